@@ -1,0 +1,120 @@
+//! The actions and effects of a model whose nodes exchange messages.
+
+use std::fmt::Debug;
+
+use crate::run::State;
+use crate::{Model, NodeId, Time};
+
+/// Something that happens to one node.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Action<M, T> {
+    /// The node that acts.
+    pub node: NodeId,
+    /// That node's clock.
+    pub now: Time,
+    /// What happens to it.
+    pub input: Input<M, T>,
+}
+
+/// What can happen to a node. Faults are inputs like any other.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Input<M, T> {
+    /// A message arrives.
+    Receive {
+        /// Its sender.
+        from: NodeId,
+        /// The message.
+        message: M,
+    },
+    /// A timer fires.
+    Timer(T),
+    /// It starts, for the first time or after it went down.
+    Start {
+        /// Whether it is to take another identity than the last node at this address.
+        new_identity: bool,
+    },
+    /// It goes down at once.
+    Crash,
+    /// It is asked to exit gracefully.
+    Leave,
+    /// It stops running, while its clock goes on and its inputs queue up.
+    Pause,
+    /// It runs again.
+    Resume,
+}
+
+/// Names a timer among those of one node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TimerId(pub u64);
+
+/// A timer that a node has set.
+#[derive(Clone, Debug)]
+pub struct TimerRequest<T> {
+    /// Its name. A node numbers its timers from 0, across restarts.
+    pub id: TimerId,
+    /// How long until it fires, on that node's clock.
+    pub delay: Time,
+    /// Whether it then starts again.
+    pub repeats: bool,
+    /// What the node is handed when it fires.
+    pub timer: T,
+}
+
+/// What a node did in one step.
+#[derive(Clone, Debug)]
+pub struct Effects<M, T, E> {
+    /// The messages that it sent, in order, each with its target.
+    pub sends: Vec<(NodeId, M)>,
+    /// The timers that it set.
+    pub timers: Vec<TimerRequest<T>>,
+    /// The timers that it cancelled.
+    pub cancelled: Vec<TimerId>,
+    /// The events that it reported, in order.
+    pub events: Vec<E>,
+    /// Whether it exited.
+    pub stopped: bool,
+}
+
+impl<M, T, E> Default for Effects<M, T, E> {
+    fn default() -> Self {
+        Self { sends: vec![], timers: vec![], cancelled: vec![], events: vec![], stopped: false }
+    }
+}
+
+impl<M, T, E> Effects<M, T, E> {
+    /// Empties it, and keeps its memory.
+    #[inline]
+    pub fn clear(&mut self) {
+        self.sends.clear();
+        self.timers.clear();
+        self.cancelled.clear();
+        self.events.clear();
+        self.stopped = false;
+    }
+}
+
+/// A model that speaks in [`Action`]s and [`Effects`], which is what the simulator can drive.
+/// [`Cluster`](crate::Cluster) is one.
+pub trait Networked:
+    Model<
+        Action = Action<<Self as Networked>::Message, <Self as Networked>::Timer>,
+        Effects = Effects<
+            <Self as Networked>::Message,
+            <Self as Networked>::Timer,
+            <Self as Networked>::Event,
+        >,
+    >
+{
+    /// What nodes send each other.
+    type Message: Clone + Debug;
+    /// What tells a node's timers apart.
+    type Timer: Clone + Debug;
+    /// What nodes report.
+    type Event: Debug;
+
+    /// A node's state, for the story and the page of a run.
+    fn describe(&self, node: NodeId) -> State;
+
+    /// A message as a user should read it. Its first word is the message's kind.
+    fn label(message: &Self::Message) -> String;
+}

@@ -1,0 +1,169 @@
+//! The sans-IO node, and what it can ask of its host.
+
+use std::fmt::Debug;
+
+use crate::action::{Effects, Input, TimerId, TimerRequest};
+use crate::run::State;
+use crate::{Enabled, NodeId, Rng, Time};
+
+/// One process of a protocol, as a state machine with no clock, socket or entropy of its own.
+///
+/// Its host calls [`start`](Node::start) once, then [`receive`](Node::receive) and
+/// [`timer`](Node::timer) in any order. After a crash it calls nothing until
+/// [`restart`](Node::restart). [`Cluster`](crate::Cluster) lifts nodes to a
+/// [`Model`](crate::Model).
+pub trait Node: Sized {
+    /// What every node of a run is configured with; `()` if nothing.
+    type Settings;
+    /// What nodes send each other: a type of your own, or bytes.
+    type Message: Clone + Debug;
+    /// What tells this node's timers apart; `()` if it has one.
+    type Timer: Clone + Debug;
+    /// What it reports to checkers and to the story of a run; `()` if nothing.
+    type Event: Debug;
+
+    /// Starts for the first time.
+    fn start(settings: &Self::Settings, cx: &mut Context<'_, Self>) -> Self;
+
+    /// Starts again after a crash, with its timers gone. Keep of `self` only what was on disk; by
+    /// default nothing is.
+    fn restart(self, settings: &Self::Settings, cx: &mut Context<'_, Self>) -> Self {
+        Self::start(settings, cx)
+    }
+
+    /// Handles a message.
+    fn receive(&mut self, from: NodeId, message: &Self::Message, cx: &mut Context<'_, Self>);
+
+    /// Handles a timer that it set.
+    fn timer(&mut self, timer: &Self::Timer, cx: &mut Context<'_, Self>);
+
+    /// Begins a graceful exit, which ends when it calls [`Context::stop`]; by default at once.
+    fn leave(&mut self, cx: &mut Context<'_, Self>) {
+        cx.stop();
+    }
+
+    /// Says whether `input` can happen in this state. The simulator skips an input that cannot,
+    /// and the replayer rejects a log that has one.
+    fn enabled(&self, _input: &Input<Self::Message, Self::Timer>) -> Enabled {
+        Enabled::Yes
+    }
+
+    /// Its state, for the story and the page of a run.
+    fn describe(&self) -> State {
+        State::default()
+    }
+
+    /// A message as a user should read it. Its first word is the message's kind.
+    fn label(message: &Self::Message) -> String {
+        format!("{message:?}")
+    }
+}
+
+/// What a cluster keeps for a node across its crashes.
+pub(crate) struct Host {
+    pub(crate) life: u32,
+    pub(crate) generation: u32,
+    pub(crate) timers: u64,
+    pub(crate) rng: Rng,
+}
+
+/// A node's view of its host during one step.
+pub struct Context<'a, N: Node> {
+    pub(crate) id: NodeId,
+    pub(crate) nodes: usize,
+    pub(crate) now: Time,
+    pub(crate) host: &'a mut Host,
+    pub(crate) effects: &'a mut Effects<N::Message, N::Timer, N::Event>,
+}
+
+/// Past this, a node is taken to be looping, and is stopped before it exhausts memory.
+const MAX_EFFECTS: usize = 1 << 20;
+
+#[inline]
+fn push<T>(effects: &mut Vec<T>, effect: T) {
+    assert!(effects.len() < MAX_EFFECTS, "one step had over {MAX_EFFECTS} effects");
+    effects.push(effect);
+}
+
+impl<N: Node> Context<'_, N> {
+    /// This node's address.
+    pub fn id(&self) -> NodeId {
+        self.id
+    }
+
+    /// The number of addresses in the cluster, whether or not a node runs at each.
+    pub fn nodes(&self) -> usize {
+        self.nodes
+    }
+
+    /// This node's clock, which may drift from the others'.
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
+    /// How many times a node started at this address before.
+    pub fn life(&self) -> u32 {
+        self.host.life
+    }
+
+    /// How many of those starts were to take a new identity.
+    pub fn generation(&self) -> u32 {
+        self.host.generation
+    }
+
+    /// This node's own random stream.
+    pub fn rng(&mut self) -> &mut Rng {
+        &mut self.host.rng
+    }
+
+    /// Sends a message, which may be lost, late or repeated.
+    #[inline]
+    pub fn send(&mut self, to: NodeId, message: N::Message) {
+        assert!(to < self.nodes, "sent to node {to} in a cluster of {}", self.nodes);
+        push(&mut self.effects.sends, (to, message));
+    }
+
+    /// Sends a message to every other address.
+    pub fn broadcast(&mut self, message: N::Message) {
+        let id = self.id;
+        for to in (0..self.nodes).filter(|&to| to != id) {
+            self.send(to, message.clone());
+        }
+    }
+
+    /// Sets a timer that fires once, `delay` from now.
+    #[inline]
+    pub fn after(&mut self, delay: impl Into<Time>, timer: N::Timer) -> TimerId {
+        self.request(delay.into(), false, timer)
+    }
+
+    /// Sets a timer that fires once a `period`, until it is cancelled.
+    pub fn every(&mut self, period: impl Into<Time>, timer: N::Timer) -> TimerId {
+        self.request(period.into(), true, timer)
+    }
+
+    #[inline]
+    fn request(&mut self, delay: Time, repeats: bool, timer: N::Timer) -> TimerId {
+        let id = TimerId(self.host.timers);
+        self.host.timers += 1;
+        push(&mut self.effects.timers, TimerRequest { id, delay, repeats, timer });
+        id
+    }
+
+    /// Cancels one of this node's timers, unless it has fired.
+    #[inline]
+    pub fn cancel(&mut self, timer: TimerId) {
+        push(&mut self.effects.cancelled, timer);
+    }
+
+    /// Reports an event.
+    #[inline]
+    pub fn emit(&mut self, event: N::Event) {
+        push(&mut self.effects.events, event);
+    }
+
+    /// Exits after this step. What it has sent is still delivered.
+    pub fn stop(&mut self) {
+        self.effects.stopped = true;
+    }
+}

@@ -1,0 +1,35 @@
+//! Everything that determines one run.
+
+use serde::{Deserialize, Serialize};
+
+use super::Fault;
+use crate::Time;
+
+/// One run, as plain data. The same plan gives the same run on any machine.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Plan<S> {
+    /// The source of the nodes' random streams and of each packet's fate.
+    pub seed: u64,
+    /// The number of addresses. Each starts a node at time 0, unless a fault says otherwise.
+    pub nodes: usize,
+    /// The delay of a packet that no fault strikes.
+    pub latency: Latency,
+    /// The length of the fault phase.
+    pub duration: Time,
+    /// Whether a calm phase follows, until every liveness property is decided.
+    pub calm: bool,
+    /// The protocol's settings.
+    pub settings: S,
+    /// The faults. All but drift end with the fault phase; a node that is down stays down.
+    pub faults: Vec<Fault>,
+}
+
+/// A delay that is uniform between two bounds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Latency {
+    /// The shortest.
+    pub min: Time,
+    /// The longest.
+    pub max: Time,
+}

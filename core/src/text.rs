@@ -1,0 +1,59 @@
+//! Small pieces of the sentences that Stepwell prints.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+
+/// Joins items as "a, b and c".
+pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    match items.split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+/// A number with its noun, as "1 node" or "3 nodes".
+pub fn count<N: Display>(number: N, noun: &str) -> String {
+    let number = number.to_string();
+    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
+}
+
+/// The error for a name that is not among those known.
+pub fn unknown<T: Display>(what: &str, name: &str, known: impl IntoIterator<Item = T>) -> String {
+    match list(known) {
+        known if known.is_empty() => format!("unknown {what} {name:?}; there are none"),
+        known => format!("unknown {what} {name:?}; the choices are {known}"),
+    }
+}
+
+/// Escapes the characters that a terminal would act on, so that users' text stays text.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let acts =
+        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(acts) {
+        return text.into();
+    }
+    let escape = |c: char| if acts(c) { c.escape_default().to_string() } else { c.to_string() };
+    text.chars().map(escape).collect::<String>().into()
+}
+
+/// [`printable`] for text of several lines, whose line ends stay.
+pub fn printable_lines(text: &str) -> String {
+    text.split('\n').map(printable).collect::<Vec<_>>().join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lists_read_as_prose() {
+        assert_eq!([list([0; 0]), list([1]), list([1, 2, 3])], ["", "1", "1, 2 and 3"]);
+    }
+
+    #[test]
+    fn control_characters_are_escaped() {
+        assert_eq!(printable("é\u{1b}[2J\r\u{202e}"), "é\\u{1b}[2J\\r\\u{202e}");
+        assert_eq!(printable_lines("a\n\u{7}"), "a\n\\u{7}");
+    }
+}

@@ -1,0 +1,1 @@
+//! CCF's recovery decision protocol.

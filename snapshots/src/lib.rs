@@ -1,0 +1,1 @@
+//! Snapshot tests of what Stepwell prints. They are in `tests/`.
