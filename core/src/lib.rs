@@ -8,6 +8,7 @@ mod model;
 mod node;
 mod parse;
 mod ratio;
+mod recorder;
 mod rng;
 pub mod run;
 pub mod sim;

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+pub use crate::recorder::Recorder;
 use crate::{NodeId, Time};
 
 /// The most steps that a [`Run`] keeps. A longer run keeps those around its first violation, or

@@ -95,6 +95,11 @@ impl FaultKind {
     pub(super) fn is_network(self) -> bool {
         self.strikes_packets() || self.divides() || matches!(self, Self::Cut | Self::Slow)
     }
+
+    /// Whether it lasts for a time.
+    pub(super) fn has_end(self) -> bool {
+        self.is_network() || matches!(self, Self::Pause | Self::Restart | Self::Replace)
+    }
 }
 
 impl FromStr for FaultKind {

@@ -1,0 +1,105 @@
+//! Reads the TOML files that users write and keep, and points at the line of a mistake.
+
+use std::fs::File;
+use std::io::Read;
+use std::ops::Range;
+use std::path::Path;
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use toml::de::{DeTable, DeValue};
+
+use crate::Error;
+use crate::text::printable_lines;
+
+/// The largest scenario, repro or report, in bytes.
+pub const MAX_FILE: u64 = 16 << 20;
+
+/// The text of a file, and its name in messages.
+#[derive(Clone, Debug)]
+pub struct Document {
+    pub(super) name: String,
+    pub(super) text: String,
+}
+
+/// Something impossible in a file, and the path of keys and indexes that leads to it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Mistake {
+    pub(super) path: String,
+    pub(super) message: String,
+}
+
+impl Mistake {
+    pub(super) fn at<T>(path: impl Into<String>, message: impl Into<String>) -> Result<T, Self> {
+        Err(Self { path: path.into(), message: message.into() })
+    }
+}
+
+impl Document {
+    /// A document that is already in memory.
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { name: name.into(), text: text.into() }
+    }
+
+    /// Reads a file in UTF-8 or, if it has a byte order mark, UTF-16.
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        let file = File::open(path).map_err(Error::io(path))?;
+        let mut bytes = vec![];
+        let decoded = DecodeReaderBytesBuilder::new().strip_bom(true).build(file);
+        decoded.take(MAX_FILE + 1).read_to_end(&mut bytes).map_err(Error::io(path))?;
+        let name = path.display().to_string();
+        if bytes.len() as u64 > MAX_FILE {
+            return Err(Error::Limit(format!("{name}: over the limit of {} MiB", MAX_FILE >> 20)));
+        }
+        Ok(Self::new(name, String::from_utf8_lossy(&bytes)))
+    }
+
+    /// Parses it, unless its `format` is another than `supported`.
+    pub(super) fn parse<T: DeserializeOwned>(&self, supported: u32) -> Result<T, Error> {
+        #[derive(Deserialize)]
+        struct Version {
+            format: Option<u32>,
+        }
+        let located = |error: toml::de::Error| self.error(error.span(), error.message());
+        match toml::from_str::<Version>(&self.text).map_err(located)?.format {
+            Some(format) if format != supported => {
+                let message = wrong_format(format, supported);
+                Err(self.blame(Mistake { path: "format".into(), message }))
+            }
+            _ => toml::from_str(&self.text).map_err(located),
+        }
+    }
+
+    /// The error for a mistake, at the nearest key on its path that the file has.
+    pub(super) fn blame(&self, mistake: Mistake) -> Error {
+        let root = DeTable::parse(&self.text).ok().map(|root| DeValue::Table(root.into_inner()));
+        let (mut value, mut span) = (root.as_ref(), None);
+        for key in mistake.path.split('.') {
+            let child = value.and_then(|value| match key.parse::<usize>() {
+                Ok(index) => value.get(index),
+                Err(_) => value.get(key),
+            });
+            span = child.map(|child| child.span()).or(span);
+            value = child.map(|child| child.get_ref());
+        }
+        self.error(span, &mistake.message)
+    }
+
+    fn error(&self, span: Option<Range<usize>>, message: &str) -> Error {
+        let Some(span) = span.filter(|span| span.end > 0 && self.text.get(span.clone()).is_some())
+        else {
+            return Error::Input(printable_lines(&format!("{}: {message}", self.name)));
+        };
+        let annotation = AnnotationKind::Primary.span(span);
+        let snippet = Snippet::source(&self.text).path(&self.name).annotation(annotation);
+        let group = Level::ERROR.no_name().primary_title(message).element(snippet);
+        Error::Input(printable_lines(&Renderer::plain().render(&[group])))
+    }
+}
+
+pub(super) fn wrong_format(format: u32, supported: u32) -> String {
+    let advice = if format > supported { "; a newer Stepwell wrote it, so upgrade" } else { "" };
+    format!("this file has format {format}, and this Stepwell reads format {supported}{advice}")
+}

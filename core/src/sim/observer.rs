@@ -1,0 +1,71 @@
+//! What can be attached to a run that is worth a closer look. A sweep attaches nothing.
+
+use super::network::{Fate, Strike};
+use super::{Fault, Logger, Logs, Step, World};
+use crate::run::{StepKind, Violation};
+use crate::{Networked, Time};
+
+/// A message's origin: the number of the step that sent it, and its place among that step's sends.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Origin {
+    pub(super) step: u32,
+    pub(super) send: u32,
+}
+
+/// A step that changes the network or a clock, and not the model.
+#[derive(Clone, Copy)]
+pub(super) enum Change<'a> {
+    Fault(usize, &'a Fault),
+    Repair(usize, &'a Fault),
+    Calm,
+}
+
+impl Change<'_> {
+    pub(super) fn kind(self) -> StepKind {
+        match self {
+            Self::Fault(id, fault) => StepKind::Fault { id, nodes: fault.nodes.clone() },
+            Self::Repair(id, _) => StepKind::Repair { id },
+            Self::Calm => StepKind::Calm,
+        }
+    }
+
+    pub(super) fn text(self) -> String {
+        match self {
+            Self::Fault(_, fault) => fault.to_string(),
+            Self::Repair(_, fault) => format!("repair: {}", Fault { lasts: None, ..fault.clone() }),
+            Self::Calm => "calm: no more faults".to_owned(),
+        }
+    }
+}
+
+/// Is told all that the engine does. Steps are numbered from 0, changes included.
+#[expect(unused_variables, reason = "the names document the defaults")]
+pub(super) trait Observer<M: Networked> {
+    /// The model is about to take a step. No `stepped` follows if it panics.
+    fn stepping(&mut self, number: u32, action: &M::Action, origin: Origin, model: &M, now: Time) {}
+    fn stepped(&mut self, step: &Step<'_, M>) {}
+    fn changed(&mut self, number: u32, change: Change<'_>, model: &M, now: Time) {}
+    fn sent(&mut self, origin: Origin, fate: Fate) {}
+    fn struck(&mut self, strike: Strike) {}
+    fn undelivered(&mut self, origin: Origin, why: &'static str) {}
+    fn violated(&mut self, violation: &Violation) {}
+    fn finished(&mut self, model: &M, world: &World) {}
+}
+
+/// Collects the packets that faults struck.
+impl<M: Networked> Observer<M> for Vec<Strike> {
+    fn struck(&mut self, strike: Strike) {
+        self.push(strike);
+    }
+}
+
+/// Collects the logs that a protocol writes.
+impl<M: Networked> Observer<M> for (Box<dyn Logger<M>>, Logs) {
+    fn stepped(&mut self, step: &Step<'_, M>) {
+        self.0.step(step, &mut self.1);
+    }
+
+    fn finished(&mut self, model: &M, world: &World) {
+        self.0.finish(model, world, &mut self.1);
+    }
+}

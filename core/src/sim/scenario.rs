@@ -1,0 +1,150 @@
+//! What a user fixes about runs. The seed draws the rest.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::document::{Document, Mistake};
+use super::{Declaration, Fault, FaultKind, Latency, Plan, Protocol, swarm, validity};
+use crate::rng::stream;
+use crate::text::unknown;
+use crate::{Error, Rng, Time};
+
+const FORMAT: u32 = 1;
+/// The name of the scenario that fixes nothing.
+const SWARM: &str = "swarm";
+
+/// A family of runs of one protocol, one for each seed.
+pub struct Scenario<'a, P: Protocol> {
+    protocol: &'a P,
+    declaration: Declaration,
+    document: Document,
+    pub(super) fixed: Fixed<P::Settings>,
+}
+
+/// A scenario file.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Fixed<S> {
+    #[serde(rename = "format", skip_serializing)]
+    _format: Option<u32>,
+    nodes: Option<usize>,
+    latency: Option<Latency>,
+    duration: Option<Time>,
+    calm: Option<bool>,
+    settings: Option<S>,
+    faults: Option<Vec<Fault>>,
+    /// The kinds that a seed draws from: all by default, and none if `faults` is given.
+    random_faults: Option<Vec<FaultKind>>,
+}
+
+impl Document {
+    /// The scenario that fixes nothing.
+    pub fn swarm() -> Self {
+        Self::new(SWARM, "")
+    }
+
+    /// The built-in scenario of this name, or else the file at this path.
+    pub fn scenario(declaration: &Declaration, name: &str) -> Result<Self, Error> {
+        let built_in = || [(SWARM, "")].into_iter().chain(declaration.scenarios.iter().copied());
+        match built_in().find(|&(known, _)| known == name) {
+            Some((_, text)) => Ok(Self::new(name, text)),
+            None if Path::new(name).exists() || name.contains(['.', '/', '\\']) => {
+                Self::read(Path::new(name))
+            }
+            None => {
+                let names = built_in().map(|(known, _)| known);
+                Err(Error::Input(unknown("scenario", name, names) + ", or the path of a file"))
+            }
+        }
+    }
+}
+
+impl<'a, P: Protocol> Scenario<'a, P> {
+    /// Reads a scenario. `nodes` overrides its cluster size.
+    pub fn new(protocol: &'a P, document: Document, nodes: Option<usize>) -> Result<Self, Error> {
+        let mut fixed: Fixed<P::Settings> = document.parse(FORMAT)?;
+        if let Some(nodes) = nodes {
+            validity::check_size(nodes).map_err(|mistake| Error::Input(mistake.message))?;
+            fixed.nodes = Some(nodes);
+        }
+        let scenario = Self { protocol, declaration: protocol.declare(), document, fixed };
+        scenario.check().map_err(|mistake| scenario.document.blame(mistake))?;
+        Ok(scenario)
+    }
+
+    /// The scenario's name, or its path.
+    pub fn name(&self) -> &str {
+        &self.document.name
+    }
+
+    fn check(&self) -> Result<(), Mistake> {
+        for (index, &kind) in self.fixed.random_faults.iter().flatten().enumerate() {
+            validity::check_admitted(&self.declaration, kind)
+                .or_else(|message| Mistake::at(format!("random_faults.{index}"), message))?;
+        }
+        let nodes = self.fixed.nodes.unwrap_or(*self.sizes().end());
+        validity::check_size(nodes)?;
+        validity::check(self.protocol, &self.scripted(0, nodes, &mut Rng::new(0, stream::SHAPE)))
+    }
+
+    /// The protocol's sizes, less those too small for the script.
+    fn sizes(&self) -> std::ops::RangeInclusive<usize> {
+        let needs = |fault: &Fault| {
+            let highest = fault.mentions().max().map_or(0, |node| node.saturating_add(1));
+            highest.max(fault.nodes.len() + usize::from(fault.kind.divides()))
+        };
+        let least = self.script().iter().map(needs).max().unwrap_or(0);
+        least.max(*self.declaration.sizes.start())..=least.max(*self.declaration.sizes.end())
+    }
+
+    fn script(&self) -> &[Fault] {
+        self.fixed.faults.as_deref().unwrap_or_default()
+    }
+
+    /// The run of one seed.
+    pub fn plan(&self, seed: u64) -> Plan<P::Settings> {
+        let rng = &mut Rng::new(seed, stream::SHAPE);
+        let nodes = self.fixed.nodes.unwrap_or_else(|| {
+            // Fixed settings may need more nodes than were drawn.
+            let fits = |nodes: &usize| {
+                let settings = self.fixed.settings.as_ref();
+                settings.is_none_or(|settings| self.protocol.validate(settings, *nodes).is_ok())
+            };
+            let most = *self.sizes().end();
+            (swarm::size(self.sizes(), rng)..most).find(fits).unwrap_or(most)
+        });
+        let mut plan = self.scripted(seed, nodes, rng);
+        let kinds = match &self.fixed.random_faults {
+            Some(kinds) => kinds,
+            None if self.fixed.faults.is_some() => return plan,
+            None => &self.declaration.faults,
+        };
+        let times = (self.protocol.round(&plan.settings), plan.duration);
+        let drawn = swarm::faults(kinds, nodes, times, &mut Rng::new(seed, stream::FAULTS));
+        let in_time = |fault: &Fault| plan.calm || fault.at < plan.duration;
+        plan.faults.extend(drawn.into_iter().filter(in_time));
+        plan
+    }
+
+    fn scripted(&self, seed: u64, nodes: usize, rng: &mut Rng) -> Plan<P::Settings> {
+        let settings = self.fixed.settings.clone();
+        let settings = settings
+            .unwrap_or_else(|| self.protocol.draw(nodes, &mut Rng::new(seed, stream::SETTINGS)));
+        let round = self.protocol.round(&settings);
+        let ends = self.script().iter().map(|fault| fault.at + fault.lasts.unwrap_or_default());
+        let script_end = ends.max().unwrap_or_default();
+        Plan {
+            seed,
+            nodes,
+            latency: self.fixed.latency.unwrap_or_else(|| swarm::latency(round, rng)),
+            duration: self
+                .fixed
+                .duration
+                .unwrap_or_else(|| script_end + swarm::duration(round, rng)),
+            calm: self.fixed.calm.unwrap_or(true),
+            settings,
+            faults: self.script().to_vec(),
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! Draws the shape and the faults of a run from its seed.
+//!
+//! Each run turns on only some kinds of fault, since one kind often masks what another would show
+//! (Groce et al., "Swarm Testing"). Times and sizes are drawn across orders of magnitude, and
+//! faults cluster in time and on a few nodes, since most bugs need two faults to meet.
+
+use std::ops::RangeInclusive;
+
+use super::{Fault, FaultKind, Latency};
+use crate::{NodeId, Ratio, Rng, Time};
+
+/// A cluster size. Small ones are quicker and show most bugs, so they come more often.
+pub(super) fn size(sizes: RangeInclusive<usize>, rng: &mut Rng) -> usize {
+    let (low, high) = (*sizes.start() as u64, *sizes.end() as u64);
+    let cap = if rng.one_in(4) { high } else { high.min(low + 4) };
+    rng.between(low, cap) as usize
+}
+
+/// The delay of a packet that no fault strikes: at most a fifth of a round.
+pub(super) fn latency(round: Time, rng: &mut Rng) -> Latency {
+    let max = span(round / 200, round / 5, rng).max(Time::micros(1));
+    Latency { min: max / rng.pick(&[2, 10, 20]), max }
+}
+
+/// The length of the fault phase.
+pub(super) fn duration(round: Time, rng: &mut Rng) -> Time {
+    round * rng.between(10, 80)
+}
+
+/// Some faults of some of `kinds`.
+pub(super) fn faults(
+    kinds: &[FaultKind],
+    nodes: usize,
+    (round, duration): (Time, Time),
+    rng: &mut Rng,
+) -> Vec<Fault> {
+    let mut kinds = kinds.to_vec();
+    kinds.retain(|kind| nodes > 1 || !(kind.divides() || *kind == FaultKind::Cut));
+    rng.shuffle(&mut kinds);
+    kinds.truncate(rng.pick(&[
+        0,
+        1,
+        1,
+        1,
+        2,
+        2,
+        2,
+        2,
+        3,
+        3,
+        3,
+        3,
+        4,
+        4,
+        5,
+        5,
+        6,
+        8,
+        11,
+        usize::MAX,
+    ]));
+    let victims = [rng.index(nodes), rng.index(nodes)];
+    let mut dice = Dice { rng, nodes, round, duration, victims, moments: vec![] };
+    let mut faults = vec![];
+    for kind in kinds {
+        let most = if matches!(kind, FaultKind::Absent) { 1 } else { dice.rng.pick(&[1, 2, 4]) };
+        for _ in 0..dice.rng.between(1, most) {
+            faults.push(dice.fault(kind));
+        }
+    }
+    faults.sort_by_key(|fault| fault.at);
+    faults
+}
+
+struct Dice<'a> {
+    rng: &'a mut Rng,
+    nodes: usize,
+    round: Time,
+    duration: Time,
+    victims: [NodeId; 2],
+    /// When the faults so far begin and end.
+    moments: Vec<Time>,
+}
+
+impl Dice<'_> {
+    fn fault(&mut self, kind: FaultKind) -> Fault {
+        use FaultKind::*;
+        let mut fault = Fault::new(kind, self.moment(), [self.node()]);
+        let round = self.round;
+        if kind.strikes_packets() && !self.rng.one_in(3) {
+            fault.nodes.clear();
+        }
+        match kind {
+            Loss => fault.rate = Some(Ratio::percent(self.rng.pick(&[1, 5, 10, 20, 40, 60]))),
+            Duplicate | Delay => {
+                fault.rate = Some(Ratio::percent(self.rng.pick(&[2, 10, 30, 100])));
+                fault.by = Some(span(round / 10, round * 30, self.rng));
+            }
+            Partition | Mute | Deaf => fault.nodes = self.group(1),
+            Cut => fault.nodes = self.group(2),
+            Slow => fault.by = Some(span(round / 10, round * 4, self.rng)),
+            Drift => fault.rate = Some(Ratio::percent(self.rng.pick(&[90, 95, 99, 101, 105, 110]))),
+            Burst | Crash | Restart | Replace | Pause | Join | Leave | Absent => {}
+        }
+        fault.lasts = match kind {
+            Burst => Some(span(round / 4, round * 4, self.rng)),
+            Restart | Replace => Some(span(round / 20, round * 30, self.rng)),
+            Pause => Some(span(round / 4, round * 30, self.rng)),
+            _ if kind.has_end() && !self.rng.one_in(4) => Some(span(round, round * 60, self.rng)),
+            _ => None,
+        };
+        if matches!(kind, Drift | Absent) || kind.is_network() && self.rng.one_in(8) {
+            fault.at = Time::ZERO;
+        }
+        fault.lasts.take_if(|lasts| kind.is_network() && fault.at + *lasts >= self.duration);
+        self.moments.push(fault.at);
+        self.moments.extend(fault.lasts.map(|lasts| fault.at + lasts));
+        fault
+    }
+
+    /// A time in the fault phase: half the time, soon after another fault begins or ends.
+    fn moment(&mut self) -> Time {
+        if !self.moments.is_empty() && self.rng.one_in(2) {
+            let soon =
+                self.rng.pick(&self.moments) + span(self.round / 10, self.round * 8, self.rng);
+            if soon < self.duration {
+                return soon;
+            }
+        }
+        rounded(self.rng.time(Time::ZERO, self.duration))
+    }
+
+    fn node(&mut self) -> NodeId {
+        if self.rng.one_in(2) { self.rng.pick(&self.victims) } else { self.rng.index(self.nodes) }
+    }
+
+    /// At least `least` nodes, and all of them only if there are no more.
+    fn group(&mut self, least: usize) -> Vec<NodeId> {
+        let first = self.node();
+        let mut group: Vec<NodeId> = (0..self.nodes).filter(|&node| node != first).collect();
+        self.rng.shuffle(&mut group);
+        let extra = if self.rng.one_in(2) { 0 } else { self.rng.index(self.nodes - least) };
+        group.truncate(least - 1 + extra);
+        group.sort_unstable();
+        group.insert(0, first);
+        group
+    }
+}
+
+/// A time from `low` to `high`, as likely in each doubling as in the next.
+fn span(low: Time, high: Time, rng: &mut Rng) -> Time {
+    let low = low.max(Time::micros(1));
+    let doublings = (high.as_micros() / low.as_micros()).max(1).ilog2();
+    let from = low * (1 << rng.between(0, doublings.into()));
+    rounded(rng.time(from, (from * 2).min(high).max(from)))
+}
+
+/// Keeps three digits, so that a plan is easy to read.
+fn rounded(time: Time) -> Time {
+    let unit = 10u64.pow(time.as_micros().max(1).ilog10().saturating_sub(2));
+    time / unit * unit
+}

@@ -1,0 +1,108 @@
+//! Refuses plans that are impossible, or that would quietly do less than they say.
+
+use super::document::Mistake;
+use super::execution::{MAX_NODES, MAX_TIME};
+use super::{Declaration, Fault, FaultKind, Plan, Protocol};
+use crate::text::{count, list};
+use crate::{Ratio, Time};
+
+pub(super) fn check_size(nodes: usize) -> Result<(), Mistake> {
+    match nodes {
+        0 => Mistake::at("nodes", "a run needs at least one node"),
+        1..=MAX_NODES => Ok(()),
+        _ => Mistake::at("nodes", format!("{nodes} nodes is over the limit of {MAX_NODES}")),
+    }
+}
+
+pub(super) fn check_admitted(declaration: &Declaration, kind: FaultKind) -> Result<(), String> {
+    if declaration.faults.contains(&kind) {
+        return Ok(());
+    }
+    let admitted = list(declaration.faults.iter().map(|kind| kind.name()));
+    let Declaration { protocol, subject, .. } = declaration;
+    Err(format!("{protocol} ({subject}) does not admit {}; it admits {admitted}", kind.name()))
+}
+
+pub(super) fn check<P: Protocol>(protocol: &P, plan: &Plan<P::Settings>) -> Result<(), Mistake> {
+    check_size(plan.nodes)?;
+    if plan.duration >= MAX_TIME {
+        return Mistake::at("duration", format!("a run must be shorter than {MAX_TIME}"));
+    }
+    if plan.duration == Time::ZERO && !plan.calm {
+        return Mistake::at("duration", "with no time and no calm phase, nothing would run");
+    }
+    if plan.latency.min > plan.latency.max {
+        return Mistake::at("latency.min", "the shortest latency is above the longest");
+    }
+    if plan.latency.max == Time::ZERO || plan.latency.max >= MAX_TIME {
+        let message = format!("the longest latency must be above zero and below {MAX_TIME}");
+        return Mistake::at("latency.max", message);
+    }
+    if let Err(bad) = protocol.validate(&plan.settings, plan.nodes) {
+        return Mistake::at(format!("settings.{}", bad.key), bad.message);
+    }
+    let declaration = protocol.declare();
+    for (index, fault) in plan.faults.iter().enumerate() {
+        let admitted = check_admitted(&declaration, fault.kind).map_err(|error| ("kind", error));
+        if let Err((key, message)) = admitted.and_then(|()| check_fault(fault, plan)) {
+            return Mistake::at(format!("faults.{index}.{key}"), message);
+        }
+    }
+    Ok(())
+}
+
+fn check_fault<S>(fault: &Fault, plan: &Plan<S>) -> Result<(), (&'static str, String)> {
+    use FaultKind::*;
+    let (kind, name) = (fault.kind, fault.kind.name());
+    let single = fault.packet.is_some();
+    let has_rate = matches!(kind, Loss | Duplicate | Delay);
+    let needs_rate = has_rate && !single || kind == Drift;
+    let needs_by = matches!(kind, Duplicate | Delay | Slow);
+    // Each key: whether it is there, whether it may be, and whether it must be.
+    let keys = [
+        ("packet", single, has_rate, false),
+        ("at", fault.at != Time::ZERO, !single && !matches!(kind, Drift | Absent), false),
+        ("for", fault.lasts.is_some(), !single && kind.has_end(), false),
+        ("nodes", !fault.nodes.is_empty(), !single, !kind.strikes_packets()),
+        ("rate", fault.rate.is_some(), needs_rate, needs_rate),
+        ("by", fault.by.is_some(), needs_by, needs_by),
+    ];
+    for (key, present, allowed, needed) in keys {
+        let which = if single && has_rate { " of one packet" } else { "" };
+        if present && !allowed {
+            return Err((key, format!("`{key}` does not apply to {name}{which}")));
+        }
+        if needed && !present {
+            return Err(("kind", format!("{name}{which} needs `{key}`")));
+        }
+    }
+
+    let ensure =
+        |holds: bool, key, message: &str| if holds { Ok(()) } else { Err((key, message.into())) };
+    if let Some(node) = fault.mentions().find(|&node| node >= plan.nodes) {
+        let nodes = count(plan.nodes, "node");
+        let message = format!("there is no node {node}: the run has {nodes}, numbered from 0");
+        return Err((if single { "packet" } else { "nodes" }, message));
+    }
+    if fault.at > plan.duration || fault.at == plan.duration && !plan.calm {
+        return Err(("at", format!("the fault phase ends before this, at {}", plan.duration)));
+    }
+    let mut distinct = fault.nodes.clone();
+    distinct.sort_unstable();
+    distinct.dedup();
+    ensure(distinct.len() == fault.nodes.len(), "nodes", "a node is named twice")?;
+    let named = distinct.len();
+    ensure(!kind.divides() || named < plan.nodes, "nodes", "no node is left on the other side")?;
+    ensure(kind != Cut || named >= 2, "nodes", "a cut needs two nodes or more")?;
+    ensure(fault.packet.is_none_or(|id| id.nth > 0), "packet", "`nth` counts from 1")?;
+    ensure(fault.by.is_none_or(|by| by < MAX_TIME), "by", "this is longer than any run")?;
+    let instant = fault.lasts == Some(Time::ZERO) && !matches!(kind, Restart | Replace);
+    ensure(!instant, "for", "a fault that lasts no time does nothing")?;
+    match fault.rate {
+        Some(speed) if kind == Drift => {
+            let sane = (Ratio::percent(50)..=Ratio::percent(200)).contains(&speed);
+            ensure(sane, "rate", "a clock's speed is from 50% to 200%, and 100% is true time")
+        }
+        rate => ensure(rate <= Some(Ratio::ONE), "rate", "a rate is at most 100%"),
+    }
+}
