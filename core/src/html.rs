@@ -39,7 +39,8 @@ impl From<Run> for Page {
 impl Page {
     /// The page's HTML. The verdict and the summary can be read even where scripts are blocked.
     pub fn render(&self) -> String {
-        let (class, word) = if self.passed { ("pass", "✓ Passed") } else { ("fail", "✕ Failed") };
+        let (class, word) =
+            if self.passed { ("pass", "✓ Passed") } else { ("fail", "✕ Failed") };
         let [title, verdict, summary] =
             [&self.title, &self.verdict, &self.summary].map(|text| escape(text));
         let mut html = format!(

@@ -3,6 +3,7 @@
 mod action;
 mod cluster;
 mod error;
+pub mod files;
 pub mod html;
 mod model;
 mod node;

@@ -18,7 +18,7 @@ pub struct Step<'a, M: Networked> {
 }
 
 /// Whether a liveness property still waits for something.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Liveness {
     /// Nothing is owed, so a calm run can end.
     Settled,

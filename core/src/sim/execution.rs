@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 
 use super::engine::Engine;
 use super::observer::Observer;
-use super::{FaultKind, HYGIENE, Plan, Protocol, panics};
+use super::{Digest, FaultKind, HYGIENE, Plan, Protocol, panics};
 use crate::Time;
 use crate::run::Violation;
 
@@ -71,7 +71,7 @@ pub struct Outcome {
     /// The number of packets delivered and timers fired.
     pub events: u64,
     /// A hash of every step: its time, node and cause, and how many effects it had.
-    pub digest: u64,
+    pub digest: Digest,
     /// How often each kind of fault fired.
     pub faults: BTreeMap<FaultKind, u64>,
     /// How often each property's precondition held.

@@ -1,19 +1,15 @@
 //! What the simulator needs to know about a protocol.
 
-use std::fmt::Debug;
 use std::ops::RangeInclusive;
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-
-use super::{Checker, FaultKind, Logger, Plan};
+use super::{Checker, FaultKind, Logger, Plan, Settings};
 use crate::{Networked, Rng, Time};
 
 /// A system under test: how to configure it, build it and judge it.
 pub trait Protocol: Sync {
     /// What a seed draws and a scenario can fix. Give it `#[serde(default, deny_unknown_fields)]`.
     /// Shrinking resets each of its keys to the default where it can.
-    type Settings: Clone + Debug + Default + Serialize + DeserializeOwned + Send + Sync;
+    type Settings: Settings;
     /// The model that the simulator steps.
     type Model: Networked;
     /// What judges its runs.

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::document::{Document, Mistake};
-use super::{Declaration, Fault, FaultKind, Latency, Plan, Protocol, swarm, validity};
+use super::{Declaration, Digest, Fault, FaultKind, Latency, Plan, Protocol, swarm, validity};
 use crate::rng::stream;
 use crate::text::unknown;
 use crate::{Error, Rng, Time};
@@ -16,17 +16,17 @@ const SWARM: &str = "swarm";
 
 /// A family of runs of one protocol, one for each seed.
 pub struct Scenario<'a, P: Protocol> {
-    protocol: &'a P,
-    declaration: Declaration,
+    pub(super) protocol: &'a P,
+    pub(super) declaration: Declaration,
     document: Document,
-    pub(super) fixed: Fixed<P::Settings>,
+    fixed: Fixed<P::Settings>,
 }
 
 /// A scenario file.
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Fixed<S> {
-    #[serde(rename = "format", skip_serializing)]
+struct Fixed<S> {
+    #[serde(rename = "format")]
     _format: Option<u32>,
     nodes: Option<usize>,
     latency: Option<Latency>,
@@ -76,6 +76,11 @@ impl<'a, P: Protocol> Scenario<'a, P> {
     /// The scenario's name, or its path.
     pub fn name(&self) -> &str {
         &self.document.name
+    }
+
+    /// Tells apart scenarios that say different things, however their files are named or laid out.
+    pub(super) fn digest(&self) -> Digest {
+        Digest::of_text(&format!("{:?}", self.fixed))
     }
 
     fn check(&self) -> Result<(), Mistake> {

@@ -3,7 +3,6 @@
 use std::mem;
 use std::ops::ControlFlow::Continue;
 
-use super::stepping::absorb;
 use super::{Engine, Flow};
 use crate::sim::observer::Change;
 use crate::sim::script::Cue;
@@ -52,7 +51,7 @@ impl<P: Protocol> Engine<'_, '_, P> {
             observer.changed(self.outcome.steps, change, &self.model, now);
         }
         self.outcome.steps += 1;
-        self.outcome.digest = absorb(self.outcome.digest, !now.as_micros());
+        self.outcome.digest.absorb(!now.as_micros());
         self.checker.network_changed(&self.model, &self.world, &mut self.findings);
         self.judge()
     }

@@ -14,7 +14,6 @@ use super::script::{self, Cue};
 use super::{
     Checker, FaultKind, Findings, HYGIENE, Liveness, Plan, Protocol, Status, World, panics,
 };
-use crate::rng::mix;
 use crate::{Input, Model, NodeId, Ratio, Time, TimerId};
 
 type Flow = ControlFlow<Ending>;
@@ -138,7 +137,7 @@ impl<'a, 'o, P: Protocol> Engine<'a, 'o, P> {
         Outcome {
             ending,
             time: self.world.now,
-            digest: mix(self.outcome.digest ^ mix(self.plan.seed)),
+            digest: self.outcome.digest.seal(self.plan.seed),
             faults: FaultKind::ALL.into_iter().zip(self.fired).filter(|&(_, n)| n > 0).collect(),
             exercised: self.findings.exercised.totals(),
             counters: self.findings.counters.totals(),

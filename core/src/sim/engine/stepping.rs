@@ -83,8 +83,8 @@ impl<P: Protocol> Engine<'_, '_, P> {
 
         let effects = &self.effects;
         let shape = (effects.sends.len() as u64) << 40 ^ (effects.events.len() as u64) << 20;
-        let words = [now.as_micros() ^ (node as u64) << 48, cause ^ shape];
-        self.outcome.digest = words.into_iter().fold(self.outcome.digest, absorb);
+        self.outcome.digest.absorb(now.as_micros() ^ (node as u64) << 48);
+        self.outcome.digest.absorb(cause ^ shape);
 
         if matches!(source, Source::Plan) || effects.stopped {
             let process = &mut self.processes[node];
@@ -195,10 +195,4 @@ impl<P: Protocol> Engine<'_, '_, P> {
             format!("{live} timers and packets are pending, and node {node} adds more"),
         )
     }
-}
-
-/// Adds a word to a digest.
-#[inline]
-pub(super) fn absorb(digest: u64, word: u64) -> u64 {
-    (digest.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }

@@ -1,0 +1,50 @@
+//! A short stand-in for a run, or for many.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::rng::mix;
+
+/// A 64-bit hash that is the same on every platform. It tells runs apart; it is not a signature.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Digest(u64);
+
+impl Digest {
+    pub(super) fn of_text(text: &str) -> Self {
+        let mut digest = Self::default();
+        text.bytes().for_each(|byte| digest.absorb(byte.into()));
+        digest.seal(text.len() as u64)
+    }
+
+    #[inline]
+    pub(super) fn absorb(&mut self, word: u64) {
+        self.0 = (self.0.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    }
+
+    pub(super) fn seal(self, key: u64) -> Self {
+        Self(mix(self.0 ^ mix(key)))
+    }
+
+    /// Adds a sealed digest. Order does not matter, so neither do threads or shards.
+    pub(super) fn include(&mut self, other: Self) {
+        self.0 = self.0.wrapping_add(other.0);
+    }
+}
+
+impl fmt::Display for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}", self.0)
+    }
+}
+
+impl FromStr for Digest {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let value = u64::from_str_radix(text, 16).ok().filter(|_| text.len() == 16);
+        value.map(Self).ok_or(format!("{text:?} is not a digest of 16 hexadecimal digits"))
+    }
+}

@@ -1,0 +1,339 @@
+//! What a sweep, a replay or a merge found, as plain data.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Claim, Declaration, Digest, Ending, FaultKind, HYGIENE, Outcome, Seeds, Shard};
+use crate::Time;
+
+pub(super) const FORMAT: u32 = 1;
+
+/// The verdict on a set of runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    /// Every run reached its end, and no property failed.
+    Pass,
+    /// A property failed.
+    Fail,
+    /// No property failed, but the sweep was interrupted or a run reached a limit.
+    Unfinished,
+}
+
+/// What was asked for. Shards of one sweep agree on all of it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Job {
+    /// The version of Stepwell.
+    pub version: String,
+    /// The protocol.
+    pub protocol: String,
+    /// Its implementation.
+    pub subject: String,
+    /// The planted bug.
+    pub bug: Option<String>,
+    /// The scenario's name or path, or the repro's path.
+    pub scenario: String,
+    /// A digest of what the scenario fixes, `--nodes` included.
+    pub scenario_digest: Digest,
+    /// The whole range, of which a shard runs a slice.
+    pub range: Seeds,
+    /// Whether runs went on after a violation.
+    pub keep_going: bool,
+    /// Whether failures were shrunk.
+    pub shrink: bool,
+    /// Whether each seed ran twice.
+    pub twice: bool,
+}
+
+/// A report. It holds no wall-clock figure, so the same job gives the same report anywhere.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Report {
+    /// The version of this format.
+    pub format: u32,
+    /// The verdict.
+    pub verdict: Verdict,
+    /// What was asked for.
+    pub job: Job,
+    /// The slice of the range that this report covers, if not all.
+    pub shard: Option<Shard>,
+    /// The seeds that ran.
+    pub ran: Vec<Seeds>,
+    /// Why others did not.
+    pub stopped: Option<Stop>,
+    /// The number of seeds that ran.
+    pub seeds: u64,
+    /// The number of packets delivered and timers fired.
+    pub events: u64,
+    /// The number of packets delivered.
+    pub packets: u64,
+    /// Covers every step of every seed.
+    pub digest: Digest,
+    /// The protocol's counters.
+    pub counters: BTreeMap<String, u64>,
+    /// How often each property was exercised.
+    pub properties: BTreeMap<String, Coverage>,
+    /// How often each fault that the protocol admits fired.
+    pub faults: BTreeMap<FaultKind, Frequency>,
+    /// The faults that it does not admit.
+    pub faults_left_out: Vec<FaultKind>,
+    /// One entry for each property that failed, by lowest seed.
+    pub failures: Vec<Failure>,
+    /// The runs that reached a limit.
+    pub limited: Option<Limited>,
+    /// For a replay, whether the run was the recorded one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replay: Option<Replayed>,
+}
+
+/// Why a sweep stopped before the end of its range.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stop {
+    /// By a signal.
+    Interrupted,
+    /// At its first failure, as asked.
+    FirstFailure,
+    /// After the length of time asked for.
+    TimeUp,
+}
+
+/// How often something happened.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Frequency {
+    /// In how many seeds.
+    pub seeds: u64,
+    /// How many times in all.
+    pub times: u64,
+}
+
+/// What a sweep says of one property.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Coverage {
+    /// The verdict on it.
+    pub status: PropertyStatus,
+    /// How often its precondition held.
+    pub exercised: Frequency,
+    /// Whether the sweep fails if it never did.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sometimes: bool,
+    /// Why the subject rules it out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub excluded: Option<String>,
+}
+
+/// The verdict on one property.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum PropertyStatus {
+    /// It was exercised, and held.
+    Held,
+    /// It failed.
+    Failed,
+    /// Its precondition never held.
+    #[default]
+    NotExercised,
+    /// The subject rules it out.
+    Excluded,
+}
+
+/// A property that failed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure {
+    /// Its name.
+    pub property: String,
+    /// The number of seeds that violated it.
+    pub count: u64,
+    /// The lowest of them. There is none if it failed by never happening.
+    pub seed: Option<u64>,
+    /// When that seed violated it.
+    pub time: Option<Time>,
+    /// How it did.
+    pub message: String,
+    /// The path of its repro file.
+    pub repro: Option<String>,
+    /// The repro's run, line by line.
+    pub story: Vec<String>,
+}
+
+/// The runs that reached a limit, and so prove nothing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Limited {
+    /// How many.
+    pub count: u64,
+    /// The lowest seed among them.
+    pub seed: u64,
+    /// The limit that it reached.
+    pub limit: String,
+}
+
+/// A replay beside the run that its file recorded.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Replayed {
+    /// The property that failed then.
+    pub property: String,
+    /// Whether every step was the same.
+    pub same_run: bool,
+}
+
+impl Frequency {
+    fn add(&mut self, seeds: u64, times: u64) {
+        self.seeds = self.seeds.saturating_add(seeds);
+        self.times = self.times.saturating_add(times);
+    }
+}
+
+/// `map.entry(key).or_default()`, without building a key that is already there.
+fn entry<'a, V: Default>(map: &'a mut BTreeMap<String, V>, key: &str) -> &'a mut V {
+    if !map.contains_key(key) {
+        map.insert(key.to_owned(), V::default());
+    }
+    map.get_mut(key).expect("it was just inserted")
+}
+
+impl Report {
+    /// The report of no runs.
+    pub(super) fn new(job: Job, declaration: &Declaration) -> Self {
+        let mut properties = BTreeMap::from([(HYGIENE.to_owned(), Coverage::default())]);
+        for property in &declaration.properties {
+            let coverage = entry(&mut properties, property.name);
+            match property.claim {
+                Claim::Always => {}
+                Claim::Sometimes => coverage.sometimes = true,
+                Claim::Excluded(reason) => coverage.excluded = Some(reason.to_owned()),
+            }
+        }
+        let (admitted, faults_left_out): (Vec<_>, _) =
+            FaultKind::ALL.into_iter().partition(|kind| declaration.faults.contains(kind));
+        Self {
+            format: FORMAT,
+            verdict: Verdict::Unfinished,
+            job,
+            shard: None,
+            ran: vec![],
+            stopped: None,
+            seeds: 0,
+            events: 0,
+            packets: 0,
+            digest: Digest::default(),
+            counters: declaration.counters.iter().map(|&name| (name.to_owned(), 0)).collect(),
+            properties,
+            faults: admitted.into_iter().map(|kind| (kind, Frequency::default())).collect(),
+            faults_left_out,
+            failures: vec![],
+            limited: None,
+            replay: None,
+        }
+    }
+
+    /// Adds one run.
+    pub(super) fn add(&mut self, seed: u64, outcome: &Outcome) {
+        self.seeds += 1;
+        self.events += outcome.events;
+        self.packets += outcome.packets;
+        self.digest.include(outcome.digest);
+        for (name, times) in &outcome.counters {
+            *entry(&mut self.counters, name) += times;
+        }
+        for (name, &times) in &outcome.exercised {
+            entry(&mut self.properties, name).exercised.add(1, times);
+        }
+        for (&kind, &times) in &outcome.faults {
+            self.faults.entry(kind).or_default().add(1, times);
+        }
+        for violation in &outcome.violations {
+            self.add_failure(Failure {
+                property: violation.property.clone(),
+                count: 1,
+                seed: Some(seed),
+                time: violation.time,
+                message: violation.message.clone(),
+                ..Failure::default()
+            });
+        }
+        if let Ending::Limit(limit) = &outcome.ending {
+            self.add_limited(Limited { count: 1, seed, limit: limit.clone() });
+        }
+    }
+
+    /// Adds the runs of a report of the same job. The order of additions does not matter.
+    pub(super) fn absorb(&mut self, other: Self) {
+        self.seeds = self.seeds.saturating_add(other.seeds);
+        self.events = self.events.saturating_add(other.events);
+        self.packets = self.packets.saturating_add(other.packets);
+        self.digest.include(other.digest);
+        for (name, times) in other.counters {
+            let total = self.counters.entry(name).or_default();
+            *total = total.saturating_add(times);
+        }
+        for (name, Coverage { exercised, .. }) in other.properties {
+            self.properties
+                .entry(name)
+                .or_default()
+                .exercised
+                .add(exercised.seeds, exercised.times);
+        }
+        for (kind, fired) in other.faults {
+            self.faults.entry(kind).or_default().add(fired.seeds, fired.times);
+        }
+        other.failures.into_iter().for_each(|failure| self.add_failure(failure));
+        other.limited.into_iter().for_each(|limited| self.add_limited(limited));
+    }
+
+    fn add_failure(&mut self, new: Failure) {
+        let Some(old) = self.failures.iter_mut().find(|old| old.property == new.property) else {
+            return self.failures.push(new);
+        };
+        let count = old.count.saturating_add(new.count);
+        if new.seed < old.seed {
+            *old = new;
+        }
+        old.count = count;
+    }
+
+    fn add_limited(&mut self, new: Limited) {
+        self.limited = Some(match self.limited.take() {
+            None => new,
+            Some(old) => {
+                let count = old.count.saturating_add(new.count);
+                Limited { count, ..if old.seed < new.seed { old } else { new } }
+            }
+        });
+    }
+
+    /// Gives the verdicts, once every run is in.
+    pub(super) fn conclude(&mut self) {
+        self.failures.sort_by(|a, b| (a.seed, &a.property).cmp(&(b.seed, &b.property)));
+        let cut_short = matches!(self.stopped, Some(Stop::Interrupted | Stop::FirstFailure));
+        // What one seed or one shard lacks, the rest of the sweep may have.
+        let whole = self.job.range.count() > 1 && self.shard.is_none() && !cut_short;
+        for (name, coverage) in &self.properties {
+            if whole && coverage.sometimes && coverage.exercised.seeds == 0 {
+                let message =
+                    format!("it should happen sometimes, and none of {} seeds did it", self.seeds);
+                self.failures.push(Failure {
+                    property: name.clone(),
+                    message,
+                    ..Failure::default()
+                });
+            }
+        }
+        for coverage in self.properties.values_mut() {
+            coverage.status = match coverage {
+                Coverage { excluded: Some(_), .. } => PropertyStatus::Excluded,
+                _ if coverage.exercised.seeds == 0 => PropertyStatus::NotExercised,
+                _ => PropertyStatus::Held,
+            };
+        }
+        for failure in &self.failures {
+            entry(&mut self.properties, &failure.property).status = PropertyStatus::Failed;
+        }
+        self.verdict = if !self.failures.is_empty() {
+            Verdict::Fail
+        } else if cut_short || self.limited.is_some() {
+            Verdict::Unfinished
+        } else {
+            Verdict::Pass
+        };
+    }
+}

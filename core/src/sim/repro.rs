@@ -1,0 +1,124 @@
+//! Repro files: one failed run, with all that it takes to run it again.
+
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::settings::{self, Settings};
+use super::{Digest, Document, Fault, Latency, Plan};
+use crate::{Error, Time, files};
+
+const FORMAT: u32 = 1;
+
+/// A repro file.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Repro<S> {
+    format: u32,
+    pub(super) protocol: String,
+    pub(super) subject: String,
+    pub(super) bug: Option<String>,
+    seed: u64,
+    nodes: usize,
+    duration: Time,
+    calm: bool,
+    latency: Latency,
+    settings: Option<S>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    faults: Vec<Fault>,
+    /// Last, and ending in a key that is required, so that a truncated file cannot load.
+    pub(super) failure: Recorded,
+}
+
+/// How the run failed when the file was written.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Recorded {
+    pub(super) property: String,
+    pub(super) message: String,
+    /// The seed of the sweep. Shrinking may have changed the plan's.
+    pub(super) found_by_seed: u64,
+    /// Whether other properties fail before this one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) keep_going: bool,
+    pub(super) digest: Digest,
+}
+
+impl Document {
+    /// The protocol and the subject that this repro is for.
+    pub fn repro_target(&self) -> Result<(String, String), Error> {
+        let repro: Repro<serde::de::IgnoredAny> = self.parse(FORMAT)?;
+        Ok((repro.protocol, repro.subject))
+    }
+}
+
+impl<S: Settings> Repro<S> {
+    pub(super) fn new(job: &super::Job, plan: Plan<S>, failure: Recorded) -> Self {
+        let Plan { seed, nodes, latency, duration, calm, settings, faults } = plan;
+        Self {
+            format: FORMAT,
+            protocol: job.protocol.clone(),
+            subject: job.subject.clone(),
+            bug: job.bug.clone(),
+            seed,
+            nodes,
+            duration,
+            calm,
+            latency,
+            // TOML has no way to write `()`.
+            settings: Some(settings).filter(|settings| !settings::value(settings).is_null()),
+            faults,
+            failure,
+        }
+    }
+
+    pub(super) fn parse(document: &Document) -> Result<Self, Error> {
+        document.parse(FORMAT)
+    }
+
+    pub(super) fn plan(&self) -> Plan<S> {
+        let Self { seed, nodes, duration, calm, latency, .. } = *self;
+        let (settings, faults) = (self.settings.clone().unwrap_or_default(), self.faults.clone());
+        Plan { seed, nodes, latency, duration, calm, settings, faults }
+    }
+
+    /// Writes it under `folder`, beside any different repro of the same name.
+    pub(super) fn save(&self, folder: &Path) -> Result<PathBuf, Error> {
+        let text = self.text()?;
+        let Recorded { property, found_by_seed, .. } = &self.failure;
+        let culprit = self.bug.as_ref().unwrap_or(&self.subject);
+        let mut words = vec![self.protocol.as_str(), culprit, property];
+        words.dedup();
+        let stem = format!("{}-{found_by_seed}", files::safe_name(&words.join("-")));
+
+        fs::create_dir_all(folder).map_err(Error::io(folder))?;
+        let mut file = files::temporary(folder).map_err(Error::io(folder))?;
+        file.write_all(text.as_bytes()).map_err(Error::io(folder))?;
+        let (mut path, mut copies) = (folder.join(format!("{stem}.toml")), 1);
+        loop {
+            match file.persist_noclobber(&path) {
+                Ok(_) => return Ok(path),
+                Err(taken) if taken.error.kind() == ErrorKind::AlreadyExists => file = taken.file,
+                Err(failed) => return Err(Error::io(path)(failed.error)),
+            }
+            if fs::read(&path).is_ok_and(|old| old == text.as_bytes()) {
+                return Ok(path);
+            }
+            copies += 1;
+            path = folder.join(format!("{stem}.{copies}.toml"));
+        }
+    }
+
+    fn text(&self) -> Result<String, Error> {
+        let unfit =
+            |why: &str| Error::Input(format!("the settings do not fit a repro file: {why}"));
+        let body = toml::to_string(self).map_err(|error| unfit(&error.to_string()))?;
+        let again: Self = toml::from_str(&body).map_err(|error| unfit(error.message()))?;
+        if settings::value(&again.plan().settings) != settings::value(&self.plan().settings) {
+            return Err(unfit("TOML cannot hold a `None` whose default is something else"));
+        }
+        Ok(format!("# A Stepwell repro: `replay` runs it again.\n{body}"))
+    }
+}

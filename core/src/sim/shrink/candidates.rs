@@ -1,0 +1,142 @@
+//! Plans that are one step simpler than a given one, the boldest first.
+
+use crate::sim::settings::{self, Settings};
+use crate::sim::{Fault, FaultKind, Latency, Plan};
+use crate::{NodeId, Time};
+
+/// Plans whose fault phase ends sooner.
+pub(super) fn shorter<S: Settings>(plan: &Plan<S>, failed_at: Time, round: Time) -> Vec<Plan<S>> {
+    let after = |time: Time| round * (time.as_micros() / round.as_micros() + 1);
+    let last_fault = plan.faults.iter().map(|fault| fault.at).max().unwrap_or_default();
+    let (full, span) = (plan.duration, plan.duration - last_fault);
+    let ends =
+        [Time::ZERO, last_fault, failed_at, full - span / 2, full - span / 4, full - span / 8];
+    let mut ends = ends.map(after).to_vec();
+    ends.sort_unstable();
+    ends.dedup();
+    let cut = |duration| {
+        let mut plan = Plan { duration, ..plan.clone() };
+        plan.faults.retain(|fault| fault.at < duration);
+        plan
+    };
+    ends.into_iter().filter(|&end| end < full).map(cut).collect()
+}
+
+/// Plans without one fault.
+pub(super) fn fewer_faults<S: Settings>(plan: &Plan<S>) -> impl Iterator<Item = Plan<S>> {
+    (0..plan.faults.len()).map(|index| {
+        let mut plan = plan.clone();
+        plan.faults.remove(index);
+        plan
+    })
+}
+
+/// Plans with at least `least` nodes: without many that no fault names, and then without each one.
+pub(super) fn fewer_nodes<S: Settings>(
+    plan: &Plan<S>,
+    least: usize,
+) -> impl Iterator<Item = Plan<S>> + use<S> {
+    let mut named = vec![false; plan.nodes];
+    plan.faults.iter().flat_map(Fault::mentions).for_each(|node| named[node] = true);
+    let bystanders: Vec<NodeId> = (0..plan.nodes).rev().filter(|&node| !named[node]).collect();
+    let spare = plan.nodes.saturating_sub(least);
+    let most = spare.min(bystanders.len());
+    let mut counts = [most, most.saturating_sub(2), most - most / 8, most / 2, most / 4].to_vec();
+    counts.retain(|&count| count > 1);
+    counts.dedup();
+    let many = counts.into_iter().map(move |count| bystanders[..count].to_vec());
+    let one = (0..plan.nodes).rev().filter(move |_| spare > 0).map(|node| vec![node]);
+    let plan = plan.clone();
+    many.chain(one).map(move |gone| without(&plan, gone))
+}
+
+fn without<S: Settings>(plan: &Plan<S>, mut gone: Vec<NodeId>) -> Plan<S> {
+    gone.sort_unstable();
+    let nodes = plan.nodes - gone.len();
+    let renumber = |node: NodeId| gone.binary_search(&node).err().map(|below| node - below);
+    let keep = |old: &Fault| {
+        let mut fault = old.clone();
+        fault.nodes = old.nodes.iter().copied().filter_map(renumber).collect();
+        if let Some(packet) = &mut fault.packet {
+            (packet.from, packet.to) = (renumber(packet.from)?, renumber(packet.to)?);
+        }
+        let moot = match fault.kind {
+            FaultKind::Cut => renumber(old.nodes[0]).is_none() || fault.nodes.len() < 2,
+            kind if kind.divides() && fault.nodes.len() == nodes => true,
+            _ => fault.nodes.is_empty() && !old.nodes.is_empty(),
+        };
+        (!moot).then_some(fault)
+    };
+    Plan { nodes, faults: plan.faults.iter().filter_map(keep).collect(), ..plan.clone() }
+}
+
+/// Plans with settings nearer the defaults, or with a constant latency.
+pub(super) fn simpler_settings<S: Settings>(plan: &Plan<S>, round: Time) -> Vec<Plan<S>> {
+    let simpler = settings::simpler(&plan.settings).into_iter();
+    let mut plans: Vec<_> = simpler.map(|settings| Plan { settings, ..plan.clone() }).collect();
+    if plan.latency.min != plan.latency.max {
+        let latency = Latency { min: round / 100, max: round / 100 };
+        plans.push(Plan { latency, ..plan.clone() });
+    }
+    plans
+}
+
+/// Plans in which a quiet stretch before some fault is shorter, by whole rounds.
+pub(super) fn earlier<S: Settings>(plan: &Plan<S>, round: Time) -> Vec<Plan<S>> {
+    let mut starts: Vec<Time> = plan.faults.iter().map(|fault| fault.at).collect();
+    starts.push(Time::ZERO);
+    starts.sort_unstable();
+    starts.dedup();
+    let mut plans = vec![];
+    for pair in starts.windows(2) {
+        let rounds = (pair[1] - pair[0]).as_micros() / round.as_micros();
+        let mut cuts = vec![rounds, rounds * 3 / 4, rounds / 2, rounds / 4];
+        cuts.retain(|&cut| cut > 0);
+        cuts.dedup();
+        for by in cuts.into_iter().map(|cut| round * cut) {
+            let mut plan = Plan { duration: plan.duration - by, ..plan.clone() };
+            let later = plan.faults.iter_mut().filter(|fault| fault.at >= pair[1]);
+            later.for_each(|fault| fault.at = fault.at - by);
+            plans.push(plan);
+        }
+    }
+    plans
+}
+
+/// Plans in which one fault is milder, shorter, narrower or at a rounder time.
+pub(super) fn simpler_faults<S: Settings>(plan: &Plan<S>, round: Time) -> Vec<Plan<S>> {
+    let mut plans = vec![];
+    for (index, fault) in plan.faults.iter().enumerate() {
+        let mut vary = |change: &dyn Fn(&mut Fault)| {
+            let mut varied = fault.clone();
+            change(&mut varied);
+            if varied != *fault {
+                plans.push(plan.clone());
+                plans.last_mut().into_iter().for_each(|plan| plan.faults[index] = varied.clone());
+            }
+        };
+        if matches!(fault.kind, FaultKind::Restart | FaultKind::Replace) {
+            vary(&|fault| (fault.kind, fault.lasts) = (FaultKind::Crash, None));
+        }
+        if fault.nodes.len() > 1 {
+            vary(&|fault| fault.nodes.truncate(fault.nodes.len().div_ceil(2)));
+            for at in 0..fault.nodes.len().min(8) {
+                vary(&|fault| _ = fault.nodes.remove(at));
+            }
+        }
+        let halve = |time: Time| if time >= round * 2 { floor(time / 2, round) } else { time };
+        vary(&|fault| fault.lasts = fault.lasts.map(halve));
+        vary(&|fault| fault.by = fault.by.map(halve));
+        for unit in [round, round / 10] {
+            vary(&|fault| fault.at = floor(fault.at, unit));
+            vary(&|fault| fault.lasts = fault.lasts.map(|lasts| floor(lasts, unit)));
+            vary(&|fault| fault.by = fault.by.map(|by| floor(by, unit)));
+        }
+    }
+    plans
+}
+
+fn floor(time: Time, unit: Time) -> Time {
+    let unit = unit.as_micros().max(1);
+    time / unit * unit
+}

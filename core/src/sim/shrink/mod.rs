@@ -1,0 +1,185 @@
+//! Finds a smaller plan that fails the same property.
+
+mod candidates;
+
+use super::network::Strike;
+use super::{Execution, Fault, Outcome, Plan, Protocol, validity};
+use crate::Time;
+use crate::rng::mix;
+
+/// The steps that shrinking one failure may take, unless that allows fewer than [`MIN_RUNS`].
+const BUDGET: u64 = 6_000_000;
+const MIN_RUNS: u64 = 40;
+/// What setting up a run costs, in steps.
+const SETUP: u64 = 100;
+/// How many other seeds a smaller plan gets, since removing a node or a fault shifts timing.
+const RESEEDS: u64 = 24;
+/// More single packets than this are harder to read than the rate that they replace.
+const MAX_SINGLES: usize = 3;
+
+/// A plan, and its failed run.
+#[derive(Clone)]
+pub(super) struct Case<S> {
+    pub(super) plan: Plan<S>,
+    pub(super) outcome: Outcome,
+}
+
+/// Shrinks a case that violates `property`. The budget is in steps, so the result is repeatable.
+pub(super) fn shrink<P: Protocol>(
+    protocol: &P,
+    execution: Execution<'_>,
+    property: &str,
+    case: Case<P::Settings>,
+) -> Case<P::Settings> {
+    let steps = case.outcome.steps;
+    let mut shrinker = Shrinker {
+        protocol,
+        execution: Execution { max_steps: Some(steps.saturating_mul(4).max(100_000)), ..execution },
+        property,
+        budget: BUDGET.max(MIN_RUNS * u64::from(steps)),
+        best: case,
+    };
+    shrinker.simplify();
+    while shrinker.reseed() {
+        shrinker.simplify();
+    }
+    // Last, since a packet's ordinal holds only while the rest of the plan stays as it is.
+    if shrinker.single_out_packets() {
+        shrinker.simplify();
+    }
+    shrinker.best
+}
+
+struct Shrinker<'a, P: Protocol> {
+    protocol: &'a P,
+    execution: Execution<'a>,
+    property: &'a str,
+    budget: u64,
+    best: Case<P::Settings>,
+}
+
+impl<P: Protocol> Shrinker<'_, P> {
+    /// Keeps `plan` if it still fails.
+    fn attempt(&mut self, plan: Plan<P::Settings>) -> bool {
+        if self.budget == 0 || validity::check(self.protocol, &plan).is_err() {
+            return false;
+        }
+        let outcome = self.execution.run(self.protocol, &plan);
+        self.budget = self.budget.saturating_sub(u64::from(outcome.steps) + SETUP);
+        if outcome.ending == super::Ending::Interrupted {
+            self.budget = 0;
+        }
+        let fails = outcome.violation(self.property).is_some();
+        if fails {
+            self.best = Case { plan, outcome };
+        }
+        fails
+    }
+
+    /// Takes candidates until none of them fails, and says whether any did.
+    fn descend<I>(&mut self, candidates: impl Fn(&Plan<P::Settings>, Time) -> I) -> bool
+    where
+        I: IntoIterator<Item = Plan<P::Settings>>,
+    {
+        // Those that passed before will mostly pass again, so go on from the last success.
+        let (mut skip, mut progress) = (0, false);
+        loop {
+            let mut rest =
+                candidates(&self.best.plan, self.best.outcome.time).into_iter().skip(skip);
+            match rest.position(|plan| self.attempt(plan)) {
+                Some(passed) => (skip, progress) = (skip + passed, true),
+                None => return progress,
+            }
+        }
+    }
+
+    fn simplify(&mut self) {
+        let round = self.protocol.round(&self.best.plan.settings).max(Time::micros(1));
+        let least = *self.protocol.declare().sizes.start();
+        while self.descend(|plan, failed_at| candidates::shorter(plan, failed_at, round))
+            | self.remove_faults(0)
+            | self.descend(|plan, _| candidates::fewer_nodes(plan, least))
+            | self.descend(|plan, _| candidates::simpler_settings(plan, round))
+            | self.descend(|plan, _| candidates::earlier(plan, round))
+            | self.descend(|plan, _| candidates::simpler_faults(plan, round))
+        {}
+    }
+
+    /// Delta debugging on the faults from `first` on: drops halves, then quarters, down to one.
+    fn remove_faults(&mut self, first: usize) -> bool {
+        let before = self.best.plan.faults.len();
+        let mut chunk = before - first;
+        while chunk > 0 && self.budget > 0 {
+            let mut end = self.best.plan.faults.len();
+            while end > first && self.budget > 0 {
+                let start = end.saturating_sub(chunk).max(first);
+                let mut plan = self.best.plan.clone();
+                plan.faults.drain(start..end);
+                self.attempt(plan);
+                end = start;
+            }
+            chunk /= 2;
+        }
+        self.best.plan.faults.len() < before
+    }
+
+    /// Tries each plan with a node or a fault fewer under other seeds, with half the budget left.
+    fn reseed(&mut self) -> bool {
+        let least = *self.protocol.declare().sizes.start();
+        let round = self.protocol.round(&self.best.plan.settings);
+        let mut base = self.best.plan.clone();
+        // With other timing, the violation may need longer to come.
+        if self.best.outcome.time <= base.duration {
+            base.duration += round * 10;
+        }
+        let reserve = self.budget / 2;
+        for attempt in 1..=RESEEDS {
+            let seed = mix(self.best.plan.seed ^ mix(attempt)) >> 44;
+            for plan in candidates::fewer_nodes(&base, least).chain(candidates::fewer_faults(&base))
+            {
+                if self.budget <= reserve {
+                    return false;
+                }
+                if self.attempt(Plan { seed, ..plan }) {
+                    return true;
+                }
+            }
+        }
+        false
+    }
+
+    /// Replaces each rate with the few packets that matter, where there are only a few.
+    fn single_out_packets(&mut self) -> bool {
+        let mut progress = false;
+        for index in (0..self.best.plan.faults.len()).rev() {
+            let Fault { kind, rate, by, .. } = self.best.plan.faults[index];
+            if !kind.strikes_packets() || rate.is_none() || self.budget == 0 {
+                continue;
+            }
+            let mut strikes: Vec<Strike> = vec![];
+            self.execution.observe(self.protocol, &self.best.plan, &mut [&mut strikes]);
+            let single = |strike: &Strike| Fault {
+                packet: Some(strike.packet),
+                by: by.and(Some(strike.by)),
+                ..Fault::new(kind, Time::ZERO, [])
+            };
+            let before = self.best.clone();
+            let mut plan = before.plan.clone();
+            plan.faults.remove(index);
+            let first = plan.faults.len();
+            plan.faults.extend(strikes.iter().filter(|strike| strike.fault == index).map(single));
+
+            let reserve = self.budget / 2;
+            self.budget -= reserve;
+            let replaced = self.attempt(plan);
+            while replaced && self.remove_faults(first) {}
+            self.budget += reserve;
+            if replaced && self.best.plan.faults.len() - first <= MAX_SINGLES {
+                progress = true;
+            } else {
+                self.best = before;
+            }
+        }
+        progress
+    }
+}

@@ -1,0 +1,242 @@
+//! The short way to a [`Protocol`]: a node, and properties written as closures.
+
+use std::marker::PhantomData;
+use std::ops::RangeInclusive;
+
+use super::{
+    BadSetting, Checker, Declaration, FaultKind, Findings, Liveness, Logger, Property, Protocol,
+    Settings, Setup, Step, World,
+};
+use crate::{Cluster, Networked, Node, Rng, Time};
+
+/// Begins a simulation of a cluster of `N`, under every fault and with no property but `hygiene`.
+pub fn simulate<N: Node<Settings: Settings>>(name: &'static str) -> Simulation<Nodes<N>> {
+    Simulation::new(Nodes { name, node: PhantomData })
+}
+
+/// A cluster of `N`, with nothing checked. [`simulate`] makes one.
+pub struct Nodes<N> {
+    name: &'static str,
+    node: PhantomData<fn() -> N>,
+}
+
+impl<N: Node<Settings: Settings>> Protocol for Nodes<N> {
+    type Settings = N::Settings;
+    type Model = Cluster<N>;
+    type Checker = ();
+
+    fn declare(&self) -> Declaration {
+        Declaration::new(self.name, self.name)
+    }
+
+    fn model(&self, setup: Setup<'_, N::Settings>, _: Option<&str>) -> Cluster<N> {
+        Cluster::new(setup.settings.clone(), setup.nodes, setup.seed)
+    }
+
+    fn checker(&self, _: Setup<'_, N::Settings>) {}
+}
+
+impl<M: Networked> Checker<M> for () {
+    fn step(&mut self, _: &Step<'_, M>, _: &mut Findings) {}
+}
+
+type Factory<T> = Box<dyn Fn() -> Box<T> + Sync>;
+type Draw<S> = fn(usize, &mut Rng) -> S;
+
+/// A protocol, with more properties or other limits than its own.
+pub struct Simulation<P: Protocol> {
+    protocol: P,
+    declaration: Declaration,
+    round: Option<Time>,
+    draw: Option<Draw<P::Settings>>,
+    checkers: Vec<Factory<dyn Checker<P::Model>>>,
+    logger: Option<Factory<dyn Logger<P::Model>>>,
+}
+
+impl<P: Protocol> Simulation<P> {
+    /// Begins from a protocol as it declares itself.
+    pub fn new(protocol: P) -> Self {
+        let declaration = protocol.declare();
+        Self { protocol, declaration, round: None, draw: None, checkers: vec![], logger: None }
+    }
+
+    /// Sets the cluster sizes that seeds draw.
+    pub fn sizes(mut self, sizes: RangeInclusive<usize>) -> Self {
+        self.declaration.sizes = sizes;
+        self
+    }
+
+    /// Leaves out faults that the protocol does not claim to survive. Reports list them.
+    pub fn without(mut self, faults: impl IntoIterator<Item = FaultKind>) -> Self {
+        for left_out in faults {
+            self.declaration.faults.retain(|&kind| kind != left_out);
+        }
+        self
+    }
+
+    /// Sets the length of a [round](Protocol::round): about that of the node's shortest timer.
+    pub fn round(self, round: impl Into<Time>) -> Self {
+        Self { round: Some(round.into()), ..self }
+    }
+
+    /// Draws each run's settings, given its number of nodes.
+    pub fn draw(self, draw: Draw<P::Settings>) -> Self {
+        Self { draw: Some(draw), ..self }
+    }
+
+    /// Adds a property that must hold after every step. `check` returns what is wrong.
+    ///
+    /// Each run gets its own clone of `check`, which may therefore remember earlier steps.
+    pub fn always<F>(self, name: &'static str, check: F) -> Self
+    where
+        F: FnMut(&Step<'_, P::Model>) -> Result<(), String> + Clone + Sync + 'static,
+    {
+        self.check(Property::always(name), Always(name, check))
+    }
+
+    /// Adds a property that must come to hold `within` this long after the faults stop.
+    pub fn eventually<F>(self, name: &'static str, within: impl Into<Time>, check: F) -> Self
+    where
+        F: FnMut(&P::Model) -> Result<(), String> + Clone + Sync + 'static,
+    {
+        let within = within.into();
+        self.check(Property::always(name), Eventually { name, within, check, held: false })
+    }
+
+    /// Adds something that must happen in some step of some seed, or the sweep fails.
+    pub fn sometimes<F>(self, name: &'static str, happened: F) -> Self
+    where
+        F: FnMut(&Step<'_, P::Model>) -> bool + Clone + Sync + 'static,
+    {
+        self.check(Property::sometimes(name), Sometimes(name, happened))
+    }
+
+    /// Adds a property with a checker of its own, of which each run gets a clone.
+    pub fn check<C>(mut self, property: Property, checker: C) -> Self
+    where
+        C: Checker<P::Model> + Clone + Sync + 'static,
+    {
+        self.declaration.properties.push(property);
+        self.checkers.push(Box::new(move || Box::new(checker.clone())));
+        self
+    }
+
+    /// Sets what writes the nodes' logs for `--emit-logs`. Each run gets a clone.
+    pub fn logs(self, logger: impl Logger<P::Model> + Clone + Sync + 'static) -> Self {
+        Self { logger: Some(Box::new(move || Box::new(logger.clone()))), ..self }
+    }
+}
+
+impl<P: Protocol> Protocol for Simulation<P> {
+    type Settings = P::Settings;
+    type Model = P::Model;
+    type Checker = Checkers<P::Checker, P::Model>;
+
+    fn declare(&self) -> Declaration {
+        self.declaration.clone()
+    }
+
+    fn draw(&self, nodes: usize, rng: &mut Rng) -> P::Settings {
+        match self.draw {
+            Some(draw) => draw(nodes, rng),
+            None => self.protocol.draw(nodes, rng),
+        }
+    }
+
+    fn validate(&self, settings: &P::Settings, nodes: usize) -> Result<(), BadSetting> {
+        self.protocol.validate(settings, nodes)
+    }
+
+    fn round(&self, settings: &P::Settings) -> Time {
+        self.round.unwrap_or_else(|| self.protocol.round(settings))
+    }
+
+    fn model(&self, setup: Setup<'_, P::Settings>, bug: Option<&str>) -> P::Model {
+        self.protocol.model(setup, bug)
+    }
+
+    fn checker(&self, setup: Setup<'_, P::Settings>) -> Self::Checker {
+        Checkers(self.protocol.checker(setup), self.checkers.iter().map(|make| make()).collect())
+    }
+
+    fn logger(&self, setup: Setup<'_, P::Settings>) -> Option<Box<dyn Logger<P::Model>>> {
+        self.logger.as_ref().map(|make| make()).or_else(|| self.protocol.logger(setup))
+    }
+}
+
+/// A protocol's own checker, and those that a [`Simulation`] adds.
+pub struct Checkers<C, M: Networked>(C, Vec<Box<dyn Checker<M>>>);
+
+impl<C: Checker<M>, M: Networked> Checker<M> for Checkers<C, M> {
+    fn step(&mut self, step: &Step<'_, M>, findings: &mut Findings) {
+        self.0.step(step, findings);
+        self.1.iter_mut().for_each(|checker| checker.step(step, findings));
+    }
+
+    fn network_changed(&mut self, model: &M, world: &World, findings: &mut Findings) {
+        self.0.network_changed(model, world, findings);
+        self.1.iter_mut().for_each(|checker| checker.network_changed(model, world, findings));
+    }
+
+    fn poll(&mut self, model: &M, world: &World, findings: &mut Findings) -> Liveness {
+        let own = self.0.poll(model, world, findings);
+        self.1.iter_mut().map(|checker| checker.poll(model, world, findings)).fold(own, Ord::max)
+    }
+
+    fn finish(&mut self, model: &M, world: &World, findings: &mut Findings) {
+        self.0.finish(model, world, findings);
+        self.1.iter_mut().for_each(|checker| checker.finish(model, world, findings));
+    }
+}
+
+#[derive(Clone)]
+struct Always<F>(&'static str, F);
+
+impl<M: Networked, F: FnMut(&Step<'_, M>) -> Result<(), String>> Checker<M> for Always<F> {
+    fn step(&mut self, step: &Step<'_, M>, findings: &mut Findings) {
+        findings.exercise(self.0);
+        if let Err(message) = self.1(step) {
+            findings.fail(self.0, &[], || message);
+        }
+    }
+}
+
+#[derive(Clone)]
+struct Sometimes<F>(&'static str, F);
+
+impl<M: Networked, F: FnMut(&Step<'_, M>) -> bool> Checker<M> for Sometimes<F> {
+    fn step(&mut self, step: &Step<'_, M>, findings: &mut Findings) {
+        if self.1(step) {
+            findings.exercise(self.0);
+        }
+    }
+}
+
+#[derive(Clone)]
+struct Eventually<F> {
+    name: &'static str,
+    within: Time,
+    check: F,
+    held: bool,
+}
+
+impl<M: Networked, F: FnMut(&M) -> Result<(), String>> Checker<M> for Eventually<F> {
+    fn step(&mut self, _: &Step<'_, M>, _: &mut Findings) {}
+
+    fn poll(&mut self, model: &M, world: &World, findings: &mut Findings) -> Liveness {
+        let Some(calm) = world.calm_since().filter(|_| !self.held) else {
+            return Liveness::Settled;
+        };
+        match (self.check)(model) {
+            Ok(()) => self.held = true,
+            Err(_) if world.now() < calm + self.within => return Liveness::Pending,
+            Err(wrong) => {
+                let waited = world.now() - calm;
+                findings
+                    .fail(self.name, &[], || format!("{waited} after the faults stopped, {wrong}"));
+            }
+        }
+        findings.exercise(self.name);
+        Liveness::Settled
+    }
+}

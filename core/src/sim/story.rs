@@ -1,0 +1,126 @@
+//! Tells a failed run in a few lines.
+
+use super::{Plan, settings};
+use crate::run::{Run, Step, StepKind, Violation};
+use crate::text::count;
+
+/// The most faults, steps and effects of one step that a story tells.
+const FAULTS: usize = 12;
+const STEPS: usize = 14;
+const EFFECTS: usize = 4;
+
+/// The plan, the steps that led to the first violation of `run`, and that violation.
+pub(super) fn tell<S: settings::Settings>(plan: &Plan<S>, run: &Run) -> Vec<String> {
+    let mut lines = vec![];
+    let changed = settings::changed(&plan.settings);
+    if !changed.is_empty() {
+        lines.push(format!("Settings: {}", changed.join(", ")));
+    }
+    if !plan.faults.is_empty() {
+        lines.push("Faults:".to_owned());
+    }
+    for fault in plan.faults.iter().take(FAULTS) {
+        let at = if fault.packet.is_some() { String::new() } else { fault.at.to_string() };
+        lines.push(format!("  {at:>10}  {fault}"));
+    }
+    if plan.faults.len() > FAULTS {
+        lines.push(format!("  {:>10}  and {} more", "", plan.faults.len() - FAULTS));
+    }
+    let Some(violation) = run.violations.first() else { return lines };
+    let chosen = choose(run, violation);
+    if !chosen.is_empty() {
+        let all = run.omitted_before as usize + violation.step.map_or(0, |last| last + 1);
+        lines.push(format!("Steps that led to it ({} of {all}):", chosen.len()));
+    }
+    chosen.into_iter().for_each(|index| narrate(&run.steps[index], &mut lines));
+    let time = violation.time.unwrap_or_default();
+    lines.push(format!("At {time}, {} failed:", violation.property));
+    lines.extend(violation.message.lines().map(|line| format!("  {line}")));
+    lines
+}
+
+/// The steps worth telling, in order: the latest in the violation's causal past at which something
+/// happened, and those that the faults account for.
+fn choose(run: &Run, violation: &Violation) -> Vec<usize> {
+    let Some(last) = violation.step else { return vec![] };
+    let steps = &run.steps[..=last];
+    // A liveness property fails at a deadline, which the last step has nothing to do with.
+    let culprit = steps[last].time == violation.time && steps[last].node.is_some();
+
+    // Walk back. Each node's steps are in the past from the first that is found to be.
+    let mut reached = vec![violation.nodes.is_empty() && !culprit; run.nodes.len()];
+    let suspects = violation.nodes.iter().copied().chain(steps[last].node.filter(|_| culprit));
+    suspects.filter(|&node| node < run.nodes.len()).for_each(|node| reached[node] = true);
+    let mut causes = vec![false; steps.len()];
+    let mut past = vec![];
+    for (index, step) in steps.iter().enumerate().rev() {
+        if let Some(node) = step.node.filter(|&node| reached[node] || causes[index]) {
+            reached[node] = true;
+            step.cause.into_iter().for_each(|cause| causes[cause] = true);
+            past.push(index);
+        }
+    }
+
+    // The most telling sign that this protocol gives: events or logs, else states, else anything.
+    let signs: [fn(&Step) -> bool; 3] = [
+        |step| !step.events.is_empty() || !step.logs.is_empty(),
+        |step| step.state.is_some() && step.kind != StepKind::Start,
+        |_| true,
+    ];
+    let sign = signs.into_iter().find(|sign| past.iter().any(|&index| sign(&steps[index])));
+    past.retain(|&index| sign.is_some_and(|sign| sign(&steps[index])));
+    past.truncate(STEPS);
+
+    let faulty = |&index: &usize| match steps[index].kind {
+        StepKind::Receive | StepKind::Timer | StepKind::Local => false,
+        StepKind::Start => steps[index].time != Some(crate::Time::ZERO),
+        _ => true,
+    };
+    past.extend((0..=last).rev().filter(faulty).take(FAULTS));
+    let loses = |&index: &usize| steps[index].sends.iter().any(|sent| sent.lost == Some("loss"));
+    let losses: Vec<_> = (0..=last).filter(loses).take(EFFECTS + 1).collect();
+    if losses.len() <= EFFECTS {
+        past.extend(losses);
+    }
+    past.extend(culprit.then_some(last));
+    past.sort_unstable();
+    past.dedup();
+    past
+}
+
+fn narrate(step: &Step, lines: &mut Vec<String>) {
+    let text = &step.text;
+    let what = match (step.node, &step.kind, step.from) {
+        (None, ..) => text.clone(),
+        (Some(node), StepKind::Receive, Some(from)) => {
+            format!("node {node} gets from {from}: {text}")
+        }
+        (Some(node), StepKind::Timer, _) => format!("node {node} timer: {text}"),
+        (Some(node), ..) => format!("node {node}: {text}"),
+    };
+    lines.push(format!("  {:>10}  {}", step.time.unwrap_or_default(), clip(&what)));
+
+    let mut effects: Vec<String> = step.events.iter().chain(&step.logs).cloned().collect();
+    let lost = step.sends.iter().filter_map(|sent| Some((sent, sent.lost?)));
+    effects.extend(
+        lost.map(|(sent, why)| format!("lost on its way to {} ({why}): {}", sent.to, sent.text)),
+    );
+    if let Some(state) =
+        step.state.as_ref().filter(|_| effects.is_empty() && step.kind != StepKind::Crash)
+    {
+        let fields = state.fields.iter().map(|(name, value)| format!(", {name} {value}"));
+        effects.push(format!("now {}{}", state.phase, fields.collect::<String>()));
+    }
+    if effects.len() > EFFECTS + 1 {
+        let more = count(effects.len() - EFFECTS, "more effect");
+        effects.splice(EFFECTS.., [format!("and {more}")]);
+    }
+    lines.extend(effects.iter().map(|effect| format!("  {:>10}    {}", "", clip(effect))));
+}
+
+fn clip(text: &str) -> String {
+    match text.char_indices().nth(140) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}

@@ -1,0 +1,253 @@
+//! Runs a range of seeds on all cores.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use tracing::subscriber::NoSubscriber;
+
+use super::observer::Observer;
+use super::report::{Report, Stop};
+use super::transcript::{Tracer, Transcript};
+use super::{
+    Document, Ending, Execution, Outcome, Plan, Protocol, Scenario, Seeds, Shard, Until, emit,
+};
+use crate::Error;
+use crate::run::Violation;
+
+/// The property that [`Sweep::twice`] adds.
+pub const DETERMINISM: &str = "determinism";
+
+/// Which seeds to run, and how.
+pub struct Sweep<'a> {
+    /// The seeds.
+    pub seeds: Seeds,
+    /// The slice of them to run here.
+    pub shard: Option<Shard>,
+    /// What is fixed about each run.
+    pub scenario: Document,
+    /// Overrides the scenario's cluster size.
+    pub nodes: Option<usize>,
+    /// The bug to plant.
+    pub bug: Option<&'a str>,
+    /// The number of threads; by default, one a core.
+    pub jobs: Option<NonZeroUsize>,
+    /// Runs each seed to its end, and reports every property that fails.
+    pub keep_going: bool,
+    /// Starts no seed after one has failed.
+    pub fail_fast: bool,
+    /// Starts no seed after this long.
+    pub time: Option<Duration>,
+    /// Runs each seed twice, and fails [`DETERMINISM`] if the runs differ.
+    pub twice: bool,
+    /// Shrinks the lowest failing seed of each property.
+    pub shrink: bool,
+    /// The folder for repro files.
+    pub out: Option<PathBuf>,
+    /// What else to keep of each run.
+    pub output: Output,
+    /// Stops the sweep once it is set.
+    pub interrupt: Option<&'a AtomicBool>,
+    /// Is called after each seed.
+    pub progress: &'a (dyn Fn() + Sync),
+}
+
+/// What to keep of a run, beyond its verdict.
+#[derive(Clone, Debug, Default)]
+pub struct Output {
+    /// Sends each step to `tracing`. A sweep then uses one thread, so that its log has one order.
+    pub trace: bool,
+    /// The folder for the nodes' logs. A range of seeds gets a folder in it for each.
+    pub logs: Option<PathBuf>,
+    /// Records the run of a single seed even if it passes.
+    pub record: bool,
+}
+
+impl Sweep<'_> {
+    /// A swarm over `seeds` that shrinks its failures and writes no file.
+    pub fn new(seeds: Seeds) -> Self {
+        Self {
+            seeds,
+            shard: None,
+            scenario: Document::swarm(),
+            nodes: None,
+            bug: None,
+            jobs: None,
+            keep_going: false,
+            fail_fast: false,
+            time: None,
+            twice: false,
+            shrink: true,
+            out: None,
+            output: Output::default(),
+            interrupt: None,
+            progress: &|| {},
+        }
+    }
+
+    /// The seeds to run here.
+    pub fn slice(&self) -> Result<Seeds, Error> {
+        self.shard.map_or(Ok(self.seeds), |shard| self.seeds.shard(shard)).map_err(Error::Input)
+    }
+
+    pub(super) fn execution(&self) -> Execution<'_> {
+        let until = if self.keep_going { Until::End } else { Until::Violation };
+        Execution { bug: self.bug, until, interrupt: self.interrupt, max_steps: None }
+    }
+
+    /// Adds the runs to an empty report. Seeds are handed out in order, so those that ran are a
+    /// prefix of the range, but for any that an interrupt abandoned.
+    pub(super) fn run<P: Protocol>(
+        &self,
+        scenario: &Scenario<P>,
+        report: &mut Report,
+    ) -> Result<(), Error> {
+        let slice = self.slice()?;
+        let deadline = self.time.and_then(|time| now().checked_add(time));
+        let shared =
+            Shared { slice, deadline, next: AtomicU64::new(slice.start()), halt: false.into() };
+        let jobs =
+            self.jobs.or_else(|| thread::available_parallelism().ok()).map_or(1, usize::from);
+        let jobs = if self.output.trace { 1 } else { slice.count().min(jobs as u64) };
+
+        let empty = &*report;
+        let work = || quietly(!self.output.trace, || self.work(scenario, &shared, empty.clone()));
+        let shares = thread::scope(|scope| {
+            // A thread that the system refuses only makes the sweep slower.
+            let spawn = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
+            let others: Vec<_> = (1..jobs).map_while(spawn).collect();
+            let own = work();
+            let join = |other: thread::ScopedJoinHandle<_>| {
+                other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            };
+            others.into_iter().map(join).chain([own]).collect::<Vec<_>>()
+        });
+
+        let mut abandoned = vec![];
+        for share in shares {
+            let (share, seed) = share?;
+            report.absorb(share);
+            abandoned.extend(seed);
+        }
+        abandoned.sort_unstable();
+        let begun = Seeds::new(slice.start(), shared.next.into_inner());
+        report.ran = begun.map(|begun| begun.without(&abandoned)).unwrap_or_default();
+        report.stopped = if report.seeds == slice.count() {
+            None
+        } else if self.interrupted() {
+            Some(Stop::Interrupted)
+        } else if shared.halt.into_inner() {
+            Some(Stop::FirstFailure)
+        } else {
+            Some(Stop::TimeUp)
+        };
+        Ok(())
+    }
+
+    pub(super) fn interrupted(&self) -> bool {
+        self.interrupt.is_some_and(|flag| flag.load(Relaxed))
+    }
+
+    /// One thread's share of the report, and the seed that it abandoned, if any.
+    fn work<P: Protocol>(
+        &self,
+        scenario: &Scenario<P>,
+        shared: &Shared,
+        mut report: Report,
+    ) -> Result<(Report, Option<u64>), Error> {
+        while !self.interrupted()
+            && let Some(seed) = shared.take()
+        {
+            let outcome = self.run_seed(scenario.protocol, &scenario.plan(seed));
+            let outcome = outcome.inspect_err(|_| shared.halt.store(true, Relaxed))?;
+            if outcome.ending == Ending::Interrupted && outcome.violations.is_empty() {
+                return Ok((report, Some(seed)));
+            }
+            if self.fail_fast && !outcome.violations.is_empty() {
+                shared.halt.store(true, Relaxed);
+            }
+            report.add(seed, &outcome);
+            (self.progress)();
+        }
+        Ok((report, None))
+    }
+
+    fn run_seed<P: Protocol>(
+        &self,
+        protocol: &P,
+        plan: &Plan<P::Settings>,
+    ) -> Result<Outcome, Error> {
+        let mut output = self.output.clone();
+        if let Some(folder) = output.logs.as_mut().filter(|_| self.seeds.count() > 1) {
+            folder.push(plan.seed.to_string());
+        }
+        if !self.twice {
+            return output.run(protocol, plan, self.execution(), None);
+        }
+        let (mut first, mut second) = (Transcript::default(), Transcript::default());
+        let mut outcome = output.run(protocol, plan, self.execution(), Some(&mut first))?;
+        quietly(output.trace, || self.execution().observe(protocol, plan, &mut [&mut second]));
+        outcome.exercised.insert(DETERMINISM, 1);
+        if let Some(message) = first.difference(&second).filter(|_| !self.interrupted()) {
+            let violation =
+                Violation { property: DETERMINISM.into(), message, ..Default::default() };
+            outcome.violations.push(violation);
+        }
+        Ok(outcome)
+    }
+}
+
+impl Output {
+    /// Runs a plan with what this asks for attached.
+    pub(super) fn run<P: Protocol>(
+        &self,
+        protocol: &P,
+        plan: &Plan<P::Settings>,
+        execution: Execution<'_>,
+        transcript: Option<&mut Transcript>,
+    ) -> Result<Outcome, Error> {
+        let mut tracer = self.trace.then(Tracer::default);
+        let mut logger = self.logs.as_ref().map(|_| emit::logger(protocol, plan)).transpose()?;
+        let mut observers: Vec<&mut dyn Observer<P::Model>> = vec![];
+        observers.extend(tracer.as_mut().map(|tracer| tracer as _));
+        observers.extend(logger.as_mut().map(|logger| logger as _));
+        observers.extend(transcript.map(|transcript| transcript as _));
+        if self.trace {
+            tracing::info!("seed {}: {} nodes, {:?}", plan.seed, plan.nodes, plan.settings);
+        }
+        let outcome = execution.observe(protocol, plan, &mut observers);
+        if let (Some(folder), Some((_, logs))) = (&self.logs, logger) {
+            emit::write(folder, &logs)?;
+        }
+        Ok(outcome)
+    }
+}
+
+struct Shared {
+    slice: Seeds,
+    deadline: Option<Instant>,
+    next: AtomicU64,
+    halt: AtomicBool,
+}
+
+impl Shared {
+    /// The next seed. The first runs however short the time, so that a pass is never of nothing.
+    fn take(&self) -> Option<u64> {
+        let late = self.deadline.is_some_and(|deadline| now() >= deadline);
+        let open = |seed| seed < self.slice.end() && (!late || seed == self.slice.start());
+        let claim = |seed| (open(seed) && !self.halt.load(Relaxed)).then(|| seed + 1);
+        self.next.fetch_update(Relaxed, Relaxed, claim).ok()
+    }
+}
+
+#[expect(clippy::disallowed_methods, reason = "it decides how many seeds run, not how any does")]
+fn now() -> Instant {
+    Instant::now()
+}
+
+/// Runs `work`, with the nodes' own `tracing` events dropped if `quiet`.
+pub(super) fn quietly<T>(quiet: bool, work: impl FnOnce() -> T) -> T {
+    if quiet { tracing::subscriber::with_default(NoSubscriber::new(), work) } else { work() }
+}

@@ -1,0 +1,156 @@
+//! A sweep inside an ordinary `#[test]`.
+
+use std::path::PathBuf;
+use std::{env, fs, thread};
+
+use super::{
+    Document, Failure, Output, Protocol, Replay, Report, Seeds, Simulation, Simulator, Sweep,
+    Verdict,
+};
+use crate::{Error, files};
+
+/// The environment variable that picks a seed, or a range such as `0..100000`.
+const SEED: &str = "STEPWELL_SEED";
+
+impl<P: Protocol> Simulation<P> {
+    /// Runs this simulation's saved repros and then 1,000 seeds, and panics at a failure. See
+    /// [`Test`].
+    #[track_caller]
+    pub fn test(&self) -> Report {
+        Test::new(self).run()
+    }
+}
+
+/// A sweep that fails a `#[test]` with the shrunk story of what went wrong.
+///
+/// A failure is saved under `stepwell-repros/TEST/` in the package. Commit it: saved repros run
+/// before any seed. The environment variable `STEPWELL_SEED` picks one seed or a range in place of
+/// the test's own. One seed runs without the repros, and sends its steps to `tracing`.
+pub struct Test<'a> {
+    simulator: &'a dyn Simulator,
+    seeds: Result<Seeds, String>,
+    scenario: Document,
+    twice: bool,
+    repros: PathBuf,
+}
+
+impl<'a> Test<'a> {
+    /// A swarm of 1,000 seeds.
+    pub fn new(simulator: &'a dyn Simulator) -> Self {
+        let package = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default());
+        let repros = package.join("stepwell-repros").join(files::safe_name(&test_name()));
+        Self {
+            simulator,
+            seeds: Seeds::new(0, 1_000),
+            scenario: Document::swarm(),
+            twice: false,
+            repros,
+        }
+    }
+
+    /// Sets the seeds.
+    pub fn seeds(self, seeds: std::ops::Range<u64>) -> Self {
+        Self { seeds: Seeds::new(seeds.start, seeds.end), ..self }
+    }
+
+    /// Sets the scenario, as the text of a scenario file.
+    pub fn scenario(self, toml: &str) -> Self {
+        Self { scenario: Document::new("inline", toml), ..self }
+    }
+
+    /// Runs each seed twice, and fails at the first step that differs.
+    pub fn twice(self) -> Self {
+        Self { twice: true, ..self }
+    }
+
+    /// Sets the folder of saved repros.
+    pub fn repros(self, folder: impl Into<PathBuf>) -> Self {
+        Self { repros: folder.into(), ..self }
+    }
+
+    /// Runs it, and returns the report of a pass.
+    ///
+    /// # Panics
+    /// On anything but a pass.
+    #[track_caller]
+    pub fn run(self) -> Report {
+        match self.verdict(env::var(SEED).ok().filter(|seed| !seed.is_empty())) {
+            Ok(report) => report,
+            Err(text) => panic!("\n{text}"),
+        }
+    }
+
+    fn verdict(self, chosen: Option<String>) -> Result<Report, String> {
+        let seeds = match &chosen {
+            Some(text) => choose(text).map_err(|error| format!("{SEED}: {error}"))?,
+            None => self.seeds.clone()?,
+        };
+        let alone = chosen.is_some() && seeds.count() == 1;
+        if !alone
+            && let Some(report) = self.first_failing_repro().map_err(|error| error.to_string())?
+        {
+            return Err(format!("A saved repro fails.\n{}", report.text(&|_| None)));
+        }
+        let sweep = Sweep {
+            scenario: self.scenario,
+            twice: self.twice,
+            fail_fast: true,
+            out: Some(self.repros),
+            output: Output { trace: alone, ..Output::default() },
+            ..Sweep::new(seeds)
+        };
+        let simulated = self.simulator.sweep(&sweep).map_err(|error| error.to_string())?;
+        let report = simulated.report;
+        if report.verdict == Verdict::Pass {
+            return Ok(report);
+        }
+        let mut text = String::new();
+        for failure @ Failure { seed, repro, .. } in &report.failures {
+            text += &report.tell(failure);
+            if let Some(seed) = seed {
+                text +=
+                    &format!("  Run this seed again: {SEED}={seed} cargo test {}\n", test_name());
+            }
+            if let Some(path) = repro {
+                text += &format!("  Saved as {path}, which runs first from now on.\n");
+            }
+        }
+        text.extend(simulated.errors.iter().map(|error| format!("No repro was saved: {error}\n")));
+        Err(crate::text::printable_lines(&(text + &report.sentence())))
+    }
+
+    fn first_failing_repro(&self) -> Result<Option<Report>, Error> {
+        if !self.repros.is_dir() {
+            return Ok(None);
+        }
+        let entries = fs::read_dir(&self.repros).map_err(Error::io(&self.repros))?;
+        let paths: Result<Vec<_>, _> = entries.map(|entry| Ok(entry?.path())).collect();
+        let mut paths = paths.map_err(Error::io(&self.repros))?;
+        paths.retain(|path| path.extension().is_some_and(|extension| extension == "toml"));
+        paths.sort();
+        let declared = self.simulator.declaration();
+        for path in paths {
+            let document = Document::read(&path)?;
+            // One test may sweep several protocols.
+            if document.repro_target()? == (declared.protocol.into(), declared.subject.into()) {
+                let report = self.simulator.replay(&document, &Replay::default())?.report;
+                if report.verdict != Verdict::Pass {
+                    return Ok(Some(report));
+                }
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn choose(text: &str) -> Result<Seeds, String> {
+    match text.trim().parse().map_or_else(|_| text.parse(), Seeds::one)? {
+        seeds if seeds.is_endless() => Err("a test's range needs an end".to_owned()),
+        seeds => Ok(seeds),
+    }
+}
+
+/// The test harness names each test's thread after it.
+fn test_name() -> String {
+    thread::current().name().unwrap_or("test").to_owned()
+}

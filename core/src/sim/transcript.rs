@@ -1,0 +1,115 @@
+//! A run as one line a step: for `tracing`, and for comparing two runs.
+
+use std::fmt::Write;
+
+use tracing::span::EnteredSpan;
+
+use super::network::Fate;
+use super::observer::{Change, Observer, Origin};
+use super::{Step, World};
+use crate::run::Violation;
+use crate::text::printable;
+use crate::{Input, Networked, Time};
+
+/// Sends every step to `tracing`, inside a span that gives the node's own events their node and
+/// simulated time too.
+#[derive(Default)]
+pub(super) struct Tracer {
+    span: Option<EnteredSpan>,
+    sends: Vec<String>,
+}
+
+fn input<M: Networked>(action: &M::Action) -> String {
+    match &action.input {
+        Input::Receive { from, message } => format!("receive from {from}: {}", M::label(message)),
+        Input::Timer(timer) => format!("timer {timer:?}"),
+        Input::Start { new_identity: false } => "start".to_owned(),
+        Input::Start { new_identity: true } => "start under a new identity".to_owned(),
+        Input::Crash => "crash".to_owned(),
+        Input::Leave => "leave".to_owned(),
+        Input::Pause => "pause".to_owned(),
+        Input::Resume => "resume".to_owned(),
+    }
+}
+
+impl<M: Networked> Observer<M> for Tracer {
+    fn stepping(&mut self, _: u32, action: &M::Action, _: Origin, _: &M, now: Time) {
+        self.span = None;
+        self.span = Some(tracing::error_span!("step", time = %now, node = action.node).entered());
+        tracing::trace!("{}", printable(&input::<M>(action)));
+    }
+
+    fn stepped(&mut self, step: &Step<'_, M>) {
+        for event in &step.effects.events {
+            tracing::debug!("{}", printable(&format!("{event:?}")));
+        }
+        self.sends.clear();
+        if tracing::enabled!(tracing::Level::TRACE) {
+            let text = |(to, message): &_| format!("send to {to}: {}", M::label(message));
+            self.sends.extend(step.effects.sends.iter().map(text));
+        }
+    }
+
+    fn changed(&mut self, _: u32, change: Change<'_>, _: &M, now: Time) {
+        self.span = None;
+        self.span = Some(tracing::error_span!("step", time = %now).entered());
+        tracing::info!("{}", change.text());
+    }
+
+    fn sent(&mut self, origin: Origin, fate: Fate) {
+        let Some(text) = self.sends.get(origin.send as usize) else { return };
+        match fate.lost {
+            Some(fault) => tracing::trace!("{} (lost: {})", printable(text), fault.name()),
+            None => tracing::trace!("{} (takes {})", printable(text), fate.delay),
+        }
+    }
+
+    fn violated(&mut self, Violation { property, message, time, .. }: &Violation) {
+        self.span = None;
+        let time = time.unwrap_or_default();
+        tracing::error!("{property} failed at {time}: {}", printable(message));
+    }
+
+    fn finished(&mut self, _: &M, _: &World) {
+        self.span = None;
+    }
+}
+
+/// Keeps every step in full, to find where two runs of one plan part.
+#[derive(Default)]
+pub(super) struct Transcript(Vec<String>);
+
+impl<M: Networked> Observer<M> for Transcript {
+    fn stepped(&mut self, Step { action, effects, world, .. }: &Step<'_, M>) {
+        let mut line = format!("at {}, node {}: {}", world.now(), action.node, input::<M>(action));
+        for (to, message) in &effects.sends {
+            let _ = write!(line, "; send to {to}: {message:?}");
+        }
+        for request in &effects.timers {
+            let _ = write!(line, "; set {:?} in {}", request.timer, request.delay);
+        }
+        for event in &effects.events {
+            let _ = write!(line, "; {event:?}");
+        }
+        self.0.push(line);
+    }
+
+    fn violated(&mut self, violation: &Violation) {
+        self.0.push(format!("{} fails", violation.property));
+    }
+}
+
+impl Transcript {
+    /// The first step at which `second` differs.
+    pub(super) fn difference(&self, second: &Self) -> Option<String> {
+        let at =
+            (0..self.0.len().max(second.0.len())).find(|&i| self.0.get(i) != second.0.get(i))?;
+        let [first, second] =
+            [self, second].map(|run| run.0.get(at).map_or("the end", |line| line));
+        Some(format!(
+            "two runs of this seed differ at step {}\n  first:  {first}\n  second: {second}\n\
+             Look for a hash map's order, a wall clock, a static or entropy in the node.",
+            at + 1
+        ))
+    }
+}
