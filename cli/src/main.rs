@@ -1,3 +1,7 @@
 //! The `stepwell` binary.
 
-fn main() {}
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    stepwell::App::built_in().main()
+}

@@ -1,0 +1,70 @@
+//! The grammar of the command line.
+
+use std::ffi::OsString;
+
+use clap::{FromArgMatches, Subcommand};
+use stepwell_core::text::list;
+
+use crate::{App, manual, merge, replay, simulate};
+
+const STATUS: &str = "Exit status: 0 passed; 1 the system under test failed, or its trace is \
+incomplete; 2 the job could not be done.";
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Run a protocol under faults drawn from seeds
+    Simulate(simulate::Arguments),
+    /// Run a repro file again
+    Replay(replay::Arguments),
+    /// Join the JSON reports of a sweep's shards
+    Merge(merge::Arguments),
+    /// Print a shell's completion script
+    Completions(manual::Completions),
+    /// Print the manual page
+    Man(manual::Man),
+}
+
+/// The grammar for this program's name and protocols.
+pub(crate) fn grammar(app: &App) -> clap::Command {
+    let root = Command::augment_subcommands(clap::Command::new(app.name))
+        .version(env!("CARGO_PKG_VERSION"))
+        .about("Checks distributed protocols step by step, from real logs or from a seed")
+        .long_about(None)
+        .after_help(STATUS)
+        .subcommand_required(true)
+        .arg_required_else_help(true);
+    root.mut_subcommands(|command| {
+        let examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+        let mut after = examples.replace("  stepwell ", &format!("  {} ", app.name));
+        if command.get_name() == "simulate" {
+            after = format!("{}{after}", protocols(app));
+        }
+        command.after_help(after)
+    })
+}
+
+/// What `--protocol`, `--subject`, `--scenario` and `--bug` can name.
+fn protocols(app: &App) -> String {
+    let mut text = String::new();
+    for declared in app.simulators.iter().map(|simulator| simulator.declaration()) {
+        let scenarios = ["swarm"].into_iter().chain(declared.scenarios.iter().map(|named| named.0));
+        text += &format!("--protocol {} --subject {}\n", declared.protocol, declared.subject);
+        text += &format!("  Scenarios: {}\n", list(scenarios));
+        for (row, bugs) in declared.bugs.chunks(4).enumerate() {
+            text += &format!("  {:11}{}\n", if row == 0 { "Bugs:" } else { "" }, bugs.join(", "));
+        }
+        text.push('\n');
+    }
+    text
+}
+
+pub(crate) fn parse(app: &App, mut arguments: Vec<OsString>) -> Result<Command, clap::Error> {
+    let grammar = grammar(app);
+    // CCF's harness passes `--participants N LOG...`, and no subcommand.
+    let bare = arguments.first().is_some_and(|first| grammar.find_subcommand(first).is_none());
+    if bare && arguments.iter().any(|each| each.to_string_lossy().starts_with("--participants")) {
+        arguments.insert(0, "validate-trace".into());
+    }
+    arguments.insert(0, app.name.into());
+    Command::from_arg_matches(&grammar.try_get_matches_from(arguments)?)
+}

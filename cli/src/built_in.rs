@@ -1,0 +1,12 @@
+//! The protocols that the `stepwell` binary has.
+
+use crate::App;
+
+impl App {
+    /// The `stepwell` binary, with each protocol whose feature is on.
+    pub fn built_in() -> Self {
+        // The first simulator and the first validator are the defaults.
+        let app = Self::new("stepwell");
+        app
+    }
+}

@@ -1,0 +1,38 @@
+//! `replay`.
+
+use std::path::PathBuf;
+
+use stepwell_core::Error;
+use stepwell_core::sim::{Document, Replay};
+
+use crate::App;
+use crate::console::{Console, Status};
+use crate::simulate::Extras;
+
+const EXAMPLES: &str = "Examples:
+  stepwell replay stepwell-out/failure.toml
+  stepwell replay stepwell-out/failure.toml --html run.html";
+
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Arguments {
+    /// A repro file that `simulate` wrote
+    repro: PathBuf,
+    /// Leave out the planted bug that the file names
+    #[arg(long)]
+    no_bug: bool,
+    #[command(flatten)]
+    extras: Extras,
+}
+
+impl Arguments {
+    pub(crate) fn run(self, app: &App, console: &mut Console<'_>) -> Result<Status, Error> {
+        let repro = Document::read(&self.repro)?;
+        let (protocol, subject) = repro.repro_target()?;
+        let simulator = app.find_simulator(Some(&protocol), Some(&subject))?;
+        let replay = Replay { without_bug: self.no_bug, output: self.extras.output() };
+        let simulated = self.extras.logging.around(|| simulator.replay(&repro, &replay))?;
+        self.extras.reporting.simulation(app, console, simulated)
+    }
+}

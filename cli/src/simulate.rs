@@ -1,0 +1,135 @@
+//! `simulate`.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::ArgGroup;
+use stepwell_core::Error;
+use stepwell_core::sim::{Document, Output, Seeds, Shard, Sweep};
+
+use crate::console::{Console, Logging, Status};
+use crate::reporting::Reporting;
+use crate::{App, progress, signals};
+
+const EXAMPLES: &str = "Examples:
+  stepwell simulate --seeds 0..1000
+  stepwell simulate --seed 42 --log-level trace
+  stepwell simulate --seeds 0..1000000 --shard 2/8 --format json > shard-2.json";
+
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(after_help = EXAMPLES)]
+#[command(group = ArgGroup::new("which").args(["seed", "seeds", "time"]).required(true).multiple(true))]
+pub(crate) struct Arguments {
+    /// Run one seed
+    #[arg(long, value_name = "N", conflicts_with_all = ["seeds", "time", "shard", "fail_fast"])]
+    seed: Option<u64>,
+    /// Run the seeds from A up to, and not including, B. With --for, B can be left out
+    #[arg(long, value_name = "A..B")]
+    seeds: Option<Seeds>,
+    /// Start no seed after this long, such as 10m
+    #[arg(long = "for", value_name = "DURATION", value_parser = humantime::parse_duration)]
+    time: Option<Duration>,
+    /// The protocol; by default the first listed below
+    #[arg(long, value_name = "NAME")]
+    protocol: Option<String>,
+    /// The implementation of it; by default the first listed below
+    #[arg(long, value_name = "NAME")]
+    subject: Option<String>,
+    /// A built-in scenario or a scenario file. Each seed draws what it leaves open
+    #[arg(long, value_name = "NAME|FILE", default_value = "swarm")]
+    scenario: String,
+    /// The cluster's size, in place of the scenario's
+    #[arg(long, value_name = "N")]
+    nodes: Option<usize>,
+    /// Plant a bug
+    #[arg(long, value_name = "NAME")]
+    bug: Option<String>,
+    /// The number of threads; by default one a core
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Run only the Kth of N slices of the range, for `merge`
+    #[arg(long, value_name = "K/N", conflicts_with = "time")]
+    shard: Option<Shard>,
+    /// Run each seed to its end, and report every property that fails
+    #[arg(long)]
+    keep_going: bool,
+    /// Start no seed after one has failed
+    #[arg(long)]
+    fail_fast: bool,
+    /// Run each seed twice, and show the first step that differs
+    #[arg(long)]
+    twice: bool,
+    /// Keep failures as they were found
+    #[arg(long)]
+    no_shrink: bool,
+    /// The folder for repro files
+    #[arg(long, value_name = "DIR", default_value = "stepwell-out")]
+    out: PathBuf,
+    #[command(flatten)]
+    extras: Extras,
+}
+
+/// What `simulate` and `replay` can give besides a verdict.
+#[derive(clap::Args)]
+pub(crate) struct Extras {
+    /// Write each node's log to this folder; for a range, to a folder in it for each seed
+    #[arg(long, value_name = "DIR")]
+    emit_logs: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) logging: Logging,
+    #[command(flatten)]
+    pub(crate) reporting: Reporting,
+}
+
+impl Extras {
+    pub(crate) fn output(&self) -> Output {
+        let record = self.reporting.html.is_some();
+        Output { trace: self.logging.is_on(), logs: self.emit_logs.clone(), record }
+    }
+}
+
+impl Arguments {
+    pub(crate) fn run(self, app: &App, console: &mut Console<'_>) -> Result<Status, Error> {
+        let simulator = app.find_simulator(self.protocol.as_deref(), self.subject.as_deref())?;
+        let sweep = Sweep {
+            shard: self.shard,
+            scenario: Document::scenario(&simulator.declaration(), &self.scenario)?,
+            nodes: self.nodes,
+            bug: self.bug.as_deref(),
+            jobs: self.jobs,
+            keep_going: self.keep_going,
+            fail_fast: self.fail_fast,
+            time: self.time,
+            twice: self.twice,
+            shrink: !self.no_shrink,
+            out: Some(self.out.clone()),
+            output: self.extras.output(),
+            interrupt: console.owns_process.then(signals::interrupt),
+            ..Sweep::new(self.range().map_err(Error::Input)?)
+        };
+        let simulated = {
+            let bar = progress::bar(sweep.slice()?, console.owns_process && !sweep.output.trace);
+            let shown = !bar.is_hidden();
+            let progress = &|| {
+                if shown {
+                    bar.inc(1)
+                }
+            };
+            self.extras.logging.around(|| simulator.sweep(&Sweep { progress, ..sweep }))?
+        };
+        self.extras.reporting.simulation(app, console, simulated)
+    }
+
+    fn range(&self) -> Result<Seeds, String> {
+        match (self.seed, self.seeds, self.time) {
+            (_, _, Some(Duration::ZERO)) => Err("--for needs a time above zero".to_owned()),
+            (Some(seed), ..) => Seeds::one(seed),
+            (_, Some(seeds), None) if seeds.is_endless() => {
+                Err(format!("the range {seeds} has no end: give it one, or add --for"))
+            }
+            (_, seeds, _) => seeds.map_or(Seeds::new(0, u64::MAX), Ok),
+        }
+    }
+}
