@@ -1,0 +1,44 @@
+/** @import { Violation } from "./types.js" */
+/** @import { Trace } from "./trace.js" */
+
+/** How many of the messages that led straight to a violation are kept out of folds. */
+const CHAIN = 6;
+
+/** What could have caused a violation. */
+export class Causes {
+  /**
+   * @param {Trace} trace
+   * @param {Violation} violation
+   */
+  constructor({ steps, nodes }, violation) {
+    this.violation = violation;
+    const end = violation.step ?? -1;
+    const actor = steps[end]?.node;
+    // A deadline can pass during a step of any node, so the nodes that it names come first.
+    const named =
+      violation.nodes.length > 0 ? violation.nodes : [actor ?? [...nodes.keys()]].flat();
+
+    /** For each node, its last step in the causal past. */
+    this.frontier = nodes.map(() => -1);
+    for (const node of named) this.frontier[node] = end;
+    /** Whether each step happened before the violation, in Lamport's sense, or is a fault before it. */
+    this.past = new Uint8Array(steps.length);
+    for (let index = end; index >= 0; index--) {
+      const { node, cause } = steps[index];
+      if (node !== undefined && index > this.frontier[node]) continue;
+      this.past[index] = 1;
+      const sender = cause === undefined ? undefined : steps[cause].node;
+      if (cause === undefined || sender === undefined) continue;
+      this.frontier[sender] = Math.max(this.frontier[sender], cause);
+    }
+
+    /** @type {Set<number>} The failing step, the step that sent its message, and so on. */
+    this.chain = new Set();
+    /** @type {number | undefined} */
+    let link = end;
+    while (link !== undefined && this.past[link] && this.chain.size < CHAIN) {
+      this.chain.add(link);
+      link = steps[link].cause;
+    }
+  }
+}

@@ -1,0 +1,210 @@
+/** @import { Row, View } from "./types.js" */
+/** @import { Causes } from "./causes.js" */
+/** @import { Rows } from "./rows.js" */
+/** @import { Trace } from "./trace.js" */
+import { drawArrows } from "./arrows.js";
+import { classes, el, svg } from "./dom.js";
+import { drawFaults, drawLanes, drawMark, WORDY } from "./lanes.js";
+import { isTraffic } from "./trace.js";
+import { foldText, grouped, outcome, seconds, trigger } from "./words.js";
+
+/**
+ * The part of a diagram that is in sight.
+ * @typedef {object} Scene
+ * @property {Trace} trace
+ * @property {View} view
+ * @property {Rows} rows
+ * @property {Causes | undefined} causes
+ * @property {Row[]} visible
+ * @property {number} first The first step in sight.
+ * @property {number} last The last step in sight.
+ * @property {Map<number, number>} lanes The centre of each shown node's lane.
+ * @property {number} pitch The distance between lanes.
+ * @property {number} width
+ * @property {number} top The height in the diagram at which the drawing begins.
+ * @property {(height: number) => number} y A height in the diagram, clipped to the drawing.
+ * @property {(index: number) => boolean} isDimmed
+ */
+
+const PITCH = { least: 16, most: 120 };
+/** The space on each side of the lanes. */
+const GUTTER = 10;
+/** The share of the width that lanes may take before they scroll. */
+const LANE_SHARE = 0.5;
+/** How much is drawn out of sight, so that scrolling uncovers no blank. */
+const OVERSCAN = 120;
+
+/** The space-time diagram. Only the rows in sight are drawn, so a run's length does not matter. */
+export class Diagram {
+  #heads = el("div", { class: "heads" });
+  #drawing = svg("svg", { "aria-hidden": "true" });
+  #lanes = el("div", { class: "lanes" }, this.#drawing);
+  #labels = el("div", { class: "labels", role: "listbox", "aria-label": "Steps", tabindex: 0 });
+  #sheet = el("div", { class: "sheet" }, this.#labels, this.#lanes);
+  #scroller = el("div", { class: "scroller", tabindex: -1 }, this.#sheet);
+  #pan = el("div", { class: "pan" }, this.#heads);
+  element = el("section", { class: "diagram", "aria-label": "Diagram" }, this.#pan, this.#scroller);
+
+  /**
+   * @param {Trace} trace
+   * @param {Rows} rows
+   * @param {Causes | undefined} causes
+   * @param {(row: Row) => void} choose
+   */
+  constructor(trace, rows, causes, choose) {
+    this.trace = trace;
+    this.rows = rows;
+    this.causes = causes;
+    this.#scroller.addEventListener("scroll", () => this.draw());
+    this.#pan.addEventListener("scroll", () => {
+      this.#lanes.scrollLeft = this.#pan.scrollLeft;
+    });
+    this.#sheet.addEventListener("click", ({ clientY }) => {
+      const y = clientY - this.#sheet.getBoundingClientRect().top;
+      const [row] = this.rows.between(y, y + 1);
+      if (row) choose(row);
+    });
+    new ResizeObserver(() => this.draw()).observe(this.#scroller);
+  }
+
+  /**
+   * Takes new rows, and keeps the step `anchor` where it is on the screen.
+   * @param {Rows} rows
+   * @param {number} anchor
+   */
+  setRows(rows, anchor) {
+    const top = this.#scroller.scrollTop + rows.y(anchor) - this.rows.y(anchor);
+    this.rows = rows;
+    this.#sheet.style.height = `${rows.height}px`;
+    this.#scroller.scrollTop = top;
+  }
+
+  /** Scrolls to the current step. After a jump, most of the room goes to what came before it. */
+  reveal() {
+    const { scrollTop, clientHeight } = this.#scroller;
+    const y = this.rows.y(this.rows.view.step);
+    const margin = Math.min(60, clientHeight / 4);
+    const near = Math.max(y + margin - clientHeight, Math.min(scrollTop, y - margin));
+    const far = Math.abs(near - scrollTop) > 2 * margin;
+    this.#scroller.scrollTop = far ? y - clientHeight * 0.8 : near;
+    const shown = [...this.#scene().lanes];
+    const x = shown.find(([node]) => node === this.trace.steps[this.rows.view.step].node)?.[1];
+    const { scrollLeft, clientWidth } = this.#pan;
+    if (x !== undefined && (x < scrollLeft || x > scrollLeft + clientWidth)) {
+      this.#pan.scrollLeft = x - clientWidth / 2;
+    }
+  }
+
+  draw() {
+    const scene = this.#scene();
+    const { visible, width, top, y } = scene;
+    const room = Math.min(width, this.#scroller.clientWidth * LANE_SHARE + 2 * GUTTER);
+    this.element.style.setProperty("--lanes", `${room}px`);
+    this.#drawing.style.cssText = `top:${top}px;width:${width}px;height:${y(Infinity)}px`;
+    this.#drawing.replaceChildren(
+      hatching(),
+      svg("g", {}, drawFaults(scene), drawLanes(scene), drawArrows(scene)),
+      ...visible.flatMap((row) => drawMark(scene, row)),
+    );
+    this.#labels.replaceChildren(...visible.map((row) => rowLabel(scene, row)));
+    this.#labels.setAttribute("aria-activedescendant", `step-${scene.view.step}`);
+    this.#drawHeads(scene);
+  }
+
+  /** @returns {Scene} */
+  #scene() {
+    const { trace, rows, causes } = this;
+    const { view } = rows;
+    const { scrollTop, clientHeight, clientWidth } = this.#scroller;
+    const top = Math.max(0, scrollTop - OVERSCAN);
+    const bottom = Math.min(rows.height, scrollTop + clientHeight + OVERSCAN);
+    const visible = rows.between(top, bottom);
+    const nodes = [...trace.nodes.keys()].filter((node) => !view.hiddenNodes.has(node));
+    const fair = 2 * Math.floor((clientWidth * LANE_SHARE) / nodes.length / 2);
+    const pitch = Math.max(PITCH.least, Math.min(PITCH.most, fair));
+    // Words go to the right of a lane, so the last needs more room than the first.
+    const start = GUTTER + Math.min(pitch / 2, 30);
+    return {
+      trace,
+      view,
+      rows,
+      causes,
+      visible,
+      first: visible[0]?.first ?? 0,
+      last: visible.at(-1)?.last ?? 0,
+      lanes: new Map(nodes.map((node, at) => [node, start + at * pitch])),
+      pitch,
+      width: nodes.length * pitch + 2 * GUTTER,
+      top,
+      y: (height) => Math.max(top, Math.min(bottom, height)) - top,
+      isDimmed: (index) => view.dim && causes !== undefined && !causes.past[index],
+    };
+  }
+
+  /**
+   * Names each lane, and its phase where it comes into sight.
+   * @param {Scene} scene
+   */
+  #drawHeads({ trace, rows, lanes, pitch, width }) {
+    const { scrollTop } = this.#scroller;
+    const [row] = rows.between(scrollTop, scrollTop + 50);
+    const wordy = pitch >= WORDY;
+    const heads = [...lanes].map(([node, x]) => {
+      const look = trace.nodes[node].look.at(Math.max(0, row?.first ?? 0));
+      const left = x - Math.min(pitch / 2, 30);
+      return el(
+        "div",
+        { style: `left:${left}px;width:${pitch - 2}px`, title: trace.names[node] },
+        el("b", {}, wordy ? trace.names[node] : trace.run.nodes[node]),
+        wordy && el("span", { class: `chip ${look?.style}` }, look?.word),
+      );
+    });
+    this.#heads.className = classes("heads", !wordy && "narrow");
+    this.#heads.style.width = `${width}px`;
+    this.#heads.replaceChildren(...heads);
+  }
+}
+
+function hatching() {
+  const tile = { width: 7, height: 7, patternUnits: "userSpaceOnUse" };
+  const stripe = svg("path", { d: "M1 0V7" });
+  return svg("pattern", { id: "hatch", patternTransform: "rotate(45)", ...tile }, stripe);
+}
+
+/**
+ * A row in words.
+ * @param {Scene} scene
+ * @param {Row} row
+ */
+function rowLabel({ trace, view, rows, isDimmed }, row) {
+  const index = row.first;
+  const place = { style: `top:${row.top}px;height:${row.height}px`, role: "option" };
+  /** @param {number | undefined} micros */
+  const when = (micros, otherwise = "") => el("time", {}, seconds(micros, 3) || otherwise);
+  if (row.violation) {
+    const { property, message, micros } = row.violation;
+    const text = [el("b", {}, `✕ ${property} fails`), el("span", {}, message)];
+    return el("div", { ...place, class: "row violation", title: message }, when(micros), text);
+  }
+  if (row.is === "fold") {
+    const text = el("span", {}, `▸ ${foldText(trace, rows.stepsIn(row))}`);
+    return el("div", { ...place, class: "row fold", title: "Unfold" }, when(undefined), text);
+  }
+  const step = trace.steps[index];
+  const current = index === view.step;
+  const { major, minor } = outcome(trace, index);
+  const style = classes(
+    "row step",
+    !isTraffic(step) && step.is,
+    !current && isDimmed(index) && "dim",
+  );
+  return el(
+    "div",
+    { ...place, id: `step-${index}`, class: style, "aria-selected": String(current) },
+    when(step.micros, grouped(trace.number(index))),
+    step.node !== undefined && el("span", { class: "who" }, trace.names[step.node]),
+    el("span", { class: "trigger" }, trigger(trace, index)),
+    major !== "" && el("b", {}, major),
+    minor !== "" && el("span", { class: "minor" }, minor),
+  );
+}

@@ -1,0 +1,70 @@
+// Shows the run that the URL names.
+
+/** @import { Run } from "./types.js" */
+import { closeMenus, pressKey } from "./controls.js";
+import { el } from "./dom.js";
+import { violationBox } from "./panel.js";
+import { Trace } from "./trace.js";
+import { indexInFragment, readView } from "./view.js";
+import { Viewer } from "./viewer.js";
+import { count } from "./words.js";
+
+const main = /** @type {HTMLElement} */ (document.querySelector("main"));
+const scripts = [...document.querySelectorAll("script[type='application/json']")];
+/** @type {Run[]} */
+const runs = scripts.map((script) => JSON.parse(script.textContent ?? ""));
+/** @type {Viewer | undefined} */
+let viewer;
+
+/**
+ * Names the runs of a sweep, whose own verdict does not.
+ * @param {number} current
+ */
+function runList(current) {
+  const links = runs.map(({ title, violations }, at) =>
+    el(
+      "a",
+      { href: `#run=${at + 1}`, "aria-current": at === current && "page" },
+      violations.length > 0 && el("b", {}, `✕ ${violations[0].property} `),
+      title,
+    ),
+  );
+  return el("nav", { "aria-label": "Runs" }, links);
+}
+
+/** @param {Run} run */
+function omissionNotice({ steps, omittedBefore, omittedAfter, violations }) {
+  const parts = [
+    omittedBefore > 0 && `${count(omittedBefore, "earlier step")}`,
+    omittedAfter > 0 && `${count(omittedAfter, "later step")}`,
+  ];
+  const which = violations.length > 0 ? "around the failure" : "at its end";
+  const kept = `This run is too long for one page, which keeps ${count(steps.length, "step")}`;
+  const text = `${kept} ${which}. Left out: ${parts.filter(Boolean).join(" and ")}.`;
+  return el("p", { class: "notice" }, text);
+}
+
+function showFragment() {
+  const at = indexInFragment("run", 1, runs.length) ?? 0;
+  if (viewer?.view.run === at) return viewer.show(readView(viewer.trace, at));
+  viewer?.leaveUrl();
+  viewer = undefined;
+  main.replaceChildren();
+  const run = runs[at];
+  if (!run) return;
+  if (runs.length > 1 || document.querySelector("#summary pre:not(:empty)")) {
+    main.append(runList(at));
+  }
+  if (run.omittedBefore + run.omittedAfter > 0) main.append(omissionNotice(run));
+  if (run.steps.length === 0) {
+    const note = el("p", { class: "note" }, "There are no steps to show.");
+    return main.append(el("div", { class: "panel" }, run.violations.map(violationBox), note));
+  }
+  const trace = new Trace(run);
+  viewer = new Viewer(trace, readView(trace, at), main);
+}
+
+addEventListener("hashchange", showFragment);
+addEventListener("keydown", (event) => viewer && pressKey(viewer, event));
+addEventListener("click", ({ target }) => closeMenus(target));
+showFragment();

@@ -1,0 +1,117 @@
+// Every node's state after a step, with what the step changed.
+
+/** @import { View } from "./types.js" */
+/** @import { Series } from "./history.js" */
+/** @import { Trace } from "./trace.js" */
+import { classes, el } from "./dom.js";
+import { kindOf } from "./trace.js";
+
+/** The most nodes in a table. */
+const MOST_NODES = 32;
+/** A matrix of more nodes than this shows a letter for each belief. */
+const MOST_IN_WORDS = 6;
+
+/**
+ * @param {Trace} trace
+ * @param {View} view
+ * @param {number[]} blamed The nodes of the violation.
+ */
+export function stateTables(trace, view, blamed) {
+  const { node, from, update } = trace.steps[view.step];
+  const shown = [...trace.nodes.keys()].filter((id) => id === node || !view.hiddenNodes.has(id));
+  const peers = (update?.beliefs ?? []).map(([peer]) => peer);
+  const candidates = new Set(shown);
+  const byInterest = [...new Set([node ?? -1, from ?? -1, ...blamed, ...peers, ...shown])];
+  const nodes = byInterest.filter((id) => candidates.has(id)).slice(0, MOST_NODES);
+  nodes.sort((a, b) => a - b);
+  const note = `Showing ${nodes.length} of ${shown.length} nodes. Filter by node to choose which.`;
+  return [
+    nodes.length < shown.length && el("p", { class: "note" }, note),
+    ...(trace.beliefStyles.size > 0 ? beliefMatrix(trace, view.step, nodes) : []),
+    el("h3", {}, "State after this step"),
+    fieldTable(trace, view.step, nodes),
+  ];
+}
+
+/**
+ * A value, after the one that the step replaced.
+ * @param {Series<string | null> | Series<string> | undefined} series
+ * @param {number} index
+ */
+function valueCell(series, index, style = "") {
+  const [before, after] = [series?.at(index - 1) ?? "", series?.at(index) ?? ""];
+  if (before === after) return el("td", { class: style }, after);
+  const old = before !== "" && el("del", {}, before);
+  return el("td", { class: `${style} changed` }, old, el("ins", {}, after || "none"));
+}
+
+/**
+ * @param {string} name
+ * @param {HTMLElement[]} rows
+ */
+function table(name, rows) {
+  return el("div", { class: "wide" }, el("table", { class: name }, rows));
+}
+
+/**
+ * A few nodes go across, as their lanes do. More go down.
+ * @param {Trace} trace
+ * @param {number} index
+ * @param {number[]} nodes
+ */
+function fieldTable(trace, index, nodes) {
+  const names = ["", "phase", ...trace.fieldNames].map((name) => el("th", {}, name));
+  const columns = nodes.map((node) => {
+    const { phase, look, fields } = trace.nodes[node];
+    const { word, style } = look.at(index) ?? {};
+    const running = word === phase.at(index);
+    return [
+      el("th", {}, trace.names[node]),
+      running ? valueCell(phase, index, style) : el("td", { class: style }, word),
+      ...[...trace.fieldNames].map((name) => valueCell(fields.get(name), index)),
+    ];
+  });
+  const across = () => names.map((name, at) => [name, ...columns.map((column) => column[at])]);
+  const rows = nodes.length <= MOST_IN_WORDS ? across() : [names, ...columns];
+  return table(
+    "states",
+    rows.map((cells) => el("tr", {}, cells)),
+  );
+}
+
+/**
+ * @param {Trace} trace
+ * @param {number} index
+ * @param {number[]} nodes
+ */
+function beliefMatrix(trace, index, nodes) {
+  const wordy = nodes.length <= MOST_IN_WORDS;
+  /** @param {number} node */
+  const name = (node) => (wordy ? trace.names[node] : trace.run.nodes[node]);
+  const rows = nodes.map((node) => {
+    const { beliefs, look } = trace.nodes[node];
+    const cells = nodes.map((peer) => {
+      const series = beliefs.get(peer);
+      const belief = series?.at(index) ?? "";
+      const style = trace.beliefStyles.get(kindOf(belief)) ?? (node === peer ? "self" : "");
+      if (wordy) return valueCell(series, index, style);
+      const changed = belief !== (series?.at(index - 1) ?? "");
+      const title = `${trace.names[node]} holds ${trace.names[peer]}: ${belief || "unknown"}`;
+      return el("td", { class: classes(style, changed && "changed"), title }, [...belief][0]);
+    });
+    const { word, style } = look.at(index) ?? {};
+    const down = style === "down";
+    const head = el("th", { scope: "row" }, name(node), down && wordy && el("small", {}, word));
+    return el("tr", { class: classes(down && "stale") }, head, cells);
+  });
+  const heads = nodes.map((node) => el("th", { scope: "col" }, name(node)));
+  const corner = el("th", {}, wordy && el("small", {}, "↓ holds →"));
+  const words = [...trace.beliefStyles].map(([word, style]) =>
+    el("span", { class: `chip ${style}` }, word),
+  );
+  return [
+    el("h3", {}, "What each node (row) believes of each other (column)"),
+    table(classes("beliefs", !wordy && "dense"), [el("tr", {}, corner, heads), ...rows]),
+    !wordy && el("p", { class: "note" }, "By first letter: ", words),
+  ];
+}

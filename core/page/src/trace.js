@@ -1,0 +1,164 @@
+/** @import { Look, Run, Span, Step, Update, Violation } from "./types.js" */
+import { entry, Series } from "./history.js";
+
+/** The number of `hue-N` classes in the style sheet. */
+const HUES = 7;
+
+/** @type {Record<string, Look>} */
+const HALTED = {
+  unstarted: { word: "not started", style: "down" },
+  crash: { word: "crashed", style: "down" },
+  pause: { word: "paused", style: "paused" },
+};
+
+/**
+ * The first word of a text, which names its kind.
+ * @param {string} text
+ */
+export function kindOf(text) {
+  return /^[^\s:,({]*/.exec(text)?.[0] || text;
+}
+
+/**
+ * Whether a step is a message, a timer or the like, and not a fault.
+ * @param {Step} step
+ */
+export function isTraffic(step) {
+  return step.is === "receive" || step.is === "timer" || step.is === "local";
+}
+
+/** One node's state, at every step. */
+class NodeHistory {
+  /** @type {Series<string>} */
+  phase = new Series();
+  /** @type {Series<Look>} */
+  look = new Series();
+  /** @type {Map<string, Series<string | null>>} */
+  fields = new Map();
+  /** @type {Map<number, Series<string | null>>} */
+  beliefs = new Map();
+  /**
+   * While the run is being read: how the node looks, if it is not running.
+   * @type {Look | undefined}
+   */
+  halted;
+}
+
+/** A run, indexed so that no question about a step needs a scan of the others. */
+export class Trace {
+  /** @type {Map<number, number[]>} The steps at which each step's messages arrived. */
+  arrivals = new Map();
+  /** @type {Map<number, Violation[]>} */
+  violationsAt = new Map();
+  /** @type {Span[]} */
+  faults = [];
+  /** @type {Map<string, number>} The number of steps of each kind. */
+  kindCounts = new Map();
+  /** @type {Set<string>} */
+  fieldNames = new Set();
+  /** @type {Map<string, Look>} */
+  #phaseLooks = new Map();
+  /** @type {Map<string, string>} */
+  beliefStyles = new Map();
+
+  /** @param {Run} run */
+  constructor(run) {
+    this.run = run;
+    this.steps = run.steps;
+    this.names = run.nodes.map((name) => (/^\d+$/.test(name) ? `node ${name}` : name));
+    this.nodes = run.nodes.map(() => new NodeHistory());
+    /** The kind of each step, by which it can be filtered. A fault has none. */
+    this.kinds = run.steps.map((step) => (isTraffic(step) ? kindOf(step.text) : undefined));
+    for (const violation of run.violations) {
+      if (violation.step === undefined) continue;
+      entry(this.violationsAt, violation.step, () => []).push(violation);
+    }
+    this.#readStates();
+    this.#readMessages();
+    this.#readFaults();
+    this.routine = this.#findRoutine();
+  }
+
+  #readStates() {
+    for (const [id, node] of this.nodes.entries()) this.#update(node, -1, this.run.initial[id]);
+    for (const [index, step] of this.steps.entries()) {
+      if (step.node === undefined) continue;
+      const node = this.nodes[step.node];
+      if (step.is === "start" && node.look.steps.length === 1 && !this.run.omittedBefore) {
+        node.look.values[0] = HALTED.unstarted;
+      }
+      if (step.is === "crash" || step.is === "pause") node.halted = HALTED[step.is];
+      if (step.is === "start" || step.is === "resume") node.halted = undefined;
+      if (step.update || !isTraffic(step)) this.#update(node, index, step.update);
+    }
+  }
+
+  /**
+   * @param {NodeHistory} node
+   * @param {number} index
+   * @param {Update} update
+   */
+  #update(node, index, update = {}) {
+    if (update.phase !== undefined) node.phase.set(index, update.phase);
+    const word = node.phase.values.at(-1) ?? "";
+    const look = () => ({ word, style: `hue-${this.#phaseLooks.size % HUES}` });
+    node.look.set(index, node.halted ?? entry(this.#phaseLooks, word, look));
+    for (const [name, value] of update.fields ?? []) {
+      this.fieldNames.add(name);
+      entry(node.fields, name, () => new Series()).set(index, value);
+    }
+    for (const [peer, value] of update.beliefs ?? []) {
+      entry(node.beliefs, peer, () => new Series()).set(index, value);
+      if (value === null) continue;
+      entry(this.beliefStyles, kindOf(value), () => `hue-${this.beliefStyles.size % HUES}`);
+    }
+  }
+
+  #readMessages() {
+    for (const [index, step] of this.steps.entries()) {
+      if (step.cause !== undefined) entry(this.arrivals, step.cause, () => []).push(index);
+      const kind = this.kinds[index];
+      if (kind !== undefined) this.kindCounts.set(kind, (this.kindCounts.get(kind) ?? 0) + 1);
+      // A kind of message that never arrives can still be filtered.
+      for (const [, text] of step.sends ?? []) entry(this.kindCounts, kindOf(text), () => 0);
+    }
+  }
+
+  #readFaults() {
+    /** @type {Map<number | undefined, Span>} */
+    const begun = new Map();
+    for (const [index, { is, id, nodes = [], text }] of this.steps.entries()) {
+      if (is === "fault") {
+        const span = { begin: index, end: this.steps.length, nodes, text };
+        this.faults.push(span);
+        begun.set(id, span);
+      }
+      const repaired = is === "repair" && begun.get(id);
+      if (repaired) repaired.end = index;
+    }
+  }
+
+  /** Of the packets that a link loses in a row for one reason, only the first is news. */
+  #findRoutine() {
+    /** @type {Map<number, string | null>} */
+    const lastFates = new Map();
+    return this.steps.map((step, index) => {
+      let newLoss = false;
+      for (const [to, , lost] of step.sends ?? []) {
+        const link = (step.node ?? 0) * this.nodes.length + to;
+        newLoss ||= lost !== null && lost !== lastFates.get(link);
+        lastFates.set(link, lost);
+      }
+      const news = newLoss || step.events || step.update || this.violationsAt.has(index);
+      return isTraffic(step) && !news;
+    });
+  }
+
+  /**
+   * A step's number in the whole run, from 1.
+   * @param {number} index
+   */
+  number(index) {
+    return this.run.omittedBefore + index + 1;
+  }
+}

@@ -1,0 +1,95 @@
+// The data that `src/html/data.rs` writes, and the shapes that the modules share.
+
+export interface Run {
+  title: string;
+  verdict: string;
+  nodes: string[];
+  initial: Update[];
+  omittedBefore: number;
+  omittedAfter: number;
+  violations: Violation[];
+  files: string[];
+  steps: Step[];
+}
+
+export interface Step {
+  is:
+    | "receive"
+    | "timer"
+    | "local"
+    | "start"
+    | "crash"
+    | "leave"
+    | "pause"
+    | "resume"
+    | "fault"
+    | "repair"
+    | "calm";
+  text: string;
+  /** Pairs a fault with its repair. */
+  id?: number;
+  /** The nodes that a fault singles out. */
+  nodes?: number[];
+  micros?: number;
+  node?: number;
+  from?: number;
+  cause?: number;
+  sends?: Sent[];
+  events?: string[];
+  logs?: string[];
+  update?: Update;
+  source?: [file: number, line: number, text: string][];
+  comparisons?: [field: string, expected: string, recorded: string][];
+}
+
+export type Sent = [to: number, text: string, lost: string | null];
+
+/** What a step changed in its node's state. A null value is a removal. */
+export interface Update {
+  phase?: string;
+  fields?: [name: string, value: string | null][];
+  beliefs?: [node: number, value: string | null][];
+}
+
+export interface Violation {
+  property: string;
+  message: string;
+  nodes: number[];
+  micros?: number;
+  step?: number;
+}
+
+/** A fault, in force from step `begin` until step `end`. */
+export interface Span {
+  begin: number;
+  end: number;
+  nodes: number[];
+  text: string;
+}
+
+/** How a node's lane looks. */
+export interface Look {
+  word: string;
+  style: string;
+}
+
+/** A row of the diagram: one step, a fold of routine steps, or a violation found after `last`. */
+export interface Row {
+  is: "step" | "fold" | "violation";
+  first: number;
+  last: number;
+  top: number;
+  height: number;
+  violation?: Violation;
+}
+
+/** What the reader chose to see. The URL's fragment holds it. */
+export interface View {
+  run: number;
+  /** An index into the run's steps. */
+  step: number;
+  fold: boolean;
+  dim: boolean;
+  hiddenNodes: Set<number>;
+  hiddenKinds: Set<string>;
+}
