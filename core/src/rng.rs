@@ -126,3 +126,32 @@ pub(crate) fn mix(mut value: u64) -> u64 {
     value = (value ^ (value >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
     value ^ (value >> 31)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Every stored repro depends on these. The first is ChaCha8's published vector for a zero key.
+    #[test]
+    fn samplers_are_pinned() {
+        assert_eq!(Rng::new(0, 0).next_u64().to_le_bytes(), *b"\x3e\x00\xef\x2f\x89\x5f\x40\xd6");
+        assert_eq!(mix(0x9e37_79b9_7f4a_7c15), 0xe220_a839_7b1d_cdaf);
+        let mut rng = Rng::new(42, stream::node(1));
+        let mut order = [0, 1, 2, 3, 4, 5];
+        rng.shuffle(&mut order);
+        let drawn = [rng.below(1_000), rng.between(10, 20), rng.fork().below(1_000)];
+        let chances = [(); 4].map(|()| rng.chance(Ratio::percent(50)));
+        assert_eq!((order, drawn, chances), ([2, 3, 5, 1, 4, 0], [530, 17, 996], [true, false, false, true]));
+    }
+
+    #[test]
+    fn each_order_of_three_is_as_likely() {
+        let (mut rng, mut counts) = (Rng::new(1, 0), std::collections::BTreeMap::new());
+        for _ in 0..6_000 {
+            let mut order = [0, 1, 2];
+            rng.shuffle(&mut order);
+            *counts.entry(order).or_insert(0) += 1;
+        }
+        assert!(counts.values().all(|count| (880..1_120).contains(count)), "{counts:?}");
+    }
+}

@@ -14,8 +14,8 @@ pub struct SimNetwork {
     latency: Latency,
     /// How many packets each link has carried.
     ordinals: Vec<u32>,
-    /// The faults in force, each with its index in the plan.
-    active: Vec<(usize, Fault)>,
+    /// The faults in force, each with its index in the plan and the salt of its draws.
+    active: Vec<(usize, Fault, u64)>,
     /// The faults that name one packet, sorted by it.
     singles: Vec<(PacketId, usize, Fault)>,
     drained_at: Time,
@@ -86,15 +86,20 @@ impl SimNetwork {
     }
 
     fn faults(&self) -> impl Iterator<Item = &Fault> {
-        self.active.iter().map(|(_, fault)| fault)
+        self.active.iter().map(|(_, fault, _)| fault)
     }
 
     pub(super) fn begin(&mut self, index: usize, fault: &Fault) {
-        self.active.push((index, fault.clone()));
+        // The salt comes from what the fault is, since its index changes as others are removed.
+        let mut salt = u64::from(fault.rate.map_or(0, Ratio::as_ppm)) << 8 | fault.kind as u64;
+        while self.active.iter().any(|(.., taken)| *taken == salt) {
+            salt += 1 << 40;
+        }
+        self.active.push((index, fault.clone(), salt));
     }
 
     pub(super) fn repair(&mut self, index: usize) {
-        self.active.retain(|(active, _)| *active != index);
+        self.active.retain(|(active, ..)| *active != index);
     }
 
     /// Draws the fate of a packet, and tells `struck` of each fault that had a hand in it. Faults
@@ -124,8 +129,8 @@ impl SimNetwork {
             }
             struck(fault, Strike { fault: index, packet, by });
         };
-        for (index, fault) in &self.active {
-            if let Some(by) = draw(fault, from, to, hash) {
+        for (index, fault, salt) in &self.active {
+            if let Some(by) = draw(fault, from, to, hash ^ salt) {
                 strike(*index, fault, by);
             }
         }
@@ -148,9 +153,7 @@ fn draw(fault: &Fault, from: NodeId, to: NodeId, hash: u64) -> Option<Time> {
     if !fault.kind.strikes_packets() && fault.kind != FaultKind::Slow {
         return blocks(fault, from, to).then_some(Time::ZERO);
     }
-    // Salted by what the fault is, not by its index, which changes as others are removed.
-    let hash =
-        mix(hash ^ (fault.kind as u64) ^ u64::from(fault.rate.map_or(0, Ratio::as_ppm)) << 8);
+    let hash = mix(hash);
     let named = fault.nodes.is_empty() || fault.nodes.contains(&from) || fault.nodes.contains(&to);
     let by = || Time::micros(scale(hash, fault.by.unwrap_or_default().as_micros() + 1));
     (named && fault.rate.unwrap_or(Ratio::ONE).covers(hash as u32)).then(by)

@@ -94,7 +94,8 @@ impl<P: Protocol> Simulation<P> {
         self.check(Property::always(name), Always(name, check))
     }
 
-    /// Adds a property that must come to hold `within` this long after the faults stop.
+    /// Adds a property that must come to hold `within` this long after the faults stop and the
+    /// packets that they held back have arrived.
     pub fn eventually<F>(self, name: &'static str, within: impl Into<Time>, check: F) -> Self
     where
         F: FnMut(&P::Model) -> Result<(), String> + Clone + Sync + 'static,
@@ -224,9 +225,11 @@ impl<M: Networked, F: FnMut(&M) -> Result<(), String>> Checker<M> for Eventually
     fn step(&mut self, _: &Step<'_, M>, _: &mut Findings) {}
 
     fn poll(&mut self, model: &M, world: &World, findings: &mut Findings) -> Liveness {
-        let Some(calm) = world.calm_since().filter(|_| !self.held) else {
+        // A packet that a fault held back can still undo what holds now.
+        let calm = world.stragglers_until;
+        if self.held || world.now() <= calm {
             return Liveness::Settled;
-        };
+        }
         match (self.check)(model) {
             Ok(()) => self.held = true,
             Err(_) if world.now() < calm + self.within => return Liveness::Pending,

@@ -18,6 +18,8 @@ pub enum Status {
 pub struct World {
     pub(super) now: Time,
     pub(super) calm_since: Option<Time>,
+    /// When the last packet of the fault phase arrives. The calm phase lasts at least that long.
+    pub(super) stragglers_until: Time,
     pub(super) disturbed_at: Option<Time>,
     pub(super) status: Vec<Status>,
     /// The speed of each node's clock.

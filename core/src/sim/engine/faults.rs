@@ -35,7 +35,10 @@ impl<P: Protocol> Engine<'_, '_, P> {
                 self.change(Change::Repair(index, fault))
             }
             Cue::Calm if self.plan.calm => {
-                self.world.calm_since = Some(self.world.now);
+                let now = self.world.now;
+                self.world.calm_since = Some(now);
+                self.world.stragglers_until = self.world.network.drained_at().max(now);
+                self.next_poll = now + self.round;
                 self.change(Change::Calm)
             }
             Cue::Calm => self.finish(),

@@ -94,6 +94,7 @@ impl<'a, 'o, P: Protocol> Engine<'a, 'o, P> {
         let world = World {
             now: Time::ZERO,
             calm_since: None,
+            stragglers_until: Time::MAX,
             disturbed_at: None,
             status: vec![Status::Down; plan.nodes],
             speeds,
@@ -167,7 +168,7 @@ impl<'a, 'o, P: Protocol> Engine<'a, 'o, P> {
         self.next_poll += self.round;
         let liveness = self.checker.poll(&self.model, &self.world, &mut self.findings);
         self.judge()?;
-        if self.world.calm_since.is_some() && liveness == Liveness::Settled {
+        if self.world.now > self.world.stragglers_until && liveness == Liveness::Settled {
             return self.finish();
         }
         if self.world.now >= MAX_TIME {

@@ -123,20 +123,20 @@ impl<P: Protocol> Shrinker<'_, P> {
         self.best.plan.faults.len() < before
     }
 
-    /// Tries each plan with a node or a fault fewer under other seeds, with half the budget left.
+    /// Tries the plans that are one step simpler under other seeds, on half of the budget left.
     fn reseed(&mut self) -> bool {
         let least = *self.protocol.declare().sizes.start();
         let round = self.protocol.round(&self.best.plan.settings);
         let mut base = self.best.plan.clone();
         // With other timing, the violation may need longer to come.
-        if self.best.outcome.time <= base.duration {
-            base.duration += round * 10;
-        }
+        base.duration += round * 10;
         let reserve = self.budget / 2;
         for attempt in 1..=RESEEDS {
             let seed = mix(self.best.plan.seed ^ mix(attempt)) >> 44;
-            for plan in candidates::fewer_nodes(&base, least).chain(candidates::fewer_faults(&base))
-            {
+            let smaller = candidates::fewer_nodes(&base, least)
+                .chain(candidates::fewer_faults(&base))
+                .chain(candidates::simpler_settings(&base, round));
+            for plan in smaller {
                 if self.budget <= reserve {
                     return false;
                 }

@@ -1,0 +1,100 @@
+//! A node that misbehaves fails its seed, and the sweep goes on.
+
+use stepwell_core::sim::{Report, Simulator, Sweep, Verdict, simulate};
+use stepwell_core::{Context, Node, NodeId, Time};
+
+use crate::toy::{scenario, seeds};
+
+/// After a second, node 0 does what its settings say.
+struct Rogue(String);
+
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+struct Habit {
+    habit: String,
+}
+
+impl Node for Rogue {
+    type Settings = Habit;
+    type Message = ();
+    type Timer = ();
+    type Event = ();
+
+    fn start(settings: &Habit, cx: &mut Context<Self>) -> Self {
+        assert!(settings.habit != "stillborn", "no start");
+        cx.after(Time::secs(1 + cx.id() as u64), ());
+        Self(settings.habit.clone())
+    }
+
+    fn receive(&mut self, _: NodeId, _: &(), _: &mut Context<Self>) {}
+
+    fn timer(&mut self, _: &(), cx: &mut Context<Self>) {
+        match self.0.as_str() {
+            _ if cx.id() > 0 => cx.emit(()),
+            "panic" => panic!("out of cheese"),
+            "freeze" => _ = cx.after(Time::ZERO, ()),
+            "multiply" => (0..2).for_each(|_| _ = cx.after(Time::millis(1), ())),
+            "stray" => cx.send(99, ()),
+            "spin" => loop {
+                cx.send(0, ());
+            },
+            "rearm" => {
+                cx.after(Time::micros(10), ());
+                let distant = cx.after(Time::secs(3_600), ());
+                cx.cancel(distant);
+            }
+            _ => {}
+        }
+    }
+}
+
+fn sweep(habit: &str, keep_going: bool) -> Report {
+    let text = format!("nodes = 2\nduration = '3s'\nfaults = []\nsettings.habit = '{habit}'");
+    let protocol = simulate::<Rogue>("rogue").always("quiet", move |step| {
+        if keep_going && !step.effects.events.is_empty() { Err("it spoke".into()) } else { Ok(()) }
+    });
+    let sweep = Sweep { scenario: scenario(&text), keep_going, shrink: false, ..seeds(2) };
+    protocol.sweep(&sweep).unwrap().report
+}
+
+#[test]
+fn each_misbehaviour_fails_hygiene_in_every_seed() {
+    for (habit, expected) in [
+        ("panic", "node 0 panicked: out of cheese (core"),
+        ("stillborn", "node 0 panicked: no start"),
+        ("freeze", "node 0 does not let time advance"),
+        ("multiply", "timers and packets are pending"),
+        ("stray", "sent to node 99 in a cluster of 2"),
+        ("spin", "one step had over"),
+    ] {
+        let report = sweep(habit, false);
+        let [failure] = report.failures.as_slice() else { panic!("{habit}: {report:?}") };
+        assert_eq!((failure.property.as_str(), failure.count), ("hygiene", 2));
+        assert!(failure.message.contains(expected), "{habit}: {}", failure.message);
+    }
+}
+
+#[test]
+fn cancelled_timers_are_no_flood() {
+    assert_eq!(sweep("rearm", false).verdict, Verdict::Pass);
+}
+
+#[test]
+fn a_panic_hides_no_later_failure_from_a_run_that_keeps_going() {
+    let report = sweep("panic", true);
+    let names: Vec<_> = report.failures.iter().map(|failure| &failure.property).collect();
+    assert_eq!(names, ["hygiene", "quiet"]);
+}
+
+#[test]
+fn a_property_that_panics_fails_the_seed() {
+    let protocol = simulate::<Rogue>("rogue").always("asserts", |_| panic!("not so"));
+    let report = protocol.sweep(&seeds(2)).unwrap().report;
+    assert!(report.failures[0].message.starts_with("a checker panicked: not so"));
+}
+
+#[test]
+fn a_run_that_reaches_a_limit_is_no_pass() {
+    let protocol = simulate::<Rogue>("rogue").eventually("never", Time::MAX, |_| Err("no".into()));
+    let report = protocol.sweep(&seeds(2)).unwrap().report;
+    assert_eq!((report.verdict, report.limited.unwrap().count), (Verdict::Unfinished, 2));
+}

@@ -1,0 +1,80 @@
+//! A sweep inside a user's `#[test]`.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use stepwell_core::sim::{FaultKind, Nodes, Simulation, Test, simulate};
+use stepwell_core::{Context, Node, NodeId, Time};
+
+/// Node 0 tells the others a value: once, or else again and again.
+struct Herald<const RETRIES: bool> {
+    informed: bool,
+}
+
+impl<const RETRIES: bool> Node for Herald<RETRIES> {
+    type Settings = ();
+    type Message = Vec<u8>;
+    type Timer = ();
+    type Event = ();
+
+    fn start(_: &(), cx: &mut Context<Self>) -> Self {
+        if cx.id() == 0 && RETRIES {
+            cx.every(Time::secs(1), ());
+        } else if cx.id() == 0 {
+            cx.after(Time::secs(1), ());
+        }
+        Self { informed: cx.id() == 0 }
+    }
+
+    fn receive(&mut self, _: NodeId, _: &Vec<u8>, _: &mut Context<Self>) {
+        self.informed = true;
+    }
+
+    fn timer(&mut self, _: &(), cx: &mut Context<Self>) {
+        tracing::info!(value = 42, "spreading the news");
+        cx.broadcast(vec![42]);
+    }
+}
+
+fn herald<const RETRIES: bool>() -> Simulation<Nodes<Herald<RETRIES>>> {
+    simulate::<Herald<RETRIES>>("herald")
+        .without([FaultKind::Crash, FaultKind::Leave, FaultKind::Absent])
+        .eventually("informed", Time::secs(5), |cluster| {
+            let ignorant = cluster.nodes().find(|(_, node)| !node.informed);
+            ignorant.map_or(Ok(()), |(id, _)| Err(format!("node {id} has not heard")))
+        })
+}
+
+fn failure(test: Test) -> String {
+    *catch_unwind(AssertUnwindSafe(|| test.run())).unwrap_err().downcast().unwrap()
+}
+
+#[test]
+fn a_failure_tells_its_story_and_runs_first_from_then_on() {
+    let folder = tempfile::tempdir().unwrap();
+    let text = failure(Test::new(&herald::<false>()).repros(folder.path()));
+    for expected in [
+        "to 2 nodes and 1 fault",
+        "after the faults stopped, node 1 has not heard",
+        "INFO spreading the news value=42",
+        "STEPWELL_SEED=",
+        " cargo test library::a_failure_tells_its_story_and_runs_first_from_then_on",
+    ] {
+        assert!(text.contains(expected), "{text}");
+    }
+
+    let calm = |simulation| Test::new(simulation).repros(folder.path()).scenario("faults = []");
+    let (broken, fixed) = (herald::<false>(), herald::<true>());
+    assert!(failure(calm(&broken)).contains("A saved repro fails"));
+    assert_eq!(calm(&fixed).seeds(0..5).run().seeds, 5);
+}
+
+#[test]
+fn liveness_is_judged_once_the_faults_stop() {
+    let report = Test::new(&herald::<true>()).seeds(0..200).run();
+    assert_eq!(report.properties["informed"].exercised.seeds, 200);
+}
+
+#[test]
+fn an_empty_range_fails_the_test() {
+    assert!(failure(Test::new(&herald::<true>()).seeds(5..5)).contains("is empty"));
+}

@@ -1,0 +1,119 @@
+//! From a failure to a small file, and back.
+
+use std::fs;
+use std::path::Path;
+
+use stepwell_core::sim::*;
+use stepwell_core::{Error, Rng};
+
+use crate::toy::{Bank, buggy, scenario};
+
+fn save(sweep: Sweep, folder: &Path) -> String {
+    let simulated = Bank.sweep(&Sweep { out: Some(folder.into()), ..sweep }).unwrap();
+    simulated.report.failures[0].repro.clone().unwrap()
+}
+
+fn text(sweep: Sweep) -> String {
+    fs::read_to_string(save(sweep, tempfile::tempdir().unwrap().path())).unwrap()
+}
+
+fn replay(text: &str, without_bug: bool) -> Result<Report, Error> {
+    let replay = Replay { without_bug, ..Replay::default() };
+    Ok(Bank.replay(&Document::new("repro.toml", text), &replay)?.report)
+}
+
+#[test]
+fn a_loss_rate_in_a_large_cluster_shrinks_to_one_lost_packet_between_two_nodes() {
+    let noisy = "nodes = 40
+        faults = [{ kind = 'loss', rate = '10%' }, { kind = 'crash', nodes = [7], at = '2s' }]";
+    let text = text(Sweep { scenario: scenario(noisy), ..buggy(1) });
+    let repro: toml::Table = text.parse().unwrap();
+    assert_eq!(repro["nodes"].as_integer(), Some(2));
+    assert_eq!(repro["settings"]["retry"].as_str(), Some("1s"), "{text}");
+    let [fault] = repro["faults"].as_array().unwrap().as_slice() else { panic!("{text}") };
+    assert_eq!(
+        (fault["kind"].as_str(), fault["packet"]["from"].as_integer()),
+        (Some("loss"), Some(1))
+    );
+}
+
+#[test]
+fn a_repro_fails_the_same_way_and_passes_after_the_fix() {
+    for (start, shrink) in [(0, true), (100, true), (200, false), (u64::MAX - 100, false)] {
+        let seeds = Seeds::new(start, start + 50).unwrap();
+        let text = text(Sweep { seeds, shrink, ..buggy(1) });
+        let (before, after) = (replay(&text, false).unwrap(), replay(&text, true).unwrap());
+        assert_eq!(before.failures[0].property, "paid-once");
+        assert!(before.replay.unwrap().same_run);
+        assert_eq!(after.verdict, Verdict::Pass);
+        assert!(after.text(&|_| None).contains("This run differs from the recorded one"));
+    }
+}
+
+#[test]
+fn a_failure_behind_another_gets_a_repro_of_its_own() {
+    let protocol = Simulation::new(Bank).always("first", |_| Err("at once".into()));
+    let folder = tempfile::tempdir().unwrap();
+    let sweep = Sweep { keep_going: true, out: Some(folder.path().into()), ..buggy(30) };
+    let failures = protocol.sweep(&sweep).unwrap().report.failures;
+    let hidden = failures.iter().find(|failure| failure.property == "paid-once").unwrap();
+    let repro = Document::read(Path::new(hidden.repro.as_ref().unwrap())).unwrap();
+    assert!(protocol.replay(&repro, &Replay::default()).unwrap().report.replay.unwrap().same_run);
+}
+
+#[test]
+fn a_different_repro_is_never_overwritten() {
+    let folder = tempfile::tempdir().unwrap();
+    let first = save(buggy(30), folder.path());
+    let content = fs::read(&first).unwrap();
+    assert_eq!(save(buggy(30), folder.path()), first);
+    assert_ne!(save(Sweep { shrink: false, ..buggy(30) }, folder.path()), first);
+    assert_eq!(fs::read(&first).unwrap(), content);
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
+}
+
+#[test]
+fn a_folder_that_cannot_be_written_loses_no_verdict() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let simulated = Bank.sweep(&Sweep { out: Some(file.path().into()), ..buggy(30) }).unwrap();
+    assert_eq!((simulated.report.verdict, simulated.errors.len()), (Verdict::Fail, 1));
+}
+
+#[test]
+fn no_truncated_repro_loads() {
+    let text = text(buggy(30));
+    for end in 0..text.trim_end().len() {
+        assert!(replay(&text[..end], false).is_err(), "{}", &text[..end]);
+    }
+}
+
+#[test]
+fn a_newer_format_is_named_before_its_unknown_keys() {
+    let newer = text(buggy(30)).replace("format = 1", "format = 2\nnovelty = true");
+    assert!(replay(&newer, false).unwrap_err().to_string().contains("a newer Stepwell wrote it"));
+}
+
+#[test]
+fn a_damaged_repro_never_panics() {
+    let (text, mut rng) = (text(Sweep { shrink: false, ..buggy(30) }), Rng::new(0, 0));
+    let mut refused = 0;
+    for _ in 0..300 {
+        let mut bytes = text.clone().into_bytes();
+        bytes[rng.index(text.len())] = rng.pick(b"019-.\"[]\n\0\xffs%");
+        refused += u32::from(replay(&String::from_utf8_lossy(&bytes), false).is_err());
+    }
+    assert!(refused > 150, "{refused}");
+}
+
+#[test]
+fn a_repro_loads_as_editors_save_it() {
+    let text = text(buggy(30));
+    let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    let utf16 = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [text.trim_end().into(), windows.into_bytes(), utf16] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write::<_, Vec<u8>>(&file, bytes).unwrap();
+        let replayed = Bank.replay(&Document::read(file.path()).unwrap(), &Replay::default());
+        assert!(replayed.unwrap().report.replay.unwrap().same_run);
+    }
+}

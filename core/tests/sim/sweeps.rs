@@ -1,0 +1,162 @@
+//! Sweeps give one answer however they are split, and never pass what they did not run.
+
+use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use stepwell_core::sim::*;
+use stepwell_core::{Context, Node, NodeId, Time};
+
+use crate::toy::{Bank, buggy, seeds};
+
+fn report(sweep: Sweep) -> Report {
+    Bank.sweep(&sweep).unwrap().report
+}
+
+#[test]
+fn a_report_is_the_same_for_any_number_of_threads() {
+    let [one, many] =
+        [1, 5].map(|jobs| report(Sweep { jobs: NonZeroUsize::new(jobs), ..buggy(60) }));
+    assert_eq!(one, many);
+    assert_eq!((one.verdict, one.seeds), (Verdict::Fail, 60));
+}
+
+#[test]
+fn different_seeds_have_different_digests() {
+    let digest = |seed| report(Sweep::new(Seeds::one(seed).unwrap())).digest.to_string();
+    assert_eq!((0..50).map(digest).collect::<std::collections::BTreeSet<_>>().len(), 50);
+}
+
+#[test]
+fn a_property_passes_only_if_it_was_exercised() {
+    let report = report(seeds(50));
+    let status = |name: &str| report.properties[name].status;
+    assert_eq!(report.verdict, Verdict::Pass);
+    assert_eq!(status("paid-once"), PropertyStatus::Held);
+    assert_eq!(status("never-relevant"), PropertyStatus::NotExercised);
+    assert_eq!(status("interest"), PropertyStatus::Excluded);
+    assert_eq!(report.counters["refunds"], 0);
+    assert_eq!(report.counters["payments"], report.properties["paid-once"].exercised.times);
+    assert_eq!(report.faults_left_out, [FaultKind::Leave]);
+}
+
+#[test]
+fn stopping_at_the_first_failure_finds_the_lowest() {
+    let (all, first) = (report(buggy(200)), report(Sweep { fail_fast: true, ..buggy(200) }));
+    assert_eq!(first.failures[0].seed, all.failures[0].seed);
+    assert_eq!(first.stopped, Some(Stop::FirstFailure));
+    assert_eq!(first.ran, [Seeds::new(0, first.seeds).unwrap()]);
+}
+
+#[test]
+fn a_sweep_for_a_length_of_time_says_how_far_it_got() {
+    let report = report(Sweep { time: Some(Duration::from_nanos(1)), ..seeds(u64::MAX) });
+    assert_eq!((report.verdict, report.stopped), (Verdict::Pass, Some(Stop::TimeUp)));
+    assert_eq!(report.ran, [Seeds::new(0, report.seeds).unwrap()]);
+}
+
+fn interrupted(sweep: Sweep, after: u64) -> Report {
+    let (flag, done) = (AtomicBool::new(false), AtomicU64::new(0));
+    let progress = &|| _ = flag.fetch_or(done.fetch_add(1, Relaxed) + 1 >= after, Relaxed);
+    report(Sweep { interrupt: Some(&flag), progress, ..sweep })
+}
+
+#[test]
+fn an_interrupted_sweep_keeps_its_failures_and_never_passes() {
+    let clean = interrupted(seeds(10_000), 40);
+    assert_eq!((clean.verdict, clean.stopped), (Verdict::Unfinished, Some(Stop::Interrupted)));
+    assert_eq!(clean.ran.iter().map(|part| part.count()).sum::<u64>(), clean.seeds);
+    let failed = interrupted(buggy(10_000), 40);
+    assert_eq!(failed.verdict, Verdict::Fail);
+    assert!(!failed.failures[0].story.is_empty());
+}
+
+fn stored(name: &str, report: &Report) -> Document {
+    Document::new(name, serde_json::to_string(report).unwrap())
+}
+
+fn shard(shard: &str, sweep: Sweep) -> Document {
+    stored(&shard.replace('/', "-of-"), &report(Sweep { shard: shard.parse().ok(), ..sweep }))
+}
+
+#[test]
+fn merged_shards_are_the_whole_sweep() {
+    let shards = ["3/3", "1/3", "2/3"].map(|name| Ok(shard(name, buggy(50))));
+    assert_eq!(Report::merge(shards).unwrap(), report(buggy(50)));
+}
+
+#[test]
+fn merge_names_the_shard_to_run_again() {
+    let refusal = |second: Option<Document>| {
+        let others = [shard("1/3", seeds(30)), shard("3/3", seeds(30))];
+        Report::merge(second.into_iter().chain(others).map(Ok)).unwrap_err().to_string()
+    };
+    let cut_short = interrupted(Sweep { shard: "2/3".parse().ok(), ..seeds(30) }, 2);
+    for (second, expected) in [
+        (None, "shard 2/3 is missing"),
+        (Some(shard("1/3", seeds(30))), "both are shard 1/3"),
+        (Some(stored("cut", &cut_short)), "cut is unfinished: run shard 2/3 again"),
+        (
+            Some(shard("2/3", seeds(31))),
+            "2-of-3 has range \"0..31\", but 1-of-3 has \"0..30\": run shard 2/3",
+        ),
+        (Some(shard("2/3", buggy(30))), "2-of-3 has bug"),
+        (Some(shard("2/3", Sweep { nodes: Some(3), ..seeds(30) })), "has scenario_digest"),
+        (Some(shard("2/4", seeds(30))), "has number of shards 4"),
+        (Some(Document::new("empty", "")), "shard 2/3 is missing"),
+        (Some(Document::new("new", r#"{"format": 2}"#)), "a newer Stepwell wrote it"),
+    ] {
+        let refusal = refusal(second);
+        assert!(refusal.contains(expected), "{refusal}");
+    }
+}
+
+#[test]
+fn what_should_happen_sometimes_is_judged_over_the_whole_range() {
+    let protocol = Simulation::new(Bank)
+        .sometimes("crowd", |step| step.world.nodes() == 7)
+        .sometimes("stadium", |step| step.world.nodes() == 8);
+    let run = |shard| protocol.sweep(&Sweep { shard, ..seeds(120) }).unwrap().report;
+    let whole = run(None);
+    assert_eq!(Vec::from_iter(whole.failures.iter().map(|each| &each.property)), ["stadium"]);
+    let shards = Vec::from_iter((1..=40).map(|k| run(format!("{k}/40").parse().ok())));
+    assert!(shards.iter().all(|shard| shard.verdict == Verdict::Pass));
+    assert_eq!(Report::merge(shards.iter().map(|shard| Ok(stored("", shard)))).unwrap(), whole);
+}
+
+/// Tells node 0 what it knows, in a hash map's order.
+struct Chatter;
+
+impl Node for Chatter {
+    type Settings = ();
+    type Message = Vec<u32>;
+    type Timer = ();
+    type Event = ();
+
+    fn start(_: &(), cx: &mut Context<Self>) -> Self {
+        cx.after(Time::secs(1), ());
+        Self
+    }
+
+    fn receive(&mut self, _: NodeId, _: &Vec<u32>, _: &mut Context<Self>) {}
+
+    #[expect(clippy::disallowed_types, reason = "this is the fault to be found")]
+    fn timer(&mut self, _: &(), cx: &mut Context<Self>) {
+        let known: std::collections::HashMap<u32, ()> = (0..32).map(|key| (key, ())).collect();
+        cx.send(0, known.into_keys().collect());
+    }
+}
+
+#[test]
+fn running_twice_shows_the_first_step_that_differs() {
+    let twice = || Sweep {
+        twice: true,
+        scenario: crate::toy::scenario("nodes = 2\nfaults = []"),
+        ..seeds(5)
+    };
+    let report = simulate::<Chatter>("chatter").sweep(&twice()).unwrap().report;
+    let [failure] = report.failures.as_slice() else { panic!("{report:?}") };
+    assert_eq!((failure.property.as_str(), failure.count), (DETERMINISM, 5));
+    assert!(failure.message.contains("at step 3\n  first:  at 1s, node 0: timer"), "{failure:?}");
+    assert_eq!(self::report(twice()).properties[DETERMINISM].status, PropertyStatus::Held);
+}
