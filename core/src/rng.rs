@@ -141,7 +141,10 @@ mod tests {
         rng.shuffle(&mut order);
         let drawn = [rng.below(1_000), rng.between(10, 20), rng.fork().below(1_000)];
         let chances = [(); 4].map(|()| rng.chance(Ratio::percent(50)));
-        assert_eq!((order, drawn, chances), ([2, 3, 5, 1, 4, 0], [530, 17, 996], [true, false, false, true]));
+        assert_eq!(
+            (order, drawn, chances),
+            ([2, 3, 5, 1, 4, 0], [530, 17, 996], [true, false, false, true])
+        );
     }
 
     #[test]

@@ -222,7 +222,7 @@ impl fmt::Display for Fault {
             FaultKind::Absent => write!(f, "never start {nodes}"),
         }?;
         match (self.kind, self.lasts) {
-            (_, None) => Ok(()),
+            (_, None | Some(Time::ZERO)) => Ok(()),
             (FaultKind::Restart | FaultKind::Replace, Some(down)) => write!(f, ", {down} down"),
             (_, Some(lasts)) => write!(f, " for {lasts}"),
         }

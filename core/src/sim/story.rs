@@ -101,16 +101,16 @@ fn narrate(step: &Step, lines: &mut Vec<String>) {
     lines.push(format!("  {:>10}  {}", step.time.unwrap_or_default(), clip(&what)));
 
     let mut effects: Vec<String> = step.events.iter().chain(&step.logs).cloned().collect();
-    let lost = step.sends.iter().filter_map(|sent| Some((sent, sent.lost?)));
-    effects.extend(
-        lost.map(|(sent, why)| format!("lost on its way to {} ({why}): {}", sent.to, sent.text)),
-    );
     if let Some(state) =
         step.state.as_ref().filter(|_| effects.is_empty() && step.kind != StepKind::Crash)
     {
         let fields = state.fields.iter().map(|(name, value)| format!(", {name} {value}"));
         effects.push(format!("now {}{}", state.phase, fields.collect::<String>()));
     }
+    let lost = step.sends.iter().filter_map(|sent| Some((sent, sent.lost?)));
+    effects.extend(
+        lost.map(|(sent, why)| format!("lost on its way to {} ({why}): {}", sent.to, sent.text)),
+    );
     if effects.len() > EFFECTS + 1 {
         let more = count(effects.len() - EFFECTS, "more effect");
         effects.splice(EFFECTS.., [format!("and {more}")]);

@@ -9,6 +9,8 @@ use std::ops::RangeInclusive;
 use super::{Fault, FaultKind, Latency};
 use crate::{NodeId, Ratio, Rng, Time};
 
+const MAX_STORM: usize = 60;
+
 /// A cluster size. Small ones are quicker and show most bugs, so they come more often.
 pub(super) fn size(sizes: RangeInclusive<usize>, rng: &mut Rng) -> usize {
     let (low, high) = (*sizes.start() as u64, *sizes.end() as u64);
@@ -63,6 +65,10 @@ pub(super) fn faults(
     let mut dice = Dice { rng, nodes, round, duration, victims, moments: vec![] };
     let mut faults = vec![];
     for kind in kinds {
+        if kind.has_end() && dice.rng.one_in(4) {
+            faults.extend(dice.storm(kind));
+            continue;
+        }
         let most = if matches!(kind, FaultKind::Absent) { 1 } else { dice.rng.pick(&[1, 2, 4]) };
         for _ in 0..dice.rng.between(1, most) {
             faults.push(dice.fault(kind));
@@ -116,6 +122,22 @@ impl Dice<'_> {
         self.moments.push(fault.at);
         self.moments.extend(fault.lasts.map(|lasts| fault.at + lasts));
         fault
+    }
+
+    /// One kind of fault, brief and again and again: a crash loop, or a flapping link. It hits the
+    /// narrow windows, such as between two messages, that a few faults would miss.
+    fn storm(&mut self, kind: FaultKind) -> Vec<Fault> {
+        let gap = span(self.round / 4, self.round * 4, self.rng);
+        let longest = span(gap / 16, gap * 4, self.rng);
+        let mut at = if self.rng.one_in(2) { Time::ZERO } else { self.moment() };
+        let mut faults = vec![];
+        while at < self.duration && faults.len() < MAX_STORM {
+            let lasts = Some(rounded(self.rng.time(Time::micros(1), longest)));
+            faults.push(Fault { at: rounded(at), lasts, ..self.fault(kind) });
+            self.moments.truncate(8);
+            at += self.rng.time(Time::micros(1), gap * 2);
+        }
+        faults
     }
 
     /// A time in the fault phase: half the time, soon after another fault begins or ends.

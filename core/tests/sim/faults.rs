@@ -43,7 +43,9 @@ impl Node for Greeter {
 }
 
 /// The true time of a step, its action and its events.
-struct Log(Vec<(Time, Action<u32, &'static str>, Vec<[u32; 3]>)>);
+type Entry = (Time, Action<u32, &'static str>, Vec<[u32; 3]>);
+
+struct Log(Vec<Entry>);
 
 /// Runs three nodes for ten seconds, in which each greets 99 times.
 fn run(faults: &str) -> Log {
@@ -71,7 +73,7 @@ fn run_with(head: &str, faults: &str) -> Log {
 impl Log {
     /// Each greeting that arrived over a link, with its time.
     fn link(&self, sender: NodeId, to: NodeId) -> Vec<(u32, Time)> {
-        let arrival = |(time, action, _): &(Time, Action<u32, _>, _)| match action.input {
+        let arrival = |(time, action, _): &Entry| match action.input {
             Input::Receive { from, message } if (from, action.node) == (sender, to) => {
                 Some((message, *time))
             }

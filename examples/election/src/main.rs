@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    stepwell::App::new("election").simulator(election::election()).main()
+}
