@@ -1,0 +1,111 @@
+//! Applies news about members, and refutes news about the node itself.
+
+use stepwell_core::Time;
+
+use super::{Address, Event, Identity, Swim};
+use crate::{Record, State, Update};
+
+/// Where an update came from.
+#[derive(Clone, Copy)]
+pub(super) struct Source<A> {
+    /// None for the node's own probe or timer.
+    pub(super) peer: Option<Identity<A>>,
+    /// Whether it is from a pulled state, whose members are no news to the rest of the cluster.
+    pub(super) pulled: bool,
+}
+
+impl<A> Source<A> {
+    pub(super) const OWN: Self = Self { peer: None, pulled: false };
+}
+
+impl<A: Address> Swim<A> {
+    /// Keeps the greater of an update and the record held.
+    #[inline]
+    pub(super) fn merge(&mut self, now: Time, update: Update<Identity<A>>, source: Source<A>) {
+        let (held, record) = (self.members.record(update.member), update.record());
+        if held == Some(record) {
+            if record.state == State::Suspect {
+                self.confirm(update);
+            }
+        } else if update.member == self.identity {
+            self.refute(record, source.peer.unwrap_or(self.identity));
+        } else {
+            // A tombstone for a stranger would pass from node to node, and never expire.
+            let mut wins = held.map_or(record.is_live(), |held| held < record);
+            plant!(self.settings, StaleDead, {
+                wins |= !record.is_live() && held.is_some_and(Record::is_live)
+            });
+            if wins {
+                self.replace(now, held, update, source);
+            }
+        }
+    }
+
+    fn replace(
+        &mut self,
+        now: Time,
+        held: Option<Record>,
+        update: Update<Identity<A>>,
+        source: Source<A>,
+    ) {
+        let (member, record) = (update.member, update.record());
+        self.members.set(update);
+        self.events.push(Event::Changed { member, record: Some(record), peer: source.peer });
+        if held.is_some() || !source.pulled {
+            self.gossip.push(update, 0);
+        }
+        match (held.is_some_and(Record::is_live), record.is_live()) {
+            (false, true) => {
+                self.members.enlist(member);
+                self.repair.count_seed(member.address, 1);
+            }
+            (true, false) => {
+                self.members.discharge(member);
+                self.repair.count_seed(member.address, -1);
+                self.probe.take_if(|probe| probe.target == member);
+            }
+            _ => {}
+        }
+        if held.is_some_and(|held| held.state == State::Suspect) {
+            self.end_suspicion(member);
+        }
+        match record.state {
+            State::Alive => {}
+            State::Suspect => {
+                plant!(self.settings, AccuserOnlyTimer, {
+                    if source.peer.is_some() {
+                        return;
+                    }
+                });
+                self.begin_suspicion(now, update);
+            }
+            State::Dead => {
+                plant!(self.settings, NoTombstone, return self.forget(member));
+                self.bury(now, update);
+            }
+        }
+    }
+
+    /// Outranks what `peer` says of this node, if its own record does not.
+    fn refute(&mut self, heard: Record, peer: Identity<A>) {
+        let mut outranked = heard > self.own().record();
+        plant!(self.settings, RepeatRefutation, outranked |= heard.state != State::Alive);
+        if !outranked {
+            return;
+        }
+        let mut beaten = heard.incarnation.max(self.incarnation);
+        plant!(self.settings, WeakRefutation, beaten = self.incarnation);
+        if let Some(incarnation) = beaten.checked_add(1) {
+            self.incarnation = incarnation;
+            self.events.push(Event::Refuted { heard, incarnation, peer });
+        } else {
+            self.identity.generation = self.identity.generation.wrapping_add(1);
+            self.incarnation = 0;
+            self.events.push(Event::Renewed { identity: self.identity, peer });
+        }
+        self.gossip.push(self.own(), 0);
+        if heard.state != State::Alive {
+            self.worsen_health(1);
+        }
+    }
+}

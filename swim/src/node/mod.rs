@@ -1,0 +1,247 @@
+//! SWIM (Das, Gupta and Motivala, 2002) with Lifeguard (Dadgar, Phillips and Currey, 2018).
+
+mod event;
+mod gossip;
+mod identity;
+mod members;
+mod merge;
+mod message;
+mod probe;
+mod relay;
+mod repair;
+mod suspicion;
+
+use stepwell_core::{Rng, Time};
+
+pub use self::event::Event;
+pub use self::identity::{Address, Identity};
+use self::merge::Source;
+pub use self::message::{Body, FRAMING, Message};
+use crate::{Incarnation, Record, Settings, State, Update};
+
+/// A member of a cluster, as a state machine with no clock, socket or entropy of its own.
+///
+/// Its host calls [`step`](Self::step) with each message that arrives, and [`tick`](Self::tick)
+/// at or after [`next_deadline`](Self::next_deadline). After [`new`](Self::new) and each such
+/// call, it takes [`drain_events`](Self::drain_events) and sends
+/// [`drain_outbox`](Self::drain_outbox). Time must not run backwards.
+///
+/// ```
+/// use stepwell_core::{Rng, Time};
+/// use stepwell_swim::{Identity, Settings, Swim};
+///
+/// let (now, rng) = (Time::ZERO, &mut Rng::new(1, 0));
+/// let [mut seed, mut joiner] = [0_u16, 1].map(|address| {
+///     Swim::new(Identity { address, generation: 0 }, [0], Settings::default(), now, rng)
+/// });
+/// joiner.drain_outbox().for_each(|(_, message)| seed.step(now, &message));
+/// seed.drain_outbox().for_each(|(_, message)| joiner.step(now, &message));
+/// assert_eq!(joiner.view().next().unwrap().0, seed.identity());
+/// ```
+pub struct Swim<A> {
+    settings: Settings,
+    /// How many updates fit a packet.
+    capacity: usize,
+    identity: Identity<A>,
+    incarnation: Incarnation,
+    /// What marks this node's suspicions as its own.
+    accuser: u16,
+    left: bool,
+    /// Lifeguard's local health multiplier, from 1.
+    health: u32,
+    seq: u32,
+    next_period: Time,
+    #[cfg(feature = "bugs")]
+    extra_periods: u32,
+    probe: Option<probe::Probe<A>>,
+    relays: Vec<relay::Relay<A>>,
+    members: members::Members<A>,
+    suspicions: suspicion::Suspicions<A>,
+    gossip: gossip::Queue<A>,
+    repair: repair::Repair<A>,
+    outbox: Vec<(A, Message<A>)>,
+    events: Vec<Event<A>>,
+}
+
+impl<A: Address> Swim<A> {
+    /// Starts a node, which joins through `seeds`. Its own address may be among them.
+    ///
+    /// `settings` must pass [`Settings::validate`].
+    pub fn new(
+        identity: Identity<A>,
+        seeds: impl IntoIterator<Item = A>,
+        settings: Settings,
+        now: Time,
+        rng: &mut Rng,
+    ) -> Self {
+        let mut seeds: Vec<A> = seeds.into_iter().filter(|&seed| seed != identity.address).collect();
+        seeds.sort_unstable();
+        seeds.dedup();
+        rng.shuffle(&mut seeds);
+        let seeds = seeds.into_iter().map(|seed| (seed, 0)).collect();
+        let room = settings.packet_size.saturating_sub(Message::<A>::size(0));
+        let mut node = Self {
+            settings,
+            capacity: (room / Message::<A>::UPDATE).max(1),
+            identity,
+            incarnation: 0,
+            accuser: identity.address.position().unwrap_or_else(|| rng.next_u64() as u16),
+            left: false,
+            health: 1,
+            // An ack meant for an earlier life at this address is then unlikely to match.
+            seq: rng.below(10_000) as u32,
+            next_period: now + rng.time(Time::ZERO, settings.period),
+            #[cfg(feature = "bugs")]
+            extra_periods: 0,
+            probe: None,
+            relays: vec![],
+            members: members::Members::new(),
+            suspicions: suspicion::Suspicions::new(),
+            gossip: gossip::Queue::new(),
+            repair: repair::Repair::new(seeds, &settings, now, rng),
+            outbox: vec![],
+            events: vec![],
+        };
+        node.join(rng);
+        node
+    }
+
+    /// Handles a message.
+    #[inline]
+    pub fn step(&mut self, now: Time, message: &Message<A>) {
+        if self.left {
+            return;
+        }
+        let from = message.from;
+        let pulled = message.body == Body::State { pulled: true };
+        let source = Source { peer: Some(from), pulled };
+        self.merge(now, message.sender(), source);
+        if let Some(accusation) = message.accusation {
+            self.merge(now, accusation, source);
+        }
+        for &update in &message.updates {
+            self.merge(now, update, source);
+        }
+        match message.body {
+            Body::Ping { seq, target } => self.on_ping(from, seq, target),
+            Body::Ack { seq } => self.on_ack(from, seq),
+            Body::PingReq { seq, target } => self.on_ping_req(now, from, seq, target),
+            Body::Nack { seq } => self.on_nack(now, from, seq),
+            Body::Pull => self.push_state(from.address, true),
+            Body::State { pulled: true } => self.repair.on_pulled(),
+            Body::Reconnect if self.is_accused_by(message) => self.on_reconnect(from),
+            Body::State { .. } | Body::Reconnect | Body::Leave => {}
+        }
+    }
+
+    /// Does whatever is due. It may be called at any time.
+    #[inline]
+    pub fn tick(&mut self, now: Time, rng: &mut Rng) {
+        if self.left {
+            return;
+        }
+        self.expire_suspicions(now);
+        self.ask_helpers(now, rng);
+        if self.next_period <= now {
+            self.end_probe(now);
+            self.tidy(now);
+            self.begin_probe(now, rng);
+            #[cfg(feature = "bugs")]
+            plant!(self.settings, DoubleTick, {
+                (0..self.extra_periods).for_each(|_| self.begin_probe(now, rng));
+                self.extra_periods = self.extra_periods.saturating_mul(2).min(1 << 20) + 1;
+            });
+            self.repair(now, rng);
+        }
+        self.expire_relays(now);
+    }
+
+    /// Tells some members that this node leaves. It then does nothing more, so its host can exit
+    /// once the outbox is sent.
+    pub fn leave(&mut self, rng: &mut Rng) {
+        if std::mem::replace(&mut self.left, true) {
+            return;
+        }
+        self.events.push(Event::Left);
+        let quota = self.settings.sends(self.size()) as usize;
+        for peer in self.members.sample(rng).take(quota).collect::<Vec<_>>() {
+            self.post(peer.address, Body::Leave, None, vec![]);
+        }
+    }
+
+    /// When [`tick`](Self::tick) next has work, which may be in the past; [`Time::MAX`] once the
+    /// node has left.
+    #[inline]
+    pub fn next_deadline(&self) -> Time {
+        if self.left {
+            return Time::MAX;
+        }
+        let probe = self.probe.as_ref().map_or(Time::MAX, |probe| probe.ask_at);
+        let own = self.next_period.min(probe).min(self.suspicions.deadline());
+        self.relays.iter().fold(own, |deadline, relay| deadline.min(relay.nack_at))
+    }
+
+    /// Takes the messages to send, each with its address.
+    #[inline]
+    pub fn drain_outbox(&mut self) -> impl Iterator<Item = (A, Message<A>)> {
+        self.outbox.drain(..)
+    }
+
+    /// Takes what has changed, in order.
+    #[inline]
+    pub fn drain_events(&mut self) -> impl Iterator<Item = Event<A>> {
+        self.events.drain(..)
+    }
+
+    /// Who this node is.
+    pub fn identity(&self) -> Identity<A> {
+        self.identity
+    }
+
+    /// Its incarnation.
+    pub fn incarnation(&self) -> Incarnation {
+        self.incarnation
+    }
+
+    /// By how much it stretches its period and its timeout: 1 while it is healthy.
+    pub fn health(&self) -> u32 {
+        self.health
+    }
+
+    /// Its record of each other member, tombstones included.
+    pub fn view(&self) -> impl Iterator<Item = (Identity<A>, Record)> {
+        self.members.iter().map(|held| (held.member, held.record()))
+    }
+
+    /// The number of entries in its queues and timers.
+    pub fn backlog(&self) -> usize {
+        self.gossip.len() + self.relays.len() + self.suspicions.len() + self.repair.tombstones()
+    }
+
+    /// The number of live members, this node included.
+    #[inline]
+    fn size(&self) -> u32 {
+        self.members.live().len() as u32 + 1
+    }
+
+    #[inline]
+    fn own(&self) -> Update<Identity<A>> {
+        Update::new(self.identity, Record::new(State::Alive, self.incarnation))
+    }
+
+    fn is_accused_by(&self, message: &Message<A>) -> bool {
+        message.accusation.is_some_and(|accusation| accusation.member == self.identity)
+    }
+
+    #[inline]
+    fn post(
+        &mut self,
+        to: A,
+        body: Body<A>,
+        accusation: Option<Update<Identity<A>>>,
+        updates: Vec<Update<Identity<A>>>,
+    ) {
+        let (from, incarnation) = (self.identity, self.incarnation);
+        self.outbox.push((to, Message { from, incarnation, body, accusation, updates }));
+    }
+}

@@ -1,0 +1,224 @@
+//! Our node in the simulator, as a subject like any other.
+
+use stepwell_core::sim::BadSetting;
+use stepwell_core::{Context, Node, NodeId, Rng, Time, TimerId, run};
+
+use crate::{
+    Body, Bounds, Event, Exposes, Gossip, Identity, Incarnation, Kind, Message, Packet, Record,
+    Settings, Subject, Swim,
+};
+
+/// A [`Swim`] node with one simulated timer, which follows its next deadline.
+pub struct SimulatedSwim {
+    swim: Swim<u16>,
+    timer: Option<(Time, TimerId)>,
+}
+
+/// The node's timer.
+#[derive(Clone, Copy, Debug)]
+pub struct Tick;
+
+impl SimulatedSwim {
+    #[inline]
+    fn flush(&mut self, cx: &mut Context<'_, Self>) {
+        self.swim.drain_events().for_each(|event| cx.emit(event));
+        self.swim.drain_outbox().for_each(|(to, message)| cx.send(to.into(), message));
+        let deadline = self.swim.next_deadline();
+        if let Some((_, stale)) = self.timer.take_if(|(set, _)| *set != deadline) {
+            cx.cancel(stale);
+        }
+        if deadline == Time::MAX {
+            cx.stop();
+        } else if self.timer.is_none() {
+            self.timer = Some((deadline, cx.after(deadline - cx.now(), Tick)));
+        }
+    }
+}
+
+impl Node for SimulatedSwim {
+    type Settings = Settings;
+    type Message = Message<u16>;
+    type Timer = Tick;
+    type Event = Event<u16>;
+
+    fn start(settings: &Settings, cx: &mut Context<'_, Self>) -> Self {
+        let identity = Identity { address: cx.id() as u16, generation: cx.generation() };
+        let seeds = 0..settings.seeds.min(cx.nodes()) as u16;
+        let swim = Swim::new(identity, seeds, *settings, cx.now(), cx.rng());
+        let mut node = Self { swim, timer: None };
+        node.flush(cx);
+        node
+    }
+
+    #[inline]
+    fn receive(&mut self, _: NodeId, message: &Message<u16>, cx: &mut Context<'_, Self>) {
+        self.swim.step(cx.now(), message);
+        self.flush(cx);
+    }
+
+    #[inline]
+    fn timer(&mut self, _: &Tick, cx: &mut Context<'_, Self>) {
+        self.timer = None;
+        self.swim.tick(cx.now(), cx.rng());
+        self.flush(cx);
+    }
+
+    fn leave(&mut self, cx: &mut Context<'_, Self>) {
+        self.swim.leave(cx.rng());
+        self.flush(cx);
+    }
+
+    fn describe(&self) -> run::State {
+        let swim = &self.swim;
+        let phase = match swim.health() {
+            _ if !swim.view().any(|(_, record)| record.is_live()) => "alone",
+            1 => "member",
+            _ => "unhealthy",
+        };
+        let mut state = run::State::new(phase)
+            .field("identity", format!("{:?}", swim.identity()))
+            .field("incarnation", swim.incarnation())
+            .field("health", swim.health());
+        // An address has one cell, which shows its latest identity.
+        let mut view: Vec<_> = swim.view().collect();
+        view.sort_unstable_by_key(|(member, _)| (member.address, !member.generation));
+        view.dedup_by_key(|(member, _)| member.address);
+        let belief = |(member, record): (Identity<u16>, Record)| match member.generation {
+            0 => (member.address.into(), record.to_string()),
+            _ => (member.address.into(), format!("{record} as {member:?}")),
+        };
+        state.beliefs = view.into_iter().map(belief).collect();
+        state
+    }
+
+    fn label(message: &Message<u16>) -> String {
+        message.to_string()
+    }
+}
+
+impl Subject for SimulatedSwim {
+    type Identity = Identity<u16>;
+
+    const NAME: &'static str = "stepwell";
+    const EXPOSES: Exposes = Exposes::ALL;
+
+    fn bounds(settings: &Settings, _: usize, members: u32) -> Bounds {
+        let (min_suspicion, max_suspicion) = settings.suspicion(members);
+        let repair_interval = settings.exchange_every(members).max(settings.reconnect_interval);
+        Bounds {
+            helpers: settings.helpers,
+            nack_after: Some(settings.nack_after()),
+            max_suspicion,
+            confirmations: settings.enough_confirmations(),
+            max_health: settings.worst_health(),
+            accusing_pings: settings.accusing_pings,
+            tombstone_lifetime: Some(settings.tombstone_lifetime),
+            seeds: settings.seeds,
+            repair_interval: settings.state_exchange.then_some(repair_interval),
+            heals_partitions: true,
+            gossip: Some(Gossip {
+                sends: settings.sends(members),
+                packet_size: settings.packet_size,
+                update_size: Message::<u16>::UPDATE,
+            }),
+            ..Bounds::new(settings.period, settings.timeout, min_suspicion)
+        }
+    }
+
+    #[inline]
+    fn identity(&self) -> Identity<u16> {
+        self.swim.identity()
+    }
+
+    fn view(&self) -> impl Iterator<Item = (Identity<u16>, Record)> {
+        self.swim.view()
+    }
+
+    #[inline]
+    fn incarnation(&self) -> Incarnation {
+        self.swim.incarnation()
+    }
+
+    #[inline]
+    fn change(event: &Event<u16>) -> Option<(Identity<u16>, Option<Record>)> {
+        match *event {
+            Event::Changed { member, record, .. } => Some((member, record)),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    fn decode(message: &Message<u16>) -> Option<Packet<'_, Identity<u16>>> {
+        let kind = match message.body {
+            Body::Ping { seq, target } => Kind::Ping { seq: seq.into(), target },
+            Body::Ack { seq } => Kind::Ack { seq: seq.into() },
+            Body::PingReq { seq, target } => Kind::PingReq { seq: seq.into(), target },
+            Body::Nack { seq } => Kind::Nack { seq: seq.into() },
+            Body::Pull => Kind::Pull,
+            Body::State { .. } => Kind::State,
+            Body::Reconnect | Body::Leave => Kind::Other,
+        };
+        Some(Packet {
+            kind,
+            sender: Some(message.sender()),
+            recipient: None,
+            accusation: message.accusation,
+            updates: (&message.updates).into(),
+            size: Message::<u16>::size(message.updates.len()),
+        })
+    }
+
+    #[inline]
+    fn health(&self) -> u32 {
+        self.swim.health()
+    }
+
+    fn backlog(&self) -> usize {
+        self.swim.backlog()
+    }
+
+    #[inline]
+    fn address(identity: &Identity<u16>) -> Option<NodeId> {
+        Some(identity.address.into())
+    }
+
+    /// SWIM's repairs hide each other's bugs, so each is sometimes off or starved.
+    fn draw(nodes: usize, rng: &mut Rng) -> Settings {
+        let usual = Settings::default();
+        let mut vary = |usual: u64, others: &[u64]| if rng.one_in(3) { rng.pick(others) } else { usual };
+        let small_packets = [1, 1, 2, 3].map(|updates| Message::<u16>::size(updates) as u64);
+        Settings {
+            timeout: Time::millis(vary(500, &[200, 300, 700])),
+            helpers: vary(3, &[0, 1, 1, 2, 2]) as u32,
+            packet_size: vary(1_400, &small_packets) as usize,
+            retransmit_factor: vary(4, &[1, 2, 6]) as u32,
+            suspicion_factor: vary(4, &[1, 2, 8]) as u32,
+            dynamic_suspicion: vary(1, &[0]) == 1,
+            max_suspicion_factor: vary(6, &[2, 3]) as u32,
+            confirmations: vary(2, &[1, 3]) as u32,
+            local_health: vary(1, &[0]) == 1,
+            max_health: vary(8, &[2, 4]) as u32,
+            accusing_pings: vary(1, &[0]) == 1,
+            state_exchange: vary(1, &[0]) == 1,
+            exchange_interval: Time::secs(vary(30, &[5, 10])),
+            reconnect_interval: Time::secs(vary(10, &[2, 5])),
+            tombstone_lifetime: Time::secs(vary(3_600, &[20, 40])),
+            seeds: (vary(1, &[2, 2, 3]) as usize).min(nodes),
+            ..usual
+        }
+    }
+
+    fn validate(settings: &Settings, _: usize) -> Result<(), BadSetting> {
+        settings.validate::<u16>()
+    }
+
+    #[cfg(feature = "bugs")]
+    fn bugs() -> Vec<&'static str> {
+        crate::Bug::ALL.map(|(name, _)| name).to_vec()
+    }
+
+    #[cfg(feature = "bugs")]
+    fn plant(settings: &mut Settings, bug: &str) {
+        settings.bug = crate::Bug::ALL.iter().find(|(name, _)| *name == bug).map(|&(_, bug)| bug);
+    }
+}

@@ -1,0 +1,118 @@
+//! Turns a subject's steps into the specification's actions.
+
+use stepwell_core::sim::Step;
+use stepwell_core::{Cluster, Input, Model, NodeId, Time};
+
+use super::{Change, Declared, Observer, Specification};
+use crate::{Record, State, Subject};
+
+/// Finds what each step of a subject changed.
+pub struct Feed {
+    declared: Declared,
+    /// Marks the members met in one reading of a view.
+    seen: Vec<bool>,
+}
+
+impl Feed {
+    /// A feed for a run of subject `S` at `nodes` addresses.
+    pub fn new<S: Subject>(settings: &S::Settings, nodes: usize) -> Self {
+        // The suspicion is shortest with the fewest members: the node and its suspect.
+        let bounds = S::bounds(settings, nodes, 2);
+        let declared = Declared {
+            min_suspicion: bounds.min_suspicion,
+            tombstone_lifetime: bounds.tombstone_lifetime,
+            dead_is_final: S::HABITS.dead_is_final,
+            takes_over_addresses: S::HABITS.takes_over_addresses,
+        };
+        Self { declared, seen: vec![] }
+    }
+
+    /// Appends the changes of one step, in order. `spec` must have taken all the earlier ones.
+    #[inline]
+    pub fn step<S: Subject>(
+        &mut self,
+        step: &Step<'_, Cluster<S>>,
+        spec: &mut Specification<S::Identity>,
+        changes: &mut Vec<Change>,
+    ) {
+        let node = step.action.node;
+        let Some(subject) = step.model.last(node) else { return };
+        let identity = subject.identity();
+        let incarnation = S::EXPOSES.incarnation.then(|| subject.incarnation());
+        match (&step.action.input, spec.observe(node)) {
+            (Input::Crash, _) => return,
+            (Input::Start { .. }, _) | (_, None) => {
+                let member = spec.intern(&identity, S::address(&identity));
+                changes.push(Change::Start { member, incarnation, declared: self.declared });
+                return self.compare(subject, None, spec, changes);
+            }
+            (input, Some(observer)) => {
+                let leaving = matches!(input, Input::Leave);
+                if leaving {
+                    changes.push(Change::Leave);
+                }
+                let yields = step.effects.stopped && !leaving && !observer.leaving;
+                if *spec.identity(observer.member) != identity {
+                    let member = spec.intern(&identity, S::address(&identity));
+                    changes.push(Change::Renew(member, incarnation.unwrap_or(0)));
+                } else if incarnation != observer.incarnation {
+                    changes.extend(incarnation.map(Change::Raise));
+                }
+                if yields {
+                    changes.push(Change::Yield);
+                }
+            }
+        }
+        if !S::EXPOSES.changes {
+            return self.compare(subject, Some(node), spec, changes);
+        }
+        for (identity, record) in step.effects.events.iter().filter_map(S::change) {
+            let member = spec.intern(&identity, S::address(&identity));
+            changes.push(record.map_or(Change::Forget(member), |record| Change::Hold(member, record)));
+        }
+    }
+
+    /// Appends what takes the view that `spec` has of `node`, or an empty one, to the subject's.
+    pub(crate) fn compare<S: Subject>(
+        &mut self,
+        subject: &S,
+        node: Option<NodeId>,
+        spec: &mut Specification<S::Identity>,
+        changes: &mut Vec<Change>,
+    ) {
+        let (own, mut kept) = (subject.identity(), 0);
+        for (identity, record) in subject.view().filter(|(identity, _)| *identity != own) {
+            let member = spec.intern(&identity, S::address(&identity));
+            let held = node.and_then(|node| spec.observe(node)?.record(member));
+            kept += u32::from(held.is_some());
+            if held != Some(record) {
+                changes.push(Change::Hold(member, record));
+            }
+        }
+        let observer = node.and_then(|node| spec.observe(node));
+        if let Some(observer) = observer.filter(|observer| observer.len() != kept) {
+            self.find_forgotten(subject, observer, spec, changes);
+        }
+    }
+
+    #[cold]
+    fn find_forgotten<S: Subject>(
+        &mut self,
+        subject: &S,
+        observer: &Observer,
+        spec: &Specification<S::Identity>,
+        changes: &mut Vec<Change>,
+    ) {
+        self.seen.clear();
+        self.seen.resize(spec.members(), false);
+        let members = subject.view().filter_map(|(id, _)| spec.find(&id, S::address(&id)));
+        members.for_each(|member| self.seen[member.index()] = true);
+        for (member, record) in observer.view().filter(|(member, _)| !self.seen[member.index()]) {
+            // Where there are no tombstones, a death shows only as a removal.
+            if record.is_live() && self.declared.tombstone_lifetime == Some(Time::ZERO) {
+                changes.push(Change::Hold(member, Record::new(State::Dead, record.incarnation)));
+            }
+            changes.push(Change::Forget(member));
+        }
+    }
+}

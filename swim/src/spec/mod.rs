@@ -1,0 +1,340 @@
+//! SWIM's safety rules, as a [`Model`] whose actions are changes of view.
+//!
+//! The simulator and the replayer both drive it, so each rule is written once and judges any
+//! implementation. It compares no two nodes' clocks. What one node's action needs of another's
+//! stays true once it holds, so a replayer may take enabled actions in any order.
+
+mod feed;
+mod identities;
+mod rules;
+
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+
+use smallvec::SmallVec;
+use stepwell_core::{Enabled, Model, NodeId, Time};
+
+pub use self::feed::Feed;
+use self::identities::Identities;
+pub use self::identities::Member;
+use crate::{Incarnation, Record, State};
+
+/// A record never falls, and is removed only as declared.
+pub const MONOTONIC_VIEW: &str = "monotonic-view";
+/// Only a member raises its incarnation, and only with cause.
+pub const JUSTIFIED_INCARNATION: &str = "justified-incarnation";
+/// Dead follows a full suspicion, another node's verdict or a leave.
+pub const JUSTIFIED_DEATH: &str = "justified-death";
+
+/// What a node declares when it starts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Declared {
+    /// Its shortest suspicion, in a cluster of any size.
+    pub min_suspicion: Time,
+    /// How long it remembers a dead member; for ever, if none.
+    pub tombstone_lifetime: Option<Time>,
+    /// Whether Dead outranks every record of that identity.
+    pub dead_is_final: bool,
+    /// Whether a newer identity at an address displaces the record of an older one, or makes it
+    /// Dead.
+    pub takes_over_addresses: bool,
+}
+
+/// A change at one node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Action {
+    /// The node. All the lives at one address are one node.
+    pub node: NodeId,
+    /// Its own clock, which need only be steady within one life.
+    pub now: Time,
+    /// What changes.
+    pub change: Change,
+}
+
+/// What can change at a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    /// It starts with an empty view. Any earlier life at its address is over.
+    Start {
+        /// Its identity, which an earlier life may have had.
+        member: Member,
+        /// Its incarnation, unless it keeps that and its raises to itself.
+        incarnation: Option<Incarnation>,
+        /// Its bounds and habits.
+        declared: Declared,
+    },
+    /// It holds a new record of a member.
+    Hold(Member, Record),
+    /// It drops its record of a member.
+    Forget(Member),
+    /// It raises its own incarnation to this.
+    Raise(Incarnation),
+    /// It takes another identity, at this incarnation, and keeps its view.
+    Renew(Member, Incarnation),
+    /// It takes itself for dead.
+    Yield,
+    /// It begins to leave.
+    Leave,
+}
+
+/// One life of a node, as far as the rules need it.
+#[derive(Clone, Debug)]
+pub struct Observer {
+    member: Member,
+    incarnation: Option<Incarnation>,
+    /// The highest incarnation that its identity had in an earlier life.
+    earlier: Option<Incarnation>,
+    leaving: bool,
+    declared: Declared,
+    view: Vec<Option<Record>>,
+    /// When it took each record that is Suspect or Dead.
+    since: BTreeMap<Member, Time>,
+    /// How many records it holds in each state.
+    counts: [u32; 3],
+}
+
+impl Observer {
+    /// Its identity.
+    #[inline]
+    pub fn member(&self) -> Member {
+        self.member
+    }
+
+    /// Its incarnation, unless it keeps that to itself.
+    #[inline]
+    pub fn incarnation(&self) -> Option<Incarnation> {
+        self.incarnation
+    }
+
+    /// Whether it has begun to leave.
+    #[inline]
+    pub fn is_leaving(&self) -> bool {
+        self.leaving
+    }
+
+    /// Its record of a member.
+    #[inline]
+    pub fn record(&self, member: Member) -> Option<Record> {
+        *self.view.get(member.index())?
+    }
+
+    /// All its records.
+    pub fn view(&self) -> impl Iterator<Item = (Member, Record)> {
+        (0..).zip(&self.view).filter_map(|(index, record)| Some((Member::at(index), (*record)?)))
+    }
+
+    /// How many of them are in a state.
+    #[inline]
+    pub fn count(&self, state: State) -> u32 {
+        self.counts[state as usize]
+    }
+
+    /// How many records it holds.
+    #[inline]
+    pub(crate) fn len(&self) -> u32 {
+        self.counts.iter().sum()
+    }
+
+    /// The members that it holds Suspect or Dead, each with the time when it took that record.
+    pub fn accused(&self) -> impl Iterator<Item = (Member, Time)> {
+        self.since.iter().map(|(&member, &since)| (member, since))
+    }
+}
+
+/// What any node has done to an identity, or that identity itself.
+#[derive(Clone, Debug, Default)]
+struct History {
+    /// Where it last started.
+    node: Option<NodeId>,
+    /// Its highest incarnation in any life; the greatest possible, if it keeps that to itself.
+    highest: Option<Incarnation>,
+    /// The highest at which a node has held it Suspect or Dead.
+    accused: Option<Incarnation>,
+    /// Those at which a node has held it Dead, or it has left.
+    verdicts: SmallVec<[Incarnation; 4]>,
+    /// Whether it has left at an incarnation that it kept to itself.
+    left_unseen: bool,
+    /// Whether another identity has started at its address since.
+    superseded: bool,
+}
+
+/// The views of a cluster whose identities have type `I`, and the rules for changing them.
+pub struct Specification<I> {
+    identities: Identities<I>,
+    histories: Vec<History>,
+    observers: Vec<Option<Observer>>,
+}
+
+impl<I: Clone + Ord + Debug> Specification<I> {
+    /// A cluster of so many addresses, at none of which a node has started.
+    pub fn new(nodes: usize) -> Self {
+        Self {
+            identities: Identities::new(nodes),
+            histories: vec![History::default(); nodes],
+            observers: vec![None; nodes],
+        }
+    }
+
+    /// Numbers an identity. `address` saves a search; give the same one for an identity each time.
+    #[inline]
+    pub fn intern(&mut self, identity: &I, address: Option<NodeId>) -> Member {
+        self.find(identity, address).unwrap_or_else(|| self.add(identity, address))
+    }
+
+    #[cold]
+    fn add(&mut self, identity: &I, address: Option<NodeId>) -> Member {
+        let member = self.identities.add(identity, address);
+        self.histories.resize_with(self.identities.len(), History::default);
+        member
+    }
+
+    /// The number of an identity, if it has one.
+    #[inline]
+    pub fn find(&self, identity: &I, address: Option<NodeId>) -> Option<Member> {
+        self.identities.find(identity, address)
+    }
+
+    /// The identity with a number that this specification gave out.
+    #[inline]
+    pub fn identity(&self, member: Member) -> &I {
+        self.identities.get(member).expect("only interning makes a member")
+    }
+
+    /// The address at which a member last started, if it has.
+    #[inline]
+    pub fn address(&self, member: Member) -> Option<NodeId> {
+        self.histories[member.index()].node
+    }
+
+    /// Whether another identity has started at a member's address since it did.
+    pub fn is_superseded(&self, member: Member) -> bool {
+        self.histories[member.index()].superseded
+    }
+
+    /// One more than the highest number of a member.
+    pub(crate) fn members(&self) -> usize {
+        self.identities.len()
+    }
+
+    /// Gives `node` an identity, and returns the highest incarnation that this had before.
+    fn assume(
+        &mut self,
+        node: NodeId,
+        member: Member,
+        incarnation: Option<Incarnation>,
+    ) -> Option<Incarnation> {
+        if let Some(previous) = self.observers[node].as_ref().filter(|last| last.member != member) {
+            self.histories[previous.member.index()].superseded = true;
+        }
+        let history = &mut self.histories[member.index()];
+        let earlier = history.highest;
+        history.node = Some(node);
+        history.highest = earlier.max(incarnation.or(Some(Incarnation::MAX)));
+        earlier
+    }
+
+    #[inline]
+    fn set(&mut self, action: &Action, member: Member, record: Option<Record>) -> Option<Record> {
+        let observer = self.observers[action.node].as_mut()?;
+        if observer.view.len() <= member.index() {
+            observer.view.resize(self.identities.len(), None);
+        }
+        let old = std::mem::replace(&mut observer.view[member.index()], record);
+        if let Some(old) = old {
+            observer.counts[old.state as usize] -= 1;
+            observer.since.remove(&member);
+        }
+        let Some(Record { incarnation, state }) = record else { return old };
+        observer.counts[state as usize] += 1;
+        if state != State::Alive {
+            observer.since.insert(member, action.now);
+            let history = &mut self.histories[member.index()];
+            history.accused = history.accused.max(Some(incarnation));
+            if state == State::Dead {
+                history.condemn(Some(incarnation));
+            }
+        }
+        old
+    }
+
+    /// Applies a change of a node's own standing.
+    fn stand(&mut self, node: NodeId, change: Change) {
+        let earlier = match change {
+            Change::Renew(member, incarnation) => {
+                let shown = self.observe(node).and_then(Observer::incarnation).and(Some(incarnation));
+                self.assume(node, member, shown)
+            }
+            _ => None,
+        };
+        let Some(observer) = &mut self.observers[node] else { return };
+        match change {
+            Change::Raise(incarnation) => observer.incarnation = Some(incarnation),
+            Change::Renew(member, incarnation) => {
+                observer.incarnation = observer.incarnation.and(Some(incarnation));
+                (observer.member, observer.earlier) = (member, earlier);
+            }
+            Change::Leave => observer.leaving = true,
+            _ => {}
+        }
+        let history = &mut self.histories[observer.member.index()];
+        history.highest = history.highest.max(observer.incarnation);
+        if observer.leaving {
+            history.condemn(observer.incarnation);
+        }
+    }
+}
+
+impl History {
+    fn condemn(&mut self, incarnation: Option<Incarnation>) {
+        match incarnation.map(|at| (at, self.verdicts.binary_search(&at))) {
+            Some((at, Err(index))) => self.verdicts.insert(index, at),
+            Some(_) => {}
+            None => self.left_unseen = true,
+        }
+    }
+}
+
+impl<I: Clone + Ord + Debug> Model for Specification<I> {
+    type Action = Action;
+    /// The record that the action replaced or dropped.
+    type Effects = Option<Record>;
+    /// The latest life at an address.
+    type Observation<'a>
+        = Option<&'a Observer>
+    where
+        I: 'a;
+
+    #[inline]
+    fn enabled(&self, action: &Action) -> Enabled {
+        self.judge(action).err().map_or(Enabled::Yes, |refusal| *refusal)
+    }
+
+    /// Also takes an action that is not enabled, so that a run can go on past a violation.
+    #[inline]
+    fn step(&mut self, action: &Action, replaced: &mut Option<Record>) {
+        *replaced = None;
+        match action.change {
+            Change::Hold(member, record) => *replaced = self.set(action, member, Some(record)),
+            Change::Forget(member) => *replaced = self.set(action, member, None),
+            Change::Start { member, incarnation, declared } => {
+                let earlier = self.assume(action.node, member, incarnation);
+                self.observers[action.node] = Some(Observer {
+                    member,
+                    incarnation,
+                    earlier,
+                    leaving: false,
+                    declared,
+                    view: vec![],
+                    since: BTreeMap::new(),
+                    counts: [0; 3],
+                });
+            }
+            change => self.stand(action.node, change),
+        }
+    }
+
+    #[inline]
+    fn observe(&self, node: NodeId) -> Option<&Observer> {
+        self.observers[node].as_ref()
+    }
+}

@@ -1,0 +1,152 @@
+//! Which changes of view are allowed.
+
+use std::fmt::{Arguments, Debug};
+
+use stepwell_core::{Enabled, Model, Time};
+
+use super::{
+    Action, Change, JUSTIFIED_DEATH, JUSTIFIED_INCARNATION, MONOTONIC_VIEW, Member, Observer,
+    Specification,
+};
+use crate::{Incarnation, Record, State};
+
+/// Boxed, so that the usual answer is cheap.
+type Verdict = Result<(), Box<Enabled>>;
+
+impl<I: Clone + Ord + Debug> Specification<I> {
+    #[inline]
+    pub(super) fn judge(&self, action: &Action) -> Verdict {
+        match (action.change, self.observe(action.node)) {
+            (Change::Start { .. }, _) | (Change::Leave, Some(_)) => Ok(()),
+            (_, None) => Err(Box::new(Enabled::no("start", "the node has not started"))),
+            (Change::Hold(member, record), Some(observer)) => {
+                self.may_replace(observer, member, record)?;
+                self.may_believe(observer, member, record)?;
+                if record.is_live() { Ok(()) } else { self.may_bury(observer, member, record, action.now) }
+            }
+            (Change::Forget(member), Some(observer)) => self.may_forget(observer, member, action.now),
+            (Change::Raise(incarnation), Some(observer)) => self.may_raise(observer, incarnation),
+            (Change::Renew(..), Some(observer)) => self.may_yield(observer, "renews its identity"),
+            (Change::Yield, Some(observer)) => self.may_yield(observer, "takes itself for dead"),
+        }
+    }
+
+    #[inline]
+    fn may_replace(&self, observer: &Observer, member: Member, new: Record) -> Verdict {
+        let Some(old) = observer.record(member) else { return Ok(()) };
+        let (is_final, who) = (observer.declared.dead_is_final, self.identity(member));
+        if is_final && !old.is_live() && new.is_live() {
+            let what = format_args!("takes {who:?} from {old} to {new}, but Dead is final");
+            return self.no(MONOTONIC_VIEW, observer, what);
+        }
+        if new < old && (new.is_live() || !is_final) {
+            let what = format_args!("takes {who:?} from {old} back to {new}; a record never falls");
+            return self.no(MONOTONIC_VIEW, observer, what);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn may_believe(&self, observer: &Observer, member: Member, record: Record) -> Verdict {
+        match self.histories[member.index()].highest {
+            Some(highest) if record.incarnation <= highest => Ok(()),
+            highest => {
+                let but = highest.map_or("never started".to_owned(), |highest| {
+                    format!("never had an incarnation above {highest}")
+                });
+                let who = self.identity(member);
+                let what = format_args!("holds {who:?} {record}, but {who:?} {but}");
+                self.not_yet(JUSTIFIED_INCARNATION, observer, what)
+            }
+        }
+    }
+
+    fn may_bury(&self, observer: &Observer, member: Member, dead: Record, now: Time) -> Verdict {
+        let (history, declared) = (&self.histories[member.index()], &observer.declared);
+        let suspect = Record::new(State::Suspect, dead.incarnation);
+        let suspected = (observer.record(member) == Some(suspect)).then(|| now - observer.since[&member]);
+        let hearsay = match declared.dead_is_final {
+            true => !history.verdicts.is_empty(),
+            false => history.verdicts.binary_search(&dead.incarnation).is_ok(),
+        };
+        if suspected >= Some(declared.min_suspicion)
+            || hearsay
+            || history.left_unseen
+            || declared.takes_over_addresses && history.superseded
+        {
+            return Ok(());
+        }
+        let after = suspected.map_or(format!("without holding it {suspect}"), |lasted| {
+            format!("after suspecting it for {lasted}")
+        });
+        let (who, least) = (self.identity(member), declared.min_suspicion);
+        let what = format_args!(
+            "holds {who:?} {dead} {after}; that takes a suspicion of {least}, another node's \
+             verdict or a leave"
+        );
+        self.not_yet(JUSTIFIED_DEATH, observer, what)
+    }
+
+    fn may_forget(&self, observer: &Observer, member: Member, now: Time) -> Verdict {
+        let (who, declared) = (self.identity(member), &observer.declared);
+        let Some(record) = observer.record(member) else {
+            let what = format_args!("forgets {who:?}, of which it holds no record");
+            return self.no(MONOTONIC_VIEW, observer, what);
+        };
+        let dead_for = (!record.is_live()).then(|| now - observer.since[&member]);
+        let why = match (dead_for, declared.tombstone_lifetime) {
+            (Some(kept), Some(lifetime)) if kept >= lifetime => return Ok(()),
+            _ if declared.takes_over_addresses && self.is_superseded(member) => return Ok(()),
+            (Some(kept), Some(lifetime)) => format!("after {kept}; a tombstone lasts {lifetime}"),
+            (Some(_), None) => "although its tombstones never expire".to_owned(),
+            (None, _) => "although only a tombstone expires".to_owned(),
+        };
+        let what = format_args!("forgets {who:?}, which it held {record}, {why}");
+        match declared.takes_over_addresses {
+            true => self.not_yet(MONOTONIC_VIEW, observer, what),
+            false => self.no(MONOTONIC_VIEW, observer, what),
+        }
+    }
+
+    fn may_raise(&self, observer: &Observer, to: Incarnation) -> Verdict {
+        let Some(from) = observer.incarnation else { return Ok(()) };
+        if to <= from {
+            let what = format_args!("takes its incarnation from {from} to {to}; it can only rise");
+            return self.no(JUSTIFIED_INCARNATION, observer, what);
+        }
+        let accused = self.histories[observer.member.index()].accused;
+        if accused.max(observer.earlier) >= Some(from) || observer.leaving {
+            return Ok(());
+        }
+        let what = format_args!(
+            "raises its incarnation from {from} to {to}, but no node has accused it at {from} or \
+             above, and no earlier life got so far"
+        );
+        self.not_yet(JUSTIFIED_INCARNATION, observer, what)
+    }
+
+    fn may_yield(&self, observer: &Observer, does: &str) -> Verdict {
+        let history = &self.histories[observer.member.index()];
+        // The width of its counter is not declared, so the end of any usual one will do.
+        let ends = [u8::MAX.into(), u16::MAX.into(), i32::MAX as Incarnation, Incarnation::MAX];
+        let ran_out = history.accused.is_some_and(|accused| ends.contains(&accused));
+        if !history.verdicts.is_empty() || observer.leaving || ran_out {
+            return Ok(());
+        }
+        self.not_yet(JUSTIFIED_DEATH, observer, format_args!("{does}, but no node has held it Dead"))
+    }
+
+    #[cold]
+    fn no(&self, rule: &'static str, observer: &Observer, what: Arguments<'_>) -> Verdict {
+        Err(Box::new(Enabled::no(rule, self.sentence(observer, what))))
+    }
+
+    #[cold]
+    fn not_yet(&self, rule: &'static str, observer: &Observer, what: Arguments<'_>) -> Verdict {
+        Err(Box::new(Enabled::not_yet(rule, self.sentence(observer, what))))
+    }
+
+    fn sentence(&self, observer: &Observer, what: Arguments<'_>) -> String {
+        format!("node {:?} {what}", self.identity(observer.member))
+    }
+}

@@ -1,0 +1,70 @@
+//! A message of any implementation, in SWIM's own terms.
+
+use std::borrow::Cow;
+
+use crate::Update;
+
+/// A decoded message, whose members have identities of type `I`.
+#[derive(Clone, Debug)]
+pub struct Packet<'a, I: Clone> {
+    /// What it asks or answers.
+    pub kind: Kind<I>,
+    /// What its header says of its sender, if that counts as an update.
+    pub sender: Option<Update<I>>,
+    /// The identity that it is meant for, if any other drops it unread.
+    pub recipient: Option<I>,
+    /// An accusation of the recipient that does not count as gossip.
+    pub accusation: Option<Update<I>>,
+    /// Its piggybacked updates, or its part of a state.
+    pub updates: Cow<'a, [Update<I>]>,
+    /// Its size in bytes.
+    pub size: usize,
+}
+
+/// What a packet asks or answers.
+///
+/// A `seq` pairs a request with its answer. Among one node's pings, its own and those that it
+/// sends as a helper, it must not be ambiguous.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Kind<I> {
+    /// A ping. It is a helper's if it is sent on receiving a request, and otherwise a probe.
+    Ping {
+        /// Its number.
+        seq: u64,
+        /// Who is to answer.
+        target: I,
+    },
+    /// An ack, from the target or relayed by a helper.
+    Ack {
+        /// The number of the ping, or of the request for one.
+        seq: u64,
+    },
+    /// A request that a helper ping `target`.
+    PingReq {
+        /// The number of the probe.
+        seq: u64,
+        /// Who is to be pinged.
+        target: I,
+    },
+    /// A helper's word that it has had no ack.
+    Nack {
+        /// The number of the request.
+        seq: u64,
+    },
+    /// Gossip alone.
+    Gossip,
+    /// A request for the recipient's whole state, tombstones included.
+    Pull,
+    /// Part of a state. Its updates are not gossip.
+    State,
+    /// Anything else. It carries no gossip.
+    Other,
+}
+
+impl<I: Clone> Packet<'_, I> {
+    /// Everything that it says of members.
+    #[inline]
+    pub(crate) fn news(&self) -> impl Iterator<Item = &Update<I>> {
+        self.sender.iter().chain(&self.accusation).chain(self.updates.iter())
+    }
+}
