@@ -85,7 +85,10 @@ impl Settings {
             return bad("period", "must be from 1ms to 1h".into());
         }
         if self.timeout == Time::ZERO || self.timeout >= self.period {
-            return bad("timeout", format!("must be above 0 and below the period, {}", self.period));
+            return bad(
+                "timeout",
+                format!("must be above 0 and below the period, {}", self.period),
+            );
         }
         let counts = [
             ("helpers", self.helpers as usize, 0..=100),

@@ -185,7 +185,8 @@ impl Subject for SimulatedSwim {
     /// SWIM's repairs hide each other's bugs, so each is sometimes off or starved.
     fn draw(nodes: usize, rng: &mut Rng) -> Settings {
         let usual = Settings::default();
-        let mut vary = |usual: u64, others: &[u64]| if rng.one_in(3) { rng.pick(others) } else { usual };
+        let mut vary =
+            |usual: u64, others: &[u64]| if rng.one_in(3) { rng.pick(others) } else { usual };
         let small_packets = [1, 1, 2, 3].map(|updates| Message::<u16>::size(updates) as u64);
         Settings {
             timeout: Time::millis(vary(500, &[200, 300, 700])),

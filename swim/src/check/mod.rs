@@ -7,7 +7,9 @@ use crate::Subject;
 use crate::spec::{self, Action, Change, Feed, Specification};
 
 pub(crate) fn properties<S: Subject>() -> Vec<Property> {
-    [spec::MONOTONIC_VIEW, spec::JUSTIFIED_INCARNATION, spec::JUSTIFIED_DEATH].map(Property::always).to_vec()
+    [spec::MONOTONIC_VIEW, spec::JUSTIFIED_INCARNATION, spec::JUSTIFIED_DEATH]
+        .map(Property::always)
+        .to_vec()
 }
 
 pub(crate) fn counters<S: Subject>() -> Vec<&'static str> {
@@ -23,7 +25,11 @@ pub struct Checks<S: Subject> {
 
 impl<S: Subject> Checks<S> {
     pub(crate) fn new(settings: &S::Settings, nodes: usize) -> Self {
-        Self { spec: Specification::new(nodes), feed: Feed::new::<S>(settings, nodes), changes: vec![] }
+        Self {
+            spec: Specification::new(nodes),
+            feed: Feed::new::<S>(settings, nodes),
+            changes: vec![],
+        }
     }
 }
 

@@ -74,7 +74,8 @@ impl<A: Address> Swim<A> {
         now: Time,
         rng: &mut Rng,
     ) -> Self {
-        let mut seeds: Vec<A> = seeds.into_iter().filter(|&seed| seed != identity.address).collect();
+        let mut seeds: Vec<A> =
+            seeds.into_iter().filter(|&seed| seed != identity.address).collect();
         seeds.sort_unstable();
         seeds.dedup();
         rng.shuffle(&mut seeds);

@@ -79,7 +79,8 @@ impl<A: Address> Swim<A> {
         // A helper that does not even nack suggests that the trouble is here.
         self.worsen_health(if probe.asked { probe.silent.len() as u32 } else { 1 });
         let Probe { target: member, incarnation, .. } = probe;
-        let suspicion = Update { member, incarnation, state: State::Suspect, accuser: self.accuser };
+        let suspicion =
+            Update { member, incarnation, state: State::Suspect, accuser: self.accuser };
         self.merge(now, suspicion, Source::OWN);
     }
 

@@ -23,7 +23,12 @@ pub(super) struct Repair<A> {
 }
 
 impl<A: Address> Repair<A> {
-    pub(super) fn new(seeds: VecDeque<(A, i32)>, settings: &Settings, now: Time, rng: &mut Rng) -> Self {
+    pub(super) fn new(
+        seeds: VecDeque<(A, i32)>,
+        settings: &Settings,
+        now: Time,
+        rng: &mut Rng,
+    ) -> Self {
         Self {
             pulls_owed: if seeds.is_empty() { 0 } else { JOIN_PULLS },
             pulling: false,

@@ -41,7 +41,8 @@ impl<A: Address> Swim<A> {
     pub(super) fn begin_suspicion(&mut self, now: Time, update: Update<Identity<A>>) {
         let range = self.settings.suspicion(self.size());
         let deadline = now + range.1;
-        let suspicion = Suspicion { since: now, deadline, range, accusers: smallvec![update.accuser] };
+        let suspicion =
+            Suspicion { since: now, deadline, range, accusers: smallvec![update.accuser] };
         self.suspicions.open.insert(update.member, suspicion);
         self.suspicions.timers.insert((deadline, update.member));
     }

@@ -68,7 +68,8 @@ impl Feed {
         }
         for (identity, record) in step.effects.events.iter().filter_map(S::change) {
             let member = spec.intern(&identity, S::address(&identity));
-            changes.push(record.map_or(Change::Forget(member), |record| Change::Hold(member, record)));
+            changes
+                .push(record.map_or(Change::Forget(member), |record| Change::Hold(member, record)));
         }
     }
 

@@ -261,7 +261,8 @@ impl<I: Clone + Ord + Debug> Specification<I> {
     fn stand(&mut self, node: NodeId, change: Change) {
         let earlier = match change {
             Change::Renew(member, incarnation) => {
-                let shown = self.observe(node).and_then(Observer::incarnation).and(Some(incarnation));
+                let shown =
+                    self.observe(node).and_then(Observer::incarnation).and(Some(incarnation));
                 self.assume(node, member, shown)
             }
             _ => None,

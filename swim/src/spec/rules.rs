@@ -22,9 +22,15 @@ impl<I: Clone + Ord + Debug> Specification<I> {
             (Change::Hold(member, record), Some(observer)) => {
                 self.may_replace(observer, member, record)?;
                 self.may_believe(observer, member, record)?;
-                if record.is_live() { Ok(()) } else { self.may_bury(observer, member, record, action.now) }
+                if record.is_live() {
+                    Ok(())
+                } else {
+                    self.may_bury(observer, member, record, action.now)
+                }
             }
-            (Change::Forget(member), Some(observer)) => self.may_forget(observer, member, action.now),
+            (Change::Forget(member), Some(observer)) => {
+                self.may_forget(observer, member, action.now)
+            }
             (Change::Raise(incarnation), Some(observer)) => self.may_raise(observer, incarnation),
             (Change::Renew(..), Some(observer)) => self.may_yield(observer, "renews its identity"),
             (Change::Yield, Some(observer)) => self.may_yield(observer, "takes itself for dead"),
@@ -64,7 +70,8 @@ impl<I: Clone + Ord + Debug> Specification<I> {
     fn may_bury(&self, observer: &Observer, member: Member, dead: Record, now: Time) -> Verdict {
         let (history, declared) = (&self.histories[member.index()], &observer.declared);
         let suspect = Record::new(State::Suspect, dead.incarnation);
-        let suspected = (observer.record(member) == Some(suspect)).then(|| now - observer.since[&member]);
+        let suspected =
+            (observer.record(member) == Some(suspect)).then(|| now - observer.since[&member]);
         let hearsay = match declared.dead_is_final {
             true => !history.verdicts.is_empty(),
             false => history.verdicts.binary_search(&dead.incarnation).is_ok(),
@@ -133,7 +140,11 @@ impl<I: Clone + Ord + Debug> Specification<I> {
         if !history.verdicts.is_empty() || observer.leaving || ran_out {
             return Ok(());
         }
-        self.not_yet(JUSTIFIED_DEATH, observer, format_args!("{does}, but no node has held it Dead"))
+        self.not_yet(
+            JUSTIFIED_DEATH,
+            observer,
+            format_args!("{does}, but no node has held it Dead"),
+        )
     }
 
     #[cold]

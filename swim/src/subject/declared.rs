@@ -21,7 +21,8 @@ impl Exposes {
     pub const VIEW: Self =
         Self { incarnation: false, changes: false, messages: false, lifeguard: false };
     /// Everything.
-    pub const ALL: Self = Self { incarnation: true, changes: true, messages: true, lifeguard: true };
+    pub const ALL: Self =
+        Self { incarnation: true, changes: true, messages: true, lifeguard: true };
 }
 
 /// How a subject behaves, whatever its settings.
@@ -114,7 +115,11 @@ pub struct Gossip {
 impl Bounds {
     /// The SWIM of the paper: three helpers, one seed, a fixed suspicion, tombstones that stay, no
     /// Lifeguard and no repair.
-    pub fn new(period: impl Into<Time>, timeout: impl Into<Time>, suspicion: impl Into<Time>) -> Self {
+    pub fn new(
+        period: impl Into<Time>,
+        timeout: impl Into<Time>,
+        suspicion: impl Into<Time>,
+    ) -> Self {
         let (period, timeout, suspicion) = (period.into(), timeout.into(), suspicion.into());
         Self {
             period,
