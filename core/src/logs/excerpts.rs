@@ -1,0 +1,101 @@
+//! Finds the text of records again, for the few that a report quotes.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
+use std::path::Path;
+
+use super::scanner::{Batch, Scanner};
+use super::tail::Tail;
+use super::{Format, Place};
+
+/// How much is kept in memory. Real runs fit, so a restart that truncates a log loses nothing.
+const IN_MEMORY: usize = 4 << 20;
+
+/// The text of each place that is wanted, once it is found.
+pub(super) type Wanted = BTreeMap<Place, Option<String>>;
+
+/// The records that cannot be read again, and the first of those that can.
+#[derive(Default)]
+pub(super) struct Excerpts {
+    batches: Vec<(usize, Batch)>,
+    bytes: usize,
+    /// The rest of what pipes gave: each record's log, line, length and text.
+    spilled: Option<BufWriter<File>>,
+}
+
+impl Excerpts {
+    /// Keeps what it must of `batch`. A full disk costs only the quotation, never the verdict.
+    pub(super) fn keep(&mut self, log: usize, batch: Batch, stream: bool) {
+        if self.bytes < IN_MEMORY {
+            self.bytes += batch.bytes();
+            self.batches.push((log, batch.compacted()));
+        } else if stream {
+            if self.spilled.is_none() {
+                let file = tempfile::tempfile().ok();
+                self.spilled = file.map(|file| BufWriter::with_capacity(1 << 16, file));
+            }
+            let Some(file) = &mut self.spilled else { return };
+            let _ = batch.entries().try_for_each(|(line, entry)| {
+                let text = entry.text();
+                let head = [log as u64, line, text.len() as u64].map(u64::to_le_bytes);
+                file.write_all(head.as_flattened())?;
+                file.write_all(text.as_bytes())
+            });
+        }
+    }
+
+    /// Fills in what was kept.
+    pub(super) fn recall(&mut self, wanted: &mut Wanted) {
+        for (log, batch) in &self.batches {
+            fill(wanted, *log, batch);
+        }
+        if let Some(file) = &mut self.spilled {
+            let _ = recall_spilled(file, wanted);
+            let _ = file.seek(io::SeekFrom::End(0));
+        }
+    }
+}
+
+fn recall_spilled(file: &mut BufWriter<File>, wanted: &mut Wanted) -> io::Result<()> {
+    file.rewind()?;
+    let mut file = BufReader::with_capacity(1 << 16, file.get_mut());
+    let (mut head, mut text) = ([[0; 8]; 3], vec![]);
+    while !file.fill_buf()?.is_empty() {
+        file.read_exact(head.as_flattened_mut())?;
+        let [log, line, length] = head.map(u64::from_le_bytes);
+        text.clear();
+        (&mut file).take(length).read_to_end(&mut text)?;
+        if let Some(slot) = wanted.get_mut(&Place::new(log as usize, line)) {
+            *slot = Some(String::from_utf8_lossy(&text).into_owned());
+        }
+    }
+    Ok(())
+}
+
+/// Fills in the rest of one log's places from its file.
+pub(super) fn reread(wanted: &mut Wanted, log: usize, path: &Path, format: &Format) {
+    let mut missing = wanted.range(Place::new(log, 0)..Place::new(log + 1, 0)).rev();
+    let Some((&last, _)) = missing.find(|(_, text)| text.is_none()) else { return };
+    let mut scanner = Scanner::new(Tail::new(path.to_owned()), format);
+    while wanted[&last].is_none() {
+        let mut batch = Batch::default();
+        let scanned = scanner.scan(&mut batch);
+        fill(wanted, log, &batch);
+        if scanned.is_err() {
+            break;
+        }
+    }
+}
+
+fn fill(wanted: &mut Wanted, log: usize, batch: &Batch) {
+    let Some(lines) = batch.lines() else { return };
+    let mut entries = batch.entries().peekable();
+    for (place, text) in wanted.range_mut(Place::new(log, lines.0)..=Place::new(log, lines.1)) {
+        while let Some((line, entry)) = entries.next_if(|(line, _)| *line <= place.line()) {
+            if line == place.line() {
+                *text = Some(entry.text().to_owned());
+            }
+        }
+    }
+}

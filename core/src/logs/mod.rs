@@ -1,0 +1,77 @@
+//! Reads the records that nodes write among the other lines of their logs.
+//!
+//! A record is one JSON object after a marker, such as `RDP_TRACE `. It may stand in a text line
+//! or in the `msg` of a JSON line, behind any prefix, with colour codes, in UTF-8 or UTF-16.
+
+mod excerpts;
+mod line;
+mod paths;
+mod reader;
+mod scanner;
+mod source;
+mod tail;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+
+pub use reader::{Entry, Reader};
+
+/// The most bytes that a record may have.
+pub const MAX_RECORD_BYTES: usize = 1 << 20;
+/// The most arrays and objects that a record may hold inside one another.
+pub const MAX_NESTING: usize = 64;
+
+/// How a protocol's records appear in logs.
+#[derive(Clone, Copy, Debug)]
+pub struct Format {
+    /// The protocol's name, for `--protocol`.
+    pub protocol: &'static str,
+    /// The word before each record. A space follows it.
+    pub marker: &'static str,
+    /// Text by which a node says that it could not write a record. A line with it fails the run.
+    pub alarm: Option<&'static str>,
+    /// What to tell a user whose logs hold no record.
+    pub hint: Option<&'static str>,
+    /// The JSON Schema of a record, for `check-schema`.
+    pub schema: Option<&'static str>,
+    /// Whether what a restarted node writes to its truncated log belongs to the same run. If not,
+    /// the records read before the truncation are all that the log gives.
+    pub spans_restarts: bool,
+}
+
+impl Format {
+    /// A format with only a name and a marker.
+    pub const fn new(protocol: &'static str, marker: &'static str) -> Self {
+        Self { protocol, marker, alarm: None, hint: None, schema: None, spans_restarts: false }
+    }
+}
+
+/// A line of one of the logs being read. Places order by log, and then by line.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Place(u64);
+
+const LINE_BITS: u32 = 44;
+
+impl Place {
+    /// Line `line`, from 1, of the log numbered `log`, from 0.
+    pub const fn new(log: usize, line: u64) -> Self {
+        Self((log as u64) << LINE_BITS | line)
+    }
+
+    /// The number of its log.
+    pub const fn log(self) -> usize {
+        (self.0 >> LINE_BITS) as usize
+    }
+
+    /// Its line, from 1.
+    pub const fn line(self) -> u64 {
+        self.0 & ((1 << LINE_BITS) - 1)
+    }
+}
+
+impl fmt::Debug for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.log(), self.line())
+    }
+}

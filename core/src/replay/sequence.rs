@@ -1,0 +1,46 @@
+//! The rule that a node numbers its records from 0, with no repeat and no gap.
+
+use super::Problem;
+use crate::logs::Place;
+
+/// Checks the `sequence` rule on one node's records, given in order of their `sequence` fields.
+/// A repeat is invalid, and otherwise a gap is incomplete.
+pub fn check_sequence(
+    node: &str,
+    records: impl IntoIterator<Item = (u64, Place)>,
+) -> Option<Problem> {
+    let (mut previous, mut gap): (Option<(u64, Place)>, _) = (None, None);
+    for (sequence, place) in records {
+        match previous {
+            Some((last, first)) if last == sequence => {
+                let message = format!("node {node} has two records with sequence {sequence}");
+                let problem = Problem::invalid("sequence", message)
+                    .cite(place, "sequence", "used again here")
+                    .cite(first, "sequence", "first used here");
+                return Some(match sequence {
+                    0 => problem.note(MIXED),
+                    _ => problem,
+                });
+            }
+            _ if sequence != previous.map_or(0, |(last, _)| last + 1) => {
+                gap.get_or_insert((previous, sequence, place));
+            }
+            _ => {}
+        }
+        previous = Some((sequence, place));
+    }
+    let (before, sequence, place) = gap?;
+    let missing = match (before.map_or(0, |(last, _)| last + 1), sequence - 1) {
+        (first, last) if first == last => format!("record with sequence {first}"),
+        (first, last) => format!("records with sequences {first} to {last}"),
+    };
+    let problem = Problem::incomplete("sequence", format!("no log has node {node}'s {missing}"))
+        .cite(place, "sequence", "the first record after the gap");
+    Some(match before {
+        Some((_, place)) => problem.cite(place, "sequence", "the last record before the gap"),
+        None => problem,
+    })
+}
+
+const MIXED: &str = "a node counts from 0 once in a run, so these may be the logs of two runs \
+                     mixed together, or two copies of one log";

@@ -1,0 +1,82 @@
+//! What the validator needs to know about a protocol.
+
+use serde::Deserialize;
+
+use super::{Mark, Problem, Recording};
+use crate::logs::{Format, Place};
+
+/// The most nodes that the logs of one run may name.
+pub const MAX_NODES: usize = 4096;
+
+/// The records of one run, as a protocol keeps and judges them.
+///
+/// The validator calls [`read`](Trace::read) for each record, in no particular order, and
+/// [`judge`](Trace::judge) whenever it has caught up with the logs.
+pub trait Trace {
+    /// How its records appear in logs.
+    fn format(&self) -> Format;
+
+    /// Keeps one record, or refuses it and so ends the validation.
+    fn read(&mut self, record: &str, place: Place) -> Result<(), Refusal>;
+
+    /// Judges the records so far, of which there is at least one. `participants` is how many nodes
+    /// the user expects. `recording` is for [`replay`](super::replay).
+    fn judge(&mut self, participants: Option<usize>, recording: &mut Recording) -> Judgement;
+}
+
+/// Why a record was not kept.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    /// It breaks the `record` rule: this part of it is wrong, for this reason.
+    Malformed(Mark, String),
+    /// It is past this stated limit.
+    Limit(String),
+}
+
+impl Refusal {
+    /// Refuses a record for one of its fields.
+    pub fn field(name: &str, why: impl Into<String>) -> Self {
+        Self::Malformed(name.into(), why.into())
+    }
+
+    /// Refuses a record that names more than [`MAX_NODES`] nodes, with the others.
+    pub fn too_many_nodes() -> Self {
+        Self::Limit(format!("the logs of a run may name at most {MAX_NODES} nodes"))
+    }
+}
+
+/// Parses a record with serde, and points at what is wrong with it.
+pub fn parse<'a, T: Deserialize<'a>>(record: &'a str) -> Result<T, Refusal> {
+    // Serde would take an array for a struct.
+    if !record.starts_with('{') {
+        return Err(Refusal::Malformed(Mark::Record, "a record must be a JSON object".into()));
+    }
+    serde_json::from_str(record).map_err(|error| {
+        let position = format!(" at line {} column {}", error.line(), error.column());
+        let why = error.to_string().replace(&position, "");
+        let byte = Mark::Byte(error.column().saturating_sub(1));
+        match error {
+            error if error.is_eof() => Refusal::Malformed(byte, "the JSON is cut short".into()),
+            error if error.is_syntax() => Refusal::Malformed(byte, format!("bad JSON: {why}")),
+            _ if why.starts_with("missing field") => Refusal::Malformed(Mark::Record, why),
+            _ => Refusal::Malformed(byte, why),
+        }
+    })
+}
+
+/// What a protocol makes of the records so far.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Judgement {
+    /// How many actions were replayed.
+    pub actions: u64,
+    /// How many observations of the model agreed with the records.
+    pub observations: u64,
+    /// How many nodes the records name.
+    pub participants: usize,
+    /// What happened in a valid run, or was left unjudged, a line each.
+    pub summary: Vec<String>,
+    /// What a user must be told although the run is valid, a line each.
+    pub warnings: Vec<String>,
+    /// Why the run is not valid.
+    pub problem: Option<Problem>,
+}

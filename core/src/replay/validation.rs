@@ -1,0 +1,205 @@
+//! Reads logs until they settle a verdict.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::{Judgement, Mark, Problem, Recording, Refusal, Report, Standing, Trace};
+use crate::Error;
+use crate::logs::{Entry, Format, Place, Reader};
+use crate::run::Run;
+use crate::text::list;
+
+/// How long logs must give no record before a [provisional](Standing::Provisional) problem is final.
+const QUIET: Duration = Duration::from_millis(500);
+/// Files this old have had their quiet period, even by a file server's clock.
+const SETTLED: Duration = Duration::from_secs(10);
+/// How often logs are looked at.
+const POLL: Duration = Duration::from_millis(5);
+
+/// Which logs to validate, and how.
+#[derive(Clone, Debug, Default)]
+pub struct Validation {
+    /// Files, directories and pipes. `-` is standard input.
+    pub paths: Vec<PathBuf>,
+    /// How many nodes took part. Without it, they are the nodes that the records name.
+    pub participants: Option<usize>,
+    /// How long to wait for an incomplete run to be completed.
+    pub wait: Duration,
+    /// Whether to record the run, for a page.
+    pub record: bool,
+}
+
+/// The outcome of a [`Validation`].
+#[derive(Clone, Debug)]
+pub struct Validated {
+    /// The verdict and its reasons.
+    pub report: Report,
+    /// The steps, if they were asked for.
+    pub run: Option<Run>,
+}
+
+#[expect(clippy::disallowed_methods, reason = "it decides when to stop reading, not what is valid")]
+fn now() -> Instant {
+    Instant::now()
+}
+
+impl Validation {
+    /// Validates these logs as they are, with no waiting.
+    pub fn of(paths: impl IntoIterator<Item: Into<PathBuf>>) -> Self {
+        Self { paths: paths.into_iter().map(Into::into).collect(), ..Self::default() }
+    }
+
+    /// Reads the logs into `trace`, which must be empty, until they are valid or invalid, or the
+    /// wait is over.
+    pub fn run(&self, trace: &mut dyn Trace) -> Result<Validated, Error> {
+        let format = trace.format();
+        let mut progress = Progress {
+            reader: Reader::new(format, &self.paths),
+            trace,
+            records: 0,
+            refused: None,
+            recording: Recording::default(),
+        };
+        let (judgement, waited) = self.settle(&mut progress)?;
+        let Progress { mut reader, trace, recording, records, .. } = progress;
+        let problem = judgement.problem.clone();
+        let report = Report::new(format.protocol, judgement, waited, &mut reader);
+        let run = self.record.then(|| {
+            let mut recording = recording.again();
+            if records > 0 {
+                trace.judge(self.participants, &mut recording);
+            }
+            let run = recording.finish(problem.as_ref(), &mut reader);
+            Run { title: report.title(), verdict: report.sentence(), ..run }
+        });
+        Ok(Validated { report, run })
+    }
+
+    /// The last judgement, and the wait if it ran out.
+    fn settle(&self, progress: &mut Progress<'_>) -> Result<(Judgement, Option<Duration>), Error> {
+        let started = now();
+        let (mut grew, mut judgement, mut judged) = (started, Judgement::default(), 0);
+        loop {
+            // Taken before reading, so that the last look comes after the deadline.
+            let (late, quiet) = (now() - started >= self.wait, now() - grew >= QUIET);
+            progress.read(self)?;
+            let fresh = progress.records > judged;
+            if let Some(refused) = progress.refused.take() {
+                let judge = self.record && progress.records > 0;
+                let counts = if judge { progress.judge(self) } else { Judgement::default() };
+                let participants = counts.participants;
+                return Ok((
+                    Judgement { participants, problem: Some(refused), ..Judgement::default() },
+                    None,
+                ));
+            }
+            if fresh {
+                (grew, judged) = (now(), progress.records);
+                judgement = progress.judge(self);
+            }
+            let (reader, quiet) = (&progress.reader, quiet && !fresh);
+            // A pipe has an end, and a verdict on less than all of it could be wrong.
+            let flowing = reader.has_open_pipe() && (self.wait.is_zero() || !late || !quiet);
+            let over = !flowing && (late || !reader.may_grow());
+            let absent = reader.absent();
+            let shortfall = progress.shortfall(self, &judgement);
+            let settled = match shortfall.as_ref().or(judgement.problem.as_ref()) {
+                Some(Problem { standing: Standing::Invalid, .. }) => true,
+                _ if absent.is_some() || flowing => false,
+                Some(Problem { standing: Standing::Provisional, .. }) => {
+                    quiet || reader.is_older_than(SETTLED)
+                }
+                Some(Problem { standing: Standing::Incomplete, .. }) => false,
+                None => true,
+            };
+            if let Some(error) = absent.filter(|_| over) {
+                return Err(error);
+            }
+            if settled || over {
+                judgement.problem = shortfall.or(judgement.problem);
+                return Ok((judgement, (!settled && late).then_some(self.wait)));
+            }
+            if !reader.has_open_pipe() {
+                thread::sleep(POLL);
+            }
+        }
+    }
+}
+
+struct Progress<'a> {
+    reader: Reader,
+    trace: &'a mut dyn Trace,
+    records: usize,
+    refused: Option<Problem>,
+    recording: Recording,
+}
+
+impl Progress<'_> {
+    fn read(&mut self, job: &Validation) -> Result<(), Error> {
+        let Self { reader, trace, records, refused, .. } = self;
+        let mut limit = None;
+        // A pipe that never pauses is judged each time that it has doubled, or so.
+        let burst = 64 + *records / 64;
+        let patience = if job.wait.is_zero() { QUIET } else { POLL };
+        reader.poll(patience, burst, |entry, place| {
+            let read = match entry {
+                Entry::Record(record) => trace.read(record, place),
+                Entry::Garbled(text) => Err(garbled(text)),
+                Entry::Alarm(_) => {
+                    Err(Refusal::Malformed(Mark::Record, "a node failed to write a record".into()))
+                }
+            };
+            match read {
+                Ok(()) => *records += 1,
+                Err(Refusal::Limit(why)) => {
+                    limit = Some((place, why)).filter(|_| refused.is_none());
+                    return ControlFlow::Break(());
+                }
+                Err(Refusal::Malformed(mark, why)) => {
+                    refused.get_or_insert_with(|| malformed(place, mark, why));
+                    // A page shows as much of the run as the other records give.
+                    if !job.record {
+                        return ControlFlow::Break(());
+                    }
+                }
+            }
+            ControlFlow::Continue(())
+        })?;
+        let Some((place, why)) = limit else { return Ok(()) };
+        Err(Error::Limit(format!("{}:{}: {why}", reader.name(place.log()), place.line())))
+    }
+
+    fn judge(&mut self, job: &Validation) -> Judgement {
+        self.recording = Recording::default();
+        self.trace.judge(job.participants, &mut self.recording)
+    }
+
+    /// What the logs lack that only their reader can see.
+    fn shortfall(&self, job: &Validation, judgement: &Judgement) -> Option<Problem> {
+        let Format { marker, hint, .. } = self.trace.format();
+        let hinted = |problem: Problem| hint.into_iter().fold(problem, Problem::note);
+        if self.records == 0 {
+            let message = format!("the logs hold no `{}` record", marker.trim_end());
+            return Some(hinted(Problem::incomplete("config", message)));
+        }
+        let standing = judgement.problem.as_ref().map(|problem| problem.standing);
+        let empty: Vec<String> = self.reader.without_records().collect();
+        if job.participants.is_some() || empty.is_empty() || standing == Some(Standing::Invalid) {
+            return None;
+        }
+        let problem = Problem::incomplete("scenario", format!("no record is in {}", list(empty)))
+            .note("without --participants, each file given by name must hold a record");
+        Some(hinted(problem))
+    }
+}
+
+fn garbled(text: &str) -> Refusal {
+    let mark = text.find(char::REPLACEMENT_CHARACTER).map_or(Mark::Record, Mark::Byte);
+    Refusal::Malformed(mark, "a record must be valid UTF-8".into())
+}
+
+fn malformed(place: Place, mark: Mark, why: String) -> Problem {
+    Problem::invalid("record", why).cite(place, mark, "")
+}

@@ -1,0 +1,308 @@
+//! One location's part in the protocol.
+
+use std::sync::Arc;
+
+use stepwell_core::text::list;
+use stepwell_core::{Context, Enabled, Input, Node, NodeId, State, Time, TimerId};
+
+use crate::{MessageKind, OpenKind, Phase, TxId};
+
+/// What every node of a run is configured with.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Config {
+    /// The expected locations, in order. A location's position is its [`NodeId`].
+    pub locations: Vec<Location>,
+    /// The time between retries.
+    pub retry: Time,
+    /// The time between timeouts. Zero turns them off.
+    pub timeout: Time,
+}
+
+/// A place where a node may restart after a disaster.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Location {
+    /// Its name.
+    pub name: String,
+    /// The last transaction of its ledger. Logs tell it only of a node that gossiped.
+    pub txid: Option<TxId>,
+}
+
+impl Config {
+    /// These locations, with CCF's default timers.
+    pub fn new(locations: Vec<Location>) -> Self {
+        Self { locations, retry: Time::millis(100), timeout: Time::secs(2) }
+    }
+
+    /// The size of a majority.
+    pub fn quorum(&self) -> usize {
+        self.locations.len() / 2 + 1
+    }
+
+    /// The name of a location.
+    pub fn name(&self, location: NodeId) -> &str {
+        &self.locations[location].name
+    }
+}
+
+/// What nodes send each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Message {
+    /// The sender's ledger ends at this transaction.
+    Gossip(TxId),
+    /// The sender has chosen the target.
+    Vote,
+    /// The sender is opening the service.
+    IAmOpen,
+}
+
+impl Message {
+    /// Its kind.
+    pub fn kind(self) -> MessageKind {
+        match self {
+            Self::Gossip(_) => MessageKind::Gossip,
+            Self::Vote => MessageKind::Vote,
+            Self::IAmOpen => MessageKind::IAmOpen,
+        }
+    }
+
+    /// The transaction id, if it is gossip.
+    pub fn txid(self) -> Option<TxId> {
+        if let Self::Gossip(txid) = self { Some(txid) } else { None }
+    }
+}
+
+/// A node's two timers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timer {
+    /// Send again what the phase calls for.
+    Retry,
+    /// Stop waiting for the others.
+    Timeout,
+}
+
+/// What a node tells its host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Notification {
+    /// It ignored a message. CCF logs no record of that.
+    Rejected,
+    /// It has begun to open the service.
+    Opening(OpenKind),
+    /// It has opened the service.
+    Completed,
+    /// It must restart, to join this location.
+    Restart(NodeId),
+}
+
+/// A node of CCF's recovery decision protocol.
+#[derive(Clone, Debug)]
+pub struct RecoveryNode {
+    config: Arc<Config>,
+    id: NodeId,
+    phase: Phase,
+    timeout_phase: Phase,
+    /// The first txid that each location gossiped.
+    gossips: Vec<Option<TxId>>,
+    gossip_count: usize,
+    voters: Vec<bool>,
+    vote_count: usize,
+    chosen: Option<NodeId>,
+    open_kind: Option<OpenKind>,
+    restart_requested: bool,
+    timers: Vec<TimerId>,
+}
+
+impl RecoveryNode {
+    /// Its phase.
+    pub fn phase(&self) -> Phase {
+        self.phase
+    }
+
+    /// The phase that its next timeout can end.
+    pub fn timeout_phase(&self) -> Phase {
+        self.timeout_phase
+    }
+
+    /// The txid that it has stored for `source`.
+    pub fn gossip(&self, source: NodeId) -> Option<TxId> {
+        self.gossips[source]
+    }
+
+    /// How many locations' gossip it has stored.
+    pub fn gossip_count(&self) -> usize {
+        self.gossip_count
+    }
+
+    /// The locations that have voted for it.
+    pub fn voters(&self) -> impl Iterator<Item = NodeId> {
+        (0..self.voters.len()).filter(|&voter| self.voters[voter])
+    }
+
+    /// How many locations have voted for it.
+    pub fn vote_count(&self) -> usize {
+        self.vote_count
+    }
+
+    /// The location that it votes for, or joins.
+    pub fn chosen(&self) -> Option<NodeId> {
+        self.chosen
+    }
+
+    /// How it came to open, if it has begun to.
+    pub fn open_kind(&self) -> Option<OpenKind> {
+        self.open_kind
+    }
+
+    /// Whether it has asked to restart.
+    pub fn restart_requested(&self) -> bool {
+        self.restart_requested
+    }
+
+    fn retry(&self, cx: &mut Context<'_, Self>) {
+        let locations = 0..self.config.locations.len();
+        if self.phase == Phase::Opening {
+            locations.filter(|&to| to != self.id).for_each(|to| cx.send(to, Message::IAmOpen));
+            return;
+        }
+        if let Some(chosen) = self.chosen {
+            cx.send(chosen, Message::Vote);
+        }
+        let txid = self.config.locations[self.id].txid.unwrap_or_default();
+        locations.for_each(|to| cx.send(to, Message::Gossip(txid)));
+    }
+
+    /// The location with the newest ledger that it has heard of. Names break a tie.
+    fn newest(&self) -> Option<NodeId> {
+        let stored = (0..self.gossips.len()).filter(|&source| self.gossips[source].is_some());
+        stored.max_by_key(|&source| (self.gossips[source], self.config.name(source)))
+    }
+
+    /// Moves at most one phase.
+    fn advance(&mut self, timeout: bool, cx: &mut Context<'_, Self>) {
+        let due = timeout && self.phase == self.timeout_phase;
+        match self.phase {
+            Phase::Gossiping if due || self.gossip_count == self.gossips.len() => {
+                (self.phase, self.chosen) = (Phase::Voting, self.newest());
+            }
+            Phase::Voting if self.vote_count >= self.config.quorum() => {
+                self.open(OpenKind::Quorum, cx);
+            }
+            // The next timeout must be due too, so the timeout phase stays.
+            Phase::Voting if due && self.vote_count == 0 => return,
+            Phase::Voting if due => self.open(OpenKind::Failover, cx),
+            Phase::Opening if due => {
+                self.phase = Phase::Open;
+                cx.emit(Notification::Completed);
+            }
+            Phase::Joining => {
+                self.restart_requested = true;
+                self.chosen.into_iter().for_each(|chosen| cx.emit(Notification::Restart(chosen)));
+            }
+            _ => {}
+        }
+        if timeout {
+            self.timeout_phase = match self.timeout_phase {
+                Phase::Gossiping => Phase::Voting,
+                _ => Phase::Opening,
+            };
+        }
+        if matches!(self.phase, Phase::Joining | Phase::Open) {
+            self.timers.drain(..).for_each(|timer| cx.cancel(timer));
+        }
+    }
+
+    fn open(&mut self, kind: OpenKind, cx: &mut Context<'_, Self>) {
+        (self.phase, self.open_kind) = (Phase::Opening, Some(kind));
+        cx.emit(Notification::Opening(kind));
+    }
+}
+
+impl Node for RecoveryNode {
+    type Settings = Arc<Config>;
+    type Message = Message;
+    type Timer = Timer;
+    type Event = Notification;
+
+    fn start(config: &Arc<Config>, cx: &mut Context<'_, Self>) -> Self {
+        let mut timers = vec![cx.every(config.retry, Timer::Retry)];
+        if config.timeout > Time::ZERO {
+            timers.push(cx.every(config.timeout, Timer::Timeout));
+        }
+        Self {
+            config: Arc::clone(config),
+            id: cx.id(),
+            phase: Phase::Gossiping,
+            timeout_phase: Phase::Gossiping,
+            gossips: vec![None; config.locations.len()],
+            gossip_count: 0,
+            voters: vec![false; config.locations.len()],
+            vote_count: 0,
+            chosen: None,
+            open_kind: None,
+            restart_requested: false,
+            timers,
+        }
+    }
+
+    #[inline]
+    fn receive(&mut self, from: NodeId, message: &Message, cx: &mut Context<'_, Self>) {
+        match *message {
+            Message::Gossip(_) if self.chosen.is_some() => return cx.emit(Notification::Rejected),
+            Message::Gossip(txid) => {
+                self.gossip_count += usize::from(self.gossips[from].is_none());
+                self.gossips[from].get_or_insert(txid);
+            }
+            Message::Vote => {
+                self.vote_count += usize::from(!self.voters[from]);
+                self.voters[from] = true;
+            }
+            Message::IAmOpen if matches!(self.phase, Phase::Opening | Phase::Open) => {
+                return cx.emit(Notification::Rejected);
+            }
+            Message::IAmOpen => (self.phase, self.chosen) = (Phase::Joining, Some(from)),
+        }
+        self.advance(false, cx);
+    }
+
+    #[inline]
+    fn timer(&mut self, timer: &Timer, cx: &mut Context<'_, Self>) {
+        match timer {
+            Timer::Retry => self.retry(cx),
+            Timer::Timeout => self.advance(true, cx),
+        }
+    }
+
+    #[inline]
+    fn enabled(&self, input: &Input<Message, Timer>) -> Enabled {
+        let why = match (input, self.phase) {
+            (Input::Timer(Timer::Retry), Phase::Joining) => "a node in Joining does not retry",
+            (Input::Timer(Timer::Retry), Phase::Open) => "a node that is Open does not retry",
+            (Input::Timer(Timer::Retry), Phase::Opening) if self.gossips.len() == 1 => {
+                "the only location has nobody to send IAmOpen to"
+            }
+            (Input::Timer(Timer::Timeout), Phase::Gossiping) if self.gossip_count == 0 => {
+                "a timeout cannot end Gossiping before any gossip is stored"
+            }
+            _ => return Enabled::Yes,
+        };
+        Enabled::no("replay", why)
+    }
+
+    fn describe(&self) -> State {
+        let name = |location| self.config.name(location);
+        let gossip = |source| Some(format!("{} at {}", name(source), self.gossips[source]?));
+        let or_none = |text: String| if text.is_empty() { "none".to_owned() } else { text };
+        State::new(self.phase)
+            .field("timeout phase", self.timeout_phase)
+            .field("gossip", or_none(list((0..self.gossips.len()).filter_map(gossip))))
+            .field("voters", or_none(list(self.voters().map(name))))
+            .field("chosen", self.chosen.map_or("none", name))
+            .field("open kind", self.open_kind.map_or("none", OpenKind::word))
+    }
+
+    fn label(message: &Message) -> String {
+        match message {
+            Message::Gossip(txid) => format!("gossip {txid}"),
+            other => other.kind().to_string(),
+        }
+    }
+}
