@@ -37,6 +37,7 @@ impl Ratio {
     }
 
     /// The number of millionths.
+    #[inline]
     pub const fn as_ppm(self) -> u32 {
         self.0
     }

@@ -23,21 +23,25 @@ impl Time {
     pub const MAX: Self = Self(u64::MAX);
 
     /// So many microseconds.
+    #[inline]
     pub const fn micros(micros: u64) -> Self {
         Self(micros)
     }
 
     /// So many milliseconds.
+    #[inline]
     pub const fn millis(millis: u64) -> Self {
         Self(millis.saturating_mul(1_000))
     }
 
     /// So many seconds.
+    #[inline]
     pub const fn secs(secs: u64) -> Self {
         Self(secs.saturating_mul(1_000_000))
     }
 
     /// The number of microseconds.
+    #[inline]
     pub const fn as_micros(self) -> u64 {
         self.0
     }

@@ -1,6 +1,7 @@
 //! One run of a plan, and what came of it.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::atomic::AtomicBool;
 
 use super::engine::Engine;
@@ -42,17 +43,35 @@ pub struct Execution<'a> {
 }
 
 /// Why a run stopped.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Ending {
     /// It reached its end.
     Finished,
     /// A violation cut it short.
     #[default]
     Violated,
-    /// It reached the limit named, so it proves nothing.
-    Limit(String),
+    /// It reached a limit, so it proves nothing.
+    Limit(Limit),
     /// It was abandoned.
     Interrupted,
+}
+
+/// A limit on a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limit {
+    /// [`MAX_TIME`].
+    Time,
+    /// This many steps.
+    Steps(u32),
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Time => write!(f, "the limit of {MAX_TIME} of simulated time"),
+            Self::Steps(steps) => write!(f, "the limit of {steps} steps"),
+        }
+    }
 }
 
 /// What came of one run.

@@ -82,6 +82,7 @@ impl FaultKind {
     }
 
     /// Whether it strikes packets, of all nodes or of those named.
+    #[inline]
     pub(super) fn strikes_packets(self) -> bool {
         matches!(self, Self::Loss | Self::Burst | Self::Duplicate | Self::Delay)
     }

@@ -43,7 +43,9 @@ mod world;
 pub use checker::{Checker, Liveness, Logger, Logs, Step};
 pub use digest::Digest;
 pub use document::{Document, MAX_FILE};
-pub use execution::{Ending, Execution, MAX_NODES, MAX_STEPS, MAX_TIME, Outcome, Until, execute};
+pub use execution::{
+    Ending, Execution, Limit, MAX_NODES, MAX_STEPS, MAX_TIME, Outcome, Until, execute,
+};
 pub use fault::{Fault, FaultKind, PacketId};
 pub use findings::{Findings, HYGIENE};
 pub use network::SimNetwork;

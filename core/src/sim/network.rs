@@ -81,6 +81,7 @@ impl SimNetwork {
     }
 
     /// The time by which every packet sent so far, and every copy, has arrived.
+    #[inline]
     pub fn drained_at(&self) -> Time {
         self.drained_at
     }
@@ -104,7 +105,7 @@ impl SimNetwork {
 
     /// Draws the fate of a packet, and tells `struck` of each fault that had a hand in it. Faults
     /// that name one packet strike only while `faulty`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn send(
         &mut self,
         (from, to): (NodeId, NodeId),
@@ -159,6 +160,7 @@ fn draw(fault: &Fault, from: NodeId, to: NodeId, hash: u64) -> Option<Time> {
     (named && fault.rate.unwrap_or(Ratio::ONE).covers(hash as u32)).then(by)
 }
 
+#[inline]
 fn blocks(fault: &Fault, from: NodeId, to: NodeId) -> bool {
     let named = |node| fault.nodes.contains(&node);
     match fault.kind {

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::mem;
 
 use crate::Time;
 
@@ -20,134 +21,179 @@ pub(super) struct Slot(u32);
 struct Key(u128);
 
 impl Key {
+    const LAST: Self = Self(u128::MAX);
+
+    #[inline]
     fn time(self) -> Time {
         Time::micros((self.0 >> 64) as u64)
     }
 
-    fn bucket(self) -> u64 {
-        self.time().as_micros() >> BUCKET_BITS
-    }
-
+    #[inline]
     fn slot(self) -> Slot {
         Slot(self.0 as u32)
     }
 }
 
+#[inline]
+fn bucket(time: Time) -> u64 {
+    time.as_micros() >> BUCKET_BITS
+}
+
+struct Entry<T> {
+    time: Time,
+    order: u32,
+    /// The next slot of its bucket, or of the free list.
+    next: u32,
+    item: Option<T>,
+}
+
+impl<T> Entry<T> {
+    #[inline]
+    fn key(&self, slot: u32) -> Key {
+        let order = u64::from(self.order) << 32 | u64::from(slot);
+        Key(u128::from(self.time.as_micros()) << 64 | u128::from(order))
+    }
+}
+
 /// Items in order of time and, at one time, in the order in which they were scheduled.
 pub(super) struct Queue<T> {
-    items: Vec<Option<T>>,
-    /// For each slot, its key and the next slot of its bucket or of the free list.
-    links: Vec<(Key, u32)>,
+    entries: Vec<Entry<T>>,
     free: u32,
-    len: usize,
     scheduled: u32,
     heads: Box<[u32; BUCKETS]>,
     occupied: [u64; WORDS],
-    /// The bucket that is being emptied, whose items are in `due`.
+    /// The wheel holds the buckets after this one.
     cursor: u64,
-    due: BinaryHeap<Reverse<Key>>,
-    far: BinaryHeap<Reverse<Key>>,
+    /// What is left of the last bucket that was taken from the wheel, the last first.
+    due: Vec<Key>,
+    /// What was too near or too far for the wheel, and the first of it.
+    heap: BinaryHeap<Reverse<Key>>,
+    heap_first: Key,
 }
 
 impl<T> Queue<T> {
     pub(super) fn with_capacity(capacity: usize) -> Self {
         Self {
-            items: Vec::with_capacity(capacity),
-            links: Vec::with_capacity(capacity),
+            entries: Vec::with_capacity(capacity),
             free: NONE,
-            len: 0,
             scheduled: 0,
             heads: Box::new([NONE; BUCKETS]),
             occupied: [0; WORDS],
             cursor: 0,
-            due: BinaryHeap::new(),
-            far: BinaryHeap::new(),
+            due: vec![],
+            heap: BinaryHeap::new(),
+            heap_first: Key::LAST,
         }
     }
 
-    /// The number of items stored, whether or not they are scheduled.
-    pub(super) fn len(&self) -> usize {
-        self.len
+    /// The most items that were ever stored at once.
+    #[inline]
+    pub(super) fn peak(&self) -> usize {
+        self.entries.len()
     }
 
     pub(super) fn items(&self) -> impl Iterator<Item = &T> {
-        self.items.iter().flatten()
+        self.entries.iter().filter_map(|entry| entry.item.as_ref())
     }
 
     /// Stores an item, without scheduling it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn store(&mut self, item: T) -> Slot {
         if self.free == NONE {
-            self.free = self.items.len() as u32;
-            self.items.push(None);
-            self.links.push((Key(0), NONE));
+            self.grow();
         }
         let slot = self.free;
-        self.free = self.links[slot as usize].1;
-        self.items[slot as usize] = Some(item);
-        self.len += 1;
+        let entry = &mut self.entries[slot as usize];
+        self.free = entry.next;
+        // A free slot holds nothing, so there is nothing to drop.
+        mem::forget(entry.item.replace(item));
         Slot(slot)
     }
 
-    #[inline]
+    #[cold]
+    fn grow(&mut self) {
+        self.free = self.entries.len() as u32;
+        self.entries.push(Entry { time: Time::ZERO, order: 0, next: NONE, item: None });
+    }
+
+    #[inline(always)]
     pub(super) fn get(&mut self, slot: Slot) -> &mut T {
-        self.items[slot.0 as usize].as_mut().expect("a slot is used only until it is released")
+        self.entries[slot.0 as usize].item.as_mut().expect("a slot is used only until its release")
     }
 
     /// Drops an item that is not scheduled.
-    #[inline]
+    #[inline(always)]
     pub(super) fn release(&mut self, slot: Slot) {
-        self.items[slot.0 as usize] = None;
-        self.links[slot.0 as usize].1 = self.free;
-        self.free = slot.0;
-        self.len -= 1;
+        let entry = &mut self.entries[slot.0 as usize];
+        entry.next = mem::replace(&mut self.free, slot.0);
+        entry.item = None;
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn schedule(&mut self, slot: Slot, time: Time) {
         self.scheduled = self.scheduled.wrapping_add(1);
-        let order = u64::from(self.scheduled) << 32 | u64::from(slot.0);
-        let key = Key(u128::from(time.as_micros()) << 64 | u128::from(order));
-        if key.bucket() <= self.cursor {
-            self.due.push(Reverse(key));
-        } else if key.bucket() - self.cursor < BUCKETS as u64 {
-            let bucket = key.bucket() as usize % BUCKETS;
-            self.links[slot.0 as usize] = (key, self.heads[bucket]);
-            self.heads[bucket] = slot.0;
+        let entry = &mut self.entries[slot.0 as usize];
+        (entry.time, entry.order) = (time, self.scheduled);
+        if bucket(time).wrapping_sub(self.cursor + 1) < BUCKETS as u64 {
+            let bucket = bucket(time) as usize % BUCKETS;
+            entry.next = mem::replace(&mut self.heads[bucket], slot.0);
             self.occupied[bucket / 64] |= 1 << (bucket % 64);
         } else {
-            self.far.push(Reverse(key));
+            let key = entry.key(slot.0);
+            self.push_heap(key);
         }
     }
 
+    #[inline(never)]
+    fn push_heap(&mut self, key: Key) {
+        self.heap.push(Reverse(key));
+        self.heap_first = self.heap_first.min(key);
+    }
+
+    #[inline(never)]
+    fn pop_heap(&mut self, limit: Time) -> Option<(Time, Slot)> {
+        let key = Some(self.heap_first).filter(|key| key.time() < limit)?;
+        self.heap.pop();
+        self.heap_first = self.heap.peek().map_or(Key::LAST, |key| key.0);
+        // No bucket of the wheel is before this one, though one may be this one.
+        self.cursor = self.cursor.max(bucket(key.time()).saturating_sub(1));
+        Some((key.time(), key.slot()))
+    }
+
     /// Unschedules the first item, if it comes before `limit`. The item stays stored.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pop_before(&mut self, limit: Time) -> Option<(Time, Slot)> {
         if self.due.is_empty() {
-            let far = self.far.peek().map_or(u64::MAX, |key| key.0.bucket());
-            let next = self.next_occupied().min(far);
-            if next > limit.as_micros() >> BUCKET_BITS {
-                return None;
+            let (next, before) = (self.next_occupied(), limit.min(self.heap_first.time()));
+            if next > bucket(before) {
+                return self.pop_heap(limit);
             }
             self.cursor = next;
             let bucket = next as usize % BUCKETS;
             self.occupied[bucket / 64] &= !(1 << (bucket % 64));
-            let mut slot = std::mem::replace(&mut self.heads[bucket], NONE);
-            while let Some(&(key, after)) = self.links.get(slot as usize) {
-                // Most buckets hold one item, which need not pass through the heap.
-                if after == NONE && self.due.is_empty() && far != next && key.time() < limit {
-                    return Some((key.time(), key.slot()));
-                }
-                self.due.push(Reverse(key));
-                slot = after;
+            let head = mem::replace(&mut self.heads[bucket], NONE);
+            // Most buckets hold one item, which needs no sorting.
+            let entry = &self.entries[head as usize];
+            if entry.next == NONE && entry.time < before {
+                return Some((entry.time, Slot(head)));
             }
-            while self.far.peek().is_some_and(|key| key.0.bucket() == next) {
-                self.due.extend(self.far.pop());
-            }
+            self.load(head);
         }
-        let Reverse(key) = *self.due.peek().filter(|key| key.0.time() < limit)?;
+        let key = self.due[self.due.len() - 1];
+        if key > self.heap_first || key.time() >= limit {
+            return self.pop_heap(limit);
+        }
         self.due.pop();
         Some((key.time(), key.slot()))
+    }
+
+    #[inline(never)]
+    fn load(&mut self, mut slot: u32) {
+        while let Some(entry) = self.entries.get(slot as usize) {
+            self.due.push(entry.key(slot));
+            slot = entry.next;
+        }
+        self.due.sort_unstable_by(|a, b| b.cmp(a));
     }
 
     /// The first bucket after the cursor that holds an item, or `u64::MAX`.
@@ -195,7 +241,7 @@ mod tests {
                     queue.release(slot);
                     sorted.pop_first();
                 }
-                assert_eq!(queue.len(), sorted.len());
+                assert_eq!(queue.items().count(), sorted.len());
             }
         }
     }

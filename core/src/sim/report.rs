@@ -252,7 +252,7 @@ impl Report {
             });
         }
         if let Ending::Limit(limit) = &outcome.ending {
-            self.add_limited(Limited { count: 1, seed, limit: limit.clone() });
+            self.add_limited(Limited { count: 1, seed, limit: limit.to_string() });
         }
     }
 

@@ -35,6 +35,7 @@ impl World {
     }
 
     /// The number of addresses.
+    #[inline]
     pub fn nodes(&self) -> usize {
         self.status.len()
     }
@@ -67,6 +68,7 @@ impl World {
     }
 
     /// The speed of a node's clock, which is the same throughout the run.
+    #[inline]
     pub fn clock_speed(&self, node: NodeId) -> Ratio {
         self.speeds[node]
     }

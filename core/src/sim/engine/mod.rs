@@ -1,12 +1,13 @@
 //! The event loop: takes the next action from the queue or the plan, and steps the model.
 
 mod faults;
+mod limits;
 mod stepping;
 
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::atomic::Ordering;
 
-use super::execution::{Ending, Execution, MAX_STEPS, MAX_TIME, Outcome, Until};
+use super::execution::{Ending, Execution, Limit, MAX_TIME, Outcome, Until};
 use super::network::SimNetwork;
 use super::observer::{Observer, Origin};
 use super::queue::{Queue, Slot};
@@ -18,7 +19,10 @@ use crate::{Input, Model, NodeId, Ratio, Time, TimerId};
 
 type Flow = ControlFlow<Ending>;
 
+const NOBODY: NodeId = NodeId::MAX;
+
 /// An action that waits in the queue.
+#[derive(Clone)]
 struct Pending<A> {
     action: A,
     source: Source,
@@ -28,7 +32,11 @@ struct Pending<A> {
 enum Source {
     Plan,
     Packet(Origin),
-    Timer { id: TimerId, period: Option<Time> },
+    /// A timer that fires once has a period of [`Time::MAX`].
+    Timer {
+        id: TimerId,
+        period: Time,
+    },
 }
 
 /// What the engine keeps for an address.
@@ -46,6 +54,17 @@ struct Process {
 }
 
 impl Process {
+    #[inline]
+    fn cancel(&mut self, TimerId(id): TimerId) {
+        if id < self.timers {
+            let word = (id / 64) as usize;
+            if self.cancelled.len() <= word {
+                self.cancelled.resize(word + 8, 0);
+            }
+            self.cancelled[word] |= 1 << (id % 64);
+        }
+    }
+
     #[inline]
     fn dropped(&self, TimerId(id): TimerId) -> bool {
         let word = self.cancelled.get((id / 64) as usize);
@@ -68,7 +87,7 @@ pub(super) struct Engine<'a, 'o, P: Protocol> {
     round: Time,
     next_poll: Time,
     /// The node whose code is running, to blame for a panic.
-    acting: Option<NodeId>,
+    acting: NodeId,
     /// How many violations have been stamped with their time.
     stamped: usize,
     /// The step, and the time, at which to look again for a run that has got out of hand.
@@ -115,7 +134,7 @@ impl<'a, 'o, P: Protocol> Engine<'a, 'o, P> {
             cues: script::cues(plan),
             round,
             next_poll: round,
-            acting: None,
+            acting: NOBODY,
             stamped: 0,
             next_inspection: 0,
             inspected_at: None,
@@ -152,10 +171,7 @@ impl<'a, 'o, P: Protocol> Engine<'a, 'o, P> {
         loop {
             let cue = self.cues.last().map_or(Time::MAX, |&(at, _)| at);
             let limit = cue.min(self.next_poll);
-            while let Some((time, slot)) = self.queue.pop_before(limit) {
-                self.world.now = time;
-                self.perform(slot)?;
-            }
+            self.drain(None, limit)?;
             self.world.now = limit;
             match self.cues.pop_if(|&mut (at, _)| at == limit) {
                 Some((_, cue)) => self.obey(cue)?,
@@ -172,7 +188,7 @@ impl<'a, 'o, P: Protocol> Engine<'a, 'o, P> {
             return self.finish();
         }
         if self.world.now >= MAX_TIME {
-            return Break(Ending::Limit(format!("the limit of {MAX_TIME} of simulated time")));
+            return Break(Ending::Limit(Limit::Time));
         }
         self.heed_interrupt()
     }
@@ -218,35 +234,13 @@ impl<'a, 'o, P: Protocol> Engine<'a, 'o, P> {
 
     /// A node that panics has crashed, so a run that keeps going can go on without it.
     fn survive(&mut self, panic: &str) -> Flow {
-        let Some(node) = self.acting.take() else {
+        let node = std::mem::replace(&mut self.acting, NOBODY);
+        if node == NOBODY {
             return self.abort(&[], format!("a checker panicked: {panic}"));
-        };
+        }
         self.findings.fail(HYGIENE, &[node], || format!("node {node} panicked: {panic}"));
         self.judge()?;
         self.world.disturbed_at = Some(self.world.now);
         panics::catch(|| self.inject(node, Input::Crash)).unwrap_or(Break(Ending::Violated))
-    }
-
-    /// More than any protocol has reason to keep queued, or to do at one instant.
-    fn flood(&self) -> usize {
-        100_000 + 1_000 * self.plan.nodes + 4 * self.plan.nodes.pow(2)
-    }
-
-    /// Stops a run that has frozen time, or reached the limit on steps.
-    #[cold]
-    fn inspect(&mut self, node: NodeId) -> Flow {
-        let max_steps = self.execution.max_steps.unwrap_or(MAX_STEPS);
-        if self.outcome.steps >= max_steps {
-            return Break(Ending::Limit(format!("the limit of {max_steps} steps")));
-        }
-        if self.inspected_at.replace(self.world.now) == Some(self.world.now) {
-            let message = format!(
-                "node {node} does not let time advance: over {} steps at one instant",
-                self.flood()
-            );
-            return self.abort(&[node], message);
-        }
-        self.next_inspection = max_steps.min(self.outcome.steps + self.flood() as u32);
-        self.heed_interrupt()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow::Continue;
 
-use super::{Engine, Flow, Pending, Source};
+use super::{Engine, Flow, NOBODY, Pending, Source};
 use crate::sim::network::Strike;
 use crate::sim::observer::Origin;
 use crate::sim::queue::Slot;
@@ -16,152 +16,181 @@ impl<P: Protocol> Engine<'_, '_, P> {
     pub(super) fn inject(&mut self, node: NodeId, input: InputOf<P::Model>) -> Flow {
         let action = Action { node, now: Time::ZERO, input };
         let slot = self.queue.store(Pending { action, source: Source::Plan });
-        self.perform(slot)
+        self.drain(Some(slot), Time::ZERO)
+    }
+
+    /// Performs `first`, and then the queue's actions up to `limit`. This is the one hot loop, and
+    /// all that a step does is inlined into it.
+    #[inline(never)]
+    pub(super) fn drain(&mut self, mut first: Option<Slot>, limit: Time) -> Flow {
+        loop {
+            let slot;
+            if let Some(given) = first.take() {
+                slot = given;
+            } else if let Some(next) = self.queue.pop_before(limit) {
+                (self.world.now, slot) = next;
+            } else {
+                return Continue(());
+            }
+            self.perform(slot)?;
+        }
     }
 
     /// Performs a stored action if it is enabled, and holds it if its node is paused.
-    #[inline]
-    pub(super) fn perform(&mut self, slot: Slot) -> Flow {
+    #[inline(always)]
+    fn perform(&mut self, slot: Slot) -> Flow {
         let Pending { action, source } = self.queue.get(slot);
-        let (node, source) = (action.node, *source);
-        let status = self.world.status[node];
-        if matches!(source, Source::Timer { id, .. } if self.processes[node].dropped(id)) {
-            self.queue.release(slot);
-            return Continue(());
-        }
-        if status == Status::Paused && !matches!(action.input, Input::Crash | Input::Resume) {
+        let (node, source, now) = (action.node, *source, self.world.now);
+        let mut origin = Origin::default();
+        let cause = match source {
+            Source::Packet(sent) => {
+                origin = sent;
+                u64::from(sent.step) << 32 | u64::from(sent.send)
+            }
+            Source::Timer { id, .. } if self.processes[node].dropped(id) => {
+                self.queue.release(slot);
+                return Continue(());
+            }
+            Source::Timer { id, .. } => !id.0,
+            Source::Plan => 1 << 62,
+        };
+        if self.world.status[node] == Status::Paused
+            && !matches!(action.input, Input::Crash | Input::Resume)
+        {
             self.processes[node].backlog.push(slot);
             return Continue(());
         }
         action.now = self.world.clock(node);
-        self.acting = Some(node);
-        let enabled = matches!(self.model.enabled(action), Enabled::Yes);
-        if enabled {
-            self.step(slot, source);
-        } else if let Source::Packet(origin) = source {
-            let why = if status == Status::Down { "node down" } else { "rejected" };
-            self.observers.iter_mut().for_each(|observer| observer.undelivered(origin, why));
+        self.acting = node;
+        if !matches!(self.model.enabled(action), Enabled::Yes) {
+            return self.skip(slot, node, source);
         }
-        self.acting = None;
-        match source {
-            Source::Timer { period: Some(period), .. } => {
-                self.queue.schedule(slot, self.world.after(node, period));
-            }
-            _ => self.queue.release(slot),
-        }
-        if enabled {
-            self.route(node)?;
-        } else if matches!(source, Source::Timer { period: Some(Time::ZERO), .. }) {
-            return self.abort(&[node], format!("node {node} set a timer with a period of zero"));
-        }
-        self.judge()?;
-        if self.outcome.steps > self.next_inspection { self.inspect(node) } else { Continue(()) }
-    }
 
-    #[inline]
-    fn step(&mut self, slot: Slot, source: Source) {
-        let action = &self.queue.get(slot).action;
-        let (node, now) = (action.node, self.world.now);
-        let (origin, cause) = match source {
-            Source::Packet(origin) => {
-                self.outcome.packets += 1;
-                self.outcome.events += 1;
-                (origin, u64::from(origin.step) << 32 | u64::from(origin.send))
-            }
-            Source::Timer { id, .. } => {
-                self.outcome.events += 1;
-                (Origin::default(), !id.0)
-            }
-            Source::Plan => (Origin::default(), 1 << 62),
-        };
-        for observer in &mut *self.observers {
-            observer.stepping(self.outcome.steps, action, origin, &self.model, now);
-        }
+        let (number, action) = (self.outcome.steps, &*action);
+        notify(self.observers, |each| each.stepping(number, action, origin, &self.model, now));
         self.outcome.steps += 1;
         self.model.step(action, &mut self.effects);
-        self.acting = None;
+        self.acting = NOBODY;
 
         let effects = &self.effects;
         let shape = (effects.sends.len() as u64) << 40 ^ (effects.events.len() as u64) << 20;
         self.outcome.digest.absorb(now.as_micros() ^ (node as u64) << 48);
         self.outcome.digest.absorb(cause ^ shape);
-
-        if matches!(source, Source::Plan) || effects.stopped {
-            let process = &mut self.processes[node];
+        self.outcome.packets += u64::from(matches!(source, Source::Packet(_)));
+        self.outcome.events += u64::from(!matches!(source, Source::Plan));
+        let moved = matches!(source, Source::Plan) || effects.stopped;
+        if moved {
+            self.processes[node].started = true;
             self.world.status[node] = match action.input {
                 Input::Crash => Status::Down,
                 _ if effects.stopped => Status::Down,
                 Input::Pause => Status::Paused,
                 _ => Status::Running,
             };
-            if matches!(action.input, Input::Start { .. }) {
-                process.started = true;
-            }
         }
         let step = Step { action, effects, model: &self.model, world: &self.world };
-        self.observers.iter_mut().for_each(|observer| observer.stepped(&step));
+        notify(self.observers, |each| each.stepped(&step));
         self.checker.step(&step, &mut self.findings);
-    }
 
-    /// Hands the last step's packets to the network, and its timers to the queue.
-    #[inline]
-    fn route(&mut self, node: NodeId) -> Flow {
-        let process = &mut self.processes[node];
-        for request in self.effects.timers.drain(..) {
-            process.timers = request.id.0 + 1;
-            let action = Action { node, now: Time::ZERO, input: Input::Timer(request.timer) };
-            let period = request.repeats.then_some(request.delay);
-            let source = Source::Timer { id: request.id, period };
-            let slot = self.queue.store(Pending { action, source });
-            self.queue.schedule(slot, self.world.after(node, request.delay));
+        self.retire(slot, node, source);
+        if !(self.effects.timers.is_empty() && self.effects.cancelled.is_empty()) {
+            self.set_timers(node);
         }
-        for id in self.effects.cancelled.iter().filter(|id| id.0 < process.timers) {
-            let word = (id.0 / 64) as usize;
-            if process.cancelled.len() <= word {
-                process.cancelled.resize(word + 1, 0);
-            }
-            process.cancelled[word] |= 1 << (id.0 % 64);
-        }
-        if self.world.status[node] == Status::Down {
+        if moved && self.world.status[node] == Status::Down {
             self.bury(node);
         }
         if !self.effects.sends.is_empty() {
             self.send(node);
         }
-        if self.queue.len() > self.queue_mark { self.check_queue(node) } else { Continue(()) }
+        self.judge()?;
+        if self.outcome.steps > self.next_inspection || self.queue.peak() > self.queue_mark {
+            self.inspect(node)?;
+        }
+        Continue(())
     }
 
-    #[inline]
+    /// Passes over an action that is not enabled.
+    #[inline(never)]
+    fn skip(&mut self, slot: Slot, node: NodeId, source: Source) -> Flow {
+        self.acting = NOBODY;
+        self.retire(slot, node, source);
+        match source {
+            Source::Packet(origin) => {
+                let down = self.world.status[node] == Status::Down;
+                let why = if down { "node down" } else { "rejected" };
+                notify(self.observers, |each| each.undelivered(origin, why));
+                Continue(())
+            }
+            Source::Timer { period: Time::ZERO, .. } => {
+                self.abort(&[node], format!("node {node} set a timer with a period of zero"))
+            }
+            _ => Continue(()),
+        }
+    }
+
+    /// Frees the slot of an action that is over, unless it is a timer that repeats.
+    #[inline(always)]
+    fn retire(&mut self, slot: Slot, node: NodeId, source: Source) {
+        match source {
+            Source::Timer { period, .. } if period != Time::MAX => {
+                self.queue.schedule(slot, self.world.after(node, period));
+            }
+            _ => self.queue.release(slot),
+        }
+    }
+
+    #[inline(always)]
+    fn set_timers(&mut self, node: NodeId) {
+        let process = &mut self.processes[node];
+        self.effects.timers.reverse();
+        while let Some(request) = self.effects.timers.pop() {
+            process.timers = request.id.0 + 1;
+            let action = Action { node, now: Time::ZERO, input: Input::Timer(request.timer) };
+            let period = if request.repeats { request.delay } else { Time::MAX };
+            let source = Source::Timer { id: request.id, period };
+            let slot = self.queue.store(Pending { action, source });
+            self.queue.schedule(slot, self.world.after(node, request.delay));
+        }
+        self.effects.cancelled.iter().for_each(|&id| process.cancel(id));
+    }
+
+    /// Hands the last step's packets to the network.
+    #[inline(always)]
     fn send(&mut self, from: NodeId) {
         let (now, faulty) = (self.world.now, self.world.calm_since.is_none());
-        let mut disturbed = false;
-        for (send, (to, message)) in (0..).zip(self.effects.sends.drain(..)) {
+        let (mut origin, mut disturbed) = (Origin { step: self.outcome.steps - 1, send: 0 }, false);
+        // Popping costs less than draining, and most steps send one packet.
+        self.effects.sends.reverse();
+        while let Some(&(to, _)) = self.effects.sends.last() {
             let struck = |fault: &Fault, strike: Strike| {
                 self.fired[fault.kind as usize] += u64::from(fault.kind.strikes_packets());
                 disturbed |= fault.packet.is_some();
-                self.observers.iter_mut().for_each(|observer| observer.struck(strike));
+                notify(self.observers, |each| each.struck(strike));
             };
             let fate = self.world.network.send((from, to), (now, faulty), struck);
-            let origin = Origin { step: self.outcome.steps - 1, send };
-            self.observers.iter_mut().for_each(|observer| observer.sent(origin, fate));
-            if fate.lost.is_some() {
-                continue;
+            notify(self.observers, |each| each.sent(origin, fate));
+            if let (Some((_, message)), None) = (self.effects.sends.pop(), fate.lost) {
+                let action =
+                    Action { node: to, now: Time::ZERO, input: Input::Receive { from, message } };
+                let slot = self.queue.store(Pending { action, source: Source::Packet(origin) });
+                self.queue.schedule(slot, now + fate.delay);
+                if let Some(later) = fate.copy {
+                    self.repeat(slot, now + fate.delay + later);
+                }
             }
-            let input = Input::Receive { from, message };
-            let action = Action { node: to, now: Time::ZERO, input };
-            let source = Source::Packet(origin);
-            let slot = self.queue.store(Pending { action, source });
-            self.queue.schedule(slot, now + fate.delay);
-            if let Some(later) = fate.copy {
-                let action = self.queue.get(slot).action.clone();
-                let copy = self.queue.store(Pending { action, source });
-                self.queue.schedule(copy, now + fate.delay + later);
-            }
+            origin.send += 1;
         }
         if disturbed {
             self.world.disturbed_at = Some(now);
             self.checker.network_changed(&self.model, &self.world, &mut self.findings);
         }
+    }
+
+    #[cold]
+    fn repeat(&mut self, slot: Slot, at: Time) {
+        let copy = self.queue.get(slot).clone();
+        let copy = self.queue.store(copy);
+        self.queue.schedule(copy, at);
     }
 
     /// Drops the timers and the backlog of a node that has gone down.
@@ -176,23 +205,13 @@ impl<P: Protocol> Engine<'_, '_, P> {
             self.queue.release(slot);
         }
     }
+}
 
-    #[cold]
-    fn check_queue(&mut self, node: NodeId) -> Flow {
-        // A paused node's backlog is the fault's doing, and cancelled timers are only our garbage.
-        let held: usize = self.processes.iter().map(|process| process.backlog.len()).sum();
-        let live = self.queue.items().filter(|pending| match pending.source {
-            Source::Timer { id, .. } => !self.processes[pending.action.node].dropped(id),
-            _ => true,
-        });
-        let live = live.count().saturating_sub(held);
-        if live <= self.flood() {
-            self.queue_mark = self.queue.len() + self.flood();
-            return Continue(());
-        }
-        self.abort(
-            &[node],
-            format!("{live} timers and packets are pending, and node {node} adds more"),
-        )
+/// Tells the observers, at almost no cost to a sweep, which has none.
+#[inline(always)]
+fn notify<O>(observers: &mut [O], tell: impl FnMut(&mut O)) {
+    if !observers.is_empty() {
+        std::hint::cold_path();
+        observers.iter_mut().for_each(tell);
     }
 }

@@ -1,0 +1,59 @@
+//! Stops a run that has got out of hand.
+
+use std::ops::ControlFlow::{Break, Continue};
+
+use super::{Engine, Flow, Pending, Source};
+use crate::sim::{Ending, Limit, MAX_STEPS, Protocol};
+use crate::{Action, NodeId};
+
+impl<P: Protocol> Engine<'_, '_, P> {
+    /// More than any protocol has reason to keep queued, or to do at one instant.
+    fn flood(&self) -> usize {
+        100_000 + 1_000 * self.plan.nodes + 4 * self.plan.nodes.pow(2)
+    }
+
+    /// Is called when the steps or the queue pass their marks, after a step of `node`.
+    #[cold]
+    pub(super) fn inspect(&mut self, node: NodeId) -> Flow {
+        if self.queue.peak() > self.queue_mark {
+            self.inspect_queue(node)?;
+        }
+        if self.outcome.steps > self.next_inspection {
+            self.inspect_steps(node)
+        } else {
+            Continue(())
+        }
+    }
+
+    fn inspect_steps(&mut self, node: NodeId) -> Flow {
+        let max_steps = self.execution.max_steps.unwrap_or(MAX_STEPS);
+        if self.outcome.steps >= max_steps {
+            return Break(Ending::Limit(Limit::Steps(max_steps)));
+        }
+        let flood = self.flood();
+        if self.inspected_at.replace(self.world.now) == Some(self.world.now) {
+            let message =
+                format!("node {node} does not let time advance: over {flood} steps at one instant");
+            return self.abort(&[node], message);
+        }
+        self.next_inspection = max_steps.min(self.outcome.steps + flood as u32);
+        self.heed_interrupt()
+    }
+
+    fn inspect_queue(&mut self, node: NodeId) -> Flow {
+        // A paused node's backlog is the fault's doing, and cancelled timers are only our garbage.
+        let held: usize = self.processes.iter().map(|process| process.backlog.len()).sum();
+        let live = |pending: &&Pending<Action<_, _>>| match pending.source {
+            Source::Timer { id, .. } => !self.processes[pending.action.node].dropped(id),
+            _ => true,
+        };
+        let live = self.queue.items().filter(live).count().saturating_sub(held);
+        if live > self.flood() {
+            let message =
+                format!("{live} timers and packets are pending, and node {node} adds more");
+            return self.abort(&[node], message);
+        }
+        self.queue_mark = self.queue.peak() + self.flood();
+        Continue(())
+    }
+}
