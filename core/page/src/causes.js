@@ -1,4 +1,4 @@
-/** @import { Violation } from "./types.js" */
+/** @import { Step, Violation } from "./types.js" */
 /** @import { Trace } from "./trace.js" */
 
 /** How many of the messages that led straight to a violation are kept out of folds. */
@@ -10,7 +10,7 @@ export class Causes {
    * @param {Trace} trace
    * @param {Violation} violation
    */
-  constructor({ steps, nodes }, violation) {
+  constructor({ steps, nodes, beliefStyles }, violation) {
     this.violation = violation;
     const end = violation.step ?? -1;
     const actor = steps[end]?.node;
@@ -40,5 +40,19 @@ export class Causes {
       this.chain.add(link);
       link = steps[link].cause;
     }
+
+    const changed = this.past[end] ? steps[end].update?.beliefs : undefined;
+    /** Where nodes hold beliefs: whom the violation is about. */
+    this.subjects = beliefStyles.size > 0 ? (changed?.map(([peer]) => peer) ?? named) : undefined;
+  }
+
+  /**
+   * Whether a step's news may be part of the story. News of other nodes is not.
+   * @param {Step} step
+   */
+  bearsOn({ node = -1, update }) {
+    const about = update?.beliefs?.map(([peer]) => peer) ?? [];
+    if (update?.fields || about.length === 0) about.push(node);
+    return this.subjects?.some((subject) => about.includes(subject)) ?? true;
   }
 }

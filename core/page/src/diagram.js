@@ -6,7 +6,7 @@ import { drawArrows } from "./arrows.js";
 import { classes, el, svg } from "./dom.js";
 import { drawFaults, drawLanes, drawMark, WORDY } from "./lanes.js";
 import { isTraffic } from "./trace.js";
-import { foldText, grouped, outcome, seconds, trigger } from "./words.js";
+import { foldText, grouped, news, seconds, trigger } from "./words.js";
 
 /**
  * The part of a diagram that is in sight.
@@ -26,11 +26,11 @@ import { foldText, grouped, outcome, seconds, trigger } from "./words.js";
  * @property {(index: number) => boolean} isDimmed
  */
 
-const PITCH = { least: 16, most: 120 };
+const PITCH = { least: 14, most: 104 };
 /** The space on each side of the lanes. */
 const GUTTER = 10;
 /** The share of the width that lanes may take before they scroll. */
-const LANE_SHARE = 0.5;
+const LANE_SHARE = 0.49;
 /** How much is drawn out of sight, so that scrolling uncovers no blank. */
 const OVERSCAN = 120;
 
@@ -176,14 +176,14 @@ function hatching() {
  * @param {Scene} scene
  * @param {Row} row
  */
-function rowLabel({ trace, view, rows, isDimmed }, row) {
+function rowLabel({ trace, view, rows, causes, isDimmed }, row) {
   const index = row.first;
   const place = { style: `top:${row.top}px;height:${row.height}px`, role: "option" };
   /** @param {number | undefined} micros */
   const when = (micros, otherwise = "") => el("time", {}, seconds(micros, 3) || otherwise);
   if (row.violation) {
     const { property, message, micros } = row.violation;
-    const text = [el("b", {}, `✕ ${property} fails`), el("span", {}, message)];
+    const text = el("span", {}, el("b", {}, `✕ ${property} fails: `), message);
     return el("div", { ...place, class: "row violation", title: message }, when(micros), text);
   }
   if (row.is === "fold") {
@@ -192,19 +192,22 @@ function rowLabel({ trace, view, rows, isDimmed }, row) {
   }
   const step = trace.steps[index];
   const current = index === view.step;
-  const { major, minor } = outcome(trace, index);
-  const style = classes(
-    "row step",
-    !isTraffic(step) && step.is,
-    !current && isDimmed(index) && "dim",
-  );
+  const style = classes("row step", !current && isDimmed(index) && "dim");
+  const lines = news(trace, index);
+  const { brief, whole } = trigger(trace, index);
+  const major = step.events ?? step.update?.phase ?? step.update?.beliefs;
+  const stressed = major !== undefined && (causes?.bearsOn(step) ?? true);
   return el(
     "div",
-    { ...place, id: `step-${index}`, class: style, "aria-selected": String(current) },
+    { ...place, id: `step-${index}`, class: style, title: whole, "aria-selected": String(current) },
     when(step.micros, grouped(trace.number(index))),
     step.node !== undefined && el("span", { class: "who" }, trace.names[step.node]),
-    el("span", { class: "trigger" }, trigger(trace, index)),
-    major !== "" && el("b", {}, major),
-    minor !== "" && el("span", { class: "minor" }, minor),
+    el("span", { class: isTraffic(step) ? "trigger" : "upset" }, lines.length > 0 ? brief : whole),
+    lines.length > 0 &&
+      el(
+        "span",
+        { class: classes("news", stressed && "stressed") },
+        lines.map((line) => el("div", {}, line)),
+      ),
   );
 }

@@ -93,7 +93,7 @@ export function drawMark({ trace, lanes, pitch, width, y, isDimmed }, row) {
       "g",
       { class: classes("mark", is, isDimmed(row.first) && "dim"), transform: place },
       svg("path", { d: SHAPES[is] ?? SHAPES.local }),
-      entered && svg("text", { x: 12, y: 1, class: "phase" }, now?.word),
+      entered && svg("text", { x: 10, y: 4, class: "phase" }, now?.word),
     ),
   ];
 }

@@ -64,6 +64,8 @@ function showFragment() {
   viewer = new Viewer(trace, readView(trace, at), main);
 }
 
+// A failure comes first, and the summary is a click above it.
+if (runs.length > 0) document.querySelector("#summary")?.removeAttribute("open");
 addEventListener("hashchange", showFragment);
 addEventListener("keydown", (event) => viewer && pressKey(viewer, event));
 addEventListener("click", ({ target }) => closeMenus(target));

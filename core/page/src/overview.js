@@ -2,8 +2,10 @@
 /** @import { Trace } from "./trace.js" */
 import { classes, el } from "./dom.js";
 
-/** More nodes than this get no strips: they would be too thin to read. */
-const MOST_STRIPS = 6;
+/** Up to so many nodes get a strip with words, or else a thin one. */
+const MOST_STRIPS = { wordy: 6, thin: 32 };
+/** Faults that overlap are stacked, up to this many. */
+const MOST_FAULT_STRIPS = 3;
 /** Nothing is drawn finer than this share of the run. */
 const GRAIN = 1 / 500;
 
@@ -27,30 +29,42 @@ export class Overview {
   draw(view) {
     const { trace } = this;
     const nodes = [...trace.nodes.keys()].filter((node) => !view.hiddenNodes.has(node));
-    const strips = (nodes.length > MOST_STRIPS ? [] : nodes).map((node) => {
+    const wordy = nodes.length <= MOST_STRIPS.wordy;
+    const strips = (nodes.length > MOST_STRIPS.thin ? [] : nodes).map((node) => {
       const { look } = trace.nodes[node];
       const pieces = [];
       for (let begin = 0; begin < trace.steps.length; ) {
         const at = look.indexAt(begin);
         const changes = look.steps[at + 1] ?? trace.steps.length;
         const end = Math.max(changes, begin + Math.floor(trace.steps.length * GRAIN));
-        pieces.push(this.#piece(begin, end, look.values[at].style, look.values[at].word));
+        const { style, word } = look.values[at];
+        pieces.push(this.#piece(begin, end, style, wordy ? word : ""));
         begin = end;
       }
-      return strip(trace.names[node], pieces);
+      return wordy ? strip(trace.names[node], pieces) : strip("", pieces, "thin");
     });
-    const faults = trace.faults.map(({ begin, end, text }) =>
-      this.#piece(begin, end, "struck", text),
-    );
     const failures = [...trace.violationsAt].map(([index, [{ property }]]) => {
       const late = index > trace.steps.length / 2;
       const text = late ? `${property} ✕` : `✕ ${property}`;
       const [begin, end] = late ? [0, index + 1] : [index, trace.steps.length];
       return this.#piece(begin, end, classes("failure", late && "late"), text);
     });
-    if (faults.length > 0) strips.push(strip("faults", faults));
+    strips.push(...this.#faultStrips());
     if (failures.length > 0) strips.push(strip("fails", failures));
     this.#strips.replaceChildren(...(strips.length > 0 ? strips : [strip("run", [])]));
+  }
+
+  #faultStrips() {
+    /** @type {{ end: number, pieces: HTMLElement[] }[]} */
+    const stack = [];
+    for (const { begin, end, text } of this.trace.faults) {
+      const free = stack.find((level) => level.end <= begin);
+      if (!free && stack.length < MOST_FAULT_STRIPS) stack.push({ end, pieces: [] });
+      const level = free ?? stack[stack.length - 1];
+      level.end = end;
+      level.pieces.push(this.#piece(begin, end, "struck", text));
+    }
+    return stack.map(({ pieces }, at) => strip(at === 0 ? "faults" : "", pieces));
   }
 
   /**
@@ -70,6 +84,11 @@ export class Overview {
  * @param {string} name
  * @param {HTMLElement[]} pieces
  */
-function strip(name, pieces) {
-  return el("div", { class: "strip" }, el("b", { title: name }, name), el("div", {}, pieces));
+function strip(name, pieces, style = "") {
+  return el(
+    "div",
+    { class: `strip ${style}` },
+    el("b", { title: name }, name),
+    el("div", {}, pieces),
+  );
 }

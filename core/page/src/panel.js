@@ -37,7 +37,7 @@ export function stepPanel(trace, view, causes) {
       step.micros !== undefined && ` at ${seconds(step.micros)}`,
       failing !== undefined && failing !== index && el("small", {}, ` ${relation} `, link(failing)),
     ),
-    el("p", { class: "headline", "aria-live": "polite" }, who, trigger(trace, index)),
+    el("p", { class: "headline", "aria-live": "polite" }, who, trigger(trace, index).whole),
     violations.map(violationBox),
     comparisonTable(step),
     el(

@@ -1,8 +1,11 @@
 /** @import { Row, View } from "./types.js" */
 /** @import { Trace } from "./trace.js" */
 import { partitionPoint } from "./history.js";
+import { newsLines } from "./words.js";
 
-const HEIGHTS = { step: 24, fold: 15, violation: 28 };
+const HEIGHTS = { step: 24, fold: 15, violation: 44 };
+/** What each further line adds to a step's row. */
+const LINE = 16;
 const MARGIN = 8;
 
 /** Which steps are shown, and where. */
@@ -41,8 +44,10 @@ export class Rows {
    * @param {number} index
    */
   #add(is, index) {
+    const lines = is === "step" ? newsLines(this.trace.steps[index]) : 1;
+    const height = HEIGHTS[is] + (lines - 1) * LINE;
     /** @type {Row} */
-    const row = { is, first: index, last: index, top: this.height, height: HEIGHTS[is] };
+    const row = { is, first: index, last: index, top: this.height, height };
     this.list.push(row);
     this.height += row.height;
     return row;

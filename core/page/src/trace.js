@@ -1,8 +1,8 @@
 /** @import { Look, Run, Span, Step, Update, Violation } from "./types.js" */
 import { entry, Series } from "./history.js";
 
-/** The number of `hue-N` classes in the style sheet. */
-const HUES = 7;
+/** The numbers of `hue-N` and `belief-N` classes in the style sheet. */
+const HUES = { phase: 7, belief: 5 };
 
 /** @type {Record<string, Look>} */
 const HALTED = {
@@ -80,13 +80,16 @@ export class Trace {
   }
 
   #readStates() {
-    for (const [id, node] of this.nodes.entries()) this.#update(node, -1, this.run.initial[id]);
+    /** @type {Map<number | undefined, Step>} */
+    const firstSteps = new Map();
+    for (const step of this.steps) entry(firstSteps, step.node, () => step);
+    for (const [id, node] of this.nodes.entries()) {
+      if (firstSteps.get(id)?.is === "start") node.halted = HALTED.unstarted;
+      this.#update(node, -1, this.run.initial[id]);
+    }
     for (const [index, step] of this.steps.entries()) {
       if (step.node === undefined) continue;
       const node = this.nodes[step.node];
-      if (step.is === "start" && node.look.steps.length === 1 && !this.run.omittedBefore) {
-        node.look.values[0] = HALTED.unstarted;
-      }
       if (step.is === "crash" || step.is === "pause") node.halted = HALTED[step.is];
       if (step.is === "start" || step.is === "resume") node.halted = undefined;
       if (step.update || !isTraffic(step)) this.#update(node, index, step.update);
@@ -101,7 +104,7 @@ export class Trace {
   #update(node, index, update = {}) {
     if (update.phase !== undefined) node.phase.set(index, update.phase);
     const word = node.phase.values.at(-1) ?? "";
-    const look = () => ({ word, style: `hue-${this.#phaseLooks.size % HUES}` });
+    const look = () => ({ word, style: `hue-${this.#phaseLooks.size % HUES.phase}` });
     node.look.set(index, node.halted ?? entry(this.#phaseLooks, word, look));
     for (const [name, value] of update.fields ?? []) {
       this.fieldNames.add(name);
@@ -110,7 +113,11 @@ export class Trace {
     for (const [peer, value] of update.beliefs ?? []) {
       entry(node.beliefs, peer, () => new Series()).set(index, value);
       if (value === null) continue;
-      entry(this.beliefStyles, kindOf(value), () => `hue-${this.beliefStyles.size % HUES}`);
+      entry(
+        this.beliefStyles,
+        kindOf(value),
+        () => `belief-${this.beliefStyles.size % HUES.belief}`,
+      );
     }
   }
 

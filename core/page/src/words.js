@@ -1,5 +1,6 @@
 // Steps in words, so that no mark needs a legend.
 
+/** @import { Step } from "./types.js" */
 /** @import { Trace } from "./trace.js" */
 import { kindOf } from "./trace.js";
 
@@ -28,24 +29,16 @@ export function seconds(micros, places) {
 }
 
 /**
- * What a step was, without its node.
+ * What a step was, without its node: in brief, where an arrow tells the rest, and in full.
  * @param {Trace} trace
  * @param {number} index
  */
 export function trigger(trace, index) {
   const { is, text, from } = trace.steps[index];
   const peer = from === undefined ? "" : ` from ${trace.names[from]}`;
-  const kind = kindOf(text);
-  if (is === "receive") return `gets ${kind}${peer}${text === kind ? "" : `: ${detail(text)}`}`;
-  return (is === "timer" ? `timer: ${text}` : text) + (peer && `,${peer}`);
-}
-
-/**
- * A text without its first word.
- * @param {string} text
- */
-function detail(text) {
-  return text.slice(kindOf(text).length).replace(/^[\s:,]+/, "");
+  if (is === "receive") return { brief: `gets ${kindOf(text)}`, whole: `gets${peer}: ${text}` };
+  const brief = is === "timer" ? `timer: ${text}` : text;
+  return { brief, whole: brief + (peer && `,${peer}`) };
 }
 
 /**
@@ -70,21 +63,34 @@ export function changesOf(trace, index) {
   };
 }
 
+/** The most lines in a row. */
+const MOST_LINES = 3;
+
 /**
- * The news of a step, for its row.
+ * How many lines `news` gives at most, without the cost of wording them.
+ * @param {Step} step
+ */
+export function newsLines({ events, update, sends }) {
+  const told = events?.length ?? (update?.beliefs?.length || 1) * Number(update !== undefined);
+  const loses = sends?.some(([, , why]) => why !== null) ?? false;
+  return Math.max(1, Math.min(MOST_LINES, told + Number(loses)));
+}
+
+/**
+ * The news of a step, a line for each item. The node's own words come before a list of changes.
  * @param {Trace} trace
  * @param {number} index
  */
-export function outcome(trace, index) {
-  const { events = [], sends = [] } = trace.steps[index];
+export function news(trace, index) {
+  const { events, sends = [] } = trace.steps[index];
   const { phase, beliefs, fields } = changesOf(trace, index);
+  const others = [...phase, ...fields].join("; ");
+  const lines = [...(events ?? (beliefs.length > 0 || others === "" ? beliefs : [others]))];
   const lost = sends.filter(([, , why]) => why !== null);
-  const losses = lost.map(([to, text]) => `${kindOf(text)} to ${trace.names[to]} lost`);
-  const detailed = [beliefs, events, fields].find((news) => news.length > 0) ?? [];
-  return {
-    major: [...phase, ...(detailed === fields ? [] : detailed)].join("; "),
-    minor: [...(detailed === fields ? fields : []), ...losses].join("; "),
-  };
+  const losses = lost.map(([to, text, why]) => `${kindOf(text)} to ${trace.names[to]} (${why})`);
+  if (losses.length > 0) lines.push(`lost: ${losses.join(", ")}`);
+  if (lines.length <= MOST_LINES) return lines;
+  return [...lines.slice(0, MOST_LINES - 1), `and ${grouped(lines.length - MOST_LINES + 1)} more`];
 }
 
 /**

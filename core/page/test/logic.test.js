@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { Causes } from "../src/causes.js";
 import { Rows } from "../src/rows.js";
 import { Trace } from "../src/trace.js";
-import { outcome } from "../src/words.js";
+import { news } from "../src/words.js";
 
 const NODES = 4;
 const SEEDS = Array.from({ length: 200 }, (_, seed) => seed + 1);
@@ -88,7 +88,7 @@ test("of the packets that a link loses in a row, only the first is news", () => 
   const steps = [send(1, "cut"), send(1, "cut"), send(2, "cut"), send(1, null), send(1, "cut")];
   const trace = traceOf(steps);
   assert.deepEqual(trace.routine, [false, true, false, true, false]);
-  assert.match(outcome(trace, 2).minor, /hi to node 2/);
+  assert.deepEqual(news(trace, 2), ["lost: hi to node 2 (cut)"]);
 });
 
 test("a lane shows a late start, a pause and a crash", () => {
