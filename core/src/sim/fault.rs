@@ -150,8 +150,8 @@ pub struct Fault {
     #[serde(rename = "for", skip_serializing_if = "Option::is_none")]
     pub lasts: Option<Time>,
     /// The nodes that it strikes. A fault of packets strikes all, if it names none. A cut is
-    /// between the first and each of the others.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    /// between the first and each of the others. A file can say `"last"` for the highest.
+    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "nodes")]
     pub nodes: Vec<NodeId>,
     /// The share of packets that it strikes, or the speed of a drifting clock.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -162,6 +162,28 @@ pub struct Fault {
     /// The longest extra delay of a late packet or a copy; for one packet, its exact extra delay.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub by: Option<Time>,
+}
+
+/// Stands for the highest node, until the size of the cluster is known.
+pub(super) const LAST: NodeId = NodeId::MAX;
+
+fn nodes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<NodeId>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "a node is a number from 0, or \"last\"")]
+    enum Name {
+        Number(u32),
+        Word(Word),
+    }
+    #[derive(Deserialize)]
+    #[serde(rename_all = "lowercase")]
+    enum Word {
+        Last,
+    }
+    let node = |name| match name {
+        Name::Number(node) => node as NodeId,
+        Name::Word(Word::Last) => LAST,
+    };
+    Ok(Vec::deserialize(deserializer)?.into_iter().map(node).collect())
 }
 
 fn is_zero(time: &Time) -> bool {
@@ -177,6 +199,12 @@ impl Fault {
     /// Sets how long it lasts.
     pub fn lasting(self, lasts: Time) -> Self {
         Self { lasts: Some(lasts), ..self }
+    }
+
+    /// This fault in a cluster of `size` nodes.
+    pub(super) fn among(&self, size: usize) -> Self {
+        let node = |&node| if node == LAST { size.saturating_sub(1) } else { node };
+        Self { nodes: self.nodes.iter().map(node).collect(), ..*self }
     }
 
     /// Every node that it mentions.

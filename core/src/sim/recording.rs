@@ -6,8 +6,9 @@ use super::capture::Capture;
 use super::network::Fate;
 use super::observer::{Change, Observer, Origin};
 use super::{Ending, Execution, Outcome, Plan, Protocol, Step, World, panics};
-use crate::run::{self, MAX_STEPS, Recorder, Run, Sent, State, StepKind, Violation};
-use crate::{Input, Networked, NodeId, Time};
+use crate::replay::networked_step;
+use crate::run::{self, MAX_STEPS, Recorder, Run, State, Violation};
+use crate::{Networked, NodeId, Time};
 
 /// Beyond this many nodes, a matrix of beliefs is too large to read, and to keep for each step.
 const MAX_BELIEVERS: usize = 128;
@@ -111,35 +112,16 @@ impl<M: Networked> Observer<M> for Recording {
         if !self.begin(number, model) {
             return;
         }
-        let mut step = run::Step { time: Some(now), node: Some(action.node), ..Default::default() };
-        (step.kind, step.text) = match &action.input {
-            Input::Receive { from, message } => {
-                (step.from, step.cause) = (Some(*from), Some(origin.step as usize));
-                (StepKind::Receive, M::label(message))
-            }
-            Input::Timer(timer) => match format!("{timer:?}") {
-                unit if unit == "()" => (StepKind::Timer, "tick".to_owned()),
-                text => (StepKind::Timer, text),
-            },
-            Input::Start { new_identity: false } => (StepKind::Start, "start".into()),
-            Input::Start { .. } => (StepKind::Start, "start under a new identity".into()),
-            Input::Crash => (StepKind::Crash, "crash".into()),
-            Input::Leave => (StepKind::Leave, "leave".into()),
-            Input::Pause => (StepKind::Pause, "pause".into()),
-            Input::Resume => (StepKind::Resume, "resume".into()),
-        };
-        self.current = Some(step);
+        let step = networked_step::<M>(action, None);
+        let cause = step.from.map(|_| origin.step as usize);
+        self.current = Some(run::Step { time: Some(now), node: Some(action.node), cause, ..step });
     }
 
     fn stepped(&mut self, Step { action, effects, model, .. }: &Step<'_, M>) {
         if let Some(step) = self.current.take() {
-            let sent = |(to, message): &_| Sent { to: *to, text: M::label(message), lost: None };
-            self.current = Some(run::Step {
-                sends: effects.sends.iter().map(sent).collect(),
-                events: effects.events.iter().map(|event| format!("{event:?}")).collect(),
-                state: Some(self.describe(*model, action.node)),
-                ..step
-            });
+            let run::Step { sends, events, .. } = networked_step::<M>(action, Some(effects));
+            let state = Some(self.describe(*model, action.node));
+            self.current = Some(run::Step { sends, events, state, ..step });
         }
         self.flush();
     }

@@ -80,7 +80,8 @@ impl<S: Settings> Repro<S> {
 
     pub(super) fn plan(&self) -> Plan<S> {
         let Self { seed, nodes, duration, calm, latency, .. } = *self;
-        let (settings, faults) = (self.settings.clone().unwrap_or_default(), self.faults.clone());
+        let settings = self.settings.clone().unwrap_or_default();
+        let faults = self.faults.iter().map(|fault| fault.among(nodes)).collect();
         Plan { seed, nodes, latency, duration, calm, settings, faults }
     }
 

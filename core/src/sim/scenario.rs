@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::document::{Document, Mistake};
+use super::fault::LAST;
 use super::{Declaration, Digest, Fault, FaultKind, Latency, Plan, Protocol, swarm, validity};
 use crate::rng::stream;
 use crate::text::unknown;
@@ -95,11 +96,11 @@ impl<'a, P: Protocol> Scenario<'a, P> {
 
     /// The protocol's sizes, less those too small for the script.
     fn sizes(&self) -> std::ops::RangeInclusive<usize> {
-        let needs = |fault: &Fault| {
-            let highest = fault.mentions().max().map_or(0, |node| node.saturating_add(1));
-            highest.max(fault.nodes.len() + usize::from(fault.kind.divides()))
-        };
-        let least = self.script().iter().map(needs).max().unwrap_or(0);
+        let sides = |fault: &Fault| fault.nodes.len() + usize::from(fault.kind.divides());
+        let named = || self.script().iter().flat_map(Fault::mentions);
+        let numbered = named().filter(|&node| node != LAST).max().map_or(0, |node| node + 1);
+        let named = numbered + usize::from(named().any(|node| node == LAST));
+        let least = self.script().iter().map(sides).fold(named, usize::max);
         least.max(*self.declaration.sizes.start())..=least.max(*self.declaration.sizes.end())
     }
 
@@ -149,7 +150,7 @@ impl<'a, P: Protocol> Scenario<'a, P> {
                 .unwrap_or_else(|| script_end + swarm::duration(round, rng)),
             calm: self.fixed.calm.unwrap_or(true),
             settings,
-            faults: self.script().to_vec(),
+            faults: self.script().iter().map(|fault| fault.among(nodes)).collect(),
         }
     }
 }

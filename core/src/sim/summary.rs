@@ -26,12 +26,13 @@ impl Report {
 
     /// The verdict, in a sentence.
     pub fn sentence(&self) -> String {
+        let seeds = count(self.seeds, "seed");
         let mut sentence = match self.verdict {
-            Verdict::Pass => format!("pass: no property failed in {}", count(self.seeds, "seed")),
-            Verdict::Unfinished => "unfinished: this is not a pass".to_owned(),
+            Verdict::Pass => format!("no property failed in {seeds}"),
+            Verdict::Unfinished => format!("{seeds} found nothing, and this is not a pass"),
             Verdict::Fail => {
                 let names = list(self.failures.iter().map(|failure| &failure.property));
-                format!("fail: {names} did not hold")
+                format!("{names} did not hold")
             }
         };
         if let Some(stop) = self.stopped {
@@ -76,7 +77,8 @@ impl Report {
             }
             None => {}
         }
-        printable_lines(&format!("{text}{}\n", self.sentence()))
+        let verdict = format!("{:?}", self.verdict).to_lowercase();
+        printable_lines(&format!("{text}{verdict}: {}\n", self.sentence()))
     }
 
     /// One failure, with its story.

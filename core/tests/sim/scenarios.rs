@@ -23,6 +23,14 @@ fn what_is_left_out_is_drawn_around_what_is_fixed() {
 }
 
 #[test]
+fn the_last_node_follows_the_size_of_the_cluster() {
+    for plan in plans("faults = [{ kind = 'crash', nodes = [2, 'last'] }]") {
+        assert!(plan.nodes > 3);
+        assert_eq!(plan.faults[0].nodes, [2, plan.nodes - 1]);
+    }
+}
+
+#[test]
 fn random_faults_are_of_the_kinds_named() {
     let plans = plans("random_faults = ['loss', 'crash']");
     let kinds = plans.iter().flat_map(|plan| &plan.faults).map(|fault| fault.kind);
@@ -70,6 +78,7 @@ fn a_mistake_is_shown_at_its_line() {
         (fault("kind = 'loss'"), 4, "loss needs `rate`"),
         (fault("kind = 'loss'; rate = 0.05"), 5, "a percentage in quotes"),
         (fault("kind = 'loss'; rate = '150%'"), 5, "at most 100%"),
+        (fault("kind = 'crash'; nodes = ['a']"), 5, "a node is a number from 0"),
         (fault("kind = 'crash'; nodes = [3]"), 5, "there is no node 3"),
         (fault("kind = 'crash'; nodes = [1]; for = '1s'"), 6, "`for` does not apply to crash"),
         (fault("kind = 'crash'; nodes = [1]; at = '10s'"), 6, "ends before this"),
