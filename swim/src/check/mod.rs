@@ -1,47 +1,259 @@
-//! The properties.
+//! The properties, one a file. The three safety rules are in [`spec`](crate::spec).
 
-use stepwell_core::sim::{Checker, Findings, Property, Step};
-use stepwell_core::{Cluster, Enabled, Model};
+mod accuracy;
+mod completeness;
+mod convergence;
+mod gossip;
+mod hygiene;
+mod lifeguard;
+mod merge;
+mod messages;
+mod names;
+mod probe;
+mod refutation;
+mod relay;
+mod rotation;
+mod scene;
 
-use crate::Subject;
-use crate::spec::{self, Action, Change, Feed, Specification};
+use stepwell_core::sim::{Checker, Findings, HYGIENE, Liveness, Step, World};
+use stepwell_core::{Cluster, Enabled, Input, Model, NodeId, Time};
 
-pub(crate) fn properties<S: Subject>() -> Vec<Property> {
-    [spec::MONOTONIC_VIEW, spec::JUSTIFIED_INCARNATION, spec::JUSTIFIED_DEATH]
-        .map(Property::always)
-        .to_vec()
-}
-
-pub(crate) fn counters<S: Subject>() -> Vec<&'static str> {
-    vec![]
-}
+use self::accuracy::Accuracy;
+use self::completeness::Completeness;
+use self::convergence::Convergence;
+use self::hygiene::Hygiene;
+use self::messages::Messages;
+pub(crate) use self::names::{counters, properties};
+use self::scene::{Before, Delta, Scene, size};
+use crate::spec::{
+    Action, Change, Feed, JUSTIFIED_DEATH, JUSTIFIED_INCARNATION, MONOTONIC_VIEW, Observer,
+};
+use crate::{State, Subject};
 
 /// Judges one run of subject `S`.
 pub struct Checks<S: Subject> {
-    spec: Specification<S::Identity>,
+    scene: Scene<S>,
     feed: Feed,
     changes: Vec<Change>,
+    deltas: Vec<Delta>,
+    accuracy: Accuracy,
+    completeness: Completeness,
+    convergence: Convergence,
+    hygiene: Hygiene,
+    messages: Vec<Messages>,
+    /// The node whose whole view is read next.
+    audited: NodeId,
 }
 
 impl<S: Subject> Checks<S> {
     pub(crate) fn new(settings: &S::Settings, nodes: usize) -> Self {
+        let decoded = if S::EXPOSES.messages { nodes } else { 0 };
         Self {
-            spec: Specification::new(nodes),
+            scene: Scene::new(settings, nodes),
             feed: Feed::new::<S>(settings, nodes),
             changes: vec![],
+            deltas: vec![],
+            accuracy: Accuracy::default(),
+            completeness: Completeness::new(nodes),
+            convergence: Convergence::default(),
+            hygiene: Hygiene::default(),
+            messages: (0..decoded).map(|_| Messages::default()).collect(),
+            audited: 0,
+        }
+    }
+
+    /// Takes the changes found through the specification and the properties on views. Returns the
+    /// fewest and the most members that the node held meanwhile.
+    fn apply(
+        &mut self,
+        (node, now): (NodeId, Time),
+        world: &World,
+        findings: &mut Findings,
+    ) -> (u32, u32) {
+        let members = |scene: &Scene<S>| scene.spec.observe(node).map_or(1, size);
+        let (mut fewest, mut most) = (members(&self.scene), members(&self.scene));
+        for index in 0..self.changes.len() {
+            let (change, mut old) = (self.changes[index], None);
+            let action = Action { node, now, change };
+            if let Enabled::No(why) | Enabled::NotYet(why) = self.scene.spec.enabled(&action) {
+                let mut nodes = vec![node];
+                if let Change::Hold(member, _) | Change::Forget(member) = change {
+                    nodes.extend(self.scene.spec.address(member));
+                }
+                findings.fail(why.rule, &nodes, || why.message.into());
+            }
+            if !matches!(change, Change::Hold(..) | Change::Forget(_)) {
+                self.stand(node, change, world, findings);
+            }
+            self.scene.spec.step(&action, &mut old);
+            match change {
+                Change::Hold(member, new) => {
+                    self.note(node, Delta { member, old, new: Some(new) }, world, findings);
+                }
+                Change::Forget(member) => {
+                    self.note(node, Delta { member, old, new: None }, world, findings);
+                }
+                Change::Start { .. } => (fewest, most, self.scene.largest[node]) = (1, 1, 1),
+                _ => {}
+            }
+            (fewest, most) = (fewest.min(members(&self.scene)), most.max(members(&self.scene)));
+        }
+        self.changes.clear();
+        self.scene.largest[node] = self.scene.largest[node].max(most);
+        (fewest, most)
+    }
+
+    /// Is called before a node's own standing changes.
+    #[cold]
+    fn stand(&mut self, node: NodeId, change: Change, world: &World, findings: &mut Findings) {
+        let messages = self.messages.get_mut(node);
+        match change {
+            Change::Start { member, .. } => {
+                self.convergence.started(&self.scene, member);
+                self.completeness.started(member);
+                messages.map(std::mem::take);
+            }
+            Change::Renew(member, _) => {
+                let old = self.scene.spec.observe(node).map(Observer::member);
+                old.inspect(|&old| self.completeness.ended(old, world, false));
+                self.completeness.started(member);
+                self.accuracy.disturb();
+                messages.map(Messages::renew);
+                findings.exercise(JUSTIFIED_DEATH);
+                findings.count("renewal");
+            }
+            Change::Raise(_) => {
+                findings.exercise(JUSTIFIED_INCARNATION);
+                findings.count("refuted");
+            }
+            _ => {}
+        }
+    }
+
+    #[inline]
+    fn note(&mut self, node: NodeId, delta: Delta, world: &World, findings: &mut Findings) {
+        self.deltas.push(delta);
+        self.completeness.changed(node, &delta, world, findings);
+        // A member's first record is by far the commonest change, and says little.
+        if delta.old.is_none() && delta.is(State::Alive) && self.accuracy.is_idle() {
+            return;
+        }
+        let host = self.scene.host(delta.member, world);
+        self.accuracy.changed(&self.scene, node, &delta, host.is_some(), findings);
+        if delta.old.is_some() {
+            findings.exercise(MONOTONIC_VIEW);
+        }
+        match delta.new.map(|new| new.state) {
+            Some(State::Suspect) if host.is_some() => findings.count("false-suspicion"),
+            Some(State::Dead) => {
+                findings.exercise(JUSTIFIED_DEATH);
+                if let Some(host) = host {
+                    findings.count("false-death");
+                    self.convergence.buried_alive(node, host, world);
+                }
+            }
+            Some(State::Alive) if delta.was(State::Dead) => findings.count("revival"),
+            None if delta.was(State::Dead) => findings.count("tombstone-expired"),
+            _ => {}
+        }
+    }
+
+    /// Compares a node's whole view with the changes that it has reported.
+    fn audit(&mut self, node: NodeId, model: &Cluster<S>, world: &World, findings: &mut Findings) {
+        let Some(subject) = model.observe(node) else { return };
+        hygiene::tombstones(&self.scene, node, world, findings);
+        if !S::EXPOSES.changes {
+            return;
+        }
+        self.feed.compare(subject, Some(node), &mut self.scene.spec, &mut self.changes);
+        if let Some(&(Change::Hold(member, _) | Change::Forget(member))) = self.changes.first() {
+            let held = match self.changes[0] {
+                Change::Hold(_, record) => record.to_string(),
+                _ => "no record".to_owned(),
+            };
+            let reported = self.scene.spec.observe(node).and_then(|view| view.record(member));
+            let reported = reported.map_or("no record".to_owned(), |record| record.to_string());
+            self.scene.fail(findings, HYGIENE, (node, member), |who| {
+                format!("has {held} of {who:?} in its view, but its events add up to {reported}")
+            });
+            self.apply((node, world.clock(node)), world, findings);
+        }
+    }
+
+    /// Is called when a node starts, stops, is paused or resumes.
+    #[cold]
+    fn disturb(&mut self, step: &Step<'_, Cluster<S>>) {
+        let (node, input) = (step.action.node, &step.action.input);
+        self.accuracy.disturb();
+        if matches!(input, Input::Start { .. } | Input::Resume) {
+            self.scene.awake_since[node] = step.action.now;
+            self.completeness.woke(node, step.world);
+        }
+        let crashed = matches!(input, Input::Crash);
+        if let Some(observer) = self.scene.spec.observe(node)
+            && (crashed || step.effects.stopped)
+        {
+            self.completeness.ended(observer.member(), step.world, crashed);
         }
     }
 }
 
 impl<S: Subject> Checker<Cluster<S>> for Checks<S> {
+    #[inline]
     fn step(&mut self, step: &Step<'_, Cluster<S>>, findings: &mut Findings) {
-        self.feed.step(step, &mut self.spec, &mut self.changes);
-        for change in self.changes.drain(..) {
-            let action = Action { node: step.action.node, now: step.action.now, change };
-            if let Enabled::No(why) | Enabled::NotYet(why) = self.spec.enabled(&action) {
-                findings.fail(why.rule, &[action.node], || why.message.into());
+        let (node, input) = (step.action.node, &step.action.input);
+        let standing = |observer: &Observer| Before {
+            member: observer.member(),
+            incarnation: observer.incarnation().unwrap_or(0),
+            sizes: (size(observer), size(observer)),
+        };
+        let mut before = self.scene.spec.observe(node).map(standing);
+        self.deltas.clear();
+        self.feed.step(step, &mut self.scene.spec, &mut self.changes);
+        if !self.changes.is_empty() {
+            let sizes = self.apply((node, step.action.now), step.world, findings);
+            if matches!(input, Input::Start { .. }) {
+                before = self.scene.spec.observe(node).map(standing);
             }
-            self.spec.step(&action, &mut None);
+            before = before.map(|before| Before { sizes, ..before });
         }
+        if !matches!(input, Input::Receive { .. } | Input::Timer(_)) || step.effects.stopped {
+            self.disturb(step);
+        }
+        self.hygiene.sent += step.effects.sends.len() as u64;
+        if let (Some(messages), Some(before)) = (self.messages.get_mut(node), before) {
+            messages.step(&self.scene, step, before, &self.deltas, findings);
+        }
+    }
+
+    fn network_changed(&mut self, _: &Cluster<S>, _: &World, _: &mut Findings) {
+        self.accuracy.disturb();
+    }
+
+    fn poll(&mut self, model: &Cluster<S>, world: &World, findings: &mut Findings) -> Liveness {
+        self.audited = (self.audited + 1) % world.nodes();
+        self.audit(self.audited, model, world, findings);
+        let scene = &self.scene;
+        for (node, observer) in scene.running(world).filter(|_| S::EXPOSES.messages) {
+            self.messages[node].poll(scene, (node, world.clock(node)), observer, findings);
+        }
+        self.hygiene.poll(scene, model, self.accuracy.is_quiet(), findings);
+        let complete = self.completeness.poll(scene, world, findings);
+        // Whether each node holds every other Alive, and no more than those live.
+        let agreed = || {
+            let running = scene.running(world).count() as u32;
+            let agrees =
+                |observer| size(observer) == running && observer.count(State::Suspect) == 0;
+            complete == Liveness::Settled && scene.running(world).all(|(_, view)| agrees(view))
+        };
+        let accurate = self.accuracy.poll(scene, model, world, agreed, findings);
+        let converged = self.convergence.poll(scene, world, agreed, findings);
+        complete.max(accurate).max(converged)
+    }
+
+    fn finish(&mut self, model: &Cluster<S>, world: &World, findings: &mut Findings) {
+        (0..world.nodes()).for_each(|node| self.audit(node, model, world, findings));
+        self.completeness.finish(&self.scene, world, findings);
+        self.convergence.finish(findings);
     }
 }

@@ -126,6 +126,8 @@ impl<A: Address> Swim<A> {
         match message.body {
             Body::Ping { seq, target } => self.on_ping(from, seq, target),
             Body::Ack { seq } => self.on_ack(from, seq),
+            // Such a request was meant for an earlier member at this address.
+            Body::PingReq { target, .. } if target == self.identity => {}
             Body::PingReq { seq, target } => self.on_ping_req(now, from, seq, target),
             Body::Nack { seq } => self.on_nack(now, from, seq),
             Body::Pull => self.push_state(from.address, true),
@@ -145,7 +147,10 @@ impl<A: Address> Swim<A> {
         self.ask_helpers(now, rng);
         if self.next_period <= now {
             self.end_probe(now);
-            self.tidy(now);
+            self.expire_tombstones(now);
+            if self.gossip.len() > 2 * self.size() as usize {
+                self.prune_gossip();
+            }
             self.begin_probe(now, rng);
             #[cfg(feature = "bugs")]
             plant!(self.settings, DoubleTick, {

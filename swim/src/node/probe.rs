@@ -109,7 +109,9 @@ impl<A: Address> Swim<A> {
 
     pub(super) fn on_nack(&mut self, now: Time, from: Identity<A>, seq: u32) {
         if let Some(probe) = self.probe.as_mut().filter(|probe| probe.seq == seq) {
-            probe.silent.retain(|helper| *helper != from);
+            // A successor at a helper's address serves as well.
+            let helper = probe.silent.iter().position(|helper| helper.address == from.address);
+            helper.map(|helper| probe.silent.swap_remove(helper));
             plant!(self.settings, FirstNackDecides, self.end_probe(now));
         }
     }

@@ -132,26 +132,27 @@ impl<A: Address> Swim<A> {
         self.repair.tombstones.push_back((dead, now + self.settings.tombstone_lifetime));
     }
 
-    /// Before each reconnection, drops what has expired or been superseded.
+    /// Drops the tombstones that have expired or been superseded.
     #[inline]
-    pub(super) fn tidy(&mut self, now: Time) {
-        if self.repair.reconnect_at > now {
-            return;
-        }
-        let mut tombstones = std::mem::take(&mut self.repair.tombstones);
-        tombstones.retain(|&(dead, expires)| {
+    pub(super) fn expire_tombstones(&mut self, now: Time) {
+        let mut index = 0;
+        while let Some(&(dead, expires)) = self.repair.tombstones.get(index) {
             let held = self.members.get(dead.member) == Some(dead);
-            if held && expires <= now {
+            if held && expires > now {
+                index += 1;
+                continue;
+            }
+            self.repair.tombstones.swap_remove_back(index);
+            if held {
                 self.forget(dead.member);
             }
-            held && expires > now
-        });
-        self.repair.tombstones = tombstones;
-        self.prune_gossip();
+        }
     }
 
     pub(super) fn forget(&mut self, member: Identity<A>) {
         self.members.forget(member);
+        // If the member comes back, what is left of its old gossip must not count as current.
+        self.prune_gossip();
         self.events.push(Event::Changed { member, record: None, peer: None });
     }
 }

@@ -1,0 +1,127 @@
+//! `accuracy`: where every probe can succeed, none ends in suspicion.
+
+use stepwell_core::sim::{Findings, Liveness, Status, World};
+use stepwell_core::{Cluster, NodeId, Time};
+
+use super::names::ACCURACY;
+use super::scene::{Delta, Scene, in_true_time, on_clock, speeds};
+use crate::{State, Subject};
+
+/// How many rounds a calm phase watches a quiet cluster.
+const WATCH: u32 = 2;
+
+#[derive(Default)]
+pub(super) enum Accuracy {
+    /// The faults in force have not been looked at.
+    #[default]
+    Disturbed,
+    /// They can fail a probe of a correct node.
+    Unfit,
+    /// They cannot, but the views do not agree.
+    Fit,
+    /// The views agree, but older packets and probes can be out until this time.
+    Draining(Time),
+    /// Every probe must succeed, and has had to for so many rounds.
+    Quiet { since: Time, rounds: u32 },
+}
+
+impl Accuracy {
+    pub(super) fn disturb(&mut self) {
+        *self = Self::Disturbed;
+    }
+
+    #[inline]
+    pub(super) fn is_idle(&self) -> bool {
+        !matches!(self, Self::Draining(_) | Self::Quiet { .. })
+    }
+
+    pub(super) fn is_quiet(&self) -> bool {
+        matches!(self, Self::Quiet { .. })
+    }
+
+    pub(super) fn changed<S: Subject>(
+        &mut self,
+        scene: &Scene<S>,
+        node: NodeId,
+        delta: &Delta,
+        member_is_up: bool,
+        findings: &mut Findings,
+    ) {
+        let Some(record) = delta.new.filter(|_| !self.is_idle()) else { return };
+        let right = if member_is_up { State::Alive } else { State::Dead };
+        if record.state == right {
+            return;
+        }
+        if let Self::Quiet { since, .. } = *self
+            && member_is_up
+        {
+            scene.fail(findings, ACCURACY, (node, delta.member), |who| {
+                format!(
+                    "holds {who:?} {record}, although that is running, and since {since} the \
+                     views agreed and every probe had a path that loses nothing and is in time"
+                )
+            });
+        }
+        *self = Self::Fit;
+    }
+
+    pub(super) fn poll<S: Subject>(
+        &mut self,
+        scene: &Scene<S>,
+        model: &Cluster<S>,
+        world: &World,
+        agreed: impl Fn() -> bool,
+        findings: &mut Findings,
+    ) -> Liveness {
+        if matches!(self, Self::Disturbed) {
+            *self = if is_fit(scene, world) { Self::Fit } else { Self::Unfit };
+        }
+        match self {
+            Self::Fit if agreed() => {
+                // A probe that is still out has the multiplier that it began with, or a lower one.
+                let health = match S::EXPOSES.lifeguard {
+                    true => model.nodes().map(|(_, node)| node.health()).max().unwrap_or(1),
+                    false => scene.bounds.max_health,
+                };
+                let probe = scene.bounds.period * health.into() + scene.slack * 2;
+                let probed = world.now() + in_true_time(probe, speeds(world).0);
+                *self = Self::Draining(probed.max(world.network().drained_at()));
+            }
+            Self::Draining(until) if *until < world.now() => {
+                *self = Self::Quiet { since: world.now(), rounds: 0 };
+            }
+            Self::Quiet { rounds, .. } => {
+                *rounds += 1;
+                findings.exercise(ACCURACY);
+            }
+            _ => {}
+        }
+        match *self {
+            Self::Draining(_) | Self::Quiet { rounds: ..WATCH, .. } => Liveness::Pending,
+            _ => Liveness::Settled,
+        }
+    }
+}
+
+/// Whether every probe between running nodes must get its ack in time.
+fn is_fit<S: Subject>(scene: &Scene<S>, world: &World) -> bool {
+    let (network, bounds) = (world.network(), &scene.bounds);
+    let delay = on_clock(network.max_delay(), speeds(world).1) + scene.slack;
+    let running: Vec<NodeId> = scene.running(world).map(|(node, _)| node).collect();
+    let paused = (0..world.nodes()).any(|node| world.status(node) == Status::Paused);
+    let leaving = scene.running(world).any(|(_, observer)| observer.is_leaving());
+    if network.is_lossy() || paused || leaving || running.len() < 2 || delay * 2 >= bounds.timeout {
+        return false;
+    }
+    if !network.has_blocked_links() {
+        return true;
+    }
+    let cut = |a, b| network.is_blocked(a, b) || network.is_blocked(b, a);
+    let asked = (bounds.helpers as usize).min(running.len() - 2);
+    let bridged = |a, b| {
+        let unusable =
+            |&&helper: &&NodeId| helper != a && helper != b && (cut(a, helper) || cut(helper, b));
+        delay * 4 < bounds.indirect_window && running.iter().filter(unusable).count() < asked
+    };
+    running.iter().all(|&a| running.iter().all(|&b| a >= b || !cut(a, b) || bridged(a, b)))
+}

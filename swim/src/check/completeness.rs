@@ -1,0 +1,124 @@
+//! `completeness`: each node finds a member that is gone Dead in time, whatever the network does.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use stepwell_core::sim::{Findings, Liveness, World};
+use stepwell_core::{NodeId, Time};
+
+use super::names::COMPLETENESS;
+use super::scene::{Delta, Scene, on_clock};
+use crate::spec::Member;
+use crate::{State, Subject};
+
+pub(super) struct Completeness {
+    /// The identities that no node has any longer: since when, and whether by a crash.
+    gone: BTreeMap<Member, (Time, bool)>,
+    /// When each node last woke, or changed its member set or its record of one that is gone.
+    changed_at: Vec<Time>,
+    forgotten: BTreeSet<(NodeId, Member)>,
+}
+
+/// The longest that a node with so many members can take to find one of them Dead: its turn comes
+/// within 2(n − 1) − 1 probes after the current one, and then it fails and is suspected.
+pub(super) fn bound<S: Subject>(scene: &Scene<S>, members: u32) -> Time {
+    let probes = (scene.longest_period() + scene.slack * 2) * (2 * u64::from(members));
+    probes + scene.among(members).max_suspicion + scene.slack
+}
+
+impl Completeness {
+    pub(super) fn new(nodes: usize) -> Self {
+        Self {
+            gone: BTreeMap::new(),
+            changed_at: vec![Time::ZERO; nodes],
+            forgotten: BTreeSet::new(),
+        }
+    }
+
+    pub(super) fn started(&mut self, member: Member) {
+        self.gone.remove(&member);
+    }
+
+    pub(super) fn ended(&mut self, member: Member, world: &World, crashed: bool) {
+        self.gone.insert(member, (world.now(), crashed));
+    }
+
+    pub(super) fn woke(&mut self, node: NodeId, world: &World) {
+        self.changed_at[node] = world.now();
+    }
+
+    #[inline]
+    pub(super) fn changed(
+        &mut self,
+        node: NodeId,
+        delta: &Delta,
+        world: &World,
+        findings: &mut Findings,
+    ) {
+        let gone = delta.old.is_some() && self.gone.contains_key(&delta.member);
+        if gone || delta.joins_or_parts() {
+            self.changed_at[node] = world.now();
+        }
+        if gone && delta.joins_or_parts() && !delta.was(State::Dead) {
+            findings.exercise(COMPLETENESS);
+        }
+        if gone && delta.new.is_none() {
+            self.forgotten.insert((node, delta.member));
+        }
+    }
+
+    /// Is pending while a running node holds a member live that is gone.
+    pub(super) fn poll<S: Subject>(
+        &self,
+        scene: &Scene<S>,
+        world: &World,
+        findings: &mut Findings,
+    ) -> Liveness {
+        let mut liveness = Liveness::Settled;
+        for (&member, &(gone_at, _)) in &self.gone {
+            for (node, observer) in scene.running(world) {
+                let Some(record) = observer.record(member).filter(|held| held.is_live()) else {
+                    continue;
+                };
+                let since = gone_at.max(self.changed_at[node]);
+                let waited = on_clock(world.now() - since, world.clock_speed(node));
+                let members = scene.largest[node];
+                // The first test spares most polls the logarithm in the second.
+                if waited <= scene.longest_period() * members.into()
+                    || waited <= bound(scene, members)
+                {
+                    liveness = Liveness::Pending;
+                    continue;
+                }
+                scene.fail(findings, COMPLETENESS, (node, member), |who| {
+                    format!(
+                        "still holds {who:?} {record}, which has been gone since {gone_at}; it \
+                         should have found it Dead within {} of {since}",
+                        bound(scene, members)
+                    )
+                });
+            }
+        }
+        liveness
+    }
+
+    /// Counts a run in which every live node has learnt of each crashed one, and none holds it Alive.
+    pub(super) fn finish<S: Subject>(
+        &self,
+        scene: &Scene<S>,
+        world: &World,
+        findings: &mut Findings,
+    ) {
+        let detected = |&member: &Member| {
+            scene.running(world).all(|(node, observer)| match observer.record(member) {
+                Some(record) => record.state != State::Alive,
+                None => self.forgotten.contains(&(node, member)),
+            })
+        };
+        let crashed =
+            || self.gone.iter().filter(|(_, (_, crashed))| *crashed).map(|(member, _)| member);
+        let watched = crashed().next().is_some() && scene.running(world).next().is_some();
+        if watched && crashed().all(detected) {
+            findings.count("crash-detected");
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! `convergence`: once faults stop, connected nodes come to hold exactly each other.
+
+use stepwell_core::sim::{Findings, Liveness, World};
+use stepwell_core::{NodeId, Time, text};
+
+use super::completeness;
+use super::names::CONVERGENCE;
+use super::scene::{Scene, in_true_time, on_clock, size, speeds};
+use crate::spec::{Member, Observer};
+use crate::{Record, State, Subject};
+
+/// Repair picks peers at random, so its bound is only statistical. A run that passes the bound
+/// goes on to this many times the bound, which tells slow from stuck.
+const EXTENSION: u64 = 4;
+/// How many disagreements a failure lists.
+const SHOWN: usize = 6;
+
+#[derive(Default)]
+pub(super) struct Convergence {
+    /// When the last packet of the fault phase arrives, and the bound from then on.
+    window: Option<(Time, Time)>,
+    /// Whether a live member has been held Dead, and whether by a node that it could not reach.
+    buried_alive: bool,
+    split: bool,
+    converged: bool,
+    slow: bool,
+}
+
+/// Where a view is wrong: the observer, the member and the record held.
+type Disagreement = (NodeId, Member, Option<Record>);
+
+impl Convergence {
+    pub(super) fn started<S: Subject>(&mut self, scene: &Scene<S>, member: Member) {
+        // Its earlier life may have been found Dead, or may yet be.
+        self.buried_alive |= scene.spec.address(member).is_some();
+    }
+
+    pub(super) fn buried_alive(&mut self, observer: NodeId, host: NodeId, world: &World) {
+        self.buried_alive = true;
+        self.split = self.split || world.network().is_blocked(host, observer);
+    }
+
+    pub(super) fn poll<S: Subject>(
+        &mut self,
+        scene: &Scene<S>,
+        world: &World,
+        agreed: impl Fn() -> bool,
+        findings: &mut Findings,
+    ) -> Liveness {
+        self.converged = false;
+        if world.calm_since().is_none() {
+            return Liveness::Settled;
+        }
+        let (drained, bound) = *self.window.get_or_insert_with(|| {
+            (world.network().drained_at().max(world.now()), bound(scene, world))
+        });
+        // Even where nothing is claimed, the late packets of the fault phase are worth seeing.
+        if world.now() < drained {
+            return Liveness::Pending;
+        }
+        if !self.is_claimed(scene, world) || findings.has_failed(CONVERGENCE) {
+            return Liveness::Settled;
+        }
+        let overdue = world.now() > drained + bound * EXTENSION;
+        let suspects = || scene.running(world).any(|(_, view)| view.count(State::Suspect) > 0);
+        self.converged = agreed() || !suspects() && disagreements(scene, world).next().is_none();
+        self.slow |= world.now() > drained + bound;
+        if self.converged {
+            return Liveness::Settled;
+        }
+        if overdue {
+            fail(scene, world, world.now() - drained, bound, findings);
+        }
+        Liveness::Pending
+    }
+
+    pub(super) fn finish(&self, findings: &mut Findings) {
+        if self.converged {
+            findings.exercise(CONVERGENCE);
+            self.slow.then(|| findings.count("slow-convergence"));
+            self.split.then(|| findings.count("healed-partition"));
+        }
+    }
+
+    fn is_claimed<S: Subject>(&self, scene: &Scene<S>, world: &World) -> bool {
+        let bounds = &scene.bounds;
+        let round_trip = on_clock(world.network().max_delay(), speeds(world).1) * 2 + scene.slack;
+        S::HABITS.repairs
+            && bounds.repair_interval.is_some()
+            && (bounds.heals_partitions || !self.buried_alive)
+            && round_trip < bounds.timeout + bounds.indirect_window
+            && scene.running(world).next().is_some()
+    }
+}
+
+/// Time to find every member that is gone Dead, and then for a repair for each identity, up to 32,
+/// and for four more.
+fn bound<S: Subject>(scene: &Scene<S>, world: &World) -> Time {
+    let identities = scene.spec.members() as u32;
+    let repair =
+        scene.among(identities).repair_interval.unwrap_or_default() + scene.longest_period();
+    let bound = completeness::bound(scene, identities) + repair * u64::from(identities.min(32) + 4);
+    in_true_time(bound, speeds(world).0)
+}
+
+/// Labels each node with the lowest that it is connected to, through a seed or a record.
+fn components<S: Subject>(scene: &Scene<S>, world: &World) -> Vec<NodeId> {
+    fn root(parents: &mut [NodeId], mut node: NodeId) -> NodeId {
+        while parents[node] != node {
+            parents[node] = parents[parents[node]];
+            node = parents[node];
+        }
+        node
+    }
+    let heals = scene.bounds.heals_partitions;
+    let mut parents: Vec<NodeId> = (0..world.nodes()).collect();
+    for (node, observer) in scene.running(world) {
+        let held = observer.view().filter(|(_, record)| heals || record.is_live());
+        let peers = held.filter_map(|(member, _)| scene.host(member, world));
+        // One that does not heal turns to its seeds only while it is alone.
+        let seeds = scene.running(world).map(|(seed, _)| seed);
+        let seeds =
+            seeds.take_while(|&seed| seed < scene.bounds.seeds && (heals || size(observer) == 1));
+        for peer in peers.chain(seeds) {
+            let (a, b) = (root(&mut parents, node), root(&mut parents, peer));
+            parents[a.max(b)] = a.min(b);
+        }
+    }
+    (0..world.nodes()).map(|node| root(&mut parents, node)).collect()
+}
+
+fn disagreements<'a, S: Subject>(
+    scene: &'a Scene<S>,
+    world: &'a World,
+) -> impl Iterator<Item = Disagreement> {
+    let components = components(scene, world);
+    let of = move |(node, observer): (NodeId, &'a Observer)| {
+        let peers = scene.running(world).filter(|&(peer, _)| peer != node);
+        let peers = peers.filter(|&(peer, _)| components[peer] == components[node]);
+        let missed = peers
+            .map(|(_, peer)| (node, peer.member(), observer.record(peer.member())))
+            .filter(|(.., held)| held.is_none_or(|held| held.state != State::Alive));
+        let ghosts = observer
+            .view()
+            .filter(|&(member, held)| held.is_live() && scene.host(member, world).is_none())
+            .map(|(member, held)| (node, member, Some(held)));
+        missed.chain(ghosts).collect::<Vec<_>>()
+    };
+    scene.running(world).flat_map(of)
+}
+
+fn fail<S: Subject>(
+    scene: &Scene<S>,
+    world: &World,
+    waited: Time,
+    bound: Time,
+    findings: &mut Findings,
+) {
+    let all: Vec<Disagreement> = disagreements(scene, world).collect();
+    let shown = &all[..all.len().min(SHOWN)];
+    let clause = |&(node, member, held): &Disagreement| {
+        let who = scene.spec.identity(member);
+        let truth = if scene.host(member, world).is_some() { "live" } else { "gone" };
+        match held {
+            Some(held) => format!("node {node} holds {who:?} ({truth}) {held}"),
+            None => format!("node {node} does not know {who:?}"),
+        }
+    };
+    let more = (all.len() > SHOWN).then(|| format!("{} more disagree", all.len() - SHOWN));
+    let mut nodes: Vec<NodeId> = shown.iter().map(|&(node, ..)| node).collect();
+    nodes.dedup();
+    findings.fail(CONVERGENCE, &nodes, || {
+        format!(
+            "connected nodes should agree within {bound} of the last fault, but after {waited} {}",
+            text::list(shown.iter().map(clause).chain(more))
+        )
+    });
+}

@@ -1,0 +1,69 @@
+//! SWIM's share of `hygiene`: traffic, queues and tombstones stay bounded.
+
+use stepwell_core::sim::{Findings, HYGIENE, Status, World};
+use stepwell_core::{Cluster, Model, NodeId};
+
+use super::scene::Scene;
+use crate::Subject;
+
+#[derive(Default)]
+pub(super) struct Hygiene {
+    /// The packets sent since the last poll.
+    pub(super) sent: u64,
+}
+
+impl Hygiene {
+    /// `quiet` says that nothing has been wrong since the last poll.
+    pub(super) fn poll<S: Subject>(
+        &mut self,
+        scene: &Scene<S>,
+        model: &Cluster<S>,
+        quiet: bool,
+        findings: &mut Findings,
+    ) {
+        let sent = std::mem::take(&mut self.sent);
+        if !quiet {
+            return;
+        }
+        // Room for each node to exchange its state both ways, twice, at one record a packet.
+        let each = 32 + 4 * scene.spec.members();
+        let most = (each * model.nodes().count()) as u64;
+        if sent > most {
+            findings.fail(HYGIENE, &[], || {
+                format!(
+                    "a quiet cluster sent {sent} packets in {}; at most {most} are expected",
+                    scene.bounds.period
+                )
+            });
+        }
+        for (node, subject) in model.nodes().filter(|(_, subject)| subject.backlog() > each) {
+            findings.fail(HYGIENE, &[node], || {
+                let backlog = subject.backlog();
+                format!("node {node} has {backlog} entries queued in a quiet cluster; at most {each} are expected")
+            });
+        }
+    }
+}
+
+/// Checks that a node's tombstones expire, if it says that they do.
+pub(super) fn tombstones<S: Subject>(
+    scene: &Scene<S>,
+    node: NodeId,
+    world: &World,
+    findings: &mut Findings,
+) {
+    let (Some(lifetime), Some(observer), Status::Running) =
+        (scene.bounds.tombstone_lifetime, scene.spec.observe(node), world.status(node))
+    else {
+        return;
+    };
+    let limit = (lifetime + scene.longest_period() + scene.slack) * 2;
+    for (member, since) in observer.accused() {
+        let kept = world.clock(node) - since.max(scene.awake_since[node]);
+        if kept > limit && observer.record(member).is_some_and(|record| !record.is_live()) {
+            scene.fail(findings, HYGIENE, (node, member), |who| {
+                format!("has kept the tombstone of {who:?} for {kept}; it should expire after {lifetime}")
+            });
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! `merge`: a node keeps the news that it is given, and gives its own when asked.
+
+use stepwell_core::NodeId;
+use stepwell_core::sim::Findings;
+
+use super::names::MERGE;
+use super::scene::Turn;
+use crate::spec::Member;
+use crate::{Packet, Record, Subject, Update};
+
+/// `monotonic-view` sees to it that the old record is not lost.
+#[inline]
+pub(super) fn received<S: Subject>(
+    turn: &Turn<'_, S>,
+    from: NodeId,
+    packet: &Packet<'_, S::Identity>,
+    findings: &mut Findings,
+) {
+    findings.exercise(MERGE);
+    packet.news().for_each(|update| {
+        let member = turn.scene.find(&update.member);
+        let held = member.and_then(|member| turn.observer.record(member));
+        if held < Some(update.record()) {
+            passed_over(turn, from, update, (member, held), findings);
+        }
+    });
+}
+
+fn passed_over<S: Subject>(
+    turn: &Turn<'_, S>,
+    from: NodeId,
+    update: &Update<S::Identity>,
+    (member, held): (Option<Member>, Option<Record>),
+    findings: &mut Findings,
+) {
+    let own = member == Some(turn.before.member) || member == Some(turn.observer.member());
+    let displaced = member.is_some_and(|member| turn.scene.spec.is_superseded(member));
+    let untombed = S::HABITS.ignores_unknown_deaths
+        || turn.scene.bounds.tombstone_lifetime == Some(stepwell_core::Time::ZERO);
+    let excepted = match held {
+        Some(held) => S::HABITS.dead_is_final && !held.is_live(),
+        None => untombed && !update.record().is_live(),
+    };
+    if !(own || excepted || turn.ended || S::HABITS.takes_over_addresses && displaced) {
+        let held = held.map_or("no record of it".to_owned(), |held| format!("it {held}"));
+        turn.fail_with(findings, MERGE, from, || {
+            format!("was told {update:?} by node {from}, and should hold at least that, but holds {held}")
+        });
+    }
+}
+
+/// Is called after a step that received a pull, with the number of records sent back.
+pub(super) fn pulled<S: Subject>(
+    turn: &Turn<'_, S>,
+    from: NodeId,
+    sent: usize,
+    findings: &mut Findings,
+) {
+    let held = turn.observer.len() as usize;
+    // The asker's own record may be left out.
+    if sent + 1 < held && !turn.ended {
+        turn.fail_with(findings, MERGE, from, || {
+            format!("was asked for its state by node {from}, but sent {sent} of its {held} records")
+        });
+    }
+}

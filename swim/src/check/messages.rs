@@ -1,0 +1,173 @@
+//! Shows one node's packets to the properties that read them.
+
+use stepwell_core::sim::{Findings, Step};
+use stepwell_core::{Cluster, Input, Model, NodeId, Time};
+
+use super::gossip::Gossip;
+use super::lifeguard::Lifeguard;
+use super::probe::{Ending, Prober};
+use super::relay::Relays;
+use super::scene::{Before, Delta, Scene, Turn};
+use super::{merge, refutation};
+use crate::spec::Observer;
+use crate::{Kind, Packet, Record, Subject};
+
+/// What those properties remember of one life of a node.
+#[derive(Default)]
+pub(super) struct Messages {
+    prober: Prober,
+    relays: Relays,
+    gossip: Gossip,
+    lifeguard: Lifeguard,
+}
+
+impl Messages {
+    /// A node that renews its identity may abandon its probes.
+    pub(super) fn renew(&mut self) {
+        (self.prober, self.relays) = Default::default();
+    }
+
+    /// A step is read as the packet received, then the changes of view, then the packets sent.
+    #[inline]
+    pub(super) fn step<S: Subject>(
+        &mut self,
+        scene: &Scene<S>,
+        step: &Step<'_, Cluster<S>>,
+        before: Before,
+        deltas: &[Delta],
+        findings: &mut Findings,
+    ) {
+        let (node, now) = (step.action.node, step.action.now);
+        let (Some(observer), Some(subject)) = (scene.spec.observe(node), step.model.last(node))
+        else {
+            return;
+        };
+        let packet = match &step.action.input {
+            Input::Receive { from, message } => S::decode(message).map(|packet| (*from, packet)),
+            Input::Crash => return,
+            _ => None,
+        };
+        let received = packet.as_ref().map(|(from, packet)| (*from, packet));
+        let turn = &Turn {
+            scene,
+            node,
+            now,
+            observer,
+            before,
+            deltas,
+            received,
+            may_ignore: received
+                .is_some_and(|(_, packet)| may_ignore(scene, observer, before, packet)),
+            ended: step.effects.stopped || observer.member() != before.member,
+            health: match S::EXPOSES.lifeguard {
+                true => (subject.health(), subject.health()),
+                false => (1, scene.bounds.max_health),
+            },
+        };
+
+        if !deltas.is_empty() || observer.incarnation().unwrap_or(0) != before.incarnation {
+            self.gossip.changed(turn);
+            if S::EXPOSES.lifeguard {
+                self.lifeguard.changed(turn, findings);
+            }
+            let ending = self.prober.changed(turn, findings);
+            self.ended(turn, ending, findings);
+        }
+        let mut owed = None;
+        if let Some((from, packet)) = turn.heeded() {
+            merge::received(turn, from, packet, findings);
+            if packet.accusation.is_some() || !packet.updates.is_empty() {
+                refutation::received(turn, from, packet, findings);
+                if S::EXPOSES.lifeguard {
+                    self.lifeguard.received(turn, packet, &mut self.gossip, findings);
+                }
+            }
+            let ending = self.prober.received(turn, from, &packet.kind, findings);
+            self.ended(turn, ending, findings);
+            owed = self.relays.received(turn, from, &packet.kind);
+        }
+
+        let helping = matches!(received, Some((_, Packet { kind: Kind::PingReq { .. }, .. })));
+        let (mut state, mut asked) = (0, false);
+        for (to, message) in &step.effects.sends {
+            let Some(packet) = &S::decode(message) else { continue };
+            match &packet.kind {
+                Kind::Ping { seq, target } if !helping => {
+                    let ending = self.prober.pinged(turn, *seq, target, packet, findings);
+                    self.ended(turn, ending, findings);
+                }
+                Kind::PingReq { seq, target } => {
+                    self.prober.asked(turn, *to, *seq, target, findings);
+                    asked = true;
+                }
+                Kind::State => state += packet.updates.len(),
+                kind => self.relays.sent(turn, *to, kind, &mut owed, findings),
+            }
+            refutation::sent(turn, *to, packet, findings);
+            self.gossip.sent(turn, *to, packet, findings);
+        }
+
+        if asked {
+            self.prober.count_helpers(turn, findings);
+        }
+        if let Some(owed) = owed {
+            owed.default(turn, findings);
+        }
+        if let Some((from, Packet { kind: Kind::Pull, .. })) = turn.heeded() {
+            merge::pulled(turn, from, state, findings);
+        }
+        if step.effects.stopped {
+            self.gossip.stopped(turn, findings);
+        }
+        if S::EXPOSES.lifeguard {
+            self.lifeguard.check_health(turn, findings);
+        }
+    }
+
+    #[inline]
+    fn ended<S: Subject>(
+        &mut self,
+        turn: &Turn<'_, S>,
+        ending: Option<Ending>,
+        findings: &mut Findings,
+    ) {
+        if let Some(ending) = ending.filter(|_| S::EXPOSES.lifeguard) {
+            self.lifeguard.probe_ended(turn, ending, &mut self.gossip, findings);
+        }
+    }
+
+    /// Looks for what a running node has left undone for too long.
+    #[inline]
+    pub(super) fn poll<S: Subject>(
+        &mut self,
+        scene: &Scene<S>,
+        at: (NodeId, Time),
+        observer: &Observer,
+        findings: &mut Findings,
+    ) {
+        if !observer.is_leaving() {
+            self.prober.check_pace(scene, at, findings);
+            self.relays.poll(scene, at, findings);
+            self.lifeguard.poll(scene, at, findings);
+        }
+    }
+}
+
+#[inline]
+fn may_ignore<S: Subject>(
+    scene: &Scene<S>,
+    observer: &Observer,
+    before: Before,
+    packet: &Packet<'_, S::Identity>,
+) -> bool {
+    let from_the_dead = || {
+        let held = |sender| observer.record(scene.find(sender)?);
+        packet
+            .sender
+            .as_ref()
+            .is_some_and(|sender| !held(&sender.member).is_some_and(Record::is_live))
+    };
+    packet.recipient.as_ref().is_some_and(|to| to != scene.spec.identity(before.member))
+        || S::HABITS.ignores_the_dead && from_the_dead()
+        || observer.is_leaving()
+}
