@@ -111,9 +111,7 @@ impl Relays {
                 relay.nacked = true;
             }
             None => turn.fail_with(findings, PROBE, to, || {
-                format!(
-                    "nacks request {seq} of node {to}, which has not waited {after} for an answer"
-                )
+                format!("nacks a request of node {to}, which has not waited {after} for an answer")
             }),
         }
     }
@@ -162,14 +160,12 @@ impl Owed {
     pub(super) fn default<S: Subject>(self, turn: &Turn<'_, S>, findings: &mut Findings) {
         let (peer, what) = match self {
             _ if turn.ended => return,
-            Self::Ack(peer, seq) => {
-                (peer, format!("ping {seq} of node {peer}, but does not ack it"))
+            Self::Ack(peer, _) => (peer, format!("a ping from node {peer}, but does not ack it")),
+            Self::RelayedAck(peer, _) => {
+                (peer, format!("the ack for a request of node {peer}, but does not relay it"))
             }
-            Self::RelayedAck(peer, seq) => {
-                (peer, format!("the ack for request {seq} of node {peer}, but does not relay it"))
-            }
-            Self::Ping(peer, seq) => {
-                (peer, format!("request {seq} of node {peer}, but does not ping its target"))
+            Self::Ping(peer, _) => {
+                (peer, format!("a ping-req from node {peer}, but does not ping its target"))
             }
         };
         turn.fail_with(findings, PROBE, peer, || format!("is handed {what}"));

@@ -90,11 +90,13 @@ impl<A: Address> Message<A> {
 impl<A: fmt::Debug> fmt::Display for Message<A> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const SHOWN: usize = 4;
+        // Three digits are enough to pair a request with its answer by eye.
+        let short = |seq: &u32| seq % 1_000;
         match &self.body {
-            Body::Ping { seq, target } => write!(f, "ping {seq} of {target:?}"),
-            Body::Ack { seq } => write!(f, "ack {seq}"),
-            Body::PingReq { seq, target } => write!(f, "ping-req {seq} of {target:?}"),
-            Body::Nack { seq } => write!(f, "nack {seq}"),
+            Body::Ping { seq, target } => write!(f, "ping {} of {target:?}", short(seq)),
+            Body::Ack { seq } => write!(f, "ack {}", short(seq)),
+            Body::PingReq { seq, target } => write!(f, "ping-req {} of {target:?}", short(seq)),
+            Body::Nack { seq } => write!(f, "nack {}", short(seq)),
             Body::Pull => write!(f, "pull"),
             Body::State { .. } => write!(f, "state"),
             Body::Reconnect => write!(f, "reconnect"),

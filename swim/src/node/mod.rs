@@ -89,8 +89,8 @@ impl<A: Address> Swim<A> {
             accuser: identity.address.position().unwrap_or_else(|| rng.next_u64() as u16),
             left: false,
             health: 1,
-            // An ack meant for an earlier life at this address is then unlikely to match.
-            seq: rng.below(10_000) as u32,
+            // An ack meant for an earlier life at this address then does not match.
+            seq: rng.next_u64() as u32,
             next_period: now + rng.time(Time::ZERO, settings.period),
             #[cfg(feature = "bugs")]
             extra_periods: 0,
