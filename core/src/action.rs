@@ -2,6 +2,8 @@
 
 use std::fmt::Debug;
 
+use serde::{Deserialize, Serialize};
+
 use crate::run::State;
 use crate::{Model, NodeId, Time};
 
@@ -17,7 +19,8 @@ pub struct Action<M, T> {
 }
 
 /// What can happen to a node. Faults are inputs like any other.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Input<M, T> {
     /// A message arrives.
     Receive {

@@ -65,8 +65,8 @@ impl<N: Node, F: InFlight<N::Message>> Model for Cluster<N, F> {
     #[inline]
     fn enabled(&self, action: &Self::Action) -> Enabled {
         match (&action.input, self.observe(action.node)) {
-            (Input::Start { .. }, None) => Enabled::Yes,
-            (Input::Start { .. }, Some(_)) => Enabled::no("start", "the node is already up"),
+            // Even a node that is up can start: a crash leaves no record in a real log.
+            (Input::Start { .. }, _) => Enabled::Yes,
             (_, None) => Enabled::no("start", "the node is not up"),
             (Input::Receive { from, message }, _)
                 if !self.in_flight.contains(*from, action.node, message) =>
@@ -180,4 +180,25 @@ impl<M: Clone + Eq + Hash> InFlight<M> for Multiset<M> {
             *copies = copies.saturating_sub(1);
         }
     }
+}
+
+/// Keeps each message for good: for logs of a network that may also duplicate.
+pub struct Repeating<M>(Multiset<M>);
+
+impl<M> Default for Repeating<M> {
+    fn default() -> Self {
+        Self(Multiset::default())
+    }
+}
+
+impl<M: Clone + Eq + Hash> InFlight<M> for Repeating<M> {
+    fn insert(&mut self, from: NodeId, to: NodeId, message: &M) {
+        self.0.insert(from, to, message);
+    }
+
+    fn contains(&self, from: NodeId, to: NodeId, message: &M) -> bool {
+        self.0.contains(from, to, message)
+    }
+
+    fn remove(&mut self, _: NodeId, _: NodeId, _: &M) {}
 }

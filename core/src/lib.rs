@@ -19,7 +19,7 @@ pub mod text;
 mod time;
 
 pub use action::{Action, Effects, Input, Networked, TimerId, TimerRequest};
-pub use cluster::{Cluster, InFlight, Multiset, Trusted};
+pub use cluster::{Cluster, InFlight, Multiset, Repeating, Trusted};
 pub use error::Error;
 pub use model::{Enabled, Model, NodeId, Reason};
 pub use node::{Context, Node};
