@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use anstream::AutoStream;
 use stepwell_core::Error;
+use stepwell_core::replay::Trace;
 use stepwell_core::sim::Simulator;
 use stepwell_core::text::{printable_lines, unknown};
 
@@ -15,18 +16,26 @@ use crate::console::{Console, Status};
 pub struct App {
     pub(crate) name: &'static str,
     pub(crate) simulators: Vec<Box<dyn Simulator>>,
+    pub(crate) validators: Vec<Box<dyn Fn() -> Box<dyn Trace>>>,
 }
 
 impl App {
     /// A program of this name, with no protocol yet.
     pub fn new(name: &'static str) -> Self {
-        Self { name, simulators: vec![] }
+        Self { name, simulators: vec![], validators: vec![] }
     }
 
     /// Adds a protocol to `simulate` and `replay`. The first protocol is the default, and so is
     /// the first subject of each.
     pub fn simulator(mut self, simulator: impl Simulator + 'static) -> Self {
         self.simulators.push(Box::new(simulator));
+        self
+    }
+
+    /// Adds a protocol to `validate-trace` and `check-schema`, by what makes an empty trace of it,
+    /// such as `InSequence::<Record>::default`. The first protocol is the default.
+    pub fn validator<T: Trace + 'static>(mut self, new: impl Fn() -> T + 'static) -> Self {
+        self.validators.push(Box::new(move || Box::new(new())));
         self
     }
 
@@ -66,12 +75,33 @@ impl App {
 
     fn dispatch(&self, command: Command, console: &mut Console<'_>) -> Result<Status, Error> {
         match command {
+            Command::ValidateTrace(arguments) => arguments.run(self, console),
+            #[cfg(feature = "schema")]
+            Command::CheckSchema(arguments) => arguments.run(self, console),
             Command::Simulate(arguments) => arguments.run(self, console),
             Command::Replay(arguments) => arguments.run(self, console),
             Command::Merge(arguments) => arguments.run(self, console),
             Command::Completions(arguments) => arguments.run(self, console),
             Command::Man(arguments) => arguments.run(self, console),
         }
+    }
+
+    /// The protocols whose logs it can read.
+    pub(crate) fn validated(&self) -> impl Iterator<Item = &'static str> {
+        self.validators.iter().map(|new| new().format().protocol)
+    }
+
+    /// An empty trace of this protocol.
+    pub(crate) fn find_validator(&self, protocol: Option<&str>) -> Result<Box<dyn Trace>, Error> {
+        let mut traces = self.validators.iter().map(|new| new());
+        let found =
+            traces.find(|trace| protocol.is_none_or(|name| name == trace.format().protocol));
+        found.ok_or_else(|| {
+            Error::Input(match protocol {
+                Some(name) => unknown("protocol", name, self.validated()),
+                None => format!("{} has no protocol that writes logs", self.name),
+            })
+        })
     }
 
     pub(crate) fn find_simulator(

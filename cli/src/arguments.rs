@@ -5,13 +5,18 @@ use std::ffi::OsString;
 use clap::{FromArgMatches, Subcommand};
 use stepwell_core::text::list;
 
-use crate::{App, manual, merge, replay, simulate};
+use crate::{App, manual, merge, replay, simulate, validate};
 
 const STATUS: &str = "Exit status: 0 passed; 1 the system under test failed, or its trace is \
 incomplete; 2 the job could not be done.";
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Check that real nodes' logs are a run of the protocol
+    ValidateTrace(validate::Arguments),
+    /// Check each record of some logs against the JSON Schema
+    #[cfg(feature = "schema")]
+    CheckSchema(crate::schema::Arguments),
     /// Run a protocol under faults drawn from seeds
     Simulate(simulate::Arguments),
     /// Run a repro file again
@@ -38,6 +43,9 @@ pub(crate) fn grammar(app: &App) -> clap::Command {
         let mut after = examples.replace("  stepwell ", &format!("  {} ", app.name));
         if command.get_name() == "simulate" {
             after = format!("{}{after}", protocols(app));
+        }
+        if matches!(command.get_name(), "validate-trace" | "check-schema") {
+            after = format!("Protocols: {}\n\n{after}", list(app.validated()));
         }
         command.after_help(after)
     })

@@ -7,6 +7,8 @@ impl App {
     pub fn built_in() -> Self {
         // The first simulator and the first validator are the defaults.
         let app = Self::new("stepwell");
+        #[cfg(feature = "recovery")]
+        let app = app.validator(stepwell_recovery::RecoveryTrace::default);
         #[cfg(feature = "swim")]
         let app = app.simulator(<stepwell_swim::Membership>::new());
         app

@@ -28,8 +28,11 @@ mod merge;
 mod progress;
 mod replay;
 mod reporting;
+#[cfg(feature = "schema")]
+mod schema;
 mod signals;
 mod simulate;
+mod validate;
 
 pub use app::App;
 pub use console::Status;

@@ -37,6 +37,13 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     text.chars().map(escape).collect::<String>().into()
 }
 
+/// Cuts short a sentence that quotes far too much of a user's text.
+pub fn abridged(text: &str) -> Cow<'_, str> {
+    text.char_indices()
+        .nth(600)
+        .map_or(text.into(), |(end, _)| format!("{}...", &text[..end]).into())
+}
+
 /// [`printable`] for text of several lines, whose line ends stay.
 pub fn printable_lines(text: &str) -> String {
     text.split('\n').map(printable).collect::<Vec<_>>().join("\n")

@@ -8,6 +8,7 @@ mod line;
 mod paths;
 mod reader;
 mod scanner;
+mod schema;
 mod source;
 mod tail;
 #[cfg(test)]
@@ -16,6 +17,7 @@ mod tests;
 use std::fmt;
 
 pub use reader::{Entry, Reader};
+pub use schema::{SchemaReport, Violation};
 
 /// The most bytes that a record may have.
 pub const MAX_RECORD_BYTES: usize = 1 << 20;

@@ -13,6 +13,7 @@ use super::source::{self, QUEUE, Reading};
 use super::tail::Tail;
 use super::{Format, Place};
 use crate::Error;
+use crate::replay::{Mark, Refusal};
 
 /// A line of a log that concerns the protocol.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +27,20 @@ pub enum Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
+    /// The record, or why this breaks the `record` rule.
+    #[inline]
+    pub fn record(self) -> Result<&'a str, Refusal> {
+        let (mark, why) = match self {
+            Self::Record(record) => return Ok(record),
+            Self::Garbled(text) => {
+                let stray = text.find(char::REPLACEMENT_CHARACTER);
+                (stray.map_or(Mark::Record, Mark::Byte), "a record must be valid UTF-8")
+            }
+            Self::Alarm(_) => (Mark::Record, "a node says that it failed to write a record"),
+        };
+        Err(Refusal::Malformed(mark, why.to_owned()))
+    }
+
     /// Its text.
     pub fn text(self) -> &'a str {
         let (Self::Record(text) | Self::Garbled(text) | Self::Alarm(text)) = self;

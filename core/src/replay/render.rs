@@ -6,16 +6,13 @@ use annotate_snippets::{AnnotationKind, Element, Level, Origin, Renderer, Snippe
 use serde::de::IgnoredAny;
 
 use super::{Diagnostic, Location, Mark};
-use crate::text::printable;
+use crate::text::{abridged, printable};
 
 /// Wide enough for a whole record with short names. A longer one is cut around what is underlined.
 const WIDTH: usize = 200;
-/// The most characters of a message or a label, either of which may quote a log.
-const MAX_WORDS: usize = 600;
 
 pub(super) fn diagnostic(diagnostic: &Diagnostic, colour: bool) -> String {
     let title = Level::ERROR.primary_title(words(&diagnostic.message)).id(diagnostic.rule);
-    let mut groups = vec![];
     let mut elements: Vec<Element<'_>> = vec![];
     for (rank, location) in diagnostic.locations.iter().enumerate() {
         let origin = Origin::path(printable(&location.file)).line(location.line as usize);
@@ -33,16 +30,12 @@ pub(super) fn diagnostic(diagnostic: &Diagnostic, colour: bool) -> String {
         elements.push(Level::NOTE.message(format!("the node's last steps:{steps}")).into());
     }
     elements.extend(diagnostic.notes.iter().map(|note| Level::NOTE.message(words(note)).into()));
-    groups.push(title.elements(elements));
     let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
-    renderer.term_width(WIDTH).render(&groups) + "\n"
+    renderer.term_width(WIDTH).render(&[title.elements(elements)]) + "\n"
 }
 
 fn words(text: &str) -> String {
-    match text.char_indices().nth(MAX_WORDS) {
-        Some((end, _)) => format!("{}...", printable(&text[..end])),
-        None => printable(text).into_owned(),
-    }
+    printable(&abridged(text)).into_owned()
 }
 
 fn snippet(location: &Location, record: &str, kind: AnnotationKind) -> Element<'static> {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::{Judgement, Mark, Problem, Recording, Refusal, Report, Standing, Trace};
 use crate::Error;
-use crate::logs::{Entry, Format, Place, Reader};
+use crate::logs::{Format, Place, Reader};
 use crate::run::Run;
 use crate::text::list;
 
@@ -144,14 +144,7 @@ impl Progress<'_> {
         let burst = 64 + *records / 64;
         let patience = if job.wait.is_zero() { QUIET } else { POLL };
         reader.poll(patience, burst, |entry, place| {
-            let read = match entry {
-                Entry::Record(record) => trace.read(record, place),
-                Entry::Garbled(text) => Err(garbled(text)),
-                Entry::Alarm(_) => {
-                    Err(Refusal::Malformed(Mark::Record, "a node failed to write a record".into()))
-                }
-            };
-            match read {
+            match entry.record().and_then(|record| trace.read(record, place)) {
                 Ok(()) => *records += 1,
                 Err(Refusal::Limit(why)) => {
                     limit = Some((place, why)).filter(|_| refused.is_none());
@@ -193,11 +186,6 @@ impl Progress<'_> {
             .note("without --participants, each file given by name must hold a record");
         Some(hinted(problem))
     }
-}
-
-fn garbled(text: &str) -> Refusal {
-    let mark = text.find(char::REPLACEMENT_CHARACTER).map_or(Mark::Record, Mark::Byte);
-    Refusal::Malformed(mark, "a record must be valid UTF-8".into())
 }
 
 fn malformed(place: Place, mark: Mark, why: String) -> Problem {

@@ -1,0 +1,74 @@
+//! `check-schema`.
+
+use std::path::PathBuf;
+
+use jsonschema::Validator;
+use stepwell_core::logs::{SchemaReport, Violation};
+use stepwell_core::{Error, files};
+
+use crate::App;
+use crate::console::{Console, Status};
+use crate::junit::{self, Outcome};
+use crate::reporting::Format;
+
+const EXAMPLES: &str = "Examples:
+  stepwell check-schema workspace/*/out
+  stepwell check-schema --print > record.schema.json";
+
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Arguments {
+    /// A log, a directory of them (out, *.out, *.log, *.jsonl), or - for standard input
+    #[arg(value_name = "PATH", required_unless_present = "print")]
+    paths: Vec<PathBuf>,
+    /// The protocol; by default the first listed below
+    #[arg(long, value_name = "NAME")]
+    protocol: Option<String>,
+    /// Print the JSON Schema of a record
+    #[arg(long, visible_alias = "print-schema", conflicts_with_all = ["paths", "junit"])]
+    print: bool,
+    /// What to print on standard output
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    /// Also write JUnit XML to this file
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+}
+
+impl Arguments {
+    pub(crate) fn run(self, app: &App, console: &mut Console<'_>) -> Result<Status, Error> {
+        let format = app.find_validator(self.protocol.as_deref())?.format();
+        let unusable = |why: &str| Error::Input(format!("{}: {why}", format.protocol));
+        let schema = format.schema.ok_or_else(|| unusable("its records have no schema"))?;
+        if self.print {
+            return console.print(schema).map(|()| Status::Passed);
+        }
+        let validator = compile(schema).map_err(|why| unusable(&format!("bad schema: {why}")))?;
+        let report = SchemaReport::check(format, &self.paths, |record| {
+            if validator.is_valid(record) {
+                return vec![];
+            }
+            let violation = |error: jsonschema::ValidationError<'_>| Violation {
+                pointer: error.instance_path().to_string(),
+                message: error.to_string(),
+            };
+            validator.iter_errors(record).map(violation).collect()
+        })?;
+        console.print(&self.format.render(&report, || report.text()))?;
+        if let Some(path) = &self.junit {
+            let outcome = match report.passed() {
+                true => Outcome::Passed,
+                false => Outcome::Failed(report.sentence(), report.text()),
+            };
+            let cases = vec![("the records match the schema".to_owned(), outcome)];
+            files::write(path, junit::render(format.protocol, cases).as_bytes())?;
+        }
+        Ok(if report.passed() { Status::Passed } else { Status::Failed })
+    }
+}
+
+fn compile(schema: &str) -> Result<Validator, String> {
+    let schema = serde_json::from_str(schema).map_err(|error| error.to_string())?;
+    jsonschema::validator_for(&schema).map_err(|error| error.to_string())
+}

@@ -1,0 +1,243 @@
+//! Suspects when a record differs from the model, and the records that explain the model.
+
+use stepwell_core::replay::{Citation, Obstacle, Problem, Stop};
+use stepwell_core::text::count;
+use stepwell_core::{Model, NodeId};
+
+use super::numbering::{misplaced, odd_gossip};
+use super::suspect;
+use crate::trace::order::{Item, Ordered};
+use crate::trace::script::{RecoveryCluster, RecoveryScript};
+use crate::trace::store::{Execution, Log, Send};
+use crate::{Kind, Phase, RecoveryNode};
+
+/// A node at the turn where it failed.
+struct Scene<'a> {
+    run: &'a Ordered<'a>,
+    id: NodeId,
+    log: &'a Log,
+    node: &'a RecoveryNode,
+    /// Its executions before that turn, and those after it.
+    past: &'a [Execution],
+    future: &'a [Execution],
+}
+
+/// Explains why a node's turn failed.
+pub(in crate::trace) fn mismatch(
+    run: &Ordered<'_>,
+    script: &RecoveryScript<'_>,
+    cluster: &RecoveryCluster,
+    stop: &Stop,
+) -> Problem {
+    let (problem, id) = (stop.problem(script), stop.turn.node);
+    let (Some(node), Some(item)) = (cluster.observe(id), run.item(stop.turn)) else {
+        return problem;
+    };
+    let log = &run.store.logs[id];
+    let executed =
+        run.items(id).take(stop.turn.index).filter(|it| matches!(it, Item::Execution(_)));
+    let (past, future) = log.executions.split_at(executed.count());
+    let scene = Scene { run, id, log, node, past, future };
+    let difference = match &stop.obstacle {
+        Obstacle::Differs(differences) => Some((differences[0].field, differences[0].record)),
+        _ => None,
+    };
+    match item {
+        Item::Start => problem,
+        Item::Retry(batch) => scene.retry(batch, difference, problem),
+        Item::Execution(record) => scene.execution(record, difference.map(|it| it.0), problem),
+    }
+}
+
+/// Adds a mismatch in the part of an incomplete run that can be replayed, as its likely cause.
+pub(in crate::trace) fn with_mismatch(mut problem: Problem, mismatch: Option<Problem>) -> Problem {
+    let Some(mut mismatch) = mismatch.filter(|mismatch| mismatch.rule != "start") else {
+        return problem;
+    };
+    // A missing record is reason enough for a mismatch after it.
+    if matches!(problem.rule, "config" | "sequence" | "start") {
+        return problem;
+    }
+    problem.notes.insert(0, format!("the likely cause is that {}", mismatch.message));
+    problem.notes.extend(mismatch.notes);
+    problem.history = mismatch.history;
+    // The best suspect of each, and then the others.
+    let lead = mismatch.citations.first().map(|citation| citation.place);
+    let rest = mismatch.citations.iter().position(|citation| Some(citation.place) != lead);
+    let rest = mismatch.citations.split_off(rest.unwrap_or(mismatch.citations.len()));
+    let at = if problem.rule == "retry" { problem.citations.len().min(1) } else { 0 };
+    problem.citations.splice(at..at, mismatch.citations);
+    problem.citations.extend(rest);
+    problem
+}
+
+impl Scene<'_> {
+    /// The record that left the node in its phase, or with `timeout` in its timeout phase.
+    fn entered(&self, timeout: bool) -> Option<Citation> {
+        let phase = |each: &Execution| if timeout { each.post_timeout } else { each.post };
+        let (field, what) =
+            if timeout { ("post_timeout", "timeout phase") } else { ("post", "phase") };
+        let current = self.past.last().map_or(Phase::Gossiping, phase);
+        let since = self.past.iter().rev().take_while(|each| phase(each) == current).last();
+        Some(match since.filter(|_| current != Phase::Gossiping) {
+            Some(each) => {
+                Citation::new(each.line.place, field, format!("its {what} became {current} here"))
+            }
+            None => {
+                let label = format!("its {what} has been Gossiping since its start");
+                Citation::new(self.log.starts.first()?.line.place, "kind", label)
+            }
+        })
+    }
+
+    /// The record that gave the node its chosen location.
+    fn choice(&self, record: Option<&Execution>) -> Option<Citation> {
+        let chosen = self.node.chosen()?;
+        let kind = match self.node.phase() {
+            Phase::Joining => Kind::IAmOpenAccepted,
+            _ => Kind::GossipAccepted,
+        };
+        let from =
+            |each: &&Execution| each.received.is_some_and(|(source, _)| source.get() == chosen);
+        let source = self.past.iter().chain(record).filter(|each| each.kind == kind).find(from)?;
+        Some(match kind {
+            Kind::GossipAccepted => {
+                let label = "the greatest gossip that it stored, by view, seqno and then name";
+                Citation::new(source.line.place, "txid", label)
+            }
+            _ => Citation::new(source.line.place, "source", "it joins the sender of an IAmOpen"),
+        })
+    }
+
+    fn retry(
+        &self,
+        batch: &[Send],
+        difference: Option<(&str, usize)>,
+        mut problem: Problem,
+    ) -> Problem {
+        let store = self.run.store;
+        let (field, index) = difference.unwrap_or(("message", 0));
+        let send = &batch[index.min(batch.len() - 1)];
+        match field {
+            "txid" => {
+                let Some((first, own)) = self.run.first_gossip(self.id) else { return problem };
+                let sends = |like: &Send| {
+                    self.log.sends.iter().filter(|it| it.message == like.message).count()
+                };
+                let (agree, differ) = (sends(first), sends(send));
+                let label = format!(
+                    "its first gossip gives its txid as {own}, which is in {} against {differ}",
+                    count(agree, "send")
+                );
+                let at = if agree < differ { 0 } else { problem.citations.len() };
+                problem.citations.insert(at, Citation::new(first.line.place, "txid", label));
+            }
+            "target" if store.message(send.message) == crate::Message::Vote => {
+                let chose = self.past.iter().find(|each| each.chosen.is_some());
+                let cite =
+                    |each: &Execution| Citation::new(each.line.place, "chosen", "it chose here");
+                problem.citations.extend(chose.map(cite));
+            }
+            "target" => {
+                problem = problem.note("a retry sends to the locations in their configured order");
+                // A send that is out of place may be the one that the model expects here.
+                problem.citations.extend(self.stray(batch));
+            }
+            "batch" => problem = suspect(problem, self.stray(batch)),
+            _ => {
+                problem.citations.extend(self.stray(batch));
+                problem.citations.extend(self.entered(false));
+                let label = "which puts the retry in that phase";
+                problem = problem.cite(batch[0].line.place, "pre_version", label);
+            }
+        }
+        problem
+    }
+
+    /// The send that was logged far from the rest of its batch, if one was.
+    fn stray(&self, batch: &[Send]) -> Option<Citation> {
+        let gap = |pair: &[Send]| pair[1].line.sequence - pair[0].line.sequence;
+        let (head, tail) = (gap(batch.get(..2)?), gap(&batch[batch.len() - 2..]));
+        let send = if head > tail { &batch[0] } else { &batch[batch.len() - 1] };
+        let label = "logged apart from the rest of its batch";
+        (head.max(tail) > 1).then(|| Citation::new(send.line.place, "batch", label))
+    }
+
+    fn execution(&self, record: &Execution, field: Option<&str>, mut problem: Problem) -> Problem {
+        let mut explanation = vec![];
+        let mut suspects = vec![];
+        match field {
+            Some(field @ ("pre" | "pre_timeout")) => {
+                let timeout = field == "pre_timeout";
+                // The move that the record takes for granted may have been logged with a later version.
+                let overdue = self.future[1..].iter().find(|each| {
+                    let (before, after, needed) = match timeout {
+                        true => (each.pre_timeout, each.post_timeout, record.pre_timeout),
+                        false => (each.pre, each.post, record.pre),
+                    };
+                    after == needed
+                        && (before != after || (!timeout && each.kind == Kind::IAmOpenAccepted))
+                });
+                if let Some(each) = overdue {
+                    let label = "makes that move, but at a later version";
+                    let citation = Citation::new(each.line.place, "version", label);
+                    if each.line < record.line { &mut suspects } else { &mut explanation }
+                        .push(citation);
+                }
+                explanation.extend(self.entered(timeout));
+            }
+            Some("chosen") => explanation.extend(self.choice(Some(record))),
+            Some("post_timeout") => {
+                let note =
+                    "only a timeout moves the timeout phase, one step and no further than Opening";
+                problem = problem.note(note);
+            }
+            Some("post" | "open_kind") => problem = problem.note(self.tally(record)),
+            _ => explanation.extend(self.entered(false)),
+        }
+        if matches!(field, Some("post" | "chosen" | "open_kind") | None) {
+            let late = misplaced(self.log).into_iter().filter(|each| each.line != record.line);
+            explanation.extend(late.take(1).map(|each| {
+                Citation::new(each.line.place, "version", "out of step with its sequence")
+            }));
+            match record.pre {
+                Phase::Gossiping => explanation.extend(odd_gossip(self.log)),
+                Phase::Voting => {
+                    let votes =
+                        self.past.iter().rev().filter(|each| each.kind == Kind::VoteAccepted);
+                    let cite = |vote: &Execution| {
+                        Citation::new(vote.line.place, "source", "an earlier vote")
+                    };
+                    explanation.extend(votes.take(3).map(cite));
+                }
+                _ => {}
+            }
+        }
+        problem.citations.extend(explanation);
+        suspect(problem, suspects)
+    }
+
+    /// What the node had that decides whether it moves on.
+    fn tally(&self, record: &Execution) -> String {
+        let due = match (record.kind, record.pre == record.pre_timeout) {
+            (Kind::Timeout, true) => "; this timeout is due",
+            (Kind::Timeout, false) => "; this timeout is not due, as `pre` is not `pre_timeout`",
+            _ => "",
+        };
+        let locations = self.run.locations;
+        match record.pre {
+            Phase::Gossiping => format!(
+                "it has gossip from {} of {}; all of them, or a due timeout, end Gossiping{due}",
+                self.node.gossip_count(),
+                count(locations, "location"),
+            ),
+            Phase::Voting => format!(
+                "it has {}; {} open it by quorum, and a due timeout with fewer by failover{due}",
+                count(self.node.vote_count(), "vote"),
+                locations / 2 + 1,
+            ),
+            Phase::Opening => format!("only a due timeout ends Opening{due}"),
+            phase => format!("nothing ends {phase}"),
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! Suspects among sequences and versions.
+
+use std::collections::BTreeSet;
+
+use stepwell_core::logs::Place;
+use stepwell_core::replay::{Citation, Problem, Standing};
+
+use super::suspect;
+use crate::trace::order::Ordered;
+use crate::trace::store::{Execution, Line, Log};
+use crate::{Kind, Phase};
+
+/// Explains a repeat or a gap in `lines`, which are those of `log` in order.
+pub(in crate::trace) fn sequence(
+    run: &Ordered<'_>,
+    log: &Log,
+    lines: &[Line],
+    mut problem: Problem,
+) -> Problem {
+    let place = |sequence: Option<u64>| {
+        let at = lines.binary_search_by_key(&sequence?, |line| line.sequence).ok()?;
+        Some(lines[at].place)
+    };
+    // Whether a line stands where the record with this sequence would have been written.
+    let slot = |sequence: u64| {
+        let (before, after) = (place(sequence.checked_sub(1)), place(sequence.checked_add(1)));
+        move |at: Place| {
+            before.or(after).is_some_and(|near| near.log() == at.log())
+                && before.is_none_or(|before| before < at)
+                && after.is_none_or(|after| at < after)
+        }
+    };
+    if problem.standing == Standing::Invalid {
+        let Some(pair) = lines.windows(2).find(|pair| pair[0].sequence == pair[1].sequence) else {
+            return problem;
+        };
+        let fits = slot(pair[0].sequence);
+        if fits(pair[1].place) && !fits(pair[0].place) {
+            problem.citations.reverse();
+        }
+        return problem;
+    }
+
+    let Some(missing) = (0..).zip(lines).find(|(at, line)| line.sequence != *at).map(|gap| gap.0)
+    else {
+        return problem;
+    };
+    let fits = slot(missing);
+    // A node's last record is stranded when it does not follow on from the one before it.
+    let stranded = |log: &Log| {
+        let last = log.lines().max()?;
+        let follows = log.lines().any(|line| Some(line.sequence) == last.sequence.checked_sub(1));
+        (!follows).then_some(last)
+    };
+    let mut suspects = vec![];
+    for (_, other) in run.participants().filter(|(_, other)| !std::ptr::eq(*other, log)) {
+        let stranded = stranded(other);
+        let strays = other.lines().filter(|line| line.sequence == missing);
+        let label = format!("has the missing sequence, so it may be node {}'s", log.name);
+        let strays = strays.filter(|line| fits(line.place) || Some(*line) == stranded);
+        suspects.extend(strays.map(|line| Citation::new(line.place, "node", &label)));
+    }
+    // With one record missing and one stranded, the two are likely the same.
+    let alone = lines.len() < 2 || lines[lines.len() - 2].sequence < lines.len() as u64;
+    let label = format!("stands apart from the node's other records; it may be {missing}");
+    let last = stranded(log).filter(|last| alone && last.sequence > missing + 1);
+    suspects.extend(last.map(|line| Citation::new(line.place, "sequence", label)));
+    suspect(problem, suspects)
+}
+
+/// Cites two writes at one version, the one that is likelier wrong first.
+pub(in crate::trace) fn clash(log: &Log, pair: &[Execution], mut problem: Problem) -> Problem {
+    let misplaced = misplaced(log);
+    let mut pair = [&pair[1], &pair[0]];
+    pair.sort_by_key(|write| {
+        (!is_erratic(write), !misplaced.iter().any(|other| other.line == write.line))
+    });
+    for write in pair {
+        let why = match write.kind {
+            Kind::VoteAccepted => "every vote is one",
+            Kind::IAmOpenAccepted => "every IAmOpen is one",
+            _ if write.pre != write.post => "`post` differs from `pre`",
+            _ => "`post_timeout` differs from `pre_timeout`",
+        };
+        problem = problem.cite(write.line.place, "version", format!("a write, since {why}"));
+    }
+    problem
+}
+
+/// Whether an execution changes a phase in a way that no execution of its kind does.
+fn is_erratic(execution: &Execution) -> bool {
+    use Phase::{Gossiping, Open, Opening, Voting};
+    let Execution { kind, pre, post, pre_timeout, post_timeout, .. } = *execution;
+    let forward = matches!((pre, post), (Gossiping, Voting) | (Voting, Opening) | (Opening, Open));
+    (pre != post && !forward) || (pre_timeout != post_timeout && kind != Kind::Timeout)
+}
+
+/// The executions whose versions are furthest out of step with their sequences, furthest first.
+pub(super) fn misplaced(log: &Log) -> Vec<&Execution> {
+    let mut logged: Vec<usize> = (0..log.executions.len()).collect();
+    logged.sort_by_key(|&at| log.executions[at].line);
+    let moved = logged.into_iter().enumerate().map(|(rank, at)| (rank.abs_diff(at), at));
+    let mut moved: Vec<_> = moved.filter(|&(distance, _)| distance > 1).collect();
+    moved.sort_unstable_by_key(|&(distance, at)| (std::cmp::Reverse(distance), at));
+    moved.into_iter().take(2).map(|(_, at)| &log.executions[at]).collect()
+}
+
+/// The gossip whose version says that it was new when its source says that it was not, or the
+/// other way round.
+pub(super) fn odd_gossip(log: &Log) -> Vec<Citation> {
+    let mut version = log.starts.first().map(|start| start.version);
+    let (mut sources, mut odd) = (BTreeSet::new(), vec![]);
+    let mut first = std::collections::BTreeMap::new();
+    for execution in log.executions.iter().take_while(|each| each.pre == Phase::Gossiping) {
+        let wrote = version.replace(execution.version) != Some(execution.version);
+        let Some((source, _)) = execution.received else { continue };
+        if execution.kind != Kind::GossipAccepted {
+            continue;
+        }
+        let place = execution.line.place;
+        match (sources.insert(source), wrote) {
+            (true, false) => {
+                odd.push(Citation::new(
+                    place,
+                    "source",
+                    "a new source, yet it took no new version",
+                ));
+            }
+            (false, true) => {
+                odd.push(Citation::new(
+                    place,
+                    "source",
+                    "a known source, yet it took a new version",
+                ));
+                odd.push(Citation::new(first[&source], "source", "the first gossip from it"));
+            }
+            _ => {}
+        }
+        first.entry(source).or_insert(place);
+        if odd.len() >= 2 {
+            break;
+        }
+    }
+    odd
+}

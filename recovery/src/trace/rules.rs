@@ -1,0 +1,202 @@
+//! The rules that a node's own records must keep, whatever the model says.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use stepwell_core::replay::{Problem, check_sequence};
+use stepwell_core::text::count;
+
+use super::order::{Ordered, batches};
+use super::store::{Execution, Id, Log, Send, Start, Store};
+use super::{blame, first};
+
+const TWO_RUNS: &str = "these look like the logs of two runs mixed together";
+
+/// The `config` rule. Numbers the nodes by the configuration that most `start` records give, and
+/// returns its number of locations, which is 0 if there is no valid one.
+pub(super) fn config(store: &mut Store) -> (usize, Option<Problem>) {
+    let logs = store.logs.iter();
+    let mut starts: Vec<_> =
+        logs.flat_map(|log| log.starts.iter().map(move |start| (log, start))).collect();
+    starts.sort_unstable_by_key(|(_, start)| start.line.place);
+    let mut support: BTreeMap<&[Id], usize> = BTreeMap::new();
+    starts.iter().for_each(|(_, start)| *support.entry(&start.locations).or_default() += 1);
+    let supporters = |start: &Start| support[&*start.locations];
+    let Some(&(log, usual)) = starts.iter().rev().max_by_key(|(_, start)| supporters(start)) else {
+        let lines = store.logs.iter().flat_map(Log::lines);
+        let problem = Problem::incomplete("config", "no log has a `start` record");
+        let first = lines.map(|line| line.place).min();
+        let label = "the first record, which needs a `start` before it";
+        return (0, first.map(|place| problem.cite(place, "kind", label)));
+    };
+    let field = "expected_locations";
+    let malformed = |(log, start): &(&Log, &Start)| {
+        let why = flaw(store, &start.locations)?;
+        let message = format!("node {}'s `{field}` {why}", log.name);
+        Some(Problem::invalid("config", message).cite(start.line.place, field, why))
+    };
+    let different = |(other, start): &(&Log, &Start)| {
+        (start.locations != usual.locations).then_some(())?;
+        let set = |start: &Start| start.locations.iter().copied().collect::<BTreeSet<Id>>();
+        let (ours, theirs) = (set(usual), set(start));
+        let how =
+            if ours == theirs { "the same locations in another order" } else { "other locations" };
+        let message = match std::ptr::eq(log, *other) {
+            true => format!("node {} starts again, and expects {how}", log.name),
+            false => format!("nodes {} and {} differ in `{field}`", other.name, log.name),
+        };
+        let agreed = format!("as in {}", count(supporters(usual), "`start` record"));
+        let problem = Problem::invalid("config", message).cite(start.line.place, field, how).cite(
+            usual.line.place,
+            field,
+            agreed,
+        );
+        let two_runs =
+            ours.is_disjoint(&theirs) || std::ptr::eq(log, *other) || supporters(start) > 1;
+        Some(if two_runs { problem.note(TWO_RUNS) } else { problem })
+    };
+    let problem = starts.iter().find_map(malformed).or_else(|| starts.iter().find_map(different));
+    if flaw(store, &usual.locations).is_some() {
+        return (0, problem);
+    }
+    let locations = usual.locations.clone();
+    store.put_first(&locations);
+    (locations.len(), problem)
+}
+
+/// Why these locations are not a configuration.
+fn flaw(store: &Store, locations: &[Id]) -> Option<String> {
+    let mut sorted = locations.to_vec();
+    sorted.sort_unstable();
+    match sorted.windows(2).find(|pair| pair[0] == pair[1]) {
+        Some(pair) => Some(format!("names {} twice", store.name(pair[0].get()))),
+        None if sorted.is_empty() => Some("is empty".to_owned()),
+        None if sorted.iter().any(|id| store.name(id.get()).is_empty()) => {
+            Some("has an empty name".to_owned())
+        }
+        None => None,
+    }
+}
+
+/// The `sequence` rule.
+pub(super) fn sequence(run: &Ordered<'_>) -> Option<Problem> {
+    // A node with few records is likelier to be a wrong name than to have lost the rest.
+    let mut logs: Vec<&Log> = run.participants().map(|(_, log)| log).collect();
+    logs.retain(|log| !is_dense(log));
+    logs.sort_by_key(|log| std::cmp::Reverse(log.len()));
+    let check = |log: &Log| {
+        let mut lines: Vec<_> = log.lines().collect();
+        lines.sort();
+        let numbers = lines.iter().map(|line| (line.sequence, line.place));
+        Some((check_sequence(&log.name, numbers)?, lines))
+    };
+    let problems = logs.iter().filter_map(|log| Some((log, check(log)?)));
+    let (log, (problem, lines)) = problems.min_by_key(|(_, (problem, _))| problem.standing)?;
+    Some(blame::sequence(run, log, &lines, problem))
+}
+
+/// Whether a node's sequences are 0, 1, 2 and so on, in any order.
+fn is_dense(log: &Log) -> bool {
+    let mut seen = vec![false; log.len()];
+    log.lines().all(|line| {
+        let slot = usize::try_from(line.sequence).ok().and_then(|at| seen.get_mut(at));
+        slot.is_some_and(|seen| !std::mem::replace(seen, true))
+    })
+}
+
+/// The `start` rule.
+pub(super) fn start(run: &Ordered<'_>) -> Option<Problem> {
+    first(run.participants().filter_map(|(_, log)| {
+        let name = &log.name;
+        let Some(start) = log.starts.first() else {
+            let problem = Problem::incomplete("start", format!("no log has node {name}'s `start`"));
+            return Some(problem.cite(log.lines().min()?.place, "node", "its first record"));
+        };
+        if let Some(again) = log.starts.get(1) {
+            let problem = Problem::invalid("start", format!("node {name} starts twice"))
+                .cite(again.line.place, "kind", "it starts again here")
+                .cite(start.line.place, "kind", "it first starts here");
+            return Some(problem.note("these may be the logs of two runs mixed together"));
+        }
+        let early = |each: &&Execution| (each.version, !each.is_write()) < (start.version, true);
+        let execution = log.executions.first().filter(early)?;
+        let (version, what) = (execution.version, access(execution));
+        let message = format!(
+            "node {name} has a {what} at version {version}, but starts at {}",
+            start.version
+        );
+        let rule = match execution.is_write() {
+            true => "a write must come after the start",
+            false => "a read cannot come before the start",
+        };
+        let mut problem = Problem::invalid("start", message)
+            .cite(execution.line.place, "version", rule)
+            .cite(start.line.place, "version", "the start");
+        // Its retries say where the node itself thought that it started.
+        if log.sends.first().is_some_and(|send| send.pre_version < start.version) {
+            problem.citations.reverse();
+            let label = "its first retry read an earlier version too";
+            problem = problem.cite(log.sends[0].line.place, "pre_version", label);
+        }
+        Some(problem)
+    }))
+}
+
+fn access(execution: &Execution) -> &'static str {
+    if execution.is_write() { "write" } else { "read" }
+}
+
+/// The `commit-order` rule.
+pub(super) fn commit_order(run: &Ordered<'_>) -> Option<Problem> {
+    run.participants().find_map(|(_, log)| {
+        let clash = |pair: &&[Execution]| pair[0].version == pair[1].version && pair[1].is_write();
+        let pair = log.executions.windows(2).find(clash)?;
+        let message = format!("node {} has two writes at version {}", log.name, pair[0].version);
+        Some(blame::clash(log, pair, Problem::invalid("commit-order", message)))
+    })
+}
+
+/// The `retry` rule.
+pub(super) fn retry(run: &Ordered<'_>) -> Option<Problem> {
+    let divided = |log: &Log| {
+        let differ =
+            |batch: &&[Send]| batch.iter().any(|send| send.pre_version != batch[0].pre_version);
+        let batch = batches(log).find(differ)?;
+        let message = format!(
+            "the sends of node {}'s batch {} differ in `pre_version`",
+            log.name, batch[0].batch
+        );
+        Some(blame::divided(log, batch, Problem::invalid("retry", message)))
+    };
+    let short = |(node, log): (_, &Log)| {
+        let batch = batches(log).find(|batch| batch.len() < run.full_length(batch))?;
+        let (number, sends, full) = (batch[0].batch, batch.len(), run.full_length(batch));
+        let message = format!("node {}'s batch {number} has {sends} of its {full} sends", log.name);
+        Some(blame::short(run, node, batch, Problem::incomplete("retry", message)))
+    };
+    let unanchored = |(node, log): (_, &Log)| {
+        let mut known = log.starts.first().map(|start| start.version);
+        let batch = batches(log).find(|batch| {
+            let version = batch[0].pre_version;
+            let found = known == Some(version) || is_anchor(log, version);
+            known = Some(version);
+            !found
+        })?;
+        let Send { batch: number, pre_version, .. } = batch[0];
+        let message = format!(
+            "node {}'s batch {number} read version {pre_version}, \
+             but no log has its start or a write at that version",
+            log.name
+        );
+        Some(blame::unanchored(run, node, batch, Problem::incomplete("retry", message)))
+    };
+    (run.participants().find_map(|(_, log)| divided(log)))
+        .or_else(|| run.participants().find_map(short))
+        .or_else(|| run.participants().find_map(unanchored))
+}
+
+/// Whether a node started or wrote at `version`.
+fn is_anchor(log: &Log, version: u64) -> bool {
+    let at = log.executions.partition_point(|execution| execution.version < version);
+    log.starts.first().is_some_and(|start| start.version == version)
+        || log.executions.get(at).is_some_and(|each| each.version == version && each.is_write())
+}

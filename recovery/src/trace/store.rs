@@ -1,0 +1,212 @@
+//! Keeps records in a few dozen bytes each.
+
+use rustc_hash::FxHashMap;
+use stepwell_core::NodeId;
+use stepwell_core::logs::Place;
+use stepwell_core::replay::{MAX_NODES, Refusal};
+
+use crate::{Kind, Message, MessageKind, Name, OpenKind, Phase, Record};
+
+/// A [`NodeId`] in two bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Id(u16);
+
+impl Id {
+    #[inline]
+    pub(super) fn get(self) -> NodeId {
+        self.0.into()
+    }
+}
+
+/// A [`Message`] in four bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct MessageId(u32);
+
+/// What every record has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Line {
+    pub(super) sequence: u64,
+    pub(super) place: Place,
+}
+
+pub(super) struct Start {
+    pub(super) line: Line,
+    pub(super) version: u64,
+    pub(super) locations: Vec<Id>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Send {
+    pub(super) line: Line,
+    pub(super) batch: u64,
+    pub(super) pre_version: u64,
+    pub(super) target: Id,
+    pub(super) message: MessageId,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Execution {
+    pub(super) line: Line,
+    pub(super) version: u64,
+    pub(super) kind: Kind,
+    /// The source and the message, unless it is a timeout.
+    pub(super) received: Option<(Id, MessageId)>,
+    pub(super) pre: Phase,
+    pub(super) pre_timeout: Phase,
+    pub(super) post: Phase,
+    pub(super) post_timeout: Phase,
+    pub(super) chosen: Option<Id>,
+    pub(super) open_kind: Option<OpenKind>,
+    pub(super) restart: bool,
+}
+
+impl Execution {
+    #[inline]
+    pub(super) fn is_write(&self) -> bool {
+        matches!(self.kind, Kind::VoteAccepted | Kind::IAmOpenAccepted)
+            || (self.pre, self.pre_timeout) != (self.post, self.post_timeout)
+    }
+}
+
+/// One name, and the records of the node that has it.
+#[derive(Default)]
+pub(super) struct Log {
+    pub(super) name: String,
+    pub(super) starts: Vec<Start>,
+    pub(super) sends: Vec<Send>,
+    pub(super) executions: Vec<Execution>,
+}
+
+impl Log {
+    pub(super) fn len(&self) -> usize {
+        self.starts.len() + self.sends.len() + self.executions.len()
+    }
+
+    /// The lines of all its records, in no particular order.
+    pub(super) fn lines(&self) -> impl Iterator<Item = Line> {
+        let starts = self.starts.iter().map(|start| start.line);
+        let sends = self.sends.iter().map(|send| send.line);
+        starts.chain(sends).chain(self.executions.iter().map(|execution| execution.line))
+    }
+}
+
+/// The records of a run, by node. Every name that a record mentions is a node.
+#[derive(Default)]
+pub(super) struct Store {
+    pub(super) logs: Vec<Log>,
+    ids: FxHashMap<Box<str>, Id>,
+    messages: Vec<Message>,
+    message_ids: FxHashMap<Message, MessageId>,
+}
+
+impl Store {
+    /// Keeps a record that has the fields of its kind.
+    #[inline]
+    pub(super) fn add(&mut self, record: &Record<'_>, place: Place) -> Result<(), Refusal> {
+        const CHECKED: &str = "the record has the fields of its kind";
+        let line = Line { sequence: record.sequence.expect(CHECKED), place };
+        // Taken first, so that the locations are usually numbered in order already.
+        let locations = match &record.expected_locations {
+            Some(names) if names.len() > MAX_NODES => return Err(Refusal::too_many_nodes()),
+            Some(names) => names.iter().map(|name| self.id(name)).collect::<Result<_, _>>()?,
+            None => vec![],
+        };
+        let node = self.id(record.node.as_ref().expect(CHECKED))?.get();
+        let peer = record.source.as_ref().or(record.target.as_ref());
+        let peer = peer.map(|name| self.id(name)).transpose()?;
+        let kind = record.kind.expect(CHECKED);
+        let message = match (record.txid, kind, record.message) {
+            (Some(txid), ..) => Message::Gossip(txid),
+            (_, Kind::VoteAccepted, _) | (.., Some(MessageKind::Vote)) => Message::Vote,
+            _ => Message::IAmOpen,
+        };
+        let exchange = peer.map(|peer| (peer, self.message_id(message)));
+        match kind {
+            Kind::Start => {
+                let version = record.version.expect(CHECKED);
+                self.logs[node].starts.push(Start { line, version, locations });
+            }
+            Kind::Send => {
+                let (target, message) = exchange.expect(CHECKED);
+                let (batch, pre_version) = record.batch.zip(record.pre_version).expect(CHECKED);
+                self.logs[node].sends.push(Send { line, batch, pre_version, target, message });
+            }
+            _ => {
+                let chosen = record.chosen.as_ref().map(|name| self.id(name)).transpose()?;
+                self.logs[node].executions.push(Execution {
+                    line,
+                    version: record.version.expect(CHECKED),
+                    kind,
+                    received: exchange,
+                    pre: record.pre.expect(CHECKED),
+                    pre_timeout: record.pre_timeout.expect(CHECKED),
+                    post: record.post.expect(CHECKED),
+                    post_timeout: record.post_timeout.expect(CHECKED),
+                    chosen,
+                    open_kind: record.open_kind,
+                    restart: record.restart == Some(true),
+                });
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn id(&mut self, Name(name): &Name<'_>) -> Result<Id, Refusal> {
+        match self.ids.get(&**name) {
+            Some(&id) => Ok(id),
+            None => self.introduce(name),
+        }
+    }
+
+    #[cold]
+    fn introduce(&mut self, name: &str) -> Result<Id, Refusal> {
+        if self.logs.len() == MAX_NODES {
+            return Err(Refusal::too_many_nodes());
+        }
+        let id = Id(self.logs.len() as u16);
+        self.logs.push(Log { name: name.to_owned(), ..Log::default() });
+        self.ids.insert(name.into(), id);
+        Ok(id)
+    }
+
+    #[inline]
+    fn message_id(&mut self, message: Message) -> MessageId {
+        *self.message_ids.entry(message).or_insert_with(|| {
+            self.messages.push(message);
+            MessageId(self.messages.len() as u32 - 1)
+        })
+    }
+
+    #[inline]
+    pub(super) fn message(&self, id: MessageId) -> Message {
+        self.messages[id.0 as usize]
+    }
+
+    pub(super) fn name(&self, node: NodeId) -> &str {
+        &self.logs[node].name
+    }
+
+    /// Numbers the nodes anew: `first`, which must be distinct, and then the others.
+    pub(super) fn put_first(&mut self, first: &[Id]) {
+        if first.iter().enumerate().all(|(position, id)| id.get() == position) {
+            return;
+        }
+        let mut order: Vec<NodeId> = (0..self.logs.len()).collect();
+        order.sort_by_cached_key(|&old| first.iter().position(|id| id.get() == old).ok_or(old));
+        let mut renamed = vec![Id(0); order.len()];
+        for (new, &old) in order.iter().enumerate() {
+            renamed[old] = Id(new as u16);
+        }
+        self.logs = order.iter().map(|&old| std::mem::take(&mut self.logs[old])).collect();
+        let rename = |id: &mut Id| *id = renamed[id.get()];
+        self.ids.values_mut().for_each(rename);
+        for log in &mut self.logs {
+            log.starts.iter_mut().flat_map(|start| &mut start.locations).for_each(rename);
+            log.sends.iter_mut().for_each(|send| rename(&mut send.target));
+            for Execution { received, chosen, .. } in &mut log.executions {
+                received.iter_mut().map(|(source, _)| source).chain(chosen).for_each(rename);
+            }
+        }
+    }
+}
