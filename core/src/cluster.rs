@@ -65,6 +65,7 @@ impl<N: Node, F: InFlight<N::Message>> Model for Cluster<N, F> {
     #[inline]
     fn enabled(&self, action: &Self::Action) -> Enabled {
         match (&action.input, self.observe(action.node)) {
+            _ if action.node >= self.slots.len() => Enabled::no("start", "there is no such node"),
             // Even a node that is up can start: a crash leaves no record in a real log.
             (Input::Start { .. }, _) => Enabled::Yes,
             (_, None) => Enabled::no("start", "the node is not up"),

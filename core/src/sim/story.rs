@@ -48,7 +48,7 @@ fn choose(run: &Run, violation: &Violation) -> Vec<usize> {
     let culprit = steps[last].time == violation.time && steps[last].node.is_some();
 
     // Walk back. Each node's steps are in the past from the first that is found to be.
-    let mut reached = vec![violation.nodes.is_empty() && !culprit; run.nodes.len()];
+    let mut reached = vec![violation.nodes.is_empty(); run.nodes.len()];
     let suspects = violation.nodes.iter().copied().chain(steps[last].node.filter(|_| culprit));
     suspects.filter(|&node| node < run.nodes.len()).for_each(|node| reached[node] = true);
     let mut causes = vec![false; steps.len()];

@@ -86,7 +86,9 @@ impl Report {
         let Failure { property, message, .. } = failure;
         let mut text = match failure.seed {
             None => format!("{property} failed\n"),
-            Some(seed) if self.seeds == 1 => format!("{property} failed in seed {seed}\n"),
+            Some(seed) if self.seeds == 1 || self.stopped == Some(Stop::FirstFailure) => {
+                format!("{property} failed in seed {seed}\n")
+            }
             Some(seed) => {
                 let (failed, all) = (failure.count, self.seeds);
                 format!("{property} failed in {failed} of {all} seeds, first in seed {seed}\n")

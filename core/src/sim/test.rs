@@ -1,12 +1,13 @@
 //! A sweep inside an ordinary `#[test]`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{env, fs, thread};
 
 use super::{
     Document, Failure, Output, Protocol, Replay, Report, Seeds, Simulation, Simulator, Sweep,
     Verdict,
 };
+use crate::text::printable_lines;
 use crate::{Error, files};
 
 /// The environment variable that picks a seed, or a range such as `0..100000`.
@@ -37,8 +38,7 @@ pub struct Test<'a> {
 impl<'a> Test<'a> {
     /// A swarm of 1,000 seeds.
     pub fn new(simulator: &'a dyn Simulator) -> Self {
-        let package = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default());
-        let repros = package.join("stepwell-repros").join(files::safe_name(&test_name()));
+        let repros = package().join("stepwell-repros").join(files::safe_name(&test_name()));
         Self {
             simulator,
             seeds: Seeds::new(0, 1_000),
@@ -111,12 +111,13 @@ impl<'a> Test<'a> {
                 text +=
                     &format!("  Run this seed again: {SEED}={seed} cargo test {}\n", test_name());
             }
-            if let Some(path) = repro {
+            if let Some(path) = repro.as_deref().map(Path::new) {
+                let path = path.strip_prefix(package()).unwrap_or(path).display();
                 text += &format!("  Saved as {path}, which runs first from now on.\n");
             }
         }
         text.extend(simulated.errors.iter().map(|error| format!("No repro was saved: {error}\n")));
-        Err(crate::text::printable_lines(&(text + &report.sentence())))
+        Err(printable_lines(&if text.is_empty() { report.sentence() } else { text }))
     }
 
     fn first_failing_repro(&self) -> Result<Option<Report>, Error> {
@@ -148,6 +149,10 @@ fn choose(text: &str) -> Result<Seeds, String> {
         seeds if seeds.is_endless() => Err("a test's range needs an end".to_owned()),
         seeds => Ok(seeds),
     }
+}
+
+fn package() -> PathBuf {
+    env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default().into()
 }
 
 /// The test harness names each test's thread after it.

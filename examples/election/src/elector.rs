@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use stepwell_core::{Context, Node, NodeId, State, Time};
+use stepwell_core::{Context, Node, NodeId, State, Time, TimerId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Message {
@@ -32,7 +32,7 @@ pub struct Elector {
     pub role: Role,
     pub voted_for: Option<NodeId>,
     votes: BTreeSet<NodeId>,
-    timeout: Option<stepwell_core::TimerId>,
+    timeout: Option<TimerId>,
 }
 
 impl Node for Elector {
@@ -47,7 +47,7 @@ impl Node for Elector {
 
     // What is copied from `self` is what the node keeps on disk.
     fn restart(self, _: &(), cx: &mut Context<Self>) -> Self {
-        let mut node = Self { term: self.term, ..Self::default() };
+        let mut node = Self { term: self.term, voted_for: self.voted_for, ..Self::default() };
         node.reset_timeout(cx);
         cx.every(Time::millis(100), Timer::Heartbeat);
         node

@@ -1,4 +1,5 @@
 pub mod elector;
+pub mod trace;
 
 use std::collections::BTreeMap;
 

@@ -1,3 +1,9 @@
+use election::trace::{Record, Writer};
+use stepwell_core::replay::InSequence;
+
 fn main() -> std::process::ExitCode {
-    stepwell::App::new("election").simulator(election::election()).main()
+    stepwell::App::new("election")
+        .simulator(election::election().logs(Writer::default()))
+        .validator(InSequence::<Record>::default)
+        .main()
 }

@@ -1,0 +1,71 @@
+//! `simulate`, `replay` and `merge`, across processes.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+
+use crate::{Finished, Sandbox};
+
+#[test]
+fn one_seed_gives_one_log() {
+    let log = |seed| Sandbox::new().run(&format!("simulate --seed {seed} --log-level trace")).err;
+    let first = log(42);
+    assert!(first.lines().count() > 100 && first.contains("TRACE step{time=0s node=0}: start"));
+    assert!(first == log(42) && first != log(43));
+}
+
+#[test]
+fn threads_and_shards_change_nothing_in_a_report() {
+    let sandbox = Sandbox::new();
+    let sweep = |rest: &str| {
+        sandbox.run(&format!("simulate --seeds 0..40 --bug stale-dead --format json {rest}"))
+    };
+    let whole = sweep("--jobs 1");
+    assert_eq!((whole.status, &whole.json()["verdict"]), (1, &"fail".into()));
+    assert_eq!(sweep("--jobs 3").out, whole.out);
+
+    for shard in 1..=2 {
+        sandbox.write(&format!("{shard}.json"), &sweep(&format!("--shard {shard}/2")).out);
+    }
+    let merged = sandbox.run("merge 2.json 1.json --format json");
+    assert_eq!((merged.status, merged.out), (1, whole.out));
+    let partial = sandbox.run("merge 1.json");
+    assert!(partial.status == 2 && partial.err.contains("shard 2/2 is missing"));
+}
+
+#[test]
+fn the_command_that_a_failure_prints_runs_it_again() {
+    let sandbox = Sandbox::new();
+    let found =
+        sandbox.run("simulate --seeds 0..200 --fail-fast --bug stale-dead --junit junit.xml");
+    let again = found.out.lines().find_map(|line| line.split_once("Run it again: stepwell "));
+    let again = again.unwrap().1;
+    let replayed = sandbox.run(again);
+    assert!(
+        replayed.status == 1 && replayed.out.contains("This is the run that the file recorded")
+    );
+    assert_eq!(sandbox.run(&format!("{again} --no-bug")).status, 0);
+
+    let junit = sandbox.read("junit.xml");
+    assert!(junit.contains("<testcase name=\"monotonic-view\"") && junit.contains("<failure "));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_signal_ends_a_sweep_with_a_report_that_is_not_a_pass() {
+    for signal in ["-INT", "-TERM"] {
+        let sandbox = Sandbox::new();
+        let mut command =
+            sandbox.command("simulate --seeds 0..999999999 --format json --log-level info");
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut log = BufReader::new(child.stderr.take().unwrap()).lines();
+        assert!(log.any(|line| line.unwrap().contains("seed 3:")));
+        let kill = format!("kill {signal} {}", child.id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        log.for_each(drop);
+
+        let finished = Finished::from(child.wait_with_output().unwrap());
+        let report = finished.json();
+        assert_eq!((finished.status, &report["verdict"]), (2, &"unfinished".into()));
+        assert_eq!(report["ran"][0], format!("0..{}", report["seeds"]));
+    }
+}
