@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::ArgGroup;
 use stepwell_core::Error;
-use stepwell_core::sim::{Document, Output, Seeds, Shard, Sweep};
+use stepwell_core::sim::{Document, Output, Progress, Seeds, Shard, Sweep};
 
 use crate::console::{Console, Logging, Status};
 use crate::reporting::Reporting;
@@ -112,9 +112,10 @@ impl Arguments {
         let simulated = {
             let bar = progress::bar(sweep.slice()?, console.owns_process && !sweep.output.trace);
             let shown = !bar.is_hidden();
-            let progress = &|| {
-                if shown {
-                    bar.inc(1)
+            let progress = &|progress| {
+                signals::track(progress);
+                if shown && matches!(progress, Progress::Ended(_)) {
+                    bar.inc(1);
                 }
             };
             self.extras.logging.around(|| simulator.sweep(&Sweep { progress, ..sweep }))?

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Findings, World};
 use crate::Networked;
+use crate::sim::{Findings, World};
 
 /// One step that a model has just taken.
 pub struct Step<'a, M: Networked> {

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Checker, FaultKind, Logger, Plan, Settings};
+use crate::sim::{Checker, FaultKind, Logger, Plan, Settings};
 use crate::{Networked, Rng, Time};
 
 /// A system under test: how to configure it, build it and judge it.

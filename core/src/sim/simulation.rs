@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::RangeInclusive;
 
-use super::{
+use crate::sim::{
     BadSetting, Checker, Declaration, FaultKind, Findings, Liveness, Logger, Property, Protocol,
     Settings, Setup, Step, World,
 };

@@ -1,15 +1,14 @@
 //! The simulator's jobs, from a request to a report, for a protocol of any type.
 
-use super::report::{Failure, Job, Replayed, Report, Stop};
-use super::repro::{Recorded, Repro};
-use super::shrink::{Case, shrink};
-use super::sweep::{DETERMINISM, Output, quietly};
-use super::{
-    Declaration, Document, Execution, Plan, Protocol, Scenario, Seeds, Sweep, Until, recording,
-    story, validity,
-};
 use crate::Error;
 use crate::run::Run;
+use crate::sim::observer::recording;
+use crate::sim::plan::validity;
+use crate::sim::repro::shrink::{Case, shrink};
+use crate::sim::repro::{Recorded, Repro, story};
+use crate::sim::sweep::report::{Failure, Job, Replayed, Report, Stop};
+use crate::sim::sweep::{DETERMINISM, Output, quietly};
+use crate::sim::{Declaration, Document, Execution, Plan, Protocol, Scenario, Seeds, Sweep, Until};
 use crate::text::{count, unknown};
 
 /// What a sweep or a replay gives.

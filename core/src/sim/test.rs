@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs, thread};
 
-use super::{
+use crate::sim::{
     Document, Failure, Output, Protocol, Replay, Report, Seeds, Simulation, Simulator, Sweep,
     Verdict,
 };

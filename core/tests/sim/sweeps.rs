@@ -57,7 +57,11 @@ fn a_sweep_for_a_length_of_time_says_how_far_it_got() {
 
 fn interrupted(sweep: Sweep, after: u64) -> Report {
     let (flag, done) = (AtomicBool::new(false), AtomicU64::new(0));
-    let progress = &|| _ = flag.fetch_or(done.fetch_add(1, Relaxed) + 1 >= after, Relaxed);
+    let progress = &|progress| {
+        if matches!(progress, Progress::Ended(_)) && done.fetch_add(1, Relaxed) + 1 >= after {
+            flag.store(true, Relaxed);
+        }
+    };
     report(Sweep { interrupt: Some(&flag), progress, ..sweep })
 }
 

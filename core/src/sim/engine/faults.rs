@@ -4,8 +4,8 @@ use std::mem;
 use std::ops::ControlFlow::Continue;
 
 use super::{Engine, Flow};
+use crate::sim::engine::script::Cue;
 use crate::sim::observer::Change;
-use crate::sim::script::Cue;
 use crate::sim::{Checker, FaultKind, Protocol, Status};
 use crate::{Input, NodeId};
 

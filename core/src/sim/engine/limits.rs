@@ -12,6 +12,10 @@ impl<P: Protocol> Engine<'_, '_, P> {
         100_000 + 1_000 * self.plan.nodes + 4 * self.plan.nodes.pow(2)
     }
 
+    pub(super) fn max_steps(&self) -> u32 {
+        self.execution.max_steps.unwrap_or(MAX_STEPS)
+    }
+
     /// Is called when the steps or the queue pass their marks, after a step of `node`.
     #[cold]
     pub(super) fn inspect(&mut self, node: NodeId) -> Flow {
@@ -26,7 +30,7 @@ impl<P: Protocol> Engine<'_, '_, P> {
     }
 
     fn inspect_steps(&mut self, node: NodeId) -> Flow {
-        let max_steps = self.execution.max_steps.unwrap_or(MAX_STEPS);
+        let max_steps = self.max_steps();
         if self.outcome.steps >= max_steps {
             return Break(Ending::Limit(Limit::Steps(max_steps)));
         }

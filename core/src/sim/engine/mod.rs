@@ -1,20 +1,25 @@
 //! The event loop: takes the next action from the queue or the plan, and steps the model.
 
+pub(super) mod digest;
+pub(super) mod execution;
 mod faults;
 mod limits;
+pub(super) mod network;
+pub(super) mod panics;
+mod queue;
+mod script;
 mod stepping;
+pub(super) mod world;
 
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::atomic::Ordering;
 
-use super::execution::{Ending, Execution, Limit, MAX_TIME, Outcome, Until};
-use super::network::SimNetwork;
-use super::observer::{Observer, Origin};
-use super::queue::{Queue, Slot};
-use super::script::{self, Cue};
-use super::{
-    Checker, FaultKind, Findings, HYGIENE, Liveness, Plan, Protocol, Status, World, panics,
-};
+use crate::sim::engine::execution::{Ending, Execution, Limit, MAX_TIME, Outcome, Until};
+use crate::sim::engine::network::SimNetwork;
+use crate::sim::engine::queue::{Queue, Slot};
+use crate::sim::engine::script::Cue;
+use crate::sim::observer::{Observer, Origin};
+use crate::sim::{Checker, FaultKind, Findings, HYGIENE, Liveness, Plan, Protocol, Status, World};
 use crate::{Input, Model, NodeId, Ratio, Time, TimerId};
 
 type Flow = ControlFlow<Ending>;
@@ -93,6 +98,8 @@ pub(super) struct Engine<'a, 'o, P: Protocol> {
     /// The step, and the time, at which to look again for a run that has got out of hand.
     next_inspection: u32,
     inspected_at: Option<Time>,
+    /// Polls and disabled actions, which take time although they are not steps.
+    idle: u64,
     /// The length of the queue at which to count what is in it.
     queue_mark: usize,
     fired: [u64; FaultKind::ALL.len()],
@@ -138,6 +145,7 @@ impl<'a, 'o, P: Protocol> Engine<'a, 'o, P> {
             stamped: 0,
             next_inspection: 0,
             inspected_at: None,
+            idle: 0,
             queue_mark: 1 << 16,
             fired: Default::default(),
             outcome: Outcome::default(),
@@ -189,6 +197,10 @@ impl<'a, 'o, P: Protocol> Engine<'a, 'o, P> {
         }
         if self.world.now >= MAX_TIME {
             return Break(Ending::Limit(Limit::Time));
+        }
+        self.idle += 1;
+        if self.idle >= self.max_steps().into() {
+            return Break(Ending::Limit(Limit::Steps(self.max_steps())));
         }
         self.heed_interrupt()
     }

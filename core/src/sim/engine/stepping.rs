@@ -3,9 +3,9 @@
 use std::ops::ControlFlow::Continue;
 
 use super::{Engine, Flow, NOBODY, Pending, Source};
-use crate::sim::network::Strike;
+use crate::sim::engine::network::Strike;
+use crate::sim::engine::queue::Slot;
 use crate::sim::observer::Origin;
-use crate::sim::queue::Slot;
 use crate::sim::{Checker, Fault, Protocol, Status, Step};
 use crate::{Action, Enabled, Input, Model, Networked, NodeId, Time};
 
@@ -113,6 +113,7 @@ impl<P: Protocol> Engine<'_, '_, P> {
     #[inline(never)]
     fn skip(&mut self, slot: Slot, node: NodeId, source: Source) -> Flow {
         self.acting = NOBODY;
+        self.idle += 1;
         self.retire(slot, node, source);
         match source {
             Source::Packet(origin) => {

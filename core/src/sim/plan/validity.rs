@@ -1,12 +1,12 @@
 //! Refuses plans that are impossible, or that would quietly do less than they say.
 
-use super::document::Mistake;
-use super::execution::{MAX_NODES, MAX_TIME};
-use super::{Declaration, Fault, FaultKind, Plan, Protocol};
+use crate::sim::engine::execution::{MAX_FAULTS, MAX_NODES, MAX_TIME};
+use crate::sim::plan::document::Mistake;
+use crate::sim::{Declaration, Fault, FaultKind, Plan, Protocol};
 use crate::text::{count, list};
 use crate::{Ratio, Time};
 
-pub(super) fn check_size(nodes: usize) -> Result<(), Mistake> {
+pub(crate) fn check_size(nodes: usize) -> Result<(), Mistake> {
     match nodes {
         0 => Mistake::at("nodes", "a run needs at least one node"),
         1..=MAX_NODES => Ok(()),
@@ -14,7 +14,7 @@ pub(super) fn check_size(nodes: usize) -> Result<(), Mistake> {
     }
 }
 
-pub(super) fn check_admitted(declaration: &Declaration, kind: FaultKind) -> Result<(), String> {
+pub(crate) fn check_admitted(declaration: &Declaration, kind: FaultKind) -> Result<(), String> {
     if declaration.faults.contains(&kind) {
         return Ok(());
     }
@@ -23,7 +23,7 @@ pub(super) fn check_admitted(declaration: &Declaration, kind: FaultKind) -> Resu
     Err(format!("{protocol} ({subject}) does not admit {}; it admits {admitted}", kind.name()))
 }
 
-pub(super) fn check<P: Protocol>(protocol: &P, plan: &Plan<P::Settings>) -> Result<(), Mistake> {
+pub(crate) fn check<P: Protocol>(protocol: &P, plan: &Plan<P::Settings>) -> Result<(), Mistake> {
     check_size(plan.nodes)?;
     if plan.duration >= MAX_TIME {
         return Mistake::at("duration", format!("a run must be shorter than {MAX_TIME}"));
@@ -40,6 +40,10 @@ pub(super) fn check<P: Protocol>(protocol: &P, plan: &Plan<P::Settings>) -> Resu
     }
     if let Err(bad) = protocol.validate(&plan.settings, plan.nodes) {
         return Mistake::at(format!("settings.{}", bad.key), bad.message);
+    }
+    if plan.faults.len() > MAX_FAULTS {
+        let message = format!("{} faults is over the limit of {MAX_FAULTS}", plan.faults.len());
+        return Mistake::at(format!("faults.{MAX_FAULTS}.kind"), message);
     }
     let declaration = protocol.declare();
     for (index, fault) in plan.faults.iter().enumerate() {

@@ -6,31 +6,31 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Fault, FaultKind, Latency};
+use crate::sim::{Fault, FaultKind, Latency};
 use crate::{NodeId, Ratio, Rng, Time};
 
 const MAX_STORM: usize = 60;
 
 /// A cluster size. Small ones are quicker and show most bugs, so they come more often.
-pub(super) fn size(sizes: RangeInclusive<usize>, rng: &mut Rng) -> usize {
+pub(crate) fn size(sizes: RangeInclusive<usize>, rng: &mut Rng) -> usize {
     let (low, high) = (*sizes.start() as u64, *sizes.end() as u64);
     let cap = if rng.one_in(4) { high } else { high.min(low + 4) };
     rng.between(low, cap) as usize
 }
 
 /// The delay of a packet that no fault strikes: at most a fifth of a round.
-pub(super) fn latency(round: Time, rng: &mut Rng) -> Latency {
+pub(crate) fn latency(round: Time, rng: &mut Rng) -> Latency {
     let max = span(round / 200, round / 5, rng).max(Time::micros(1));
     Latency { min: max / rng.pick(&[2, 10, 20]), max }
 }
 
 /// The length of the fault phase.
-pub(super) fn duration(round: Time, rng: &mut Rng) -> Time {
+pub(crate) fn duration(round: Time, rng: &mut Rng) -> Time {
     round * rng.between(10, 80)
 }
 
 /// Some faults of some of `kinds`.
-pub(super) fn faults(
+pub(crate) fn faults(
     kinds: &[FaultKind],
     nodes: usize,
     (round, duration): (Time, Time),

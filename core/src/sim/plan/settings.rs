@@ -11,7 +11,7 @@ pub trait Settings: Clone + Debug + Default + Serialize + DeserializeOwned + Sen
 
 impl<S: Clone + Debug + Default + Serialize + DeserializeOwned + Send + Sync> Settings for S {}
 
-pub(super) fn value(settings: &impl Settings) -> Value {
+pub(crate) fn value(settings: &impl Settings) -> Value {
     serde_json::to_value(settings).unwrap_or_default()
 }
 
@@ -34,7 +34,7 @@ fn differences<S: Settings>(settings: &S) -> Vec<(String, Value, Value)> {
 }
 
 /// `key = value` for each value that is not the default.
-pub(super) fn changed(settings: &impl Settings) -> Vec<String> {
+pub(crate) fn changed(settings: &impl Settings) -> Vec<String> {
     let line = |(path, own, _): (String, Value, _)| {
         let own = own.as_str().map_or_else(|| own.to_string(), str::to_owned);
         match path.strip_prefix('/') {
@@ -46,7 +46,7 @@ pub(super) fn changed(settings: &impl Settings) -> Vec<String> {
 }
 
 /// The defaults, and then these settings with each value in turn reset to its default.
-pub(super) fn simpler<S: Settings>(settings: &S) -> Vec<S> {
+pub(crate) fn simpler<S: Settings>(settings: &S) -> Vec<S> {
     let differences = differences(settings);
     let all = (differences.len() > 1).then(S::default);
     let reset = |(path, _, default): (String, Value, Value)| {

@@ -1,27 +1,32 @@
 //! What can be attached to a run that is worth a closer look. A sweep attaches nothing.
 
-use super::network::{Fate, Strike};
-use super::{Fault, Logger, Logs, Step, World};
+mod capture;
+pub(super) mod emit;
+pub(super) mod recording;
+pub(super) mod transcript;
+
 use crate::run::{StepKind, Violation};
+use crate::sim::engine::network::{Fate, Strike};
+use crate::sim::{Fault, Logger, Logs, Step, World};
 use crate::{Networked, Time};
 
 /// A message's origin: the number of the step that sent it, and its place among that step's sends.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Origin {
-    pub(super) step: u32,
-    pub(super) send: u32,
+pub(crate) struct Origin {
+    pub(crate) step: u32,
+    pub(crate) send: u32,
 }
 
 /// A step that changes the network or a clock, and not the model.
 #[derive(Clone, Copy)]
-pub(super) enum Change<'a> {
+pub(crate) enum Change<'a> {
     Fault(usize, &'a Fault),
     Repair(usize, &'a Fault),
     Calm,
 }
 
 impl Change<'_> {
-    pub(super) fn kind(self) -> StepKind {
+    pub(crate) fn kind(self) -> StepKind {
         match self {
             Self::Fault(id, fault) => StepKind::Fault { id, nodes: fault.nodes.clone() },
             Self::Repair(id, _) => StepKind::Repair { id },
@@ -29,7 +34,7 @@ impl Change<'_> {
         }
     }
 
-    pub(super) fn text(self) -> String {
+    pub(crate) fn text(self) -> String {
         match self {
             Self::Fault(_, fault) => fault.to_string(),
             Self::Repair(_, fault) => format!("repair: {}", Fault { lasts: None, ..fault.clone() }),
@@ -40,7 +45,7 @@ impl Change<'_> {
 
 /// Is told all that the engine does. Steps are numbered from 0, changes included.
 #[expect(unused_variables, reason = "the names document the defaults")]
-pub(super) trait Observer<M: Networked> {
+pub(crate) trait Observer<M: Networked> {
     /// The model is about to take a step. No `stepped` follows if it panics.
     fn stepping(&mut self, number: u32, action: &M::Action, origin: Origin, model: &M, now: Time) {}
     fn stepped(&mut self, step: &Step<'_, M>) {}

@@ -1,7 +1,8 @@
 //! Tells a failed run in a few lines.
 
-use super::{Plan, settings};
 use crate::run::{Run, Step, StepKind, Violation};
+use crate::sim::Plan;
+use crate::sim::plan::settings;
 use crate::text::count;
 
 /// The most faults, steps and effects of one step that a story tells.
@@ -10,7 +11,7 @@ const STEPS: usize = 14;
 const EFFECTS: usize = 4;
 
 /// The plan, the steps that led to the first violation of `run`, and that violation.
-pub(super) fn tell<S: settings::Settings>(plan: &Plan<S>, run: &Run) -> Vec<String> {
+pub(crate) fn tell<S: settings::Settings>(plan: &Plan<S>, run: &Run) -> Vec<String> {
     let mut lines = vec![];
     let changed = settings::changed(&plan.settings);
     if !changed.is_empty() {

@@ -20,19 +20,19 @@ pub const MAX_FILE: u64 = 16 << 20;
 /// The text of a file, and its name in messages.
 #[derive(Clone, Debug)]
 pub struct Document {
-    pub(super) name: String,
-    pub(super) text: String,
+    pub(crate) name: String,
+    pub(crate) text: String,
 }
 
 /// Something impossible in a file, and the path of keys and indexes that leads to it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Mistake {
-    pub(super) path: String,
-    pub(super) message: String,
+pub(crate) struct Mistake {
+    pub(crate) path: String,
+    pub(crate) message: String,
 }
 
 impl Mistake {
-    pub(super) fn at<T>(path: impl Into<String>, message: impl Into<String>) -> Result<T, Self> {
+    pub(crate) fn at<T>(path: impl Into<String>, message: impl Into<String>) -> Result<T, Self> {
         Err(Self { path: path.into(), message: message.into() })
     }
 }
@@ -57,7 +57,7 @@ impl Document {
     }
 
     /// Parses it, unless its `format` is another than `supported`.
-    pub(super) fn parse<T: DeserializeOwned>(&self, supported: u32) -> Result<T, Error> {
+    pub(crate) fn parse<T: DeserializeOwned>(&self, supported: u32) -> Result<T, Error> {
         #[derive(Deserialize)]
         struct Version {
             format: Option<u32>,
@@ -73,7 +73,7 @@ impl Document {
     }
 
     /// The error for a mistake, at the nearest key on its path that the file has.
-    pub(super) fn blame(&self, mistake: Mistake) -> Error {
+    pub(crate) fn blame(&self, mistake: Mistake) -> Error {
         let root = DeTable::parse(&self.text).ok().map(|root| DeValue::Table(root.into_inner()));
         let (mut value, mut span) = (root.as_ref(), None);
         for key in mistake.path.split('.') {
@@ -99,7 +99,7 @@ impl Document {
     }
 }
 
-pub(super) fn wrong_format(format: u32, supported: u32) -> String {
+pub(crate) fn wrong_format(format: u32, supported: u32) -> String {
     let advice = if format > supported { "; a newer Stepwell wrote it, so upgrade" } else { "" };
     format!("this file has format {format}, and this Stepwell reads format {supported}{advice}")
 }

@@ -1,11 +1,11 @@
 //! Finds a smaller plan that fails the same property.
 
-mod candidates;
-
-use super::network::Strike;
-use super::{Execution, Fault, Outcome, Plan, Protocol, validity};
+use super::candidates;
 use crate::Time;
 use crate::rng::mix;
+use crate::sim::engine::network::Strike;
+use crate::sim::plan::validity;
+use crate::sim::{Execution, Fault, Outcome, Plan, Protocol};
 
 /// The steps that shrinking one failure may take, unless that allows fewer than [`MIN_RUNS`].
 const BUDGET: u64 = 6_000_000;
@@ -19,13 +19,13 @@ const MAX_SINGLES: usize = 3;
 
 /// A plan, and its failed run.
 #[derive(Clone)]
-pub(super) struct Case<S> {
-    pub(super) plan: Plan<S>,
-    pub(super) outcome: Outcome,
+pub(crate) struct Case<S> {
+    pub(crate) plan: Plan<S>,
+    pub(crate) outcome: Outcome,
 }
 
 /// Shrinks a case that violates `property`. The budget is in steps, so the result is repeatable.
-pub(super) fn shrink<P: Protocol>(
+pub(crate) fn shrink<P: Protocol>(
     protocol: &P,
     execution: Execution<'_>,
     property: &str,
@@ -61,12 +61,14 @@ struct Shrinker<'a, P: Protocol> {
 impl<P: Protocol> Shrinker<'_, P> {
     /// Keeps `plan` if it still fails.
     fn attempt(&mut self, plan: Plan<P::Settings>) -> bool {
+        let setup = SETUP + (plan.faults.len() + plan.nodes) as u64;
+        self.budget = self.budget.saturating_sub(setup);
         if self.budget == 0 || validity::check(self.protocol, &plan).is_err() {
             return false;
         }
         let outcome = self.execution.run(self.protocol, &plan);
-        self.budget = self.budget.saturating_sub(u64::from(outcome.steps) + SETUP);
-        if outcome.ending == super::Ending::Interrupted {
+        self.budget = self.budget.saturating_sub(outcome.steps.into());
+        if outcome.ending == crate::sim::Ending::Interrupted {
             self.budget = 0;
         }
         let fails = outcome.violation(self.property).is_some();
@@ -83,14 +85,15 @@ impl<P: Protocol> Shrinker<'_, P> {
     {
         // Those that passed before will mostly pass again, so go on from the last success.
         let (mut skip, mut progress) = (0, false);
-        loop {
+        while self.budget > 0 {
             let mut rest =
                 candidates(&self.best.plan, self.best.outcome.time).into_iter().skip(skip);
-            match rest.position(|plan| self.attempt(plan)) {
+            match rest.position(|plan| self.attempt(plan) || self.budget == 0) {
                 Some(passed) => (skip, progress) = (skip + passed, true),
-                None => return progress,
+                None => break,
             }
         }
+        progress
     }
 
     fn simplify(&mut self) {

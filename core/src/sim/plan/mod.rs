@@ -1,9 +1,16 @@
 //! Everything that determines one run.
 
+pub(super) mod document;
+pub(super) mod fault;
+pub(super) mod scenario;
+pub(super) mod settings;
+mod swarm;
+pub(super) mod validity;
+
 use serde::{Deserialize, Serialize};
 
-use super::Fault;
 use crate::Time;
+use crate::sim::Fault;
 
 /// One run, as plain data. The same plan gives the same run on any machine.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -10,7 +10,7 @@ thread_local! {
 }
 
 /// Runs `work`. If it panics, returns the message and its place in the source.
-pub(super) fn catch<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+pub(crate) fn catch<T>(work: impl FnOnce() -> T) -> Result<T, String> {
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
         let previous = panic::take_hook();

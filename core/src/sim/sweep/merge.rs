@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::document::wrong_format;
-use super::report::{FORMAT, Report};
-use super::{Document, Shard};
 use crate::Error;
+use crate::sim::plan::document::wrong_format;
+use crate::sim::sweep::report::{FORMAT, Report};
+use crate::sim::{Document, Shard};
 use crate::text::list;
 
 impl Report {

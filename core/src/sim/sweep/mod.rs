@@ -1,21 +1,27 @@
 //! Runs a range of seeds on all cores.
 
+mod merge;
+pub(super) mod report;
+pub(super) mod seeds;
+mod summary;
+
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use tracing::subscriber::NoSubscriber;
 
-use super::observer::Observer;
-use super::report::{Report, Stop};
-use super::transcript::{Tracer, Transcript};
-use super::{
-    Document, Ending, Execution, Outcome, Plan, Protocol, Scenario, Seeds, Shard, Until, emit,
-};
 use crate::Error;
 use crate::run::Violation;
+use crate::sim::observer::transcript::{Tracer, Transcript};
+use crate::sim::observer::{Observer, emit};
+use crate::sim::sweep::report::{Report, Stop};
+use crate::sim::{
+    Document, Ending, Execution, Outcome, Plan, Protocol, Scenario, Seeds, Shard, Until,
+};
 
 /// The property that [`Sweep::twice`] adds.
 pub const DETERMINISM: &str = "determinism";
@@ -50,8 +56,17 @@ pub struct Sweep<'a> {
     pub output: Output,
     /// Stops the sweep once it is set.
     pub interrupt: Option<&'a AtomicBool>,
-    /// Is called after each seed.
-    pub progress: &'a (dyn Fn() + Sync),
+    /// Is told of each seed, on the thread that runs it.
+    pub progress: &'a (dyn Fn(Progress) + Sync),
+}
+
+/// How far one seed has got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    /// It is about to run.
+    Begun(u64),
+    /// Its run has returned.
+    Ended(u64),
 }
 
 /// What to keep of a run, beyond its verdict.
@@ -83,7 +98,7 @@ impl Sweep<'_> {
             out: None,
             output: Output::default(),
             interrupt: None,
-            progress: &|| {},
+            progress: &|_| {},
         }
     }
 
@@ -92,14 +107,14 @@ impl Sweep<'_> {
         self.shard.map_or(Ok(self.seeds), |shard| self.seeds.shard(shard)).map_err(Error::Input)
     }
 
-    pub(super) fn execution(&self) -> Execution<'_> {
+    pub(crate) fn execution(&self) -> Execution<'_> {
         let until = if self.keep_going { Until::End } else { Until::Violation };
         Execution { bug: self.bug, until, interrupt: self.interrupt, max_steps: None }
     }
 
     /// Adds the runs to an empty report. Seeds are handed out in order, so those that ran are a
     /// prefix of the range, but for any that an interrupt abandoned.
-    pub(super) fn run<P: Protocol>(
+    pub(crate) fn run<P: Protocol>(
         &self,
         scenario: &Scenario<P>,
         report: &mut Report,
@@ -146,7 +161,7 @@ impl Sweep<'_> {
         Ok(())
     }
 
-    pub(super) fn interrupted(&self) -> bool {
+    pub(crate) fn interrupted(&self) -> bool {
         self.interrupt.is_some_and(|flag| flag.load(Relaxed))
     }
 
@@ -160,7 +175,9 @@ impl Sweep<'_> {
         while !self.interrupted()
             && let Some(seed) = shared.take()
         {
+            (self.progress)(Progress::Begun(seed));
             let outcome = self.run_seed(scenario.protocol, &scenario.plan(seed));
+            (self.progress)(Progress::Ended(seed));
             let outcome = outcome.inspect_err(|_| shared.halt.store(true, Relaxed))?;
             if outcome.ending == Ending::Interrupted && outcome.violations.is_empty() {
                 return Ok((report, Some(seed)));
@@ -169,7 +186,6 @@ impl Sweep<'_> {
                 shared.halt.store(true, Relaxed);
             }
             report.add(seed, &outcome);
-            (self.progress)();
         }
         Ok((report, None))
     }
@@ -201,7 +217,7 @@ impl Sweep<'_> {
 
 impl Output {
     /// Runs a plan with what this asks for attached.
-    pub(super) fn run<P: Protocol>(
+    pub(crate) fn run<P: Protocol>(
         &self,
         protocol: &P,
         plan: &Plan<P::Settings>,
@@ -248,6 +264,6 @@ fn now() -> Instant {
 }
 
 /// Runs `work`, with the nodes' own `tracing` events dropped if `quiet`.
-pub(super) fn quietly<T>(quiet: bool, work: impl FnOnce() -> T) -> T {
+pub(crate) fn quietly<T>(quiet: bool, work: impl FnOnce() -> T) -> T {
     if quiet { tracing::subscriber::with_default(NoSubscriber::new(), work) } else { work() }
 }

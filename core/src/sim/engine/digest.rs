@@ -13,23 +13,23 @@ use crate::rng::mix;
 pub struct Digest(u64);
 
 impl Digest {
-    pub(super) fn of_text(text: &str) -> Self {
+    pub(crate) fn of_text(text: &str) -> Self {
         let mut digest = Self::default();
         text.bytes().for_each(|byte| digest.absorb(byte.into()));
         digest.seal(text.len() as u64)
     }
 
     #[inline]
-    pub(super) fn absorb(&mut self, word: u64) {
+    pub(crate) fn absorb(&mut self, word: u64) {
         self.0 = (self.0.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     }
 
-    pub(super) fn seal(self, key: u64) -> Self {
+    pub(crate) fn seal(self, key: u64) -> Self {
         Self(mix(self.0 ^ mix(key)))
     }
 
     /// Adds a sealed digest. Order does not matter, so neither do threads or shards.
-    pub(super) fn include(&mut self, other: Self) {
+    pub(crate) fn include(&mut self, other: Self) {
         self.0 = self.0.wrapping_add(other.0);
     }
 }

@@ -59,7 +59,7 @@ impl Seeds {
     }
 
     /// What is left of it without `holes`, which are sorted.
-    pub(super) fn without(self, holes: &[u64]) -> Vec<Self> {
+    pub(crate) fn without(self, holes: &[u64]) -> Vec<Self> {
         let starts = [self.start].into_iter().chain(holes.iter().map(|hole| hole + 1));
         let ends = holes.iter().copied().chain([self.end]);
         starts.zip(ends).filter_map(|(start, end)| Self::new(start, end).ok()).collect()
@@ -90,8 +90,8 @@ impl FromStr for Seeds {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Shard {
-    pub(super) index: u32,
-    pub(super) count: u32,
+    pub(crate) index: u32,
+    pub(crate) count: u32,
 }
 
 impl fmt::Display for Shard {
@@ -129,7 +129,7 @@ macro_rules! stored_as_text {
         }
     )*};
 }
-stored_as_text!(Seeds, Shard, super::Digest);
+stored_as_text!(Seeds, Shard, crate::sim::Digest);
 
 #[cfg(test)]
 mod tests {

@@ -1,6 +1,6 @@
 //! Plans that are one step simpler than a given one, the boldest first.
 
-use crate::sim::settings::{self, Settings};
+use crate::sim::plan::settings::{self, Settings};
 use crate::sim::{Fault, FaultKind, Latency, Plan};
 use crate::{NodeId, Time};
 
@@ -82,58 +82,72 @@ pub(super) fn simpler_settings<S: Settings>(plan: &Plan<S>, round: Time) -> Vec<
 }
 
 /// Plans in which a quiet stretch before some fault is shorter, by whole rounds.
-pub(super) fn earlier<S: Settings>(plan: &Plan<S>, round: Time) -> Vec<Plan<S>> {
+pub(super) fn earlier<S: Settings>(
+    plan: &Plan<S>,
+    round: Time,
+) -> impl Iterator<Item = Plan<S>> + use<S> {
     let mut starts: Vec<Time> = plan.faults.iter().map(|fault| fault.at).collect();
     starts.push(Time::ZERO);
     starts.sort_unstable();
-    starts.dedup();
-    let mut plans = vec![];
+    let mut shifts = vec![];
     for pair in starts.windows(2) {
         let rounds = (pair[1] - pair[0]).as_micros() / round.as_micros();
-        let mut cuts = vec![rounds, rounds * 3 / 4, rounds / 2, rounds / 4];
-        cuts.retain(|&cut| cut > 0);
-        cuts.dedup();
-        for by in cuts.into_iter().map(|cut| round * cut) {
-            let mut plan = Plan { duration: plan.duration - by, ..plan.clone() };
-            let later = plan.faults.iter_mut().filter(|fault| fault.at >= pair[1]);
-            later.for_each(|fault| fault.at = fault.at - by);
-            plans.push(plan);
-        }
+        let cuts = [rounds, rounds * 3 / 4, rounds / 2, rounds / 4];
+        shifts.extend(cuts.into_iter().filter(|&cut| cut > 0).map(|cut| (pair[1], round * cut)));
     }
-    plans
+    shifts.dedup();
+    let plan = plan.clone();
+    shifts.into_iter().map(move |(from, by)| {
+        let mut plan = Plan { duration: plan.duration - by, ..plan.clone() };
+        let later = plan.faults.iter_mut().filter(|fault| fault.at >= from);
+        later.for_each(|fault| fault.at = fault.at - by);
+        plan
+    })
 }
 
-/// Plans in which one fault is milder, shorter, narrower or at a rounder time.
-pub(super) fn simpler_faults<S: Settings>(plan: &Plan<S>, round: Time) -> Vec<Plan<S>> {
-    let mut plans = vec![];
-    for (index, fault) in plan.faults.iter().enumerate() {
-        let mut vary = |change: &dyn Fn(&mut Fault)| {
-            let mut varied = fault.clone();
-            change(&mut varied);
-            if varied != *fault {
-                plans.push(plan.clone());
-                plans.last_mut().into_iter().for_each(|plan| plan.faults[index] = varied.clone());
-            }
-        };
-        if matches!(fault.kind, FaultKind::Restart | FaultKind::Replace) {
-            vary(&|fault| (fault.kind, fault.lasts) = (FaultKind::Crash, None));
+/// Plans in which one fault is simpler.
+pub(super) fn simpler_faults<S: Settings>(
+    plan: &Plan<S>,
+    round: Time,
+) -> impl Iterator<Item = Plan<S>> + use<S> {
+    let each = |(index, fault)| simpler(fault, round).into_iter().map(move |fault| (index, fault));
+    let changes: Vec<_> = plan.faults.iter().enumerate().flat_map(each).collect();
+    let plan = plan.clone();
+    changes.into_iter().map(move |(index, fault)| {
+        let mut plan = plan.clone();
+        plan.faults[index] = fault;
+        plan
+    })
+}
+
+/// A fault that is milder, shorter, narrower or at a rounder time.
+fn simpler(fault: &Fault, round: Time) -> Vec<Fault> {
+    let mut faults = vec![];
+    let mut vary = |change: &dyn Fn(&mut Fault)| {
+        let mut varied = fault.clone();
+        change(&mut varied);
+        if varied != *fault && !faults.contains(&varied) {
+            faults.push(varied);
         }
-        if fault.nodes.len() > 1 {
-            vary(&|fault| fault.nodes.truncate(fault.nodes.len().div_ceil(2)));
-            for at in 0..fault.nodes.len().min(8) {
-                vary(&|fault| _ = fault.nodes.remove(at));
-            }
-        }
-        let halve = |time: Time| if time >= round * 2 { floor(time / 2, round) } else { time };
-        vary(&|fault| fault.lasts = fault.lasts.map(halve));
-        vary(&|fault| fault.by = fault.by.map(halve));
-        for unit in [round, round / 10] {
-            vary(&|fault| fault.at = floor(fault.at, unit));
-            vary(&|fault| fault.lasts = fault.lasts.map(|lasts| floor(lasts, unit)));
-            vary(&|fault| fault.by = fault.by.map(|by| floor(by, unit)));
+    };
+    if matches!(fault.kind, FaultKind::Restart | FaultKind::Replace) {
+        vary(&|fault| (fault.kind, fault.lasts) = (FaultKind::Crash, None));
+    }
+    if fault.nodes.len() > 1 {
+        vary(&|fault| fault.nodes.truncate(fault.nodes.len().div_ceil(2)));
+        for at in 0..fault.nodes.len().min(8) {
+            vary(&|fault| _ = fault.nodes.remove(at));
         }
     }
-    plans
+    let halve = |time: Time| if time >= round * 2 { floor(time / 2, round) } else { time };
+    vary(&|fault| fault.lasts = fault.lasts.map(halve));
+    vary(&|fault| fault.by = fault.by.map(halve));
+    for unit in [round, round / 10] {
+        vary(&|fault| fault.at = floor(fault.at, unit));
+        vary(&|fault| fault.lasts = fault.lasts.map(|lasts| floor(lasts, unit)));
+        vary(&|fault| fault.by = fault.by.map(|by| floor(by, unit)));
+    }
+    faults
 }
 
 fn floor(time: Time, unit: Time) -> Time {

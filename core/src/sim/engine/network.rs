@@ -1,7 +1,7 @@
 //! Decides the fate of each packet.
 
-use super::{Fault, FaultKind, Latency, PacketId};
 use crate::rng::{mix, scale, stream};
+use crate::sim::{Fault, FaultKind, Latency, PacketId};
 use crate::{NodeId, Ratio, Rng, Time};
 
 /// A network that delivers, delays, reorders, repeats or drops each packet.
@@ -23,27 +23,27 @@ pub struct SimNetwork {
 
 /// What happens to one packet.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Fate {
+pub(crate) struct Fate {
     /// How long it travels, unless it is lost.
-    pub(super) delay: Time,
+    pub(crate) delay: Time,
     /// The fault that lost it.
-    pub(super) lost: Option<FaultKind>,
+    pub(crate) lost: Option<FaultKind>,
     /// How long after it a copy arrives.
-    pub(super) copy: Option<Time>,
+    pub(crate) copy: Option<Time>,
 }
 
 /// A fault's strike on one packet.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Strike {
+pub(crate) struct Strike {
     /// The fault's index in the plan.
-    pub(super) fault: usize,
-    pub(super) packet: PacketId,
+    pub(crate) fault: usize,
+    pub(crate) packet: PacketId,
     /// The extra delay of the packet or its copy.
-    pub(super) by: Time,
+    pub(crate) by: Time,
 }
 
 impl SimNetwork {
-    pub(super) fn new(seed: u64, nodes: usize, latency: Latency, faults: &[Fault]) -> Self {
+    pub(crate) fn new(seed: u64, nodes: usize, latency: Latency, faults: &[Fault]) -> Self {
         let single = |(index, fault): (usize, &Fault)| Some((fault.packet?, index, fault.clone()));
         let mut singles: Vec<_> = faults.iter().enumerate().filter_map(single).collect();
         singles.sort_by_key(|(packet, ..)| *packet);
@@ -90,23 +90,23 @@ impl SimNetwork {
         self.active.iter().map(|(_, fault, _)| fault)
     }
 
-    pub(super) fn begin(&mut self, index: usize, fault: &Fault) {
+    pub(crate) fn begin(&mut self, index: usize, fault: &Fault) {
         // The salt comes from what the fault is, since its index changes as others are removed.
-        let mut salt = u64::from(fault.rate.map_or(0, Ratio::as_ppm)) << 8 | fault.kind as u64;
-        while self.active.iter().any(|(.., taken)| *taken == salt) {
-            salt += 1 << 40;
-        }
+        let base = u64::from(fault.rate.map_or(0, Ratio::as_ppm)) << 8 | fault.kind as u64;
+        let twins =
+            self.active.iter().map(|&(.., salt)| salt).filter(|salt| salt << 24 == base << 24);
+        let salt = twins.max().map_or(base, |taken| taken + (1 << 40));
         self.active.push((index, fault.clone(), salt));
     }
 
-    pub(super) fn repair(&mut self, index: usize) {
+    pub(crate) fn repair(&mut self, index: usize) {
         self.active.retain(|(active, ..)| *active != index);
     }
 
     /// Draws the fate of a packet, and tells `struck` of each fault that had a hand in it. Faults
     /// that name one packet strike only while `faulty`.
     #[inline(always)]
-    pub(super) fn send(
+    pub(crate) fn send(
         &mut self,
         (from, to): (NodeId, NodeId),
         (now, faulty): (Time, bool),

@@ -3,12 +3,12 @@
 use std::fs;
 use std::path::Path;
 
-use super::{Logger, Logs, Plan, Protocol};
 use crate::Error;
+use crate::sim::{Logger, Logs, Plan, Protocol};
 
 type Writer<M> = (Box<dyn Logger<M>>, Logs);
 
-pub(super) fn logger<P: Protocol>(
+pub(crate) fn logger<P: Protocol>(
     protocol: &P,
     plan: &Plan<P::Settings>,
 ) -> Result<Writer<P::Model>, Error> {
@@ -20,7 +20,7 @@ pub(super) fn logger<P: Protocol>(
 }
 
 /// Writes `logs` into `folder`, unless it holds logs that would then pass for this run's.
-pub(super) fn write(folder: &Path, logs: &Logs) -> Result<(), Error> {
+pub(crate) fn write(folder: &Path, logs: &Logs) -> Result<(), Error> {
     fs::create_dir_all(folder).map_err(Error::io(folder))?;
     for entry in fs::read_dir(folder).map_err(Error::io(folder))? {
         let path = entry.map_err(Error::io(folder))?.path();

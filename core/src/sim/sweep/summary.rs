@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::report::{Failure, Frequency, PropertyStatus, Report, Stop, Verdict};
+use crate::sim::sweep::report::{Failure, Frequency, PropertyStatus, Report, Stop, Verdict};
 use crate::text::{count, list, printable_lines};
 
 impl Report {

@@ -83,22 +83,22 @@ impl FaultKind {
 
     /// Whether it strikes packets, of all nodes or of those named.
     #[inline]
-    pub(super) fn strikes_packets(self) -> bool {
+    pub(crate) fn strikes_packets(self) -> bool {
         matches!(self, Self::Loss | Self::Burst | Self::Duplicate | Self::Delay)
     }
 
     /// Whether it divides the nodes named from the rest.
-    pub(super) fn divides(self) -> bool {
+    pub(crate) fn divides(self) -> bool {
         matches!(self, Self::Partition | Self::Mute | Self::Deaf)
     }
 
     /// Whether it is a state of the network, with a beginning and an end.
-    pub(super) fn is_network(self) -> bool {
+    pub(crate) fn is_network(self) -> bool {
         self.strikes_packets() || self.divides() || matches!(self, Self::Cut | Self::Slow)
     }
 
     /// Whether it lasts for a time.
-    pub(super) fn has_end(self) -> bool {
+    pub(crate) fn has_end(self) -> bool {
         self.is_network() || matches!(self, Self::Pause | Self::Restart | Self::Replace)
     }
 }
@@ -165,7 +165,7 @@ pub struct Fault {
 }
 
 /// Stands for the highest node, until the size of the cluster is known.
-pub(super) const LAST: NodeId = NodeId::MAX;
+pub(crate) const LAST: NodeId = NodeId::MAX;
 
 fn nodes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<NodeId>, D::Error> {
     #[derive(Deserialize)]
@@ -202,13 +202,13 @@ impl Fault {
     }
 
     /// This fault in a cluster of `size` nodes.
-    pub(super) fn among(&self, size: usize) -> Self {
+    pub(crate) fn among(&self, size: usize) -> Self {
         let node = |&node| if node == LAST { size.saturating_sub(1) } else { node };
         Self { nodes: self.nodes.iter().map(node).collect(), ..*self }
     }
 
     /// Every node that it mentions.
-    pub(super) fn mentions(&self) -> impl Iterator<Item = NodeId> {
+    pub(crate) fn mentions(&self) -> impl Iterator<Item = NodeId> {
         self.nodes.iter().copied().chain(self.packet.iter().flat_map(|id| [id.from, id.to]))
     }
 }

@@ -1,6 +1,6 @@
 //! Simulated time, and the conditions that nodes run under.
 
-use super::network::SimNetwork;
+use crate::sim::engine::network::SimNetwork;
 use crate::{NodeId, Ratio, Time};
 
 /// Whether a node runs.
@@ -16,15 +16,15 @@ pub enum Status {
 
 /// What a checker may know beyond the model: the time, and the faults in force.
 pub struct World {
-    pub(super) now: Time,
-    pub(super) calm_since: Option<Time>,
+    pub(crate) now: Time,
+    pub(crate) calm_since: Option<Time>,
     /// When the last packet of the fault phase arrives. The calm phase lasts at least that long.
-    pub(super) stragglers_until: Time,
-    pub(super) disturbed_at: Option<Time>,
-    pub(super) status: Vec<Status>,
+    pub(crate) stragglers_until: Time,
+    pub(crate) disturbed_at: Option<Time>,
+    pub(crate) status: Vec<Status>,
     /// The speed of each node's clock.
-    pub(super) speeds: Vec<Ratio>,
-    pub(super) network: SimNetwork,
+    pub(crate) speeds: Vec<Ratio>,
+    pub(crate) network: SimNetwork,
 }
 
 impl World {
@@ -81,7 +81,7 @@ impl World {
 
     /// The first true time, from now, at which `delay` has passed on a node's clock.
     #[inline]
-    pub(super) fn after(&self, node: NodeId, delay: Time) -> Time {
+    pub(crate) fn after(&self, node: NodeId, delay: Time) -> Time {
         match self.speeds[node] {
             Ratio::ONE => self.now + delay,
             speed => {

@@ -1,11 +1,11 @@
 //! A plan's faults as moments in time.
 
-use super::{FaultKind, Plan};
+use crate::sim::{FaultKind, Plan};
 use crate::{NodeId, Time};
 
 /// Something that the plan makes happen. At one time, cues run in the order of these variants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Cue {
+pub(crate) enum Cue {
     /// The fault with this index ends.
     End(usize),
     /// A fault of the network or of a clock begins, in time to strike the first packets.
@@ -21,7 +21,7 @@ pub(super) enum Cue {
 }
 
 /// The cues of a plan, the last first.
-pub(super) fn cues<S>(plan: &Plan<S>) -> Vec<(Time, Cue)> {
+pub(crate) fn cues<S>(plan: &Plan<S>) -> Vec<(Time, Cue)> {
     use FaultKind::*;
     let mut cues = vec![(plan.duration, Cue::Calm)];
     let mut on_time = vec![true; plan.nodes];

@@ -1,13 +1,17 @@
 //! Repro files: one failed run, with all that it takes to run it again.
 
+mod candidates;
+pub(super) mod shrink;
+pub(super) mod story;
+
 use std::fs;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::settings::{self, Settings};
-use super::{Digest, Document, Fault, Latency, Plan};
+use crate::sim::plan::settings::{self, Settings};
+use crate::sim::{Digest, Document, Fault, Latency, Plan};
 use crate::{Error, Time, files};
 
 const FORMAT: u32 = 1;
@@ -15,11 +19,11 @@ const FORMAT: u32 = 1;
 /// A repro file.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Repro<S> {
+pub(crate) struct Repro<S> {
     format: u32,
-    pub(super) protocol: String,
-    pub(super) subject: String,
-    pub(super) bug: Option<String>,
+    pub(crate) protocol: String,
+    pub(crate) subject: String,
+    pub(crate) bug: Option<String>,
     seed: u64,
     nodes: usize,
     duration: Time,
@@ -29,21 +33,21 @@ pub(super) struct Repro<S> {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     faults: Vec<Fault>,
     /// Last, and ending in a key that is required, so that a truncated file cannot load.
-    pub(super) failure: Recorded,
+    pub(crate) failure: Recorded,
 }
 
 /// How the run failed when the file was written.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Recorded {
-    pub(super) property: String,
-    pub(super) message: String,
+pub(crate) struct Recorded {
+    pub(crate) property: String,
+    pub(crate) message: String,
     /// The seed of the sweep. Shrinking may have changed the plan's.
-    pub(super) found_by_seed: u64,
+    pub(crate) found_by_seed: u64,
     /// Whether other properties fail before this one.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub(super) keep_going: bool,
-    pub(super) digest: Digest,
+    pub(crate) keep_going: bool,
+    pub(crate) digest: Digest,
 }
 
 impl Document {
@@ -55,7 +59,7 @@ impl Document {
 }
 
 impl<S: Settings> Repro<S> {
-    pub(super) fn new(job: &super::Job, plan: Plan<S>, failure: Recorded) -> Self {
+    pub(crate) fn new(job: &crate::sim::Job, plan: Plan<S>, failure: Recorded) -> Self {
         let Plan { seed, nodes, latency, duration, calm, settings, faults } = plan;
         Self {
             format: FORMAT,
@@ -74,11 +78,11 @@ impl<S: Settings> Repro<S> {
         }
     }
 
-    pub(super) fn parse(document: &Document) -> Result<Self, Error> {
+    pub(crate) fn parse(document: &Document) -> Result<Self, Error> {
         document.parse(FORMAT)
     }
 
-    pub(super) fn plan(&self) -> Plan<S> {
+    pub(crate) fn plan(&self) -> Plan<S> {
         let Self { seed, nodes, duration, calm, latency, .. } = *self;
         let settings = self.settings.clone().unwrap_or_default();
         let faults = self.faults.iter().map(|fault| fault.among(nodes)).collect();
@@ -86,7 +90,7 @@ impl<S: Settings> Repro<S> {
     }
 
     /// Writes it under `folder`, beside any different repro of the same name.
-    pub(super) fn save(&self, folder: &Path) -> Result<PathBuf, Error> {
+    pub(crate) fn save(&self, folder: &Path) -> Result<PathBuf, Error> {
         let text = self.text()?;
         let Recorded { property, found_by_seed, .. } = &self.failure;
         let culprit = self.bug.as_ref().unwrap_or(&self.subject);

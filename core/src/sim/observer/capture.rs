@@ -10,11 +10,11 @@ use tracing::{Event, Metadata, Subscriber};
 
 /// A subscriber that keeps each event as a line, and ignores spans.
 #[derive(Clone, Default)]
-pub(super) struct Capture(Arc<Mutex<Vec<String>>>);
+pub(crate) struct Capture(Arc<Mutex<Vec<String>>>);
 
 impl Capture {
     /// The lines since the last call.
-    pub(super) fn take(&self) -> Vec<String> {
+    pub(crate) fn take(&self) -> Vec<String> {
         self.0.lock().map(|mut lines| mem::take(&mut *lines)).unwrap_or_default()
     }
 }

@@ -14,7 +14,7 @@ const NONE: u32 = u32::MAX;
 
 /// Where an item is stored. Items stay in place, since a message can be large.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Slot(u32);
+pub(crate) struct Slot(u32);
 
 /// Time, then order of scheduling, then slot, packed so that one comparison orders them.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,7 +56,7 @@ impl<T> Entry<T> {
 }
 
 /// Items in order of time and, at one time, in the order in which they were scheduled.
-pub(super) struct Queue<T> {
+pub(crate) struct Queue<T> {
     entries: Vec<Entry<T>>,
     free: u32,
     scheduled: u32,
@@ -72,7 +72,7 @@ pub(super) struct Queue<T> {
 }
 
 impl<T> Queue<T> {
-    pub(super) fn with_capacity(capacity: usize) -> Self {
+    pub(crate) fn with_capacity(capacity: usize) -> Self {
         Self {
             entries: Vec::with_capacity(capacity),
             free: NONE,
@@ -88,17 +88,17 @@ impl<T> Queue<T> {
 
     /// The most items that were ever stored at once.
     #[inline]
-    pub(super) fn peak(&self) -> usize {
+    pub(crate) fn peak(&self) -> usize {
         self.entries.len()
     }
 
-    pub(super) fn items(&self) -> impl Iterator<Item = &T> {
+    pub(crate) fn items(&self) -> impl Iterator<Item = &T> {
         self.entries.iter().filter_map(|entry| entry.item.as_ref())
     }
 
     /// Stores an item, without scheduling it.
     #[inline(always)]
-    pub(super) fn store(&mut self, item: T) -> Slot {
+    pub(crate) fn store(&mut self, item: T) -> Slot {
         if self.free == NONE {
             self.grow();
         }
@@ -117,20 +117,20 @@ impl<T> Queue<T> {
     }
 
     #[inline(always)]
-    pub(super) fn get(&mut self, slot: Slot) -> &mut T {
+    pub(crate) fn get(&mut self, slot: Slot) -> &mut T {
         self.entries[slot.0 as usize].item.as_mut().expect("a slot is used only until its release")
     }
 
     /// Drops an item that is not scheduled.
     #[inline(always)]
-    pub(super) fn release(&mut self, slot: Slot) {
+    pub(crate) fn release(&mut self, slot: Slot) {
         let entry = &mut self.entries[slot.0 as usize];
         entry.next = mem::replace(&mut self.free, slot.0);
         entry.item = None;
     }
 
     #[inline(always)]
-    pub(super) fn schedule(&mut self, slot: Slot, time: Time) {
+    pub(crate) fn schedule(&mut self, slot: Slot, time: Time) {
         self.scheduled = self.scheduled.wrapping_add(1);
         let entry = &mut self.entries[slot.0 as usize];
         (entry.time, entry.order) = (time, self.scheduled);
@@ -162,7 +162,7 @@ impl<T> Queue<T> {
 
     /// Unschedules the first item, if it comes before `limit`. The item stays stored.
     #[inline(always)]
-    pub(super) fn pop_before(&mut self, limit: Time) -> Option<(Time, Slot)> {
+    pub(crate) fn pop_before(&mut self, limit: Time) -> Option<(Time, Slot)> {
         if self.due.is_empty() {
             let (next, before) = (self.next_occupied(), limit.min(self.heap_first.time()));
             if next > bucket(before) {

@@ -4,10 +4,11 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::document::{Document, Mistake};
-use super::fault::LAST;
-use super::{Declaration, Digest, Fault, FaultKind, Latency, Plan, Protocol, swarm, validity};
 use crate::rng::stream;
+use crate::sim::plan::document::{Document, Mistake};
+use crate::sim::plan::fault::LAST;
+use crate::sim::plan::{swarm, validity};
+use crate::sim::{Declaration, Digest, Fault, FaultKind, Latency, Plan, Protocol};
 use crate::text::unknown;
 use crate::{Error, Rng, Time};
 
@@ -17,8 +18,8 @@ const SWARM: &str = "swarm";
 
 /// A family of runs of one protocol, one for each seed.
 pub struct Scenario<'a, P: Protocol> {
-    pub(super) protocol: &'a P,
-    pub(super) declaration: Declaration,
+    pub(crate) protocol: &'a P,
+    pub(crate) declaration: Declaration,
     document: Document,
     fixed: Fixed<P::Settings>,
 }
@@ -80,7 +81,7 @@ impl<'a, P: Protocol> Scenario<'a, P> {
     }
 
     /// Tells apart scenarios that say different things, however their files are named or laid out.
-    pub(super) fn digest(&self) -> Digest {
+    pub(crate) fn digest(&self) -> Digest {
         Digest::of_text(&format!("{:?}", self.fixed))
     }
 

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Claim, Declaration, Digest, Ending, FaultKind, HYGIENE, Outcome, Seeds, Shard};
 use crate::Time;
+use crate::sim::{Claim, Declaration, Digest, Ending, FaultKind, HYGIENE, Outcome, Seeds, Shard};
 
-pub(super) const FORMAT: u32 = 1;
+pub(crate) const FORMAT: u32 = 1;
 
 /// The verdict on a set of runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -193,7 +193,7 @@ fn entry<'a, V: Default>(map: &'a mut BTreeMap<String, V>, key: &str) -> &'a mut
 
 impl Report {
     /// The report of no runs.
-    pub(super) fn new(job: Job, declaration: &Declaration) -> Self {
+    pub(crate) fn new(job: Job, declaration: &Declaration) -> Self {
         let mut properties = BTreeMap::from([(HYGIENE.to_owned(), Coverage::default())]);
         for property in &declaration.properties {
             let coverage = entry(&mut properties, property.name);
@@ -227,7 +227,7 @@ impl Report {
     }
 
     /// Adds one run.
-    pub(super) fn add(&mut self, seed: u64, outcome: &Outcome) {
+    pub(crate) fn add(&mut self, seed: u64, outcome: &Outcome) {
         self.seeds += 1;
         self.events += outcome.events;
         self.packets += outcome.packets;
@@ -257,7 +257,7 @@ impl Report {
     }
 
     /// Adds the runs of a report of the same job. The order of additions does not matter.
-    pub(super) fn absorb(&mut self, other: Self) {
+    pub(crate) fn absorb(&mut self, other: Self) {
         self.seeds = self.seeds.saturating_add(other.seeds);
         self.events = self.events.saturating_add(other.events);
         self.packets = self.packets.saturating_add(other.packets);
@@ -302,7 +302,7 @@ impl Report {
     }
 
     /// Gives the verdicts, once every run is in.
-    pub(super) fn conclude(&mut self) {
+    pub(crate) fn conclude(&mut self) {
         self.failures.sort_by(|a, b| (a.seed, &a.property).cmp(&(b.seed, &b.property)));
         let cut_short = matches!(self.stopped, Some(Stop::Interrupted | Stop::FirstFailure));
         // What one seed or one shard lacks, the rest of the sweep may have.

@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::atomic::AtomicBool;
 
-use super::engine::Engine;
-use super::observer::Observer;
-use super::{Digest, FaultKind, HYGIENE, Plan, Protocol, panics};
 use crate::Time;
 use crate::run::Violation;
+use crate::sim::engine::{Engine, panics};
+use crate::sim::observer::Observer;
+use crate::sim::{Digest, FaultKind, HYGIENE, Plan, Protocol};
 
 /// The most nodes in a run.
 pub const MAX_NODES: usize = 8_192;
+/// The most faults in a run.
+pub const MAX_FAULTS: usize = 10_000;
 /// The longest run, in simulated time.
 pub const MAX_TIME: Time = Time::secs(24 * 60 * 60);
 /// The most steps in a run.
@@ -117,7 +119,7 @@ impl Execution<'_> {
         self.observe(protocol, plan, &mut [])
     }
 
-    pub(super) fn observe<P: Protocol>(
+    pub(crate) fn observe<P: Protocol>(
         &self,
         protocol: &P,
         plan: &Plan<P::Settings>,

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use super::capture::Capture;
-use super::network::Fate;
-use super::observer::{Change, Observer, Origin};
-use super::{Ending, Execution, Outcome, Plan, Protocol, Step, World, panics};
 use crate::replay::networked_step;
 use crate::run::{self, MAX_STEPS, Recorder, Run, State, Violation};
+use crate::sim::engine::network::Fate;
+use crate::sim::engine::panics;
+use crate::sim::observer::capture::Capture;
+use crate::sim::observer::{Change, Observer, Origin};
+use crate::sim::{Ending, Execution, Outcome, Plan, Protocol, Step, World};
 use crate::{Networked, NodeId, Time};
 
 /// Beyond this many nodes, a matrix of beliefs is too large to read, and to keep for each step.
@@ -16,7 +17,7 @@ const MAX_BELIEVERS: usize = 128;
 const MAX_NODE_STEPS: usize = 4_000_000;
 
 /// Records the run that gave `outcome`, around the violation of `property` or else its end.
-pub(super) fn record<P: Protocol>(
+pub(crate) fn record<P: Protocol>(
     protocol: &P,
     plan: &Plan<P::Settings>,
     execution: Execution<'_>,

@@ -4,17 +4,17 @@ use std::fmt::Write;
 
 use tracing::span::EnteredSpan;
 
-use super::network::Fate;
-use super::observer::{Change, Observer, Origin};
-use super::{Step, World};
 use crate::run::Violation;
+use crate::sim::engine::network::Fate;
+use crate::sim::observer::{Change, Observer, Origin};
+use crate::sim::{Step, World};
 use crate::text::printable;
 use crate::{Input, Networked, Time};
 
 /// Sends every step to `tracing`, inside a span that gives the node's own events their node and
 /// simulated time too.
 #[derive(Default)]
-pub(super) struct Tracer {
+pub(crate) struct Tracer {
     span: Option<EnteredSpan>,
     sends: Vec<String>,
 }
@@ -77,7 +77,7 @@ impl<M: Networked> Observer<M> for Tracer {
 
 /// Keeps every step in full, to find where two runs of one plan part.
 #[derive(Default)]
-pub(super) struct Transcript(Vec<String>);
+pub(crate) struct Transcript(Vec<String>);
 
 impl<M: Networked> Observer<M> for Transcript {
     fn stepped(&mut self, Step { action, effects, world, .. }: &Step<'_, M>) {
@@ -101,7 +101,7 @@ impl<M: Networked> Observer<M> for Transcript {
 
 impl Transcript {
     /// The first step at which `second` differs.
-    pub(super) fn difference(&self, second: &Self) -> Option<String> {
+    pub(crate) fn difference(&self, second: &Self) -> Option<String> {
         let at =
             (0..self.0.len().max(second.0.len())).find(|&i| self.0.get(i) != second.0.get(i))?;
         let [first, second] =
