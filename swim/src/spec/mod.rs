@@ -4,6 +4,7 @@
 //! implementation. It compares no two nodes' clocks. What one node's action needs of another's
 //! stays true once it holds, so a replayer may take enabled actions in any order.
 
+mod cause;
 mod feed;
 mod identities;
 mod rules;
@@ -14,6 +15,7 @@ use std::fmt::Debug;
 use smallvec::SmallVec;
 use stepwell_core::{Enabled, Model, NodeId, Time};
 
+pub use self::cause::Cause;
 pub use self::feed::Feed;
 use self::identities::Identities;
 pub use self::identities::Member;
@@ -51,30 +53,48 @@ pub struct Action {
     pub change: Change,
 }
 
-/// What can change at a node.
+/// What can change at a node. `M` stands for an identity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Change {
+pub enum Change<M = Member> {
     /// It starts with an empty view. Any earlier life at its address is over.
     Start {
         /// Its identity, which an earlier life may have had.
-        member: Member,
+        member: M,
         /// Its incarnation, unless it keeps that and its raises to itself.
         incarnation: Option<Incarnation>,
         /// Its bounds and habits.
         declared: Declared,
     },
     /// It holds a new record of a member.
-    Hold(Member, Record),
+    Hold(M, Record),
     /// It drops its record of a member.
-    Forget(Member),
+    Forget(M),
     /// It raises its own incarnation to this.
     Raise(Incarnation),
     /// It takes another identity, at this incarnation, and keeps its view.
-    Renew(Member, Incarnation),
+    Renew(M, Incarnation),
     /// It takes itself for dead.
     Yield,
     /// It begins to leave.
     Leave,
+}
+
+impl<M> Change<M> {
+    /// The same change, with its identity in another form.
+    #[inline]
+    pub fn map<N>(self, convert: impl FnOnce(M) -> N) -> Change<N> {
+        match self {
+            Self::Start { member, incarnation, declared } => {
+                Change::Start { member: convert(member), incarnation, declared }
+            }
+            Self::Hold(member, record) => Change::Hold(convert(member), record),
+            Self::Forget(member) => Change::Forget(convert(member)),
+            Self::Raise(incarnation) => Change::Raise(incarnation),
+            Self::Renew(member, incarnation) => Change::Renew(convert(member), incarnation),
+            Self::Yield => Change::Yield,
+            Self::Leave => Change::Leave,
+        }
+    }
 }
 
 /// One life of a node, as far as the rules need it.

@@ -69,9 +69,7 @@ impl<I: Clone + Ord + Debug> Specification<I> {
 
     fn may_bury(&self, observer: &Observer, member: Member, dead: Record, now: Time) -> Verdict {
         let (history, declared) = (&self.histories[member.index()], &observer.declared);
-        let suspect = Record::new(State::Suspect, dead.incarnation);
-        let suspected =
-            (observer.record(member) == Some(suspect)).then(|| now - observer.since[&member]);
+        let (suspect, suspected) = observer.suspicion(member, dead, now);
         let hearsay = match declared.dead_is_final {
             true => !history.verdicts.is_empty(),
             false => history.verdicts.binary_search(&dead.incarnation).is_ok(),
@@ -83,9 +81,7 @@ impl<I: Clone + Ord + Debug> Specification<I> {
         {
             return Ok(());
         }
-        let after = suspected.map_or(format!("without holding it {suspect}"), |lasted| {
-            format!("after suspecting it for {lasted}")
-        });
+        let after = after(suspect, suspected);
         let (who, least) = (self.identity(member), declared.min_suspicion);
         let what = format_args!(
             "holds {who:?} {dead} {after}; that takes a suspicion of {least}, another node's \
@@ -157,7 +153,27 @@ impl<I: Clone + Ord + Debug> Specification<I> {
         Err(Box::new(Enabled::not_yet(rule, self.sentence(observer, what))))
     }
 
-    fn sentence(&self, observer: &Observer, what: Arguments<'_>) -> String {
+    pub(super) fn sentence(&self, observer: &Observer, what: Arguments<'_>) -> String {
         format!("node {:?} {what}", self.identity(observer.member))
     }
+}
+
+impl Observer {
+    /// The record that precedes `dead`, and for how long it has held that, if it does.
+    pub(super) fn suspicion(
+        &self,
+        member: Member,
+        dead: Record,
+        now: Time,
+    ) -> (Record, Option<Time>) {
+        let suspect = Record::new(State::Suspect, dead.incarnation);
+        (suspect, (self.record(member) == Some(suspect)).then(|| now - self.since[&member]))
+    }
+}
+
+/// Says how much of a suspicion came before a verdict.
+pub(super) fn after(suspect: Record, lasted: Option<Time>) -> String {
+    lasted.map_or(format!("without holding it {suspect}"), |lasted| {
+        format!("after suspecting it for {lasted}")
+    })
 }
