@@ -28,6 +28,7 @@ fn a_job_that_cannot_be_done_exits_with_2_and_names_the_cause() {
         ("simulate --seed 1 --scenario none", "unknown scenario \"none\""),
         ("simulate --seed 1 --scenario none.toml", "none.toml: No such file"),
         ("simulate --seed 1 --scenario .", "Is a directory"),
+        ("simulate --seed 1 --scenario empty.toml", "empty.toml is empty"),
         ("simulate --seed 1 --protocol none", "unknown protocol \"none\""),
         ("simulate --seed 1 --subject none", "unknown subject \"none\""),
         ("replay none.toml", "none.toml: No such file"),

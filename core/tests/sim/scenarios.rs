@@ -49,7 +49,7 @@ fn every_drawn_plan_is_one_that_a_file_could_hold() {
         calm: bool,
         faults: &'a [Fault],
     }
-    for head in ["", "nodes = 1", "nodes = 2\ncalm = false", "duration = '1ms'"] {
+    for head in ["calm = true", "nodes = 1", "nodes = 2\ncalm = false", "duration = '1ms'"] {
         for Plan { nodes, duration, calm, faults, .. } in plans(head) {
             let text = toml::to_string(&Script { nodes, duration, calm, faults: &faults }).unwrap();
             let again =

@@ -66,6 +66,13 @@ impl<'a, P: Protocol> Scenario<'a, P> {
     /// Reads a scenario. `nodes` overrides its cluster size.
     pub fn new(protocol: &'a P, document: Document, nodes: Option<usize>) -> Result<Self, Error> {
         let mut fixed: Fixed<P::Settings> = document.parse(FORMAT)?;
+        // An empty file is likelier a failed copy than a wish for the default.
+        if document.name != SWARM && document.parse::<toml::Table>(FORMAT)?.is_empty() {
+            let name = &document.name;
+            return Err(Error::Input(format!(
+                "{name} is empty; `{SWARM}` is the scenario that fixes nothing"
+            )));
+        }
         if let Some(nodes) = nodes {
             validity::check_size(nodes).map_err(|mistake| Error::Input(mistake.message))?;
             fixed.nodes = Some(nodes);
