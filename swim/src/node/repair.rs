@@ -75,7 +75,7 @@ impl<A: Address> Swim<A> {
         }
         if self.repair.reconnect_at <= now {
             self.repair.reconnect_at = now + self.settings.reconnect_interval;
-            plant!(self.settings, DeadForever, self.repair.tombstones.clear());
+            
             self.reconnect();
         }
         let due = self.repair.exchanged_at + self.settings.exchange_every(self.size());
@@ -116,7 +116,8 @@ impl<A: Address> Swim<A> {
         if let Some(seed) = self.repair.missing_seed() {
             self.pull(seed);
         }
-        if let Some((dead, expires)) = self.repair.tombstones.pop_front() {
+        plant!(self.settings, DeadForever, return);
+if let Some((dead, expires)) = self.repair.tombstones.pop_front() {
             self.repair.tombstones.push_back((dead, expires));
             self.post(dead.member.address, Body::Reconnect, Some(dead), vec![]);
         }
