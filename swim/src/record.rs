@@ -1,5 +1,6 @@
 //! What one node believes of another, and how it tells others.
 
+use std::cmp::Ordering;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -20,7 +21,7 @@ pub enum State {
 }
 
 /// A belief about a member. Of two records, the greater wins.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Record {
     /// The member's incarnation.
     pub incarnation: Incarnation,
@@ -37,6 +38,22 @@ impl Record {
     /// Whether its holder counts the member as one: it is Alive or Suspect.
     pub fn is_live(self) -> bool {
         self.state != State::Dead
+    }
+}
+
+impl Ord for Record {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        // One comparison, where a derived order would branch.
+        let rank = |record: &Self| u64::from(record.incarnation) << 8 | record.state as u64;
+        rank(self).cmp(&rank(other))
+    }
+}
+
+impl PartialOrd for Record {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 

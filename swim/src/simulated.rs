@@ -19,10 +19,17 @@ pub struct SimulatedSwim {
 pub struct Tick;
 
 impl SimulatedSwim {
-    #[inline]
+    #[inline(always)]
     fn flush(&mut self, cx: &mut Context<'_, Self>) {
-        self.swim.drain_events().for_each(|event| cx.emit(event));
-        self.swim.drain_outbox().for_each(|(to, message)| cx.send(to.into(), message));
+        // Even an empty drain shows in a profile.
+        if self.swim.has_events() {
+            self.swim.drain_events().for_each(|event| cx.emit(event));
+        }
+        if self.swim.has_mail() {
+            for (to, message) in self.swim.drain_outbox() {
+                cx.send(to.into(), message);
+            }
+        }
         let deadline = self.swim.next_deadline();
         if let Some((_, stale)) = self.timer.take_if(|(set, _)| *set != deadline) {
             cx.cancel(stale);
@@ -147,7 +154,7 @@ impl Subject for SimulatedSwim {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn decode(message: &Message<u16>) -> Option<Packet<'_, Identity<u16>>> {
         let kind = match message.body {
             Body::Ping { seq, target } => Kind::Ping { seq: seq.into(), target },

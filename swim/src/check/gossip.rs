@@ -63,7 +63,7 @@ impl Gossip {
         self.replace(member, Tally::new(0, owed));
     }
 
-    #[inline]
+    #[inline(always)]
     fn replace(&mut self, member: Member, new: Tally) -> Tally {
         if self.tallies.len() <= member.index() {
             self.tallies.resize(member.index() + 1, Tally::default());
@@ -83,7 +83,7 @@ impl Gossip {
         old
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn sent<S: Subject>(
         &mut self,
         turn: &Turn<'_, S>,
@@ -112,6 +112,7 @@ impl Gossip {
         }
     }
 
+    #[inline(never)]
     fn piggybacked<S: Subject>(
         &mut self,
         turn: &Turn<'_, S>,
@@ -155,6 +156,7 @@ impl Gossip {
     }
 
     /// Judges a packet that leaves out an update that is owed.
+    #[inline(never)]
     fn check_left_out<S: Subject>(&self, turn: &Turn<'_, S>, room: bool, findings: &mut Findings) {
         let freshest = self.owed_by_sends.iter().position(|&owed| owed > 0).unwrap_or(0);
         let staler = self.carried.iter().find(|(_, tally)| tally.sends() > freshest);

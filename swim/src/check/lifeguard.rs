@@ -80,6 +80,7 @@ impl Lifeguard {
         self.suspicions.binary_search_by_key(&member, |&(member, _)| member)
     }
 
+    #[inline(never)]
     pub(super) fn changed<S: Subject>(&mut self, turn: &Turn<'_, S>, findings: &mut Findings) {
         let (scene, now, sizes) = (turn.scene, turn.now, turn.before.sizes);
         if sizes.0 != sizes.1 {
@@ -119,6 +120,7 @@ impl Lifeguard {
         }
     }
 
+    #[inline(never)]
     pub(super) fn received<S: Subject>(
         &mut self,
         turn: &Turn<'_, S>,
@@ -168,6 +170,7 @@ impl Lifeguard {
         }
     }
 
+    #[inline(never)]
     fn accused<S: Subject>(
         &mut self,
         turn: &Turn<'_, S>,

@@ -9,7 +9,7 @@ use crate::spec::Member;
 use crate::{Packet, Record, Subject, Update};
 
 /// `monotonic-view` sees to it that the old record is not lost.
-#[inline]
+#[inline(always)]
 pub(super) fn received<S: Subject>(
     turn: &Turn<'_, S>,
     from: NodeId,
@@ -17,15 +17,40 @@ pub(super) fn received<S: Subject>(
     findings: &mut Findings,
 ) {
     findings.exercise(MERGE);
-    packet.news().for_each(|update| {
-        let member = turn.scene.find(&update.member);
-        let held = member.and_then(|member| turn.observer.record(member));
-        if held < Some(update.record()) {
-            passed_over(turn, from, update, (member, held), findings);
-        }
-    });
+    packet.sender.iter().for_each(|sender| kept(turn, from, sender, findings));
+    if packet.accusation.is_some() || !packet.updates.is_empty() {
+        all_kept(turn, from, packet, findings);
+    }
 }
 
+#[inline(never)]
+fn all_kept<S: Subject>(
+    turn: &Turn<'_, S>,
+    from: NodeId,
+    packet: &Packet<'_, S::Identity>,
+    findings: &mut Findings,
+) {
+    packet.accusation.iter().for_each(|accusation| kept(turn, from, accusation, findings));
+    for update in packet.updates.iter() {
+        kept(turn, from, update, findings);
+    }
+}
+
+#[inline(always)]
+fn kept<S: Subject>(
+    turn: &Turn<'_, S>,
+    from: NodeId,
+    update: &Update<S::Identity>,
+    findings: &mut Findings,
+) {
+    let member = turn.scene.find(&update.member);
+    let held = member.and_then(|member| turn.observer.record(member));
+    if held.is_none_or(|held| held < update.record()) {
+        passed_over(turn, from, update, (member, held), findings);
+    }
+}
+
+#[inline(never)]
 fn passed_over<S: Subject>(
     turn: &Turn<'_, S>,
     from: NodeId,

@@ -1,7 +1,7 @@
 //! Shows one node's packets to the properties that read them.
 
 use stepwell_core::sim::{Findings, Step};
-use stepwell_core::{Cluster, Input, Model, NodeId, Time};
+use stepwell_core::{Cluster, Input, NodeId, Time};
 
 use super::gossip::Gossip;
 use super::lifeguard::Lifeguard;
@@ -28,26 +28,28 @@ impl Messages {
     }
 
     /// A step is read as the packet received, then the changes of view, then the packets sent.
-    #[inline]
+    #[inline(always)]
     pub(super) fn step<S: Subject>(
         &mut self,
         scene: &Scene<S>,
         step: &Step<'_, Cluster<S>>,
         before: Before,
+        (subject, observer): (&S, &Observer),
         deltas: &[Delta],
         findings: &mut Findings,
     ) {
         let (node, now) = (step.action.node, step.action.now);
-        let (Some(observer), Some(subject)) = (scene.spec.observe(node), step.model.last(node))
-        else {
-            return;
-        };
-        let packet = match &step.action.input {
-            Input::Receive { from, message } => S::decode(message).map(|packet| (*from, packet)),
+
+        let packet;
+        let received = match &step.action.input {
+            Input::Receive { from, message } => {
+                packet = S::decode(message);
+                packet.as_ref().map(|packet| (*from, packet))
+            }
             Input::Crash => return,
             _ => None,
         };
-        let received = packet.as_ref().map(|(from, packet)| (*from, packet));
+
         let turn = &Turn {
             scene,
             node,

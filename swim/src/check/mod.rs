@@ -62,6 +62,27 @@ impl<S: Subject> Checks<S> {
         }
     }
 
+    /// Checks a step that may have changed something.
+    #[inline(never)]
+    fn follow(&mut self, step: &Step<'_, Cluster<S>>, findings: &mut Findings) {
+        let (node, input) = (step.action.node, &step.action.input);
+        let earlier =
+            self.scene.spec.observe(node).filter(|_| !matches!(input, Input::Start { .. }));
+        let before = earlier.map(Before::of);
+        self.deltas.clear();
+        self.feed.step(step, &mut self.scene.spec, &mut self.changes);
+        let sizes = self.apply((node, step.action.now), step.world, findings);
+        if !matches!(input, Input::Receive { .. } | Input::Timer(_)) || step.effects.stopped {
+            self.disturb(step);
+        }
+        if let (Some(messages), Some(subject), Some(observer)) =
+            (self.messages.get_mut(node), step.model.last(node), self.scene.spec.observe(node))
+        {
+            let before = Before { sizes, ..before.unwrap_or_else(|| Before::of(observer)) };
+            messages.step(&self.scene, step, before, (subject, observer), &self.deltas, findings);
+        }
+    }
+
     /// Takes the changes found through the specification and the properties on views. Returns the
     /// fewest and the most members that the node held meanwhile.
     fn apply(
@@ -130,7 +151,7 @@ impl<S: Subject> Checks<S> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn note(&mut self, node: NodeId, delta: Delta, world: &World, findings: &mut Findings) {
         self.deltas.push(delta);
         self.completeness.changed(node, &delta, world, findings);
@@ -138,6 +159,11 @@ impl<S: Subject> Checks<S> {
         if delta.old.is_none() && delta.is(State::Alive) && self.accuracy.is_idle() {
             return;
         }
+        self.weigh(node, delta, world, findings);
+    }
+
+    #[inline(never)]
+    fn weigh(&mut self, node: NodeId, delta: Delta, world: &World, findings: &mut Findings) {
         let host = self.scene.host(delta.member, world);
         self.accuracy.changed(&self.scene, node, &delta, host.is_some(), findings);
         if delta.old.is_some() {
@@ -201,28 +227,19 @@ impl<S: Subject> Checks<S> {
 impl<S: Subject> Checker<Cluster<S>> for Checks<S> {
     #[inline]
     fn step(&mut self, step: &Step<'_, Cluster<S>>, findings: &mut Findings) {
-        let (node, input) = (step.action.node, &step.action.input);
-        let standing = |observer: &Observer| Before {
-            member: observer.member(),
-            incarnation: observer.incarnation().unwrap_or(0),
-            sizes: (size(observer), size(observer)),
-        };
-        let mut before = self.scene.spec.observe(node).map(standing);
-        self.deltas.clear();
-        self.feed.step(step, &mut self.scene.spec, &mut self.changes);
-        if !self.changes.is_empty() {
-            let sizes = self.apply((node, step.action.now), step.world, findings);
-            if matches!(input, Input::Start { .. }) {
-                before = self.scene.spec.observe(node).map(standing);
-            }
-            before = before.map(|before| Before { sizes, ..before });
-        }
-        if !matches!(input, Input::Receive { .. } | Input::Timer(_)) || step.effects.stopped {
-            self.disturb(step);
-        }
+        let node = step.action.node;
         self.hygiene.sent += step.effects.sends.len() as u64;
-        if let (Some(messages), Some(before)) = (self.messages.get_mut(node), before) {
-            messages.step(&self.scene, step, before, &self.deltas, findings);
+        // Most steps change no view, and leave only their packets to read.
+        if let (Some(observer), Some(subject)) =
+            (self.scene.spec.observe(node), step.model.last(node))
+            && Feed::is_routine(step, subject, observer, &self.scene.spec)
+        {
+            if let Some(messages) = self.messages.get_mut(node) {
+                let after = (subject, observer);
+                messages.step(&self.scene, step, Before::of(observer), after, &[], findings);
+            }
+        } else {
+            self.follow(step, findings);
         }
     }
 

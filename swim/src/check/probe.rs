@@ -54,6 +54,7 @@ fn helpers<S: Subject>(turn: &Turn<'_, S>, target: Member) -> u32 {
 }
 
 impl Prober {
+    #[inline(never)]
     pub(super) fn changed<S: Subject>(
         &mut self,
         turn: &Turn<'_, S>,
@@ -92,7 +93,7 @@ impl Prober {
         ending
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn received<S: Subject>(
         &mut self,
         turn: &Turn<'_, S>,
@@ -124,7 +125,7 @@ impl Prober {
     }
 
     /// Begins a probe, which ends the one before it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pinged<S: Subject>(
         &mut self,
         turn: &Turn<'_, S>,
@@ -173,6 +174,7 @@ impl Prober {
         ending
     }
 
+    #[inline(never)]
     pub(super) fn asked<S: Subject>(
         &mut self,
         turn: &Turn<'_, S>,
@@ -205,6 +207,7 @@ impl Prober {
     }
 
     /// Is called after a step that asked helpers.
+    #[inline(never)]
     pub(super) fn count_helpers<S: Subject>(&self, turn: &Turn<'_, S>, findings: &mut Findings) {
         let Some(probe) = &self.probe else { return };
         let (asked, most) = (probe.asked.len() as u32, turn.scene.bounds.helpers);
@@ -224,6 +227,7 @@ impl Prober {
     }
 
     /// Ends a probe that has had no ack.
+    #[inline(never)]
     fn end<S: Subject>(&mut self, turn: &Turn<'_, S>, findings: &mut Findings) -> Option<Ending> {
         let (probe, bounds) = (self.probe.take()?, &turn.scene.bounds);
         let lasted = turn.now - probe.began;
@@ -253,7 +257,7 @@ impl Prober {
     }
 
     /// Checks that a node with targets goes on probing.
-    #[inline]
+    #[inline(always)]
     pub(super) fn check_pace<S: Subject>(
         &self,
         scene: &Scene<S>,
@@ -274,6 +278,7 @@ impl Prober {
 }
 
 /// The incarnation at which a ping accuses the suspect that it is for.
+#[inline(never)]
 fn accusation<S: Subject>(
     turn: &Turn<'_, S>,
     suspect: Member,

@@ -8,6 +8,7 @@ use super::scene::Turn;
 use crate::spec::Member;
 use crate::{Incarnation, Packet, State, Subject};
 
+#[inline(never)]
 pub(super) fn received<S: Subject>(
     turn: &Turn<'_, S>,
     from: NodeId,
@@ -15,8 +16,8 @@ pub(super) fn received<S: Subject>(
     findings: &mut Findings,
 ) {
     let Some(own) = turn.observer.incarnation() else { return };
-    let mut news = packet.accusation.iter().chain(packet.updates.iter());
-    while let Some(accusation) = news.find(|news| news.state != State::Alive) {
+    let updates = packet.updates.iter().filter(|update| update.state != State::Alive);
+    for accusation in packet.accusation.iter().chain(updates) {
         let fatal = S::HABITS.dead_is_final && accusation.state == State::Dead;
         let stands = fatal || accusation.incarnation >= turn.before.incarnation;
         if !stands || accusation.member != *turn.identity() {
@@ -56,6 +57,7 @@ pub(super) fn sent<S: Subject>(
 }
 
 /// Is called when a member acks a ping that accused it at an incarnation.
+#[inline(never)]
 pub(super) fn acked<S: Subject>(
     turn: &Turn<'_, S>,
     member: Member,

@@ -28,7 +28,7 @@ pub(super) enum Owed {
 }
 
 impl Relays {
-    #[inline]
+    #[inline(always)]
     pub(super) fn received<S: Subject>(
         &mut self,
         turn: &Turn<'_, S>,
@@ -51,7 +51,7 @@ impl Relays {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn sent<S: Subject>(
         &mut self,
         turn: &Turn<'_, S>,
@@ -93,6 +93,7 @@ impl Relays {
         }
     }
 
+    #[inline(never)]
     fn nacked<S: Subject>(
         &mut self,
         turn: &Turn<'_, S>,

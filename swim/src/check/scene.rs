@@ -147,6 +147,14 @@ pub(super) struct Before {
     pub(super) sizes: (u32, u32),
 }
 
+impl Before {
+    #[inline]
+    pub(super) fn of(observer: &Observer) -> Self {
+        let incarnation = observer.incarnation().unwrap_or(0);
+        Self { member: observer.member(), incarnation, sizes: (size(observer), size(observer)) }
+    }
+}
+
 /// One step of one node, after the specification has taken it.
 pub(super) struct Turn<'a, S: Subject> {
     pub(super) scene: &'a Scene<S>,

@@ -1,84 +1,89 @@
 //! Dissemination: updates ride on the packets of the failure detector.
 
-use smallvec::SmallVec;
-
 use super::{Address, Body, Identity, Swim};
 use crate::{State, Update};
 
-/// The updates to spread, by how often each was sent. One that has been superseded stays until it
-/// comes up, since finding it would take a search.
+/// An update to spread, and how often it was sent.
+type Rumour<A> = (Update<Identity<A>>, u32);
+
+/// One that has been superseded stays until it comes up, since finding it would take a search.
 pub(super) struct Queue<A> {
-    by_sends: Vec<Vec<Update<Identity<A>>>>,
-    len: usize,
+    /// The least sent is last.
+    rumours: Vec<Rumour<A>>,
+    /// How often each update of the packet at hand was sent before.
+    taken: Vec<u32>,
 }
 
 impl<A> Queue<A> {
     pub(super) fn new() -> Self {
-        Self { by_sends: vec![], len: 0 }
+        Self { rumours: Vec::with_capacity(16), taken: Vec::with_capacity(16) }
     }
 
     pub(super) fn len(&self) -> usize {
-        self.len
+        self.rumours.len()
     }
 
     #[inline]
-    pub(super) fn push(&mut self, update: Update<Identity<A>>, sends: usize) {
-        if self.by_sends.len() <= sends {
-            self.by_sends.resize_with(sends + 1, Vec::new);
+    pub(super) fn spread(&mut self, update: Update<Identity<A>>) {
+        self.rumours.push((update, 0));
+    }
+
+    /// Puts back an update that was among the least sent, and has been sent once more.
+    #[inline]
+    fn put_back(&mut self, update: Update<Identity<A>>, sends: u32) {
+        let (last, in_order) = (self.len(), self.rumours.last().is_none_or(|last| last.1 >= sends));
+        self.rumours.push((update, sends));
+        if !in_order {
+            let first_fresher = self.rumours[..last].partition_point(|other| other.1 >= sends);
+            self.rumours.swap(first_fresher, last);
         }
-        self.by_sends[sends].push(update);
-        self.len += 1;
     }
 }
 
 impl<A: Address> Swim<A> {
     /// Sends a message of the failure detector, with as much gossip as fits.
-    #[inline]
+    #[inline(always)]
     pub(super) fn send(&mut self, to: Identity<A>, body: Body<A>) {
         let accusing = self.settings.accusing_pings && matches!(body, Body::Ping { .. });
         let least = if accusing { State::Suspect } else { State::Dead };
         let accusation = self.members.get(to).filter(|held| held.state >= least);
-        let updates = if self.gossip.len == 0 { vec![] } else { self.take_gossip() };
+        let updates = if self.gossip.rumours.is_empty() { vec![] } else { self.take_gossip() };
         self.post(to.address, body, accusation, updates);
     }
 
     /// The updates for one packet, the least sent first.
+    #[inline(never)]
     fn take_gossip(&mut self) -> Vec<Update<Identity<A>>> {
-        let mut updates = Vec::with_capacity(self.gossip.len.min(self.capacity));
-        let mut taken = SmallVec::<[(usize, usize); 16]>::new();
-        let levels = self.gossip.by_sends.len();
-        for mut sends in 0..levels {
-            plant!(self.settings, OldestGossipFirst, sends = levels - 1 - sends);
-            let first = updates.len();
-            while updates.len() < self.capacity
-                && let Some(update) = self.gossip.by_sends[sends].pop()
-            {
-                self.gossip.len -= 1;
-                if self.is_current(update) {
-                    updates.push(update);
-                }
-            }
-            if updates.len() > first {
-                taken.push((sends + 1, updates.len() - first));
+        plant!(
+            self.settings,
+            OldestGossipFirst,
+            self.gossip.rumours.sort_by_key(|rumour| rumour.1)
+        );
+        let mut updates = Vec::with_capacity(self.gossip.len().min(self.capacity));
+        self.gossip.taken.clear();
+        while updates.len() < self.capacity
+            && let Some((update, sends)) = self.gossip.rumours.pop()
+        {
+            if self.is_current(update) {
+                updates.push(update);
+                self.gossip.taken.push(sends);
             }
         }
-        let quota = self.settings.sends(self.size()) as usize;
-        let mut rest = &updates[..];
-        for (sends, count) in taken {
-            let (level, later) = rest.split_at(count);
+        let quota = self.settings.sends(self.size());
+        for (index, &update) in updates.iter().enumerate().rev() {
+            let sends = self.gossip.taken[index] + 1;
             if sends < quota {
-                level.iter().for_each(|&update| self.gossip.push(update, sends));
+                self.gossip.put_back(update, sends);
             }
-            rest = later;
         }
         updates
     }
 
     /// Drops the updates that have been superseded.
     pub(super) fn prune_gossip(&mut self) {
-        let mut by_sends = std::mem::take(&mut self.gossip.by_sends);
-        by_sends.iter_mut().for_each(|level| level.retain(|&update| self.is_current(update)));
-        self.gossip = Queue { len: by_sends.iter().map(Vec::len).sum(), by_sends };
+        let mut rumours = std::mem::take(&mut self.gossip.rumours);
+        rumours.retain(|&(update, _)| self.is_current(update));
+        self.gossip.rumours = rumours;
     }
 
     #[inline]

@@ -31,16 +31,26 @@ fn of<I, J>(member: I, update: &Update<J>) -> Update<I> {
 
 impl<A: Address> Members<A> {
     pub(super) fn new() -> Self {
-        Self { numbered: vec![], others: BTreeMap::new(), live: vec![], probed: 0 }
+        Self {
+            numbered: Vec::with_capacity(16),
+            others: BTreeMap::new(),
+            live: Vec::with_capacity(16),
+            probed: 0,
+        }
     }
 
     #[inline]
     pub(super) fn get(&self, member: Identity<A>) -> Option<Update<Identity<A>>> {
         let slot = match position(member) {
             Some(position) => self.numbered.get(position)?.as_ref(),
-            None => self.others.get(&member),
+            None => self.search(member),
         };
         slot.map(|slot| of(member, slot))
+    }
+
+    #[inline(never)]
+    fn search(&self, member: Identity<A>) -> Option<&Slot> {
+        self.others.get(&member)
     }
 
     #[inline]
@@ -53,7 +63,9 @@ impl<A: Address> Members<A> {
         let slot = of((), &update);
         match position(update.member) {
             Some(position) => {
-                self.numbered.resize(self.numbered.len().max(position + 1), None);
+                if self.numbered.len() <= position {
+                    self.numbered.resize(position + 1, None);
+                }
                 self.numbered[position] = Some(slot);
             }
             None => _ = self.others.insert(update.member, slot),

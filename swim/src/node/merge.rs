@@ -20,24 +20,35 @@ impl<A> Source<A> {
 
 impl<A: Address> Swim<A> {
     /// Keeps the greater of an update and the record held.
-    #[inline]
+    #[inline(always)]
     pub(super) fn merge(&mut self, now: Time, update: Update<Identity<A>>, source: Source<A>) {
-        let (held, record) = (self.members.record(update.member), update.record());
-        if held == Some(record) {
-            if record.state == State::Suspect {
-                self.confirm(update);
-            }
-        } else if update.member == self.identity {
-            self.refute(record, source.peer.unwrap_or(self.identity));
-        } else {
-            // A tombstone for a stranger would pass from node to node, and never expire.
-            let mut wins = held.map_or(record.is_live(), |held| held < record);
-            plant!(self.settings, StaleDead, {
-                wins |= !record.is_live() && held.is_some_and(Record::is_live)
-            });
-            if wins {
-                self.replace(now, held, update, source);
-            }
+        let held = self.members.record(update.member);
+        if held != Some(update.record()) {
+            self.weigh(now, held, update, source);
+        } else if update.state == State::Suspect {
+            self.confirm(update);
+        }
+    }
+
+    #[inline(never)]
+    fn weigh(
+        &mut self,
+        now: Time,
+        held: Option<Record>,
+        update: Update<Identity<A>>,
+        source: Source<A>,
+    ) {
+        let record = update.record();
+        if update.member == self.identity {
+            return self.refute(record, source.peer.unwrap_or(self.identity));
+        }
+        // A tombstone for a stranger would pass from node to node, and never expire.
+        let mut wins = held.map_or(record.is_live(), |held| held < record);
+        plant!(self.settings, StaleDead, {
+            wins |= !record.is_live() && held.is_some_and(Record::is_live)
+        });
+        if wins {
+            self.replace(now, held, update, source);
         }
     }
 
@@ -52,7 +63,7 @@ impl<A: Address> Swim<A> {
         self.members.set(update);
         self.events.push(Event::Changed { member, record: Some(record), peer: source.peer });
         if held.is_some() || !source.pulled {
-            self.gossip.push(update, 0);
+            self.gossip.spread(update);
         }
         match (held.is_some_and(Record::is_live), record.is_live()) {
             (false, true) => {
@@ -103,7 +114,7 @@ impl<A: Address> Swim<A> {
             self.incarnation = 0;
             self.events.push(Event::Renewed { identity: self.identity, peer });
         }
-        self.gossip.push(self.own(), 0);
+        self.gossip.spread(self.own());
         if heard.state != State::Alive {
             self.worsen_health(1);
         }

@@ -199,6 +199,18 @@ impl<A: Address> Swim<A> {
         self.events.drain(..)
     }
 
+    /// Whether there are events to take.
+    #[inline]
+    pub(crate) fn has_events(&self) -> bool {
+        !self.events.is_empty()
+    }
+
+    /// Whether there are messages to send.
+    #[inline]
+    pub(crate) fn has_mail(&self) -> bool {
+        !self.outbox.is_empty()
+    }
+
     /// Who this node is.
     pub fn identity(&self) -> Identity<A> {
         self.identity
@@ -239,7 +251,7 @@ impl<A: Address> Swim<A> {
         message.accusation.is_some_and(|accusation| accusation.member == self.identity)
     }
 
-    #[inline]
+    #[inline(always)]
     fn post(
         &mut self,
         to: A,

@@ -75,7 +75,7 @@ impl<A: Address> Swim<A> {
         }
         if self.repair.reconnect_at <= now {
             self.repair.reconnect_at = now + self.settings.reconnect_interval;
-            
+
             self.reconnect();
         }
         let due = self.repair.exchanged_at + self.settings.exchange_every(self.size());
@@ -105,7 +105,8 @@ impl<A: Address> Swim<A> {
 
     /// Sends every record, in as many packets as that takes.
     pub(super) fn push_state(&mut self, address: A, pulled: bool) {
-        let state: Vec<_> = self.members.iter().collect();
+        let mut state = Vec::with_capacity(self.members.live().len() + self.repair.tombstones());
+        self.members.iter().for_each(|held| state.push(held));
         for part in state.chunks(self.capacity) {
             self.post(address, Body::State { pulled }, None, part.to_vec());
         }
@@ -117,7 +118,7 @@ impl<A: Address> Swim<A> {
             self.pull(seed);
         }
         plant!(self.settings, DeadForever, return);
-if let Some((dead, expires)) = self.repair.tombstones.pop_front() {
+        if let Some((dead, expires)) = self.repair.tombstones.pop_front() {
             self.repair.tombstones.push_back((dead, expires));
             self.post(dead.member.address, Body::Reconnect, Some(dead), vec![]);
         }

@@ -48,6 +48,7 @@ impl<A: Address> Swim<A> {
     }
 
     /// Shortens a suspicion that a new accuser shares, and passes that on.
+    #[inline(never)]
     pub(super) fn confirm(&mut self, update: Update<Identity<A>>) {
         let Suspicions { open, timers } = &mut self.suspicions;
         let Some(suspicion) = open.get_mut(&update.member) else { return };
@@ -62,7 +63,7 @@ impl<A: Address> Swim<A> {
             suspicion.since + scale::suspicion(suspicion.range, confirmations, enough);
         timers.insert((suspicion.deadline, update.member));
         self.members.set(update);
-        self.gossip.push(update, 0);
+        self.gossip.spread(update);
     }
 
     pub(super) fn end_suspicion(&mut self, member: Identity<A>) {

@@ -27,6 +27,22 @@ impl Feed {
         Self { declared, seen: vec![] }
     }
 
+    /// Whether a step is sure to have changed nothing, without a look at the view.
+    #[inline(always)]
+    pub(crate) fn is_routine<S: Subject>(
+        step: &Step<'_, Cluster<S>>,
+        subject: &S,
+        observer: &Observer,
+        spec: &Specification<S::Identity>,
+    ) -> bool {
+        S::EXPOSES.changes
+            && matches!(step.action.input, Input::Receive { .. } | Input::Timer(_))
+            && step.effects.events.is_empty()
+            && !step.effects.stopped
+            && observer.incarnation == S::EXPOSES.incarnation.then(|| subject.incarnation())
+            && *spec.identity(observer.member) == subject.identity()
+    }
+
     /// Appends the changes of one step, in order. `spec` must have taken all the earlier ones.
     #[inline]
     pub fn step<S: Subject>(

@@ -45,7 +45,12 @@ impl<I: Clone + Ord> Identities<I> {
     #[inline]
     pub(super) fn find(&self, identity: &I, address: Option<NodeId>) -> Option<Member> {
         let first = |&address: &NodeId| matches!(self.identities.get(address), Some(Some(first)) if first == identity);
-        address.filter(first).map(Member::at).or_else(|| self.later.get(identity).copied())
+        address.filter(first).map(Member::at).or_else(|| self.search(identity))
+    }
+
+    #[inline(never)]
+    fn search(&self, identity: &I) -> Option<Member> {
+        self.later.get(identity).copied()
     }
 
     pub(super) fn add(&mut self, identity: &I, address: Option<NodeId>) -> Member {
