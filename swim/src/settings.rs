@@ -41,6 +41,8 @@ pub struct Settings {
     pub exchange_interval: Time,
     /// The time between attempts to reach a dead member and a missing seed.
     pub reconnect_interval: Time,
+    /// Whether a node that has joined goes on trying its missing seeds.
+    pub retry_seeds: bool,
     /// How long a dead member is remembered.
     pub tombstone_lifetime: Time,
     /// In a simulation, how many of the first addresses are seeds.
@@ -69,6 +71,7 @@ impl Default for Settings {
             state_exchange: true,
             exchange_interval: Time::secs(30),
             reconnect_interval: Time::secs(10),
+            retry_seeds: true,
             tombstone_lifetime: Time::secs(3_600),
             seeds: 1,
             #[cfg(feature = "bugs")]

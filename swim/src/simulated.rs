@@ -120,7 +120,7 @@ impl Subject for SimulatedSwim {
             max_health: settings.worst_health(),
             accusing_pings: settings.accusing_pings,
             tombstone_lifetime: Some(settings.tombstone_lifetime),
-            seeds: settings.seeds,
+            seeds: if settings.retry_seeds { settings.seeds } else { 0 },
             repair_interval: settings.state_exchange.then_some(repair_interval),
             heals_partitions: true,
             gossip: Some(Gossip {
@@ -207,11 +207,14 @@ impl Subject for SimulatedSwim {
             local_health: vary(1, &[0]) == 1,
             max_health: vary(8, &[2, 4]) as u32,
             accusing_pings: vary(1, &[0]) == 1,
-            state_exchange: vary(1, &[0]) == 1,
+            state_exchange: vary(1, &[0, 0, 1]) == 1,
             exchange_interval: Time::secs(vary(30, &[5, 10])),
             reconnect_interval: Time::secs(vary(10, &[2, 5])),
+
             tombstone_lifetime: Time::secs(vary(3_600, &[20, 40])),
             seeds: (vary(1, &[2, 2, 3]) as usize).min(nodes),
+            // A live seed heals most splits by itself.
+            retry_seeds: rng.one_in(2),
             ..usual
         }
     }

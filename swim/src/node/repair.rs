@@ -114,7 +114,9 @@ impl<A: Address> Swim<A> {
 
     /// Tries a missing seed and a dead member, either of which may be across a partition.
     fn reconnect(&mut self) {
-        if let Some(seed) = self.repair.missing_seed() {
+        if self.settings.retry_seeds
+            && let Some(seed) = self.repair.missing_seed()
+        {
             self.pull(seed);
         }
         plant!(self.settings, DeadForever, return);

@@ -90,7 +90,7 @@ pub struct Bounds {
     pub accusing_pings: bool,
     /// How long a dead member is remembered; for ever, if none.
     pub tombstone_lifetime: Option<Time>,
-    /// How many of the first addresses are seeds.
+    /// How many of the first addresses are seeds that it goes on trying.
     pub seeds: usize,
     /// The interval of whatever repairs missed news. If none, `convergence` is not exercised.
     pub repair_interval: Option<Time>,
