@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use crate::Error;
-use crate::sim::{Logger, Logs, Plan, Protocol};
+use crate::sim::{Execution, Logger, Logs, Outcome, Plan, Protocol};
 
 type Writer<M> = (Box<dyn Logger<M>>, Logs);
 
@@ -17,6 +17,19 @@ pub(crate) fn logger<P: Protocol>(
         Error::Input(format!("{} ({}) writes no logs", declared.protocol, declared.subject))
     })?;
     Ok((logger, Logs::new()))
+}
+
+impl Execution<'_> {
+    /// Runs a plan, and also gives the logs that `--emit-logs` would write.
+    pub fn logged<P: Protocol>(
+        &self,
+        protocol: &P,
+        plan: &Plan<P::Settings>,
+    ) -> Result<(Outcome, Logs), Error> {
+        let mut logger = logger(protocol, plan)?;
+        let outcome = self.observe(protocol, plan, &mut [&mut logger]);
+        Ok((outcome, logger.1))
+    }
 }
 
 /// Writes `logs` into `folder`, unless it holds logs that would then pass for this run's.
