@@ -81,6 +81,8 @@ impl App {
             Command::Simulate(arguments) => arguments.run(self, console),
             Command::Replay(arguments) => arguments.run(self, console),
             Command::Merge(arguments) => arguments.run(self, console),
+            #[cfg(feature = "swim-node")]
+            Command::SwimNode(arguments) => arguments.run(console),
             Command::Completions(arguments) => arguments.run(self, console),
             Command::Man(arguments) => arguments.run(self, console),
         }

@@ -23,6 +23,9 @@ pub(crate) enum Command {
     Replay(replay::Arguments),
     /// Join the JSON reports of a sweep's shards
     Merge(merge::Arguments),
+    /// Run a SWIM node over UDP
+    #[cfg(feature = "swim-node")]
+    SwimNode(crate::swim_node::Arguments),
     /// Print a shell's completion script
     Completions(manual::Completions),
     /// Print the manual page
@@ -47,7 +50,9 @@ pub(crate) fn grammar(app: &App) -> clap::Command {
         if matches!(command.get_name(), "validate-trace" | "check-schema") {
             after = format!("Protocols: {}\n\n{after}", list(app.validated()));
         }
-        command.after_help(after)
+        // A program for another protocol has no use for it.
+        let foreign = command.get_name() == "swim-node" && !app.validated().any(|it| it == "swim");
+        command.after_help(after).hide(foreign)
     })
 }
 

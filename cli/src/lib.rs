@@ -32,6 +32,8 @@ mod reporting;
 mod schema;
 mod signals;
 mod simulate;
+#[cfg(feature = "swim-node")]
+mod swim_node;
 mod validate;
 
 pub use app::App;

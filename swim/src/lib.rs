@@ -4,6 +4,8 @@
 //! - [`Subject`] is the trait through which an implementation is tested, and [`Membership`] is the
 //!   protocol that the simulator runs for one. [`SimulatedSwim`] is our node as a subject.
 //! - [`spec::Specification`] holds the safety rules, for simulated runs and for logs.
+//! - [`trace`] writes and validates those logs.
+//! - With the `udp` feature, `udp::run_swim` runs the node on a real network.
 
 #[macro_use]
 mod bug;
@@ -16,6 +18,9 @@ mod settings;
 mod simulated;
 pub mod spec;
 mod subject;
+pub mod trace;
+#[cfg(feature = "udp")]
+pub mod udp;
 
 #[cfg(feature = "bugs")]
 pub use bug::Bug;

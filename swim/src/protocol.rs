@@ -2,10 +2,10 @@
 
 use std::marker::PhantomData;
 
-use stepwell_core::sim::{BadSetting, Declaration, FaultKind, Protocol, Setup};
+use stepwell_core::sim::{BadSetting, Declaration, FaultKind, Logger, Protocol, Setup};
 use stepwell_core::{Cluster, Rng, Time};
 
-use crate::{Checks, SimulatedSwim, Subject, check};
+use crate::{Checks, SimulatedSwim, Subject, check, trace};
 
 const SCENARIOS: &[(&str, &str)] = &[
     ("lossy-crash", include_str!("../scenarios/lossy-crash.toml")),
@@ -81,5 +81,9 @@ impl<S: Subject> Protocol for Membership<S> {
 
     fn checker(&self, setup: Setup<'_, S::Settings>) -> Checks<S> {
         Checks::new(setup.settings, setup.nodes)
+    }
+
+    fn logger(&self, setup: Setup<'_, S::Settings>) -> Option<Box<dyn Logger<Cluster<S>>>> {
+        Some(Box::new(trace::Logger::<S>::new(setup.settings, setup.nodes)))
     }
 }

@@ -16,7 +16,7 @@ use crate::{Incarnation, Record};
 ///
 /// Its name, bounds, identity and view are enough for the properties on views. Each method with a
 /// default adds properties or speed, once [`EXPOSES`](Self::EXPOSES) lists it.
-pub trait Subject: Node<Settings: Settings> {
+pub trait Subject: Node<Settings: Settings> + 'static {
     /// What tells members apart. Failures print it with `{:?}`.
     type Identity: Clone + Ord + Debug;
 

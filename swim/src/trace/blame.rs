@@ -1,0 +1,183 @@
+//! Finds the record at fault, and the others that show why.
+
+use stepwell_core::NodeId;
+use stepwell_core::replay::{Citation, Mark, Obstacle, Problem, Standing, Stop, Turn};
+use stepwell_core::text::count;
+
+use super::lanes::Lanes;
+use super::script::SwimScript;
+use super::store::{Entry, Id};
+use crate::spec::{Cause, Change, JUSTIFIED_DEATH, JUSTIFIED_INCARNATION};
+
+/// A turn that the specification refused.
+pub(super) struct Refused<'a> {
+    run: &'a Lanes<'a>,
+    stop: &'a Stop,
+    rule: &'static str,
+    message: &'a str,
+    change: Change<Id>,
+    entry: &'a Entry,
+}
+
+impl<'a> Refused<'a> {
+    pub(super) fn new(run: &'a Lanes<'a>, stop: &'a Stop) -> Option<Self> {
+        let (Obstacle::Waiting(why) | Obstacle::Broken(why)) = &stop.obstacle else { return None };
+        let (change, entry) = run.turn(stop.turn)?;
+        Some(Self { run, stop, rule: why.rule, message: &why.message, change, entry })
+    }
+
+    /// Explains it as a fault.
+    pub(super) fn problem(&self, script: &SwimScript<'_>) -> Problem {
+        let mut problem = self.stop.problem(script);
+        let label = problem.history.last().map(|(_, words)| words.clone()).unwrap_or_default();
+        let field = match (self.change, self.entry.line.cause) {
+            (Change::Raise(_), Some(Cause::Heard(_))) if !self.stop.is_waiting() => "heard",
+            _ if self.rule == JUSTIFIED_INCARNATION => "incarnation",
+            _ => "kind",
+        };
+        problem.message = self.message.to_owned();
+        problem.citations = vec![Citation::new(self.entry.place, field, label)];
+        problem.citations.extend(self.grounds().into_iter().flatten());
+        problem
+    }
+
+    /// The records that the rule weighed.
+    fn grounds(&self) -> [Option<Citation>; 2] {
+        let cite =
+            |entry: &Entry, field: &str, label: &str| Citation::new(entry.place, field, label);
+        let life = self.entry.line.life;
+        let past = self.run.lanes[self.stop.turn.node].changes(..self.stop.turn.index).rev();
+        let mut past = past.take_while(|(_, entry)| entry.line.life == life);
+        let start = past.clone().last().map(|(_, entry)| entry);
+        let declared = |field| start.map(|start| cite(start, field, "as it declared here"));
+        match self.change {
+            Change::Hold(member, _) if self.rule == JUSTIFIED_INCARNATION => {
+                [self.highest(member).map(|at| cite(at, "incarnation", "its highest")), None]
+            }
+            Change::Hold(member, _) | Change::Forget(member) => {
+                let about = |change| matches!(change, Change::Hold(of, _) | Change::Forget(of) if of == member);
+                let held =
+                    past.find(|&(change, _)| about(change)).map(|(change, entry)| match change {
+                        Change::Hold(_, record) => {
+                            cite(entry, "kind", &format!("{record} since here"))
+                        }
+                        _ => cite(entry, "kind", "forgotten here"),
+                    });
+                let bound = match self.change {
+                    Change::Forget(_) => declared("tombstone_us"),
+                    _ => declared("min_suspicion_us").filter(|_| self.rule == JUSTIFIED_DEATH),
+                };
+                [held, bound]
+            }
+            Change::Raise(_) => {
+                let sets = |change| {
+                    matches!(change, Change::Start { .. } | Change::Raise(_) | Change::Renew(..))
+                };
+                let set = past.find(|&(change, _)| sets(change));
+                [
+                    set.map(|(_, entry)| cite(entry, "incarnation", "its incarnation until then")),
+                    None,
+                ]
+            }
+            _ => [None, None],
+        }
+    }
+
+    /// The record in which an identity reaches its highest incarnation, in any life.
+    fn highest(&self, member: Id) -> Option<&'a Entry> {
+        let mut own = None;
+        let reached =
+            self.run.lanes[self.run.home(member)?].changes(..).filter_map(|(change, entry)| {
+                let incarnation = match change {
+                    Change::Start { member, incarnation, .. } => {
+                        own = Some(member);
+                        incarnation?
+                    }
+                    Change::Renew(member, incarnation) => {
+                        own = Some(member);
+                        incarnation
+                    }
+                    Change::Raise(incarnation) => incarnation,
+                    _ => return None,
+                };
+                (own == Some(member)).then_some((incarnation, entry))
+            });
+        reached.max_by_key(|&(incarnation, _)| incarnation).map(|(_, entry)| entry)
+    }
+
+    /// The member whose record it changes, if no log shows that member start.
+    pub(super) fn stranger(&self) -> Option<Problem> {
+        let Change::Hold(member, _) = self.change else { return None };
+        let name =
+            self.run.home(member).is_none().then(|| self.run.store.identities.name(member))?;
+        let problem = Problem::incomplete("scenario", format!("no log has the start of {name}"))
+            .cite(self.entry.place, "member", "it is in a view here");
+        Some(problem.note(EVERY_LOG))
+    }
+
+    /// The one node whose records could justify it, if that is known.
+    fn witness(&self) -> Option<NodeId> {
+        match self.change {
+            Change::Hold(member, _) if self.rule == JUSTIFIED_INCARNATION => self.run.home(member),
+            _ => self.run.node(self.entry.line.peer?),
+        }
+    }
+
+    /// How far it is from being the first cause: 0 unless it may only echo a record at which, or
+    /// before which, another node has stopped.
+    fn distance(&self, stopped: &[Option<Turn>]) -> u8 {
+        let unreplayed = |node: NodeId| {
+            let turn = stopped[node].filter(|_| node != self.stop.turn.node)?;
+            Some(self.run.lanes[node].changes(turn.index..).map(|(change, _)| change))
+        };
+        let raised = |change| match (change, self.change) {
+            (Change::Raise(to), Change::Hold(_, record)) => to >= record.incarnation,
+            (Change::Start { member, .. } | Change::Renew(member, _), Change::Hold(of, _)) => {
+                member == of
+            }
+            _ => false,
+        };
+        let told = |change| match (change, self.change) {
+            (_, Change::Hold(..)) => change == self.change || change == Change::Leave,
+            (Change::Hold(member, _), _) => self.run.home(member) == Some(self.stop.turn.node),
+            _ => false,
+        };
+        let member = self.witness().filter(|_| self.rule == JUSTIFIED_INCARNATION);
+        let peer = self.entry.line.peer.and_then(|peer| self.run.node(peer));
+        if member.and_then(unreplayed).is_some_and(|mut later| later.any(raised)) {
+            2
+        } else {
+            peer.and_then(unreplayed).is_some_and(|mut later| later.any(told)).into()
+        }
+    }
+}
+
+pub(super) const EVERY_LOG: &str = "give the logs of every node, with each of its lives";
+
+/// Explains why nodes wait for records that no log has. It is a fault if no such record can be
+/// missing, and otherwise the logs are incomplete.
+pub(super) fn waiting(all: &[Refused<'_>], script: &SwimScript<'_>) -> Option<Problem> {
+    let run = all.first()?.run;
+    let mut stopped = vec![None; run.lanes.len()];
+    all.iter().for_each(|each| stopped[each.stop.turn.node] = Some(each.stop.turn));
+    let first = all.iter().min_by_key(|each| each.distance(&stopped))?;
+    let mut problem = first.problem(script);
+    let others = (0..run.lanes.len()).filter(|&node| node != first.stop.turn.node);
+    let mut witnesses = others.filter(|&node| first.witness().is_none_or(|only| only == node));
+    let open =
+        witnesses.find_map(|node| Some((run.lanes[node].name, *run.lanes[node].unended.last()?)));
+    problem = match open {
+        Some((name, last)) => {
+            problem.cite(last, Mark::Record, "the last record of a life with no end").note(format!(
+                "what justifies it may be missing from the log of node {name}; if that log is \
+                 whole, and was written before each packet, this is a fault"
+            ))
+        }
+        None => Problem { standing: Standing::Provisional, ..problem }
+            .note("nothing that can have come before it justifies it, unless the log of a whole life is missing"),
+    };
+    Some(match all.len() - 1 {
+        0 => problem,
+        more => problem.note(format!("the replay of {} stops too", count(more, "other node"))),
+    })
+}

@@ -1,0 +1,203 @@
+//! Strings each node's lives together, and checks the rules that need no model.
+
+use std::collections::BTreeMap;
+use std::ops::Bound::Excluded;
+use std::slice::SliceIndex;
+
+use stepwell_core::NodeId;
+use stepwell_core::logs::Place;
+use stepwell_core::replay::{Mark, Problem, Turn, check_sequence};
+
+use super::store::{Entry, Id, Store};
+use crate::spec::Change;
+
+/// All the lives of one node.
+pub(super) struct Lane<'a> {
+    pub(super) name: &'a str,
+    /// The place of its first record.
+    pub(super) first: Place,
+    /// Its changes, up to the first record that is missing or out of place.
+    turns: Vec<&'a Entry>,
+    pub(super) lives: usize,
+    /// The last record of each life that has no end record.
+    pub(super) unended: Vec<Place>,
+}
+
+impl<'a> Lane<'a> {
+    /// The changes of the turns in a range, each with its record.
+    pub(super) fn changes(
+        &self,
+        range: impl SliceIndex<[&'a Entry], Output = [&'a Entry]>,
+    ) -> impl DoubleEndedIterator<Item = (Change<Id>, &'a Entry)> + Clone {
+        self.turns[range].iter().filter_map(|&entry| Some((entry.line.change?, entry)))
+    }
+}
+
+/// The records of a run, in the order in which each node wrote them.
+pub(super) struct Lanes<'a> {
+    pub(super) store: &'a Store,
+    /// In order of their names. A position is a [`NodeId`].
+    pub(super) lanes: Vec<Lane<'a>>,
+    /// The lane of each node's name.
+    positions: Vec<Option<NodeId>>,
+    /// The node that took each identity, and the record in which it first did.
+    homes: Vec<Option<(NodeId, Place)>>,
+    /// Whether each log holds the records of several nodes. It is needed only if one is torn.
+    shared: BTreeMap<usize, bool>,
+    pub(super) problems: Vec<Problem>,
+}
+
+impl<'a> Lanes<'a> {
+    /// `store` must be sorted.
+    pub(super) fn new(store: &'a Store) -> Self {
+        let mut logged: Vec<_> = store.entries.iter().filter(|all| !all.is_empty()).collect();
+        let name = |entries: &[Entry]| store.nodes.name(entries[0].line.node);
+        // By length first, so that 10 follows 9.
+        logged.sort_by_key(|entries| (name(entries).len(), name(entries)));
+        let mut run = Self {
+            store,
+            lanes: vec![],
+            positions: vec![None; store.nodes.known.len()],
+            homes: vec![None; store.identities.known.len()],
+            shared: if store.torn.is_empty() { BTreeMap::new() } else { shared_logs(store) },
+            problems: vec![],
+        };
+        for entries in logged {
+            run.positions[usize::from(entries[0].line.node)] = Some(run.lanes.len());
+            let lane = run.lane(name(entries), entries);
+            run.lanes.push(lane);
+        }
+        run
+    }
+
+    pub(super) fn turn(&self, turn: Turn) -> Option<(Change<Id>, &'a Entry)> {
+        let entry = *self.lanes[turn.node].turns.get(turn.index)?;
+        Some((entry.line.change?, entry))
+    }
+
+    /// The node of this name, unless no log has its records.
+    pub(super) fn node(&self, name: Id) -> Option<NodeId> {
+        self.positions[usize::from(name)]
+    }
+
+    /// The node that has or had this identity, unless no log shows one.
+    pub(super) fn home(&self, identity: Id) -> Option<NodeId> {
+        Some(self.homes[usize::from(identity)]?.0)
+    }
+
+    fn lane(&mut self, name: &'a str, entries: &'a [Entry]) -> Lane<'a> {
+        let first = entries[0].place;
+        let mut lane = Lane { name, first, turns: vec![], lives: 0, unended: vec![] };
+        let mut whole = true;
+        for life in entries.chunk_by(|one, next| one.line.life == next.line.life) {
+            lane.lives += 1;
+            let last = life.last().filter(|last| last.line.change.is_some());
+            lane.unended.extend(last.map(|last| last.place));
+            let (sound, problems) = self.life(name, life);
+            let changes = life[..sound].iter().filter(|entry| entry.line.change.is_some());
+            lane.turns.extend(changes.filter(|_| whole));
+            whole &= sound == life.len();
+            self.problems.extend(problems);
+        }
+        lane
+    }
+
+    /// How many of a life's records can be replayed, and what is wrong with the others.
+    fn life(&mut self, name: &str, life: &[Entry]) -> (usize, Vec<Problem>) {
+        let (mut sound, mut identity, mut misplaced) = (0, None, None);
+        for (index, entry) in life.iter().enumerate() {
+            let previous = index.checked_sub(1).map(|index| &life[index]);
+            // A repeat is reported as one, and nothing else can be said of it.
+            if previous.is_some_and(|previous| previous.line.sequence == entry.line.sequence) {
+                break;
+            }
+            misplaced = previous.and_then(|previous| self.after(name, previous, entry));
+            misplaced = misplaced.or_else(|| start(name, entry));
+            misplaced = misplaced.or_else(|| self.identify(name, entry, &mut identity));
+            if misplaced.is_some() {
+                break;
+            }
+            sound += usize::from(entry.line.sequence == index as u64);
+        }
+        let sequences = life.iter().map(|entry| (entry.line.sequence, entry.place));
+        let numbering = check_sequence(name, sequences).map(|problem| {
+            problem.note(format!("these are records of its life {}", life[0].line.life))
+        });
+        (sound, numbering.into_iter().chain(misplaced).collect())
+    }
+
+    /// What forbids `entry` to follow `previous` in one life.
+    fn after(&self, name: &str, previous: &Entry, entry: &Entry) -> Option<Problem> {
+        if previous.line.change.is_none() {
+            let problem = Problem::invalid("end", format!("node {name} goes on after its end"));
+            let problem = problem.cite(entry.place, "life", "a record of the same life");
+            return Some(problem.cite(previous.place, "kind", "it ended here"));
+        }
+        let (then, now) = (previous.line.time, entry.line.time);
+        if now < then {
+            let message = format!("node {name}'s clock runs back by {}", then - now);
+            let problem = Problem::invalid("clock", message)
+                .cite(entry.place, "time_us", "this is earlier")
+                .cite(previous.place, "time_us", "than this");
+            return Some(problem.note("log the monotonic clock that the node's timers use"));
+        }
+        // Where nodes share a log, it may be the last record of another.
+        let log = entry.place.log();
+        let alone = self.shared.get(&log) == Some(&false) && previous.place.log() == log;
+        let between = (alone && previous.place < entry.place).then_some(previous.place)?;
+        let torn = self.store.torn.range((Excluded(between), Excluded(entry.place))).next()?;
+        let problem = Problem::invalid("record", "the JSON is cut short");
+        let problem = problem.cite(*torn, Mark::Record, "only a life's last record may break off");
+        Some(problem.cite(entry.place, "life", "but that life goes on here"))
+    }
+
+    /// Follows who the node is. An identity belongs to one node, and is in the views of others.
+    fn identify(&mut self, name: &str, entry: &Entry, own: &mut Option<Id>) -> Option<Problem> {
+        let identity = match entry.line.change? {
+            Change::Start { member, .. } | Change::Renew(member, _) => member,
+            Change::Hold(member, _) if Some(member) == *own => {
+                let message = format!("node {name} holds a record of itself");
+                let label = "log its own standing as `raise`, `renew`, `yield` or `leave`";
+                return Some(Problem::invalid("identity", message).cite(
+                    entry.place,
+                    "member",
+                    label,
+                ));
+            }
+            _ => return None,
+        };
+        *own = Some(identity);
+        let here = (self.lanes.len(), entry.place);
+        let (node, first) = *self.homes[usize::from(identity)].get_or_insert(here);
+        let (other, identity) = (self.lanes.get(node)?.name, self.store.identities.name(identity));
+        let message = format!("nodes {other} and {name} both take the identity {identity}");
+        let problem = Problem::invalid("identity", message)
+            .cite(entry.place, "identity", "taken again here")
+            .cite(first, "identity", "first taken here");
+        Some(problem.note("a member that moves to another address must keep its `node`"))
+    }
+}
+
+/// A life begins with its one start record.
+fn start(name: &str, entry: &Entry) -> Option<Problem> {
+    let starts = matches!(entry.line.change, Some(Change::Start { .. }));
+    let (message, field, label) = match (entry.line.sequence, starts) {
+        (0, false) => ("begins a life with no start record", "kind", "this must be \"start\""),
+        (1.., true) => ("starts in the middle of a life", "sequence", "each life counts from 0"),
+        _ => return None,
+    };
+    Some(Problem::invalid("start", format!("node {name} {message}")).cite(
+        entry.place,
+        field,
+        label,
+    ))
+}
+
+fn shared_logs(store: &Store) -> BTreeMap<usize, bool> {
+    let mut writers = BTreeMap::new();
+    for entry in store.entries.iter().flatten() {
+        let (first, shared) = writers.entry(entry.place.log()).or_insert((entry.line.node, false));
+        *shared |= *first != entry.line.node;
+    }
+    writers.into_iter().map(|(log, (_, shared))| (log, shared)).collect()
+}

@@ -1,0 +1,106 @@
+//! Writes the logs of a simulated run, for any subject.
+
+use stepwell_core::sim::{self, Logs, Step, World};
+use stepwell_core::{Cluster, Input, Model, Time};
+
+use super::Writer;
+use crate::spec::{Action, Cause, Change, Feed, Specification};
+use crate::{Incarnation, State, Subject};
+
+/// Gives each address one file, with all its lives.
+pub(crate) struct Logger<S: Subject> {
+    feed: Feed,
+    /// The feed finds what a step changed by comparing with this.
+    spec: Specification<S::Identity>,
+    changes: Vec<Change>,
+    addresses: Vec<Address>,
+}
+
+struct Address {
+    file: String,
+    lives: u64,
+    /// None unless a node is up there.
+    writer: Option<Writer>,
+}
+
+impl<S: Subject> Logger<S> {
+    pub(crate) fn new(settings: &S::Settings, nodes: usize) -> Self {
+        let address = |node| Address { file: format!("{node}.log"), lives: 0, writer: None };
+        Self {
+            feed: Feed::new::<S>(settings, nodes),
+            spec: Specification::new(nodes),
+            changes: vec![],
+            addresses: (0..nodes).map(address).collect(),
+        }
+    }
+
+    fn write(&mut self, step: &Step<'_, Cluster<S>>, log: &mut String) {
+        let (node, now, input) = (step.action.node, step.action.now, &step.action.input);
+        let peer = match input {
+            Input::Receive { from, .. } => Some(from.to_string()),
+            _ => None,
+        };
+        for &change in &self.changes {
+            let cause = match (change, input) {
+                (Change::Raise(_), Input::Receive { message, .. }) => {
+                    self.heard(node, message).map(Cause::Heard)
+                }
+                // Other subjects may keep a packet until their next tick.
+                (Change::Hold(..), Input::Timer(_)) if S::EXPOSES.messages => Some(Cause::Timer),
+                _ => None,
+            };
+            self.spec.step(&Action { node, now, change }, &mut None);
+            let address = &mut self.addresses[node];
+            if let Change::Start { .. } = change {
+                address.writer = Some(Writer::new(node.to_string(), address.lives));
+                address.lives += 1;
+            }
+            if let Some(writer) = &mut address.writer {
+                let change = change.map(|member| self.spec.identity(member));
+                *log += writer.debugged(now, change, peer.as_deref(), cause);
+            }
+        }
+        self.changes.clear();
+    }
+
+    /// The highest incarnation at which a message accuses its recipient, or shows it an earlier
+    /// life.
+    fn heard(&self, node: usize, message: &S::Message) -> Option<Incarnation> {
+        let observer = self.spec.observe(node)?;
+        let (own, packet) = (self.spec.identity(observer.member()), S::decode(message)?);
+        let about = packet.news().filter(|update| update.member == *own);
+        let provoking = about.filter(|update| {
+            update.state != State::Alive || Some(update.incarnation) > observer.incarnation()
+        });
+        provoking.map(|update| update.incarnation).max()
+    }
+}
+
+impl Address {
+    fn end(&mut self, now: Time, logs: &mut Logs) {
+        if let (Some(mut writer), Some(log)) = (self.writer.take(), logs.get_mut(&self.file)) {
+            *log += writer.end(now);
+        }
+    }
+}
+
+impl<S: Subject> sim::Logger<Cluster<S>> for Logger<S> {
+    fn step(&mut self, step: &Step<'_, Cluster<S>>, logs: &mut Logs) {
+        let node = step.action.node;
+        self.feed.step(step, &mut self.spec, &mut self.changes);
+        if !self.changes.is_empty() {
+            self.write(step, logs.entry(self.addresses[node].file.clone()).or_default());
+        }
+        if let Input::Crash = step.action.input {
+            self.addresses[node].writer = None;
+        } else if step.effects.stopped {
+            self.addresses[node].end(step.action.now, logs);
+        }
+    }
+
+    fn finish(&mut self, _: &Cluster<S>, world: &World, logs: &mut Logs) {
+        for (node, address) in self.addresses.iter_mut().enumerate() {
+            address.end(world.clock(node), logs);
+        }
+    }
+}

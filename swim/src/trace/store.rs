@@ -1,0 +1,117 @@
+//! Keeps the records that have been read, with numbers for their names.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+use serde::de::IgnoredAny;
+use stepwell_core::logs::Place;
+use stepwell_core::replay::{MAX_NODES, Mark, Refusal};
+
+use super::FORMAT;
+use super::record::Line;
+
+/// The most identities that the logs of one run may name.
+pub const MAX_IDENTITIES: usize = 16_384;
+
+/// The number of a node's name, or of an identity.
+pub(super) type Id = u16;
+
+/// A record, and where it stands.
+pub(super) struct Entry {
+    pub(super) line: Line<Id, Id>,
+    pub(super) place: Place,
+}
+
+/// Names in order of appearance, each with the first place that has it.
+#[derive(Default)]
+pub(super) struct Names {
+    numbers: FxHashMap<Box<str>, Id>,
+    pub(super) known: Vec<(Box<str>, Place)>,
+}
+
+impl Names {
+    fn intern(&mut self, name: &str, place: Place) -> Id {
+        self.numbers.get(name).copied().unwrap_or_else(|| {
+            let id = self.known.len() as Id;
+            self.numbers.insert(name.into(), id);
+            self.known.push((name.into(), place));
+            id
+        })
+    }
+
+    pub(super) fn name(&self, id: Id) -> &str {
+        &self.known[usize::from(id)].0
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Store {
+    pub(super) nodes: Names,
+    pub(super) identities: Names,
+    /// The records of each node. One that is named only as a peer has none.
+    pub(super) entries: Vec<Vec<Entry>>,
+    /// The lines on which a record breaks off, as one may when its node is killed.
+    pub(super) torn: BTreeSet<Place>,
+}
+
+impl Store {
+    pub(super) fn read(&mut self, text: &str, place: Place) -> Result<(), Refusal> {
+        let refusal = match Line::parse(text) {
+            Ok(line) => return self.add(line, place),
+            Err(refusal) => refusal,
+        };
+        match json(text) {
+            Err(_) if text.contains(FORMAT.marker) => self.read_joined(text, place),
+            Err(error) if error.is_eof() => Ok(_ = self.torn.insert(place)),
+            _ => Err(refusal),
+        }
+    }
+
+    /// Reads a line that a killed node left unfinished, and on which the next writer went on.
+    fn read_joined(&mut self, text: &str, place: Place) -> Result<(), Refusal> {
+        let mut pieces = text.split(FORMAT.marker).peekable();
+        while let Some(piece) = pieces.next() {
+            if pieces.peek().is_some() && json(piece).is_err() {
+                self.torn.insert(place);
+                continue;
+            }
+            self.read(piece, place).map_err(|refusal| match refusal {
+                Refusal::Malformed(_, why) => Refusal::Malformed(Mark::Record, why),
+                limit => limit,
+            })?;
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, line: Line<Cow<'_, str>, Cow<'_, str>>, place: Place) -> Result<(), Refusal> {
+        let Line { node, life, sequence, time, change, peer, cause } = line;
+        let node = self.nodes.intern(&node, place);
+        let peer = peer.map(|peer| self.nodes.intern(&peer, place));
+        let change = change.map(|change| change.map(|name| self.identities.intern(&name, place)));
+        if self.nodes.known.len() > MAX_NODES {
+            return Err(Refusal::too_many_nodes());
+        }
+        if self.identities.known.len() > MAX_IDENTITIES {
+            let limit = format!("the logs of a run may name at most {MAX_IDENTITIES} identities");
+            return Err(Refusal::Limit(limit));
+        }
+        self.entries.resize_with(self.nodes.known.len(), Vec::new);
+        let line = Line { node, life, sequence, time, change, peer, cause };
+        self.entries[usize::from(node)].push(Entry { line, place });
+        Ok(())
+    }
+
+    /// Puts each node's records in the order in which it wrote them.
+    pub(super) fn sort(&mut self) {
+        for entries in &mut self.entries {
+            entries.sort_by_key(|entry| (entry.line.life, entry.line.sequence, entry.place));
+            // A whole record with no newline is read again if the next life goes on on its line.
+            entries.dedup_by(|one, other| one.place == other.place && one.line == other.line);
+        }
+    }
+}
+
+fn json(text: &str) -> serde_json::Result<IgnoredAny> {
+    serde_json::from_str(text)
+}

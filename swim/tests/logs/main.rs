@@ -1,0 +1,64 @@
+//! Writing and validating `SWIM_TRACE` records.
+
+mod emitted;
+mod lives;
+mod rules;
+
+use stepwell_core::logs::Place;
+use stepwell_core::replay::{Judgement, Recording, Standing, Trace};
+use stepwell_swim::trace::{FORMAT, SwimTrace};
+
+/// Judges logs, each of whose lines is a record.
+fn judge<'a>(logs: impl IntoIterator<Item = &'a str>, participants: Option<usize>) -> Judgement {
+    let mut trace = SwimTrace::default();
+    for (log, text) in logs.into_iter().enumerate() {
+        for (line, text) in (1..).zip(text.lines()) {
+            let record = text.strip_prefix(FORMAT.marker).unwrap_or(text);
+            trace.read(record, Place::new(log, line)).unwrap();
+        }
+    }
+    trace.judge(participants, &mut Recording::default())
+}
+
+/// A verdict in a few words: `valid`, or its standing, its rule and the first `log:line` cited.
+fn verdict(judgement: &Judgement) -> String {
+    let Some(problem) = &judgement.problem else { return "valid".to_owned() };
+    let standing = if problem.standing == Standing::Incomplete { "incomplete" } else { "invalid" };
+    let place = problem.citations.first().map(|cited| format!(" {:?}", cited.place));
+    format!("{standing} {}{}", problem.rule, place.unwrap_or_default())
+}
+
+/// A log from a script of records, parted by `;`. Each is its kind, then its member and its
+/// incarnation if it has them, then `field=JSON` or `@SECONDS`. Each start begins a life.
+fn log(node: &str, script: &str) -> String {
+    let (mut life, mut sequence, mut time) = (0, 0, 0);
+    let record = |words: &str| {
+        let mut words = words.split_whitespace();
+        let mut record = serde_json::json!({"node": node, "kind": words.next()});
+        if record["kind"] == "start" {
+            (life, sequence, time) = (life + 1, 0, 0);
+            record["format"] = 1.into();
+            record["incarnation"] = 0.into();
+            record["min_suspicion_us"] = 4_000_000.into();
+        }
+        (record["life"], record["sequence"]) = (life.into(), sequence.into());
+        for word in words {
+            match (word.split_once('='), word.strip_prefix('@'), word.parse::<u32>()) {
+                (Some((field, value)), ..) => record[field] = value.parse().unwrap_or(value.into()),
+                (_, Some(seconds), _) => time = seconds.parse::<u64>().unwrap() * 1_000_000,
+                (.., Ok(incarnation)) => record["incarnation"] = incarnation.into(),
+                _ => record["member"] = word.into(),
+            }
+        }
+        record["time_us"] = time.into();
+        sequence += 1;
+        format!("{}{record}\n", FORMAT.marker)
+    };
+    script.split(';').map(record).collect()
+}
+
+/// The verdict on the scripts of nodes a, b and c, whose logs are 0, 1 and 2.
+fn run(scripts: &[&str]) -> String {
+    let logs = Vec::from_iter(["a", "b", "c"].iter().zip(scripts).map(|(node, it)| log(node, it)));
+    verdict(&judge(logs.iter().map(String::as_str), None))
+}

@@ -1,0 +1,135 @@
+//! The specification's rules, as logs meet them.
+
+use stepwell_core::logs::Place;
+use stepwell_core::replay::{MAX_NODES, Refusal, Trace};
+use stepwell_swim::trace::{FORMAT, MAX_IDENTITIES, SwimTrace};
+
+use crate::{judge, log, run};
+
+const IDLE: &str = "start; end";
+
+#[test]
+fn a_refutation_is_valid_whatever_the_clocks_say() {
+    let a = "start @900; alive b 0 peer=b; suspect b 0 timer=true @950; alive b 1 peer=b; end";
+    assert_eq!(run(&[a, "start; raise 1 heard=0 peer=a @1; end"]), "valid");
+}
+
+#[test]
+fn a_record_never_falls() {
+    assert_eq!(run(&["start; suspect b 0; alive b 0", "start"]), "invalid monotonic-view 0:3");
+}
+
+#[test]
+fn a_tombstone_lasts_as_declared() {
+    let a = |start, at| format!("{start}; dead b 0 peer=b @1; forget b @{at}");
+    let b = "start; leave; end";
+    assert_eq!(run(&[&a("start tombstone_us=5000000", 6), b]), "valid");
+    assert_eq!(run(&[&a("start tombstone_us=5000000", 5), b]), "invalid monotonic-view 0:3");
+    assert_eq!(run(&[&a("start", 9_999), b]), "invalid monotonic-view 0:3");
+}
+
+#[test]
+fn habits_are_as_declared() {
+    let revived = |start| format!("{start}; suspect b 0; dead b 0 @4; alive b 1; end");
+    let b = "start; raise 1; end";
+    assert_eq!(run(&[&revived("start"), b]), "valid");
+    assert_eq!(run(&[&revived("start dead_is_final=true"), b]), "invalid monotonic-view 0:4");
+
+    let displaced = |start| format!("{start}; alive b 0; forget b; alive b2 0; end");
+    let b = "start; start identity=b2; end";
+    assert_eq!(run(&[&displaced("start takes_over_addresses=true"), b]), "valid");
+    assert_eq!(run(&[&displaced("start"), b]), "invalid monotonic-view 0:3");
+}
+
+#[test]
+fn a_later_verdict_does_not_excuse_a_timer_that_fired_early() {
+    let c = "start; suspect b 0; dead b 0 timer=true @4; end";
+    let a = |cause| format!("start; suspect b 0; dead b 0 {cause} @3; end");
+    assert_eq!(run(&[&a("peer=c"), IDLE, c]), "valid");
+    assert_eq!(run(&[&a("timer=true"), IDLE, c]), "invalid justified-death 0:3");
+}
+
+#[test]
+fn a_later_accusation_does_not_excuse_a_needless_refutation() {
+    let b = "start; suspect a 0; suspect a 1; end";
+    let a = |heard| format!("start; raise 1 heard=0; raise 2 heard={heard}; end");
+    assert_eq!(run(&[&a(1), b]), "valid");
+    assert_eq!(run(&[&a(0), b]), "invalid justified-incarnation 0:3");
+}
+
+#[test]
+fn nodes_cannot_justify_each_other_in_a_circle() {
+    let told_by = |peer| format!("start; dead c 0 peer={peer}; end");
+    assert_eq!(run(&[&told_by("b"), &told_by("a"), IDLE]), "invalid justified-death 0:2");
+}
+
+#[test]
+fn the_first_cause_is_blamed_and_not_its_echoes() {
+    let a = "start; alive c 1 peer=c; suspect c 1; end";
+    assert_eq!(run(&[a, IDLE, "start; raise 1 peer=a; end"]), "invalid justified-incarnation 2:2");
+    let (a, b) = ("start; dead c 0 peer=b; end", "start; dead c 0; end");
+    assert_eq!(run(&[a, b, IDLE]), "invalid justified-death 1:2");
+    let (a, b) = ("start; alive c 7 peer=b; end", "start; alive c 7 peer=c; end");
+    assert_eq!(run(&[a, b, IDLE]), "invalid justified-incarnation 1:2");
+}
+
+#[test]
+fn a_node_gives_up_its_identity_only_once_it_was_held_dead() {
+    let b = "start; suspect a 0; dead a 0 @4; end";
+    for a in ["start; yield; end", "start; renew 0 identity=a2; end"] {
+        assert_eq!(run(&[a, b]), "valid");
+        assert_eq!(run(&[a, IDLE]), "invalid justified-death 0:2");
+    }
+}
+
+#[test]
+fn a_valid_run_says_what_was_not_judged() {
+    let logs = [log("a", "start; alive b 9; suspect b 9"), log("b", "start incarnation=null; end")];
+    let judgement = judge(logs.iter().map(String::as_str), None);
+    assert_eq!(judgement.problem, None);
+    assert_eq!(judgement.summary[1], "held: monotonic-view (1 change)");
+    assert_eq!(judgement.summary[2], "not exercised: justified-incarnation and justified-death");
+    assert!(judgement.summary[3].starts_with("logs cannot judge: accuracy, completeness"));
+    assert!(judgement.warnings[0].starts_with("justified-incarnation cannot be judged"));
+}
+
+fn read(trace: &mut SwimTrace, line: &str) -> Result<(), Refusal> {
+    trace.read(line.trim_end().strip_prefix(FORMAT.marker).unwrap(), Place::new(0, 1))
+}
+
+#[test]
+fn a_malformed_record_is_refused_with_its_reason() {
+    for (script, reason) in [
+        ("start format=null", "needs `format`"),
+        ("start min_suspicion_us=null", "needs `min_suspicion_us`"),
+        ("start tombstone=5", "unknown field `tombstone`"),
+        ("alive b", "needs `incarnation`"),
+        ("dead 1", "needs `member`"),
+        ("alive b incarnation=4294967296", "expected u32"),
+        ("renew 0", "needs `identity`"),
+        ("leave peer=\"\"", "1 to 256 characters"),
+        ("Alive b 0", "unknown variant `Alive`"),
+    ] {
+        let refusal = read(&mut SwimTrace::default(), &log("a", script));
+        let fits = matches!(&refusal, Err(Refusal::Malformed(_, why)) if why.contains(reason));
+        assert!(fits, "{script}: {refusal:?}");
+    }
+}
+
+#[test]
+fn a_newer_format_is_refused_by_name_and_not_judged() {
+    for script in ["start format=2", "start format=2 novelty=true"] {
+        let refusal = read(&mut SwimTrace::default(), &log("a", script));
+        assert!(matches!(refusal, Err(Refusal::Limit(why)) if why.contains("has format 2")));
+    }
+}
+
+#[test]
+fn too_many_names_are_refused() {
+    for (limit, field) in [(MAX_NODES, "node"), (MAX_IDENTITIES, "member")] {
+        let (mut trace, line) = (SwimTrace::default(), log("a", &format!("forget b {field}=NAME")));
+        let refused =
+            (0..).position(|n| read(&mut trace, &line.replace("NAME", &n.to_string())).is_err());
+        assert_eq!(refused, Some(limit));
+    }
+}
