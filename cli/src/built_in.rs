@@ -13,6 +13,8 @@ impl App {
         let app = app.simulator(<stepwell_swim::Membership>::new());
         #[cfg(feature = "swim")]
         let app = app.validator(stepwell_swim::trace::SwimTrace::default);
+        #[cfg(feature = "recovery")]
+        let app = app.simulator(stepwell_recovery::Recovery);
         app
     }
 }

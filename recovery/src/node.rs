@@ -5,6 +5,8 @@ use std::sync::Arc;
 use stepwell_core::text::list;
 use stepwell_core::{Context, Enabled, Input, Node, NodeId, State, Time, TimerId};
 
+#[cfg(feature = "bugs")]
+use crate::bug::Bug;
 use crate::{MessageKind, OpenKind, Phase, TxId};
 
 /// What every node of a run is configured with.
@@ -16,6 +18,8 @@ pub struct Config {
     pub retry: Time,
     /// The time between timeouts. Zero turns them off.
     pub timeout: Time,
+    #[cfg(feature = "bugs")]
+    pub(crate) bug: Option<Bug>,
 }
 
 /// A place where a node may restart after a disaster.
@@ -30,7 +34,13 @@ pub struct Location {
 impl Config {
     /// These locations, with CCF's default timers.
     pub fn new(locations: Vec<Location>) -> Self {
-        Self { locations, retry: Time::millis(100), timeout: Time::secs(2) }
+        Self {
+            locations,
+            retry: Time::millis(100),
+            timeout: Time::secs(2),
+            #[cfg(feature = "bugs")]
+            bug: None,
+        }
     }
 
     /// The size of a majority.
@@ -160,6 +170,10 @@ impl RecoveryNode {
     fn retry(&self, cx: &mut Context<'_, Self>) {
         let locations = 0..self.config.locations.len();
         if self.phase == Phase::Opening {
+            #[cfg(feature = "bugs")]
+            if self.has(Bug::ShortAnnouncement) {
+                return (0..self.id).for_each(|to| cx.send(to, Message::IAmOpen));
+            }
             locations.filter(|&to| to != self.id).for_each(|to| cx.send(to, Message::IAmOpen));
             return;
         }
@@ -173,6 +187,12 @@ impl RecoveryNode {
     /// The location with the newest ledger that it has heard of. Names break a tie.
     fn newest(&self) -> Option<NodeId> {
         let stored = (0..self.gossips.len()).filter(|&source| self.gossips[source].is_some());
+        #[cfg(feature = "bugs")]
+        if self.has(Bug::TxIdsAsText) {
+            return stored.max_by_key(|&source| self.gossips[source].map(|txid| txid.to_string()));
+        } else if self.has(Bug::ViewIgnored) {
+            return stored.max_by_key(|&source| self.gossips[source].map(|txid| txid.seqno));
+        }
         stored.max_by_key(|&source| (self.gossips[source], self.config.name(source)))
     }
 
@@ -185,6 +205,16 @@ impl RecoveryNode {
             }
             Phase::Voting if self.vote_count >= self.config.quorum() => {
                 self.open(OpenKind::Quorum, cx);
+            }
+            #[cfg(feature = "bugs")]
+            Phase::Voting
+                if self.has(Bug::SmallQuorum) && self.vote_count >= self.gossips.len() / 2 =>
+            {
+                self.open(OpenKind::Quorum, cx);
+            }
+            #[cfg(feature = "bugs")]
+            Phase::Voting if self.has(Bug::FailoverWithoutVotes) && due => {
+                self.open(OpenKind::Failover, cx)
             }
             // The next timeout must be due too, so the timeout phase stays.
             Phase::Voting if due && self.vote_count == 0 => return,
@@ -208,6 +238,11 @@ impl RecoveryNode {
         if matches!(self.phase, Phase::Joining | Phase::Open) {
             self.timers.drain(..).for_each(|timer| cx.cancel(timer));
         }
+    }
+
+    #[cfg(feature = "bugs")]
+    fn has(&self, bug: Bug) -> bool {
+        self.config.bug == Some(bug)
     }
 
     fn open(&mut self, kind: OpenKind, cx: &mut Context<'_, Self>) {
@@ -246,6 +281,14 @@ impl Node for RecoveryNode {
     #[inline]
     fn receive(&mut self, from: NodeId, message: &Message, cx: &mut Context<'_, Self>) {
         match *message {
+            #[cfg(feature = "bugs")]
+            Message::Gossip(txid) if self.has(Bug::GossipAfterVoting) => {
+                self.gossip_count += usize::from(self.gossips[from].replace(txid).is_none());
+            }
+            #[cfg(feature = "bugs")]
+            Message::Vote if self.has(Bug::VotesCountedTwice) => {
+                (self.voters[from], self.vote_count) = (true, self.vote_count + 1);
+            }
             Message::Gossip(_) if self.chosen.is_some() => return cx.emit(Notification::Rejected),
             Message::Gossip(txid) => {
                 self.gossip_count += usize::from(self.gossips[from].is_none());

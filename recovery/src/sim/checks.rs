@@ -1,0 +1,173 @@
+//! Judges a simulated recovery, and counts how it ended.
+
+use stepwell_core::sim::{Checker, Findings, Liveness, Step, World};
+use stepwell_core::text::list;
+use stepwell_core::{NodeId, Time};
+
+use super::Model;
+use crate::properties::{self, Finding, Properties};
+use crate::{OpenKind, Phase, RecoveryNode};
+
+/// With no faults, one node opens and the rest join it.
+const ONE_OPENS_REST_JOIN: &str = "one-opens-rest-join";
+
+pub(super) const PROPERTIES: [&str; 5] = [
+    properties::ONE_QUORUM_OPENER,
+    properties::QUORUM_OPENER_FRESH,
+    properties::FULL_GOSSIP_FRESH,
+    properties::NO_DEADLOCK,
+    ONE_OPENS_REST_JOIN,
+];
+
+/// A node opened, and each that started has opened or joined.
+const FINISHED: &str = "finished";
+/// Several nodes opened.
+const FORKED: &str = "forked";
+const NEVER_OPENED: &str = "never-opened";
+const BY_FAILOVER: &str = "opened-by-failover";
+const BY_QUORUM: &str = "opened-by-quorum";
+/// A node opened with an older ledger than that of another which started.
+const STALE_OPENER: &str = "stale-opener";
+/// A node opened, and one that still runs will never learn of it.
+const STRANDED: &str = "stranded";
+
+/// Each counts runs.
+pub(super) const COUNTERS: [&str; 7] =
+    [FINISHED, FORKED, NEVER_OPENED, BY_FAILOVER, BY_QUORUM, STALE_OPENER, STRANDED];
+
+/// The checker of one simulated recovery.
+#[derive(Clone, Debug)]
+pub struct Checks {
+    proved: Properties,
+    /// Each node's phase and timeout phase, once it has started.
+    phases: Vec<Option<(Phase, Phase)>>,
+    /// When any of those last changed or, if later, when the last packet that a fault held back
+    /// arrives.
+    moved_at: Time,
+    /// Whether [`ONE_OPENS_REST_JOIN`] has been seen to hold for good.
+    recovered: bool,
+}
+
+impl Checks {
+    pub(super) fn new(nodes: usize) -> Self {
+        let (proved, phases) = (Properties::new(nodes), vec![None; nodes]);
+        Self { proved, phases, moved_at: Time::ZERO, recovered: false }
+    }
+
+    /// Judges [`ONE_OPENS_REST_JOIN`], for as long as no fault has struck.
+    fn without_faults(
+        &mut self,
+        model: &Model,
+        world: &World,
+        findings: &mut Findings,
+    ) -> Liveness {
+        let config = model.settings();
+        let hop = config.retry + world.network().max_delay();
+        // A timeout that fires before gossip can arrive splits the vote with no help from a fault.
+        let hasty = Time::ZERO < config.timeout && config.timeout <= hop;
+        if self.recovered || hasty || world.disturbed_at().is_some() || self.phases.contains(&None)
+        {
+            return Liveness::Settled;
+        }
+        // Gossip, votes and IAmOpen take a hop each, and three timeouts then complete the opening.
+        let (decided_by, now) = (hop * 3, world.now());
+        if now <= decided_by {
+            return Liveness::Pending;
+        }
+        let overdue = config.timeout > Time::ZERO && now > decided_by + config.timeout * 3;
+        if let Some((nodes, wrong)) = self.shortfall(model, overdue) {
+            findings.fail(ONE_OPENS_REST_JOIN, &nodes, || format!("with no faults, {wrong}"));
+        }
+        findings.exercise(ONE_OPENS_REST_JOIN);
+        self.recovered = overdue || model.nodes().all(|(_, node)| is_at_rest(node, model));
+        if self.recovered { Liveness::Settled } else { Liveness::Pending }
+    }
+
+    /// The nodes that keep this from being a clean recovery, and why.
+    fn shortfall(&self, model: &Model, overdue: bool) -> Option<(Vec<NodeId>, String)> {
+        let openers: Vec<NodeId> = self.proved.openers().iter().map(|&(id, _)| id).collect();
+        let opener = match openers[..] {
+            [opener] => opener,
+            [] => return Some((openers, "no node has opened".to_owned())),
+            _ => return Some((openers.clone(), format!("nodes {} have opened", list(openers)))),
+        };
+        model.nodes().find_map(|(id, node)| {
+            let phase = node.phase();
+            let wrong = match id == opener {
+                true if phase == Phase::Open || phase == Phase::Opening && !overdue => return None,
+                true => format!("node {id} began to open, and is in {phase}"),
+                false if node.restart_requested() && node.chosen() == Some(opener) => return None,
+                false => format!("node {id} is in {phase}, and has not joined node {opener}"),
+            };
+            Some((vec![id], wrong))
+        })
+    }
+
+    /// Whether a phase can still change. In a calm network, whatever can happen needs at most one
+    /// retry, its delivery and one timeout, so nodes that stay put for longer are stuck for good.
+    fn can_move(&self, model: &Model, world: &World) -> bool {
+        let (config, network) = (model.settings(), world.network());
+        let slowest = model.nodes().map(|(id, _)| world.clock_speed(id).as_ppm()).min();
+        let timers = (config.retry + config.timeout) * 1_000_000 / slowest.map_or(1, u64::from);
+        model.nodes().any(|(_, node)| !is_at_rest(node, model))
+            && world.now() <= self.moved_at + timers + network.max_delay() * 2
+    }
+}
+
+fn is_undecided(node: &RecoveryNode) -> bool {
+    matches!(node.phase(), Phase::Gossiping | Phase::Voting)
+}
+
+/// Whether it is in its last phase. Only a timeout ends Opening.
+fn is_at_rest(node: &RecoveryNode, model: &Model) -> bool {
+    !is_undecided(node)
+        && (node.phase() != Phase::Opening || model.settings().timeout == Time::ZERO)
+}
+
+impl Checker<Model> for Checks {
+    #[inline]
+    fn step(&mut self, step: &Step<'_, Model>, findings: &mut Findings) {
+        let id = step.action.node;
+        self.proved.step(step.model, id, &step.effects.events, |finding| {
+            let Finding { property, violation, node } = finding;
+            findings.exercise(property);
+            if let Some(message) = violation {
+                findings.fail(property, &[node], || message);
+            }
+        });
+        let phases = step.model.last(id).map(|node| (node.phase(), node.timeout_phase()));
+        if self.phases[id] != phases {
+            (self.phases[id], self.moved_at) = (phases, self.moved_at.max(step.world.now()));
+        }
+    }
+
+    fn network_changed(&mut self, _: &Model, world: &World, _: &mut Findings) {
+        if let Some(calm) = world.calm_since() {
+            self.moved_at = calm.max(world.network().drained_at());
+        }
+    }
+
+    fn poll(&mut self, model: &Model, world: &World, findings: &mut Findings) -> Liveness {
+        let owed = self.without_faults(model, world, findings);
+        let moving = world.calm_since().is_none() || self.can_move(model, world);
+        if moving { Liveness::Pending } else { owed }
+    }
+
+    fn finish(&mut self, model: &Model, world: &World, findings: &mut Findings) {
+        let openers = self.proved.openers();
+        let started = || (0..world.nodes()).filter_map(|id| Some((id, model.last(id)?)));
+        let txid = |id: NodeId| model.settings().locations[id].txid;
+        let newest = started().filter_map(|(id, _)| txid(id)).max();
+        let (opened, by) = (!openers.is_empty(), |kind| openers.iter().any(|it| it.1 == kind));
+        let outcomes = [
+            (FINISHED, opened && !started().any(|(_, node)| is_undecided(node))),
+            (FORKED, openers.len() > 1),
+            (NEVER_OPENED, !opened),
+            (BY_FAILOVER, by(OpenKind::Failover)),
+            (BY_QUORUM, by(OpenKind::Quorum)),
+            (STALE_OPENER, openers.iter().any(|&(id, _)| txid(id) < newest)),
+            (STRANDED, opened && model.nodes().any(|(_, node)| is_undecided(node))),
+        ];
+        outcomes.into_iter().filter(|&(_, holds)| holds).for_each(|(name, _)| findings.count(name));
+    }
+}
