@@ -10,6 +10,7 @@ use crate::{Checks, SimulatedSwim, Subject, check, trace};
 const SCENARIOS: &[(&str, &str)] = &[
     ("lossy-crash", include_str!("../scenarios/lossy-crash.toml")),
     ("quiet", include_str!("../scenarios/quiet.toml")),
+    ("lossy", include_str!("../scenarios/lossy.toml")),
     ("split-brain", include_str!("../scenarios/split-brain.toml")),
     ("cut-link", include_str!("../scenarios/cut-link.toml")),
     ("rolling-restart", include_str!("../scenarios/rolling-restart.toml")),

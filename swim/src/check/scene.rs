@@ -191,7 +191,9 @@ impl<S: Subject> Turn<'_, S> {
     pub(super) fn decided(&self, delta: &Delta) -> bool {
         let member = self.scene.spec.identity(delta.member);
         self.received.is_none_or(|(_, packet)| {
-            !packet.news().any(|news| news.member == *member && Some(news.record()) == delta.new)
+            let fatal = |state| S::HABITS.dead_is_final && state == State::Dead && delta.is(state);
+let says_so = |record: Record| Some(record) == delta.new || fatal(record.state);
+!packet.news().any(|news| news.member == *member && says_so(news.record()))
         })
     }
 

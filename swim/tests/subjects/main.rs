@@ -1,0 +1,34 @@
+//! The checkers, on subjects other than our node as it is: correct ones pass, and broken ones fail.
+
+mod broken;
+mod habits;
+mod variant;
+
+use stepwell_core::sim::{Document, Report, Seeds, Simulator, Sweep, Verdict};
+use stepwell_swim::{Membership, Subject};
+
+/// A sweep of `S`, in a built-in scenario or one given as text.
+fn sweep<S: Subject>(scenario: &str, seeds: u64, adjust: impl Fn(Sweep) -> Sweep) -> Report {
+    let protocol = Membership::<S>::new();
+    let scenario = match scenario.contains('=') {
+        true => Document::new("inline", scenario),
+        false => Document::scenario(&protocol.declaration(), scenario).unwrap(),
+    };
+    let sweep = Sweep { scenario, shrink: false, ..Sweep::new(Seeds::new(0, seeds).unwrap()) };
+    protocol.sweep(&adjust(sweep)).unwrap().report
+}
+
+#[track_caller]
+fn passes<S: Subject>(scenario: &str, seeds: u64) -> Report {
+    let report = sweep::<S>(scenario, seeds, |sweep| sweep);
+    assert_eq!(report.verdict, Verdict::Pass, "{}", report.text(&|_| None));
+    report
+}
+
+/// Requires that the first seed to fail breaks `property`, with a message that has these words.
+#[track_caller]
+fn fails<S: Subject>(scenario: &str, bug: Option<&'static str>, property: &str, words: &str) {
+    let report = sweep::<S>(scenario, 500, |sweep| Sweep { bug, fail_fast: true, ..sweep });
+    let found = report.failures.iter().any(|failure| failure.property == property && failure.message.contains(words));
+    assert!(found, "{bug:?}: {}", report.text(&|_| None));
+}

@@ -1,0 +1,187 @@
+//! Our node in a host that ticks it periodically, and gives it other habits.
+
+use std::marker::PhantomData;
+
+use stepwell_core::{Context, Node, NodeId, Rng, Time};
+use stepwell_swim::{
+    Bounds, Event, Exposes, Habits, Identity, Message, Packet, Record, Settings, SimulatedSwim,
+    Subject, Swim,
+};
+
+const TICK: Time = Time::millis(100);
+
+pub(crate) type Id = Identity<u16>;
+
+/// How a variant differs from our node.
+pub(crate) trait Quirk {
+    const HABITS: Habits = Habits::DEFAULT;
+    const EXPOSES: Exposes = Exposes::ALL;
+
+    /// Edits a message before the node sees it, and says what to do with it.
+    fn screen(_node: &Swim<u16>, _message: &mut Message<u16>) -> Screened {
+        Screened::Deliver
+    }
+
+    /// Whether its view shows a record.
+    fn shows(_node: &Swim<u16>, _member: Id, _record: Record) -> bool {
+        true
+    }
+
+    fn adjust(_bounds: &mut Bounds) {}
+}
+
+pub(crate) enum Screened {
+    Deliver,
+    Drop,
+    Exit,
+}
+
+pub(crate) struct Variant<Q>(Swim<u16>, PhantomData<Q>);
+
+impl<Q: Quirk> Variant<Q> {
+    fn flush(&mut self, cx: &mut Context<'_, Self>) {
+        self.0.drain_events().for_each(|event| cx.emit(event));
+        self.0.drain_outbox().for_each(|(to, message)| cx.send(to.into(), message));
+    }
+}
+
+impl<Q: Quirk> Node for Variant<Q> {
+    type Settings = Settings;
+    type Message = Message<u16>;
+    type Timer = ();
+    type Event = Event<u16>;
+
+    fn start(settings: &Settings, cx: &mut Context<'_, Self>) -> Self {
+        let identity = Identity { address: cx.id() as u16, generation: cx.generation() };
+        let seeds = 0..settings.seeds.min(cx.nodes()) as u16;
+        let mut node = Self(Swim::new(identity, seeds, *settings, cx.now(), cx.rng()), PhantomData);
+        cx.every(TICK, ());
+        node.flush(cx);
+        node
+    }
+
+    fn receive(&mut self, _: NodeId, message: &Message<u16>, cx: &mut Context<'_, Self>) {
+        let mut message = message.clone();
+        match Q::screen(&self.0, &mut message) {
+            Screened::Deliver => self.0.step(cx.now(), &message),
+            Screened::Drop => {}
+            Screened::Exit => cx.stop(),
+        }
+        self.flush(cx);
+    }
+
+    fn timer(&mut self, (): &(), cx: &mut Context<'_, Self>) {
+        self.0.tick(cx.now(), cx.rng());
+        self.flush(cx);
+    }
+
+    fn leave(&mut self, cx: &mut Context<'_, Self>) {
+        self.0.leave(cx.rng());
+        self.flush(cx);
+        cx.stop();
+    }
+}
+
+impl<Q: Quirk> Subject for Variant<Q> {
+    type Identity = Id;
+
+    const NAME: &'static str = "variant";
+    const HABITS: Habits = Q::HABITS;
+    const EXPOSES: Exposes = Q::EXPOSES;
+
+    fn bounds(settings: &Settings, nodes: usize, members: u32) -> Bounds {
+        let mut bounds = Bounds { slack: TICK, ..SimulatedSwim::bounds(settings, nodes, members) };
+        Q::adjust(&mut bounds);
+        bounds
+    }
+
+    fn identity(&self) -> Id {
+        self.0.identity()
+    }
+
+    fn view(&self) -> impl Iterator<Item = (Id, Record)> {
+        self.0.view().filter(|&(member, record)| Q::shows(&self.0, member, record))
+    }
+
+    fn incarnation(&self) -> u32 {
+        self.0.incarnation()
+    }
+
+    fn change(event: &Event<u16>) -> Option<(Id, Option<Record>)> {
+        SimulatedSwim::change(event)
+    }
+
+    fn decode(message: &Message<u16>) -> Option<Packet<'_, Id>> {
+        SimulatedSwim::decode(message)
+    }
+
+    fn health(&self) -> u32 {
+        self.0.health()
+    }
+
+    fn draw(nodes: usize, rng: &mut Rng) -> Settings {
+        let tombstone_lifetime = Settings::default().tombstone_lifetime;
+        Settings { tombstone_lifetime, ..SimulatedSwim::draw(nodes, rng) }
+    }
+
+    fn bugs() -> Vec<&'static str> {
+        SimulatedSwim::bugs()
+    }
+
+    fn plant(settings: &mut Settings, bug: &str) {
+        SimulatedSwim::plant(settings, bug);
+    }
+}
+
+/// A variant that has only what a subject must, and strings for identities.
+pub(crate) struct ViewOnly(Swim<u16>);
+
+impl Node for ViewOnly {
+    type Settings = Settings;
+    type Message = Message<u16>;
+    type Timer = ();
+    type Event = ();
+
+    fn start(settings: &Settings, cx: &mut Context<'_, Self>) -> Self {
+        let identity = Identity { address: cx.id() as u16, generation: cx.generation() };
+        cx.every(TICK, ());
+        Self(Swim::new(identity, [0], *settings, cx.now(), cx.rng()))
+    }
+
+    fn receive(&mut self, _: NodeId, message: &Message<u16>, cx: &mut Context<'_, Self>) {
+        self.0.step(cx.now(), message);
+        self.0.drain_outbox().for_each(|(to, message)| cx.send(to.into(), message));
+    }
+
+    fn timer(&mut self, (): &(), cx: &mut Context<'_, Self>) {
+        self.0.tick(cx.now(), cx.rng());
+        self.0.drain_outbox().for_each(|(to, message)| cx.send(to.into(), message));
+    }
+}
+
+impl Subject for ViewOnly {
+    type Identity = String;
+
+    const NAME: &'static str = "view-only";
+    const HABITS: Habits = Habits { leaves: false, ..Habits::DEFAULT };
+
+    fn bounds(settings: &Settings, nodes: usize, members: u32) -> Bounds {
+        Bounds { slack: TICK, ..SimulatedSwim::bounds(settings, nodes, members) }
+    }
+
+    fn identity(&self) -> String {
+        format!("{:?}", self.0.identity())
+    }
+
+    fn view(&self) -> impl Iterator<Item = (String, Record)> {
+        self.0.view().map(|(member, record)| (format!("{member:?}"), record))
+    }
+
+    fn bugs() -> Vec<&'static str> {
+        SimulatedSwim::bugs()
+    }
+
+    fn plant(settings: &mut Settings, bug: &str) {
+        SimulatedSwim::plant(settings, bug);
+    }
+}
