@@ -27,10 +27,21 @@ impl Cluster {
     /// A cluster that has joined, and gossiped about it, by 30 s.
     fn settled(size: u16, settings: Settings, gate: fn(u16, Time) -> Time) -> Self {
         let mut rng = Rng::new(size.into(), 0);
-        let start = |address| Swim::new(Identity { address, generation: 0 }, [0], settings, Time::ZERO, &mut rng);
+        let start = |address| {
+            Swim::new(Identity { address, generation: 0 }, [0], settings, Time::ZERO, &mut rng)
+        };
         let nodes = (0..size).map(start).collect();
         let (agenda, deadlines) = (BTreeMap::new(), vec![Time::MAX; size.into()]);
-        let mut cluster = Self { nodes, rng, agenda, scheduled: 0, deadlines, gate, sent: vec![], events: vec![] };
+        let mut cluster = Self {
+            nodes,
+            rng,
+            agenda,
+            scheduled: 0,
+            deadlines,
+            gate,
+            sent: vec![],
+            events: vec![],
+        };
         (0..size).for_each(|node| cluster.flush(node, Time::ZERO));
         cluster.run_until(Time::secs(30));
         (cluster.sent, cluster.events) = (vec![], vec![]);
@@ -79,7 +90,10 @@ fn a_probe_of_a_live_member_fails_as_often_as_all_its_paths_do() {
     let (probes, failed) = (counters["probes"] as f64, counters["failed-probe"] as f64);
     let predicted = (1.0 - 0.9_f64.powi(2)) * (1.0 - 0.9_f64.powi(4)).powi(3);
     println!("{failed} of {probes} probes failed; {:.0} were predicted", predicted * probes);
-    assert!(probes > 30_000.0 && (failed - predicted * probes).abs() < 3.0 * (predicted * probes).sqrt());
+    assert!(
+        probes > 30_000.0
+            && (failed - predicted * probes).abs() < 3.0 * (predicted * probes).sqrt()
+    );
 }
 
 /// A crash changes nothing until someone probes the crashed member, so any member at any time
@@ -99,9 +113,13 @@ fn the_first_probe_of_a_member_comes_within_about_one_and_a_half_periods() {
             seconds(times[times.partition_point(|&at| at <= crash)] - crash).ceil()
         };
         let crashes = || (30..end - 20).step_by(3).map(Time::secs);
-        let waits: Vec<f64> = probed.iter().flat_map(|times| crashes().map(|at| wait(times, at))).collect();
+        let waits: Vec<f64> =
+            probed.iter().flat_map(|times| crashes().map(|at| wait(times, at))).collect();
         let mean = waits.iter().sum::<f64>() / waits.len() as f64;
-        println!("{size} nodes: first probed after {mean:.3} periods, over {} samples", waits.len());
+        println!(
+            "{size} nodes: first probed after {mean:.3} periods, over {} samples",
+            waits.len()
+        );
         // A wait deviates by less than one period.
         assert!((mean - predicted).abs() < 3.0 / (waits.len() as f64).sqrt());
     }
@@ -117,7 +135,13 @@ fn news_spreads_in_logarithmic_time_at_a_constant_load() {
             // One member hears that another has refuted, and the rest must learn of it.
             let (began, member) = (Time::secs(30 + 15 * u64::from(round)), size - 1 - round);
             let from = cluster.nodes[usize::from(member)].identity();
-            let word = Message { from, incarnation: 1, body: Body::Reconnect, accusation: None, updates: vec![] };
+            let word = Message {
+                from,
+                incarnation: 1,
+                body: Body::Reconnect,
+                accusation: None,
+                updates: vec![],
+            };
             cluster.schedule(began, 1, Some(word));
             cluster.run_until(began + Time::secs(15));
             let mut learnt = BTreeMap::new();
@@ -133,7 +157,9 @@ fn news_spreads_in_logarithmic_time_at_a_constant_load() {
         }
         let periods = total / f64::from(ROUNDS);
         let load = cluster.sent.len() as f64 / f64::from(size) / f64::from(15 * ROUNDS);
-        println!("{size} nodes: news took {periods:.1} periods, at {load:.2} packets a node a period");
+        println!(
+            "{size} nodes: news took {periods:.1} periods, at {load:.2} packets a node a period"
+        );
         assert!(periods < f64::from(size).log2() && (2.0..2.2).contains(&load));
     }
 }
@@ -150,7 +176,8 @@ fn lifeguard_cuts_the_false_positives_that_slow_members_cause() {
         if stalled { now + Time::micros(stall - phase) } else { now }
     };
     let false_positives = |dynamic_suspicion, local_health, accusing_pings| {
-        let settings = Settings { dynamic_suspicion, local_health, accusing_pings, ..Settings::default() };
+        let settings =
+            Settings { dynamic_suspicion, local_health, accusing_pings, ..Settings::default() };
         let mut cluster = Cluster::settled(24, settings, gate);
         cluster.run_until(Time::secs(330));
         let is_false = |(_, event): &&(Time, Event<u16>)| {
@@ -160,7 +187,10 @@ fn lifeguard_cuts_the_false_positives_that_slow_members_cause() {
         cluster.events.iter().filter(is_false).count()
     };
     let (off, on) = (false_positives(false, false, false), false_positives(true, true, true));
-    let (suspicion, health) = (false_positives(true, false, false), false_positives(false, true, false));
-    println!("false positives: {off} off, {health} with local health, {suspicion} with dynamic suspicion, {on} on");
+    let (suspicion, health) =
+        (false_positives(true, false, false), false_positives(false, true, false));
+    println!(
+        "false positives: {off} off, {health} with local health, {suspicion} with dynamic suspicion, {on} on"
+    );
     assert!(off > 50 * on.max(1) && health < off && suspicion < off);
 }

@@ -71,7 +71,11 @@ fn an_incarnation_rises_only_for_an_accusation_or_an_earlier_life() {
     assert_eq!(cluster.act(1, 0, Change::Raise(3)), "yes");
     assert_eq!(cluster.act(1, 0, Change::Raise(2)), "no: justified-incarnation");
     assert_eq!(cluster.act(1, 0, Change::Raise(4)), "not yet: justified-incarnation");
-    cluster.act(1, 0, Change::Start { member: cluster.1, incarnation: Some(2), declared: DECLARED });
+    cluster.act(
+        1,
+        0,
+        Change::Start { member: cluster.1, incarnation: Some(2), declared: DECLARED },
+    );
     assert_eq!(cluster.hold(0, 0, State::Alive, 3), "yes");
     assert_eq!(cluster.act(1, 0, Change::Raise(4)), "yes");
 }
@@ -90,7 +94,9 @@ fn a_record_never_falls_and_only_an_old_tombstone_is_forgotten() {
 
 #[test]
 fn a_final_dead_outranks_every_incarnation() {
-    for (dead_is_final, revival, older_death) in [(true, "no: monotonic-view", "yes"), (false, "yes", "no: monotonic-view")] {
+    for (dead_is_final, revival, older_death) in
+        [(true, "no: monotonic-view", "yes"), (false, "yes", "no: monotonic-view")]
+    {
         let mut cluster = Cluster::new(Declared { dead_is_final, ..DECLARED });
         cluster.hold(0, 0, State::Suspect, 0);
         cluster.hold(0, 4, State::Dead, 0);

@@ -133,7 +133,7 @@ impl Lifeguard {
         if !raised && self.suspicions.is_empty() {
             return;
         }
-        for update in packet.accusation.iter().chain(packet.updates.iter()) {
+        packet.news().for_each(|update| {
             if raised && update.record() > own && update.member == *turn.identity() {
                 own.incarnation = update.incarnation.saturating_add(1);
                 self.worsen(turn, u32::from(update.state != State::Alive));
@@ -144,7 +144,7 @@ impl Lifeguard {
                     Update { accuser: update.accuser, ..Update::new(member, update.record()) };
                 self.accused(turn, accusation, gossip, findings);
             }
-        }
+        });
     }
 
     #[inline]

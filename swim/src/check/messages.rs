@@ -78,7 +78,8 @@ impl Messages {
         let mut owed = None;
         if let Some((from, packet)) = turn.heeded() {
             merge::received(turn, from, packet, findings);
-            if packet.accusation.is_some() || !packet.updates.is_empty() {
+            // The header of a packet from an earlier life can be an accusation too.
+            if packet.accusation.is_some() || !packet.updates.is_empty() || from == node {
                 refutation::received(turn, from, packet, findings);
                 if S::EXPOSES.lifeguard {
                     self.lifeguard.received(turn, packet, &mut self.gossip, findings);

@@ -16,12 +16,11 @@ pub(super) fn received<S: Subject>(
     findings: &mut Findings,
 ) {
     let Some(own) = turn.observer.incarnation() else { return };
-    let updates = packet.updates.iter().filter(|update| update.state != State::Alive);
-    for accusation in packet.accusation.iter().chain(updates) {
+    packet.news().filter(|news| news.state != State::Alive).for_each(|accusation| {
         let fatal = S::HABITS.dead_is_final && accusation.state == State::Dead;
         let stands = fatal || accusation.incarnation >= turn.before.incarnation;
         if !stands || accusation.member != *turn.identity() {
-            continue;
+            return;
         }
         findings.exercise(REFUTATION);
         if !turn.ended && (fatal || own <= accusation.incarnation) {
@@ -34,7 +33,7 @@ pub(super) fn received<S: Subject>(
                 )
             });
         }
-    }
+    });
 }
 
 /// A packet must not understate its sender's incarnation. One of a step that raises it may come

@@ -192,8 +192,8 @@ impl<S: Subject> Turn<'_, S> {
         let member = self.scene.spec.identity(delta.member);
         self.received.is_none_or(|(_, packet)| {
             let fatal = |state| S::HABITS.dead_is_final && state == State::Dead && delta.is(state);
-let says_so = |record: Record| Some(record) == delta.new || fatal(record.state);
-!packet.news().any(|news| news.member == *member && says_so(news.record()))
+            let says_so = |record: Record| Some(record) == delta.new || fatal(record.state);
+            !packet.news().any(|news| news.member == *member && says_so(news.record()))
         })
     }
 

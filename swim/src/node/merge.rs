@@ -82,14 +82,7 @@ impl<A: Address> Swim<A> {
         }
         match record.state {
             State::Alive => {}
-            State::Suspect => {
-                plant!(self.settings, AccuserOnlyTimer, {
-                    if source.peer.is_some() {
-                        return;
-                    }
-                });
-                self.begin_suspicion(now, update);
-            }
+            State::Suspect => self.begin_suspicion(now, update),
             State::Dead => {
                 plant!(self.settings, NoTombstone, return self.forget(member));
                 self.bury(now, update);

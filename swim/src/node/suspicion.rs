@@ -78,6 +78,11 @@ impl<A: Address> Swim<A> {
         while self.suspicions.deadline() <= now
             && let Some((_, member)) = self.suspicions.timers.pop_first()
         {
+            plant!(self.settings, AccuserOnlyTimer, {
+                if !self.suspicions.open[&member].accusers.contains(&self.accuser) {
+                    continue;
+                }
+            });
             if let Some(Record { incarnation, state: State::Suspect }) = self.members.record(member)
             {
                 let verdict = Update::new(member, Record::new(State::Dead, incarnation));

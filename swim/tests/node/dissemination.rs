@@ -34,7 +34,8 @@ fn the_least_sent_goes_first_when_not_all_fit() {
     driver.tell(&[news(2, Alive, 1)]);
     (0..2).for_each(|_| _ = driver.ack());
     driver.tell(&[news(3, Alive, 1)]);
-    let mut next = || driver.ack().updates.iter().map(|update| update.member.address).collect::<Vec<_>>();
+    let mut next =
+        || driver.ack().updates.iter().map(|update| update.member.address).collect::<Vec<_>>();
     assert_eq!([next(), next()], [[3], [3]]);
     let mut third = [next(), next()];
     third.sort();

@@ -103,11 +103,16 @@ fn a_helper_pings_the_target_and_nacks_and_still_relays_the_ack() {
     driver.run_until(Time::secs(1));
     let sent = driver.hear(message(1, Body::PingReq { seq: 40, target: id(2) }, &[]));
     let [(2, Message { body: Body::Ping { seq, .. }, .. })] = sent[..] else { panic!("{sent:?}") };
-    let nacks = |sent: Sent| sent.iter().filter(|(to, m)| (*to, m.body) == (1, Body::Nack { seq: 40 })).count();
+    let nacks = |sent: Sent| {
+        sent.iter().filter(|(to, m)| (*to, m.body) == (1, Body::Nack { seq: 40 })).count()
+    };
     assert_eq!(nacks(driver.run_until(Time::millis(1_249))), 0);
     assert_eq!(nacks(driver.run_until(Time::millis(1_250))), 1);
     assert_eq!(nacks(driver.run_until(Time::millis(1_500))), 0);
-    assert_eq!(driver.hear(message(2, Body::Ack { seq }, &[])), [(1, message(0, Body::Ack { seq: 40 }, &[]))]);
+    assert_eq!(
+        driver.hear(message(2, Body::Ack { seq }, &[])),
+        [(1, message(0, Body::Ack { seq: 40 }, &[]))]
+    );
     assert_eq!(driver.hear(message(2, Body::Ack { seq }, &[])), []);
 }
 

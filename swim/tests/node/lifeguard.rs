@@ -25,7 +25,10 @@ fn a_suspicion_shortens_with_each_distinct_confirmation() {
 
 #[test]
 fn a_suspicion_grows_with_the_cluster_and_is_fixed_where_too_few_can_confirm() {
-    let seconds = |members| <[Time; 2]>::from(Settings::default().suspicion(members)).map(|time| (time.as_micros() + 500) / 1_000);
+    let seconds = |members| {
+        <[Time; 2]>::from(Settings::default().suspicion(members))
+            .map(|time| (time.as_micros() + 500) / 1_000)
+    };
     assert_eq!([3, 4, 1_000].map(seconds), [[4_000, 4_000], [4_000, 24_000], [12_000, 72_000]]);
 }
 
@@ -46,7 +49,9 @@ fn health_worsens_by_the_helpers_that_stay_silent_and_stretches_the_probe() {
     let (helper, _) = driver.tick()[0];
     // A successor at the helper's address counts too, and a repeated nack counts once.
     let from = Identity { generation: 1, ..id(helper) };
-    (0..2).for_each(|_| _ = driver.hear(Message { from, ..message(helper, Body::Nack { seq }, &[]) }));
+    (0..2).for_each(|_| {
+        _ = driver.hear(Message { from, ..message(helper, Body::Nack { seq }, &[]) })
+    });
     let (target, seq) = driver.probe();
     assert_eq!(driver.node.health(), 3);
     assert_eq!(driver.node.next_deadline() - driver.now, Time::millis(1_500));

@@ -25,7 +25,8 @@ fn an_event_names_the_change_and_the_peer() {
     let mut driver = Driver::among(3, Settings::default());
     driver.tell(&[news(2, Suspect, 0)]);
     driver.run_until(Time::secs(4));
-    let changed = |state, peer| Event::Changed { member: id(2), record: Some(Record::new(state, 0)), peer };
+    let changed =
+        |state, peer| Event::Changed { member: id(2), record: Some(Record::new(state, 0)), peer };
     assert_eq!(driver.events(), [changed(Suspect, Some(id(1))), changed(Dead, None)]);
 }
 
@@ -104,7 +105,11 @@ fn a_pull_gets_the_whole_state_in_packets_that_fit() {
     let settings = Settings { packet_size: Message::<u16>::size(2), ..Settings::default() };
     let mut driver = Driver::among(5, settings);
     driver.tell(&[news(3, Dead, 0)]);
-    let parts: Vec<_> = driver.hear(message(5, Body::Pull, &[])).into_iter().map(|(_, part)| part.updates).collect();
+    let parts: Vec<_> = driver
+        .hear(message(5, Body::Pull, &[]))
+        .into_iter()
+        .map(|(_, part)| part.updates)
+        .collect();
     assert_eq!(parts.iter().map(Vec::len).collect::<Vec<_>>(), [2, 2, 1]);
     assert!(parts.concat().contains(&news(3, Dead, 0)));
 }

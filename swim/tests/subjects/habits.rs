@@ -32,9 +32,23 @@ fn our_node_passes_each_built_in_scenario_for_the_reason_that_it_gives() {
 }
 
 #[test]
+fn the_leave_of_an_earlier_life_is_an_accusation_like_any_other() {
+    // Node 1 holds its predecessor Alive, so one of its leave packets goes to its own address.
+    let scenario = "nodes = 2\nsettings = {}\nfaults = [
+        { kind = 'replace', at = '3s', nodes = [1] },
+        { kind = 'leave', at = '4s', nodes = [1] },
+        { kind = 'restart', at = '4s', nodes = [1] },
+    ]";
+    assert!(passes::<SimulatedSwim>(scenario, 10).counters["refuted"] >= 10);
+}
+
+#[test]
 fn liveness_is_not_exercised_while_loss_goes_on() {
     let report = passes::<SimulatedSwim>("lossy-crash", 3);
-    assert_eq!(["accuracy", "convergence"].map(|name| report.properties[name].exercised.seeds), [0, 0]);
+    assert_eq!(
+        ["accuracy", "convergence"].map(|name| report.properties[name].exercised.seeds),
+        [0, 0]
+    );
 }
 
 #[test]
@@ -76,7 +90,8 @@ impl<const DECLARED: bool> Quirk for Final<DECLARED> {
         }
         message.updates.retain(|update| !is_dead(update.member));
         for dead in message.updates.iter_mut().filter(|update| update.state == State::Dead) {
-            dead.incarnation = dead.incarnation.max(held(dead.member).map_or(0, |held| held.incarnation));
+            dead.incarnation =
+                dead.incarnation.max(held(dead.member).map_or(0, |held| held.incarnation));
         }
         Screened::Deliver
     }
@@ -100,12 +115,17 @@ fn a_final_dead_passes_only_if_it_is_declared() {
 struct Takeover<const DECLARED: bool>;
 
 impl<const DECLARED: bool> Quirk for Takeover<DECLARED> {
-    const HABITS: Habits = Habits { takes_over_addresses: DECLARED, repairs: false, ..Habits::DEFAULT };
+    const HABITS: Habits =
+        Habits { takes_over_addresses: DECLARED, repairs: false, ..Habits::DEFAULT };
     const EXPOSES: Exposes = Exposes { incarnation: true, ..Exposes::VIEW };
 
     fn screen(node: &Swim<u16>, message: &mut Message<u16>) -> Screened {
-        let displaced = node.view().filter(|&(member, record)| record.is_live() && !Self::shows(node, member, record));
-        let dead = |(member, record): (Id, Record)| Update::new(member, Record { state: State::Dead, ..record });
+        let displaced = node
+            .view()
+            .filter(|&(member, record)| record.is_live() && !Self::shows(node, member, record));
+        let dead = |(member, record): (Id, Record)| {
+            Update::new(member, Record { state: State::Dead, ..record })
+        };
         message.updates.extend(displaced.map(dead));
         Screened::Deliver
     }
@@ -137,7 +157,10 @@ fn a_view_without_tombstones_shows_a_death_as_a_removal() {
         }
     }
     let report = passes::<Variant<LiveOnly>>("lossy-crash", 3);
-    assert_eq!((report.counters["crash-detected"], report.properties["justified-death"].exercised.seeds), (3, 3));
+    assert_eq!(
+        (report.counters["crash-detected"], report.properties["justified-death"].exercised.seeds),
+        (3, 3)
+    );
 }
 
 /// The planted bug leaves suspects unprobed, and times only its own suspicions.

@@ -29,6 +29,9 @@ fn passes<S: Subject>(scenario: &str, seeds: u64) -> Report {
 #[track_caller]
 fn fails<S: Subject>(scenario: &str, bug: Option<&'static str>, property: &str, words: &str) {
     let report = sweep::<S>(scenario, 500, |sweep| Sweep { bug, fail_fast: true, ..sweep });
-    let found = report.failures.iter().any(|failure| failure.property == property && failure.message.contains(words));
+    let found = report
+        .failures
+        .iter()
+        .any(|failure| failure.property == property && failure.message.contains(words));
     assert!(found, "{bug:?}: {}", report.text(&|_| None));
 }

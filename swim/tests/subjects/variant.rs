@@ -13,7 +13,7 @@ const TICK: Time = Time::millis(100);
 pub(crate) type Id = Identity<u16>;
 
 /// How a variant differs from our node.
-pub(crate) trait Quirk {
+pub(crate) trait Quirk: 'static {
     const HABITS: Habits = Habits::DEFAULT;
     const EXPOSES: Exposes = Exposes::ALL;
 
