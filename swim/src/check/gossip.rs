@@ -41,6 +41,13 @@ pub(super) struct Gossip {
     told_of_leave: bool,
 }
 
+/// Whether a confirmation that the subject does not show may have started an update's count again.
+fn may_be_confirmed<S: Subject>(turn: &Turn<'_, S>, member: Member) -> bool {
+    !S::EXPOSES.lifeguard
+        && turn.scene.bounds.confirmations > 0
+        && turn.observer.record(member).is_some_and(|record| record.state == State::Suspect)
+}
+
 impl Gossip {
     pub(super) fn changed<S: Subject>(&mut self, turn: &Turn<'_, S>) {
         let from_state = matches!(turn.received, Some((_, Packet { kind: Kind::State, .. })));
@@ -146,7 +153,7 @@ impl Gossip {
         let most = self.quota(turn, 1, turn.scene.largest[turn.node]);
         while let Some((member, tally)) = self.carried.pop() {
             let sends = tally.sends() + 1;
-            if sends > most {
+            if sends > most && !may_be_confirmed(turn, member) {
                 turn.fail(findings, GOSSIP, member, |who| {
                     format!("gossips the same news of {who:?} {sends} times; its quota is {most}")
                 });
@@ -159,7 +166,10 @@ impl Gossip {
     #[inline(never)]
     fn check_left_out<S: Subject>(&self, turn: &Turn<'_, S>, room: bool, findings: &mut Findings) {
         let freshest = self.owed_by_sends.iter().position(|&owed| owed > 0).unwrap_or(0);
-        let staler = self.carried.iter().find(|(_, tally)| tally.sends() > freshest);
+        let staler = self
+            .carried
+            .iter()
+            .find(|&&(member, tally)| tally.sends() > freshest && !may_be_confirmed(turn, member));
         if !room && staler.is_none() {
             return findings.count("full-packet");
         }

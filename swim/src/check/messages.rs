@@ -59,7 +59,7 @@ impl Messages {
             deltas,
             received,
             may_ignore: received
-                .is_some_and(|(_, packet)| may_ignore(scene, observer, before, packet)),
+                .is_some_and(|(_, packet)| may_ignore(scene, observer, before, deltas, packet)),
             ended: step.effects.stopped || observer.member() != before.member,
             health: match S::EXPOSES.lifeguard {
                 true => (subject.health(), subject.health()),
@@ -161,14 +161,17 @@ fn may_ignore<S: Subject>(
     scene: &Scene<S>,
     observer: &Observer,
     before: Before,
+    deltas: &[Delta],
     packet: &Packet<'_, S::Identity>,
 ) -> bool {
     let from_the_dead = || {
-        let held = |sender| observer.record(scene.find(sender)?);
-        packet
-            .sender
-            .as_ref()
-            .is_some_and(|sender| !held(&sender.member).is_some_and(Record::is_live))
+        let sender = packet.sender.as_ref().map(|sender| scene.find(&sender.member));
+        let is_live = |sender| {
+            sender == before.member || observer.record(sender).is_some_and(Record::is_live)
+// It was heard, even if what it said was that it leaves.
+|| deltas.iter().any(|delta| delta.member == sender)
+        };
+        sender.is_some_and(|sender| !sender.is_some_and(is_live))
     };
     packet.recipient.as_ref().is_some_and(|to| to != scene.spec.identity(before.member))
         || S::HABITS.ignores_the_dead && from_the_dead()

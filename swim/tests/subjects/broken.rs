@@ -13,7 +13,7 @@ fn each_planted_bug_fails_the_property_that_names_it() {
         ("weak-refutation", "refutation", "should exceed that"),
         ("repeat-refutation", "justified-incarnation", "no node has accused it"),
         ("stale-suspicion-timer", "justified-death", "after suspecting it for"),
-        ("accuser-only-timer", "probe", ""),
+        ("accuser-only-timer", "lifeguard", "has suspected"),
         ("late-ack-ignored", "probe", "was handed the ack"),
         ("ack-not-relayed", "probe", "does not relay it"),
         ("first-nack-decides", "probe", "it should wait"),
@@ -41,7 +41,8 @@ fn views_alone_show_bugs_of_the_failure_detector() {
     use super::variant::ViewOnly;
     fails::<ViewOnly>("cut-link", Some("ack-not-relayed"), "accuracy", "although that is running");
     fails::<ViewOnly>("rolling-restart", Some("anonymous-ping"), "completeness", "has been gone");
-    fails::<ViewOnly>("quiet", Some("double-tick"), "hygiene", "a quiet cluster sent");
+    let quiet = "nodes = 2\nfaults = []\nsettings = { local_health = false }";
+    fails::<ViewOnly>(quiet, Some("double-tick"), "hygiene", "a quiet cluster sent");
 }
 
 #[test]

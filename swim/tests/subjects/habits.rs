@@ -22,7 +22,7 @@ fn our_node_passes_each_built_in_scenario_for_the_reason_that_it_gives() {
         ("lossy-crash", "crash-detected", 10),
         ("split-brain", "healed-partition", 10),
         ("cut-link", "indirect-ack", 100),
-        ("rolling-restart", "crash-detected", 1),
+        ("rolling-restart", "confirmation", 10),
         ("quiet", "probes", 100),
     ] {
         let report = passes::<SimulatedSwim>(scenario, 10);
@@ -108,7 +108,7 @@ fn a_final_dead_passes_only_if_it_is_declared() {
     assert_eq!(report.faults_left_out, [FaultKind::Restart]);
     let report = passes::<Variant<Final<true>>>("split-brain", 2);
     assert_eq!(report.properties["convergence"].exercised.seeds, 0);
-    fails::<Variant<Final<false>>>("split-brain", None, "probe", "does not ack it");
+    fails::<Variant<Final<false>>>("split-brain", None, "merge", "was asked for its state");
 }
 
 /// Its view has only the newest identity at each address.

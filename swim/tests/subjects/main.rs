@@ -4,6 +4,8 @@ mod broken;
 mod habits;
 mod variant;
 
+use std::num::NonZeroUsize;
+
 use stepwell_core::sim::{Document, Report, Seeds, Simulator, Sweep, Verdict};
 use stepwell_swim::{Membership, Subject};
 
@@ -28,7 +30,12 @@ fn passes<S: Subject>(scenario: &str, seeds: u64) -> Report {
 /// Requires that the first seed to fail breaks `property`, with a message that has these words.
 #[track_caller]
 fn fails<S: Subject>(scenario: &str, bug: Option<&'static str>, property: &str, words: &str) {
-    let report = sweep::<S>(scenario, 500, |sweep| Sweep { bug, fail_fast: true, ..sweep });
+    let report = sweep::<S>(scenario, 500, |sweep| Sweep {
+        bug,
+        fail_fast: true,
+        jobs: Some(NonZeroUsize::MIN),
+        ..sweep
+    });
     let found = report
         .failures
         .iter()
