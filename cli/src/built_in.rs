@@ -11,6 +11,8 @@ impl App {
         let app = app.validator(stepwell_recovery::RecoveryTrace::default);
         #[cfg(feature = "swim")]
         let app = app.simulator(<stepwell_swim::Membership>::new());
+        #[cfg(feature = "foca")]
+        let app = app.simulator(stepwell_swim::Membership::<stepwell_swim::foca::Foca>::new());
         #[cfg(feature = "swim")]
         let app = app.validator(stepwell_swim::trace::SwimTrace::default);
         #[cfg(feature = "recovery")]

@@ -6,10 +6,13 @@
 //! - [`spec::Specification`] holds the safety rules, for simulated runs and for logs.
 //! - [`trace`] writes and validates those logs.
 //! - With the `udp` feature, `udp::run_swim` runs the node on a real network.
+//! - With the `foca` feature, `foca::Foca` is the foca crate as a second subject.
 
 #[macro_use]
 mod bug;
 mod check;
+#[cfg(feature = "foca")]
+pub mod foca;
 mod node;
 mod protocol;
 mod record;
