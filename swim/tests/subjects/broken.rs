@@ -41,7 +41,8 @@ fn views_alone_show_bugs_of_the_failure_detector() {
     use super::variant::ViewOnly;
     fails::<ViewOnly>("cut-link", Some("ack-not-relayed"), "accuracy", "although that is running");
     fails::<ViewOnly>("rolling-restart", Some("anonymous-ping"), "completeness", "has been gone");
-    let quiet = "nodes = 2\nfaults = []\nsettings = { local_health = false }";
+    let quiet = "nodes = 2\nfaults = []\nsettings = { local_health = false }
+        latency = { min = '1ms', max = '5ms' }";
     fails::<ViewOnly>(quiet, Some("double-tick"), "hygiene", "a quiet cluster sent");
 }
 
