@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::{Check, Problem, Script, Turn};
 use crate::logs::{Place, Reader};
 use crate::run::{MAX_STEPS, Recorder, Run, SourceLine, Step, Violation};
+use crate::text::printable;
 use crate::{Model, NodeId};
 
 /// Describing a node takes time in proportion to the cluster, so large ones keep fewer steps.
@@ -23,7 +24,9 @@ pub struct Recording {
     steps: usize,
     /// The number of steps up to and including the first that failed.
     failed: Option<usize>,
-    nodes: usize,
+    names: Vec<String>,
+    /// Whether each step goes to `tracing`.
+    logged: bool,
     kept: Option<Kept>,
 }
 
@@ -41,18 +44,20 @@ struct Kept {
 }
 
 impl Recording {
-    /// One that keeps the steps that matter of the replay that this one saw.
-    pub(super) fn again(&self) -> Self {
+    /// One for the same replay again, which logs its steps and may `keep` those that matter.
+    pub(super) fn again(&self, keep: bool) -> Self {
         // One step is left for a turn that waits.
-        let length = (MAX_STEPS - 1).min(MAX_NODE_STEPS / self.nodes.max(1));
+        let length = (MAX_STEPS - 1).min(MAX_NODE_STEPS / self.names.len().max(1));
         let first = self.failed.unwrap_or(self.steps).saturating_sub(length);
         let kept = Kept { window: first..first + length, ..Kept::default() };
-        Self { kept: Some(kept), ..Self::default() }
+        Self { kept: keep.then_some(kept), logged: true, ..Self::default() }
     }
 
-    pub(super) fn begin(&mut self, nodes: usize) {
+    /// Starts a replay of these nodes, and returns their number.
+    pub(super) fn begin(&mut self, names: Vec<String>) -> usize {
         let kept = self.kept.take().map(|kept| Kept { window: kept.window, ..Kept::default() });
-        *self = Self { nodes, kept, ..Self::default() };
+        *self = Self { names, kept, logged: self.logged, ..Self::default() };
+        self.names.len()
     }
 
     /// Says whether the next step is to be kept.
@@ -62,8 +67,8 @@ impl Recording {
             return false;
         };
         kept.recorder.get_or_insert_with(|| {
-            let initial = (0..self.nodes).map(|node| script.state(model, node)).collect();
-            Recorder::new(String::new(), script.names(), initial).skipping(self.steps as u64)
+            let initial = (0..self.names.len()).map(|node| script.state(model, node)).collect();
+            Recorder::new(String::new(), self.names.clone(), initial).skipping(self.steps as u64)
         });
         true
     }
@@ -78,6 +83,9 @@ impl Recording {
         check: &mut Check,
     ) {
         self.steps += 1;
+        if self.logged && tracing::enabled!(tracing::Level::TRACE) {
+            self.log(turn.node, &script.describe(turn, action, effects));
+        }
         if !check.passed() {
             self.failed.get_or_insert(self.steps);
         }
@@ -90,6 +98,15 @@ impl Recording {
             kept.numbers.insert(turn, self.steps - 1);
             kept.push(Step { node, state, cause, comparisons, ..step }, script.places(turn));
         }
+    }
+
+    fn log(&self, node: NodeId, step: &Step) {
+        let name = |node: NodeId| self.names.get(node).map_or("?", String::as_str);
+        let mut line = format!("node {}: {}", name(node), step.text);
+        line.extend(step.from.map(|peer| format!(" from {}", name(peer))));
+        line.extend(step.events.iter().map(|event| format!("; {event}")));
+        line.extend(step.sends.iter().map(|sent| format!("; {} to {}", sent.text, name(sent.to))));
+        tracing::trace!("{}", printable(&line));
     }
 
     pub(super) fn end<S: Script>(

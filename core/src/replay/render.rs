@@ -2,36 +2,50 @@
 
 use std::ops::Range;
 
-use annotate_snippets::{AnnotationKind, Element, Level, Origin, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
 use serde::de::IgnoredAny;
 
 use super::{Diagnostic, Location, Mark};
 use crate::text::{abridged, printable};
 
-/// Wide enough for a whole record with short names. A longer one is cut around what is underlined.
-const WIDTH: usize = 200;
+/// A record is shown in rows of about this many bytes, so that a label has room beside any field.
+const ROW: usize = 96;
+/// Of a record with more rows than this, only those that are underlined are shown.
+const MAX_ROWS: usize = 6;
 
 pub(super) fn diagnostic(diagnostic: &Diagnostic, colour: bool) -> String {
     let title = Level::ERROR.primary_title(words(&diagnostic.message)).id(diagnostic.rule);
-    let mut elements: Vec<Element<'_>> = vec![];
+    let mut groups = vec![];
+    let mut group = Group::with_title(title);
     for (rank, location) in diagnostic.locations.iter().enumerate() {
-        let origin = Origin::path(printable(&location.file)).line(location.line as usize);
-        elements.push(origin.into());
         let kind = if rank == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
-        elements.push(match &location.record {
+        // A snippet's own heading would give a row and a column that the log does not have.
+        let origin = Origin::path(printable(&location.file)).line(location.line as usize);
+        if rank > 0 {
+            groups.push(std::mem::replace(&mut group, Group::with_level(Level::NOTE)));
+        }
+        groups.push(group.element(origin));
+        let level = if rank == 0 { Level::ERROR } else { Level::NOTE };
+        group = Group::with_level(level).element(match &location.record {
             Some(record) => snippet(location, record, kind),
             None => Level::NOTE.message(words(&location.label)).into(),
         });
     }
+    let mut notes: Vec<String> = diagnostic.notes.iter().map(|note| words(note)).collect();
     if diagnostic.history.len() > 1 {
         let step =
             |at: &Location| format!("\n{}:{}: {}", printable(&at.file), at.line, words(&at.label));
         let steps: String = diagnostic.history.iter().map(step).collect();
-        elements.push(Level::NOTE.message(format!("the node's last steps:{steps}")).into());
+        notes.push(format!("the node's last steps, in the order that they took effect:{steps}"));
     }
-    elements.extend(diagnostic.notes.iter().map(|note| Level::NOTE.message(words(note)).into()));
+    groups.push(group.elements(notes.into_iter().map(|note| Level::NOTE.message(note))));
     let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
-    renderer.term_width(WIDTH).render(&[title.elements(elements)]) + "\n"
+    let text = renderer.term_width(usize::MAX / 4).render(&groups);
+    // The title's group ends with an empty row, and the first snippet begins with one.
+    let doubled =
+        |row| row == 2 && diagnostic.locations.first().is_some_and(|it| it.record.is_some());
+    let rows = text.lines().enumerate().filter(|&(row, _)| !doubled(row));
+    rows.map(|(_, row)| row).collect::<Vec<_>>().join("\n")
 }
 
 fn words(text: &str) -> String {
@@ -39,16 +53,37 @@ fn words(text: &str) -> String {
 }
 
 fn snippet(location: &Location, record: &str, kind: AnnotationKind) -> Element<'static> {
-    // Escapes make the text longer, and so move the spans.
-    let shifted = |offset: usize| printable(&record[..offset]).len();
     let fields = fields(record);
+    let rows = rows(record, &fields);
+    let shown: Vec<_> = rows.iter().map(|row| printable(&record[row.clone()])).collect();
+    // Escapes and the ends of rows move the spans.
+    let moved = |row: usize, offset: usize| {
+        let above: usize = shown[..row].iter().map(|row| row.len() + 1).sum();
+        above + printable(&record[rows[row].start..offset]).len()
+    };
     let annotations = location.marks.iter().map(|(mark, label)| {
-        let span = span(record, &fields, mark);
+        let Range { start, end } = span(record, &fields, mark);
+        let first = rows.partition_point(|row| row.start <= start).saturating_sub(1);
+        let last = rows.partition_point(|row| row.end < end).max(first);
         let label = Some(words(label)).filter(|label| !label.is_empty());
-        kind.span(shifted(span.start)..shifted(span.end)).label(label)
+        kind.span(moved(first, start)..moved(last, end)).label(label)
     });
-    let source = Snippet::source(printable(record).into_owned());
-    source.line_start(location.line as usize).annotations(annotations).into()
+    let source = Snippet::source(shown.join("\n")).line_numbering(false);
+    source.fold(rows.len() > MAX_ROWS).annotations(annotations).into()
+}
+
+/// Breaks a record into at least one row, between its fields where it can.
+fn rows(record: &str, fields: &[(String, Range<usize>)]) -> Vec<Range<usize>> {
+    let (mut rows, mut start) = (vec![], 0);
+    while record.len() - start > ROW {
+        let fitting = fields.partition_point(|(_, field)| field.start <= start + ROW);
+        let between = fields[..fitting].last().map(|(_, field)| field.start);
+        let end = between.filter(|&end| end > start + 1);
+        let end = end.unwrap_or_else(|| record.floor_char_boundary(start + ROW));
+        rows.push(std::mem::replace(&mut start, end)..end);
+    }
+    rows.push(start..record.len());
+    rows
 }
 
 fn span(record: &str, fields: &[(String, Range<usize>)], mark: &Mark) -> Range<usize> {

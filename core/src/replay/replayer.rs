@@ -4,11 +4,14 @@ use std::collections::VecDeque;
 use std::mem::take;
 
 use super::{Check, Difference, Mark, Problem, Recording, Script, Turn};
+use crate::logs::Place;
 use crate::run::StepKind;
 use crate::{Enabled, Model, NodeId, Reason};
 
 /// How many of a node's steps a report lists before the one at fault.
 const HISTORY: usize = 4;
+/// How many of its steps are looked at to find those.
+const MAX_LOOKBACK: usize = 10_000;
 
 /// How far a replay went.
 #[derive(Clone, Debug, Default)]
@@ -52,8 +55,7 @@ pub fn replay<S: Script>(
     model: &mut S::Model,
     recording: &mut Recording,
 ) -> Replayed {
-    let nodes = script.names().len();
-    recording.begin(nodes);
+    let nodes = recording.begin(script.names());
     let mut replayed = Replayed::default();
     let (mut effects, mut check) = (Default::default(), Check::default());
     let mut next = vec![0; nodes];
@@ -154,18 +156,8 @@ impl Stop {
     /// Explains it, with its records and the node's steps before it.
     pub fn problem(&self, script: &impl Script) -> Problem {
         let names = script.names();
-        let tell = |index| {
-            let turn = Turn { index, ..self.turn };
-            let step = script.describe(turn, &script.action(turn)?, None);
-            let peer = step.from.and_then(|peer| names.get(peer));
-            let words = match peer.filter(|_| step.kind == StepKind::Receive) {
-                Some(peer) => format!("{} from {peer}", step.text),
-                None => step.text,
-            };
-            Some((*script.places(turn).first()?, words))
-        };
         let (name, places) = (&names[self.turn.node], script.places(self.turn));
-        let what = tell(self.turn.index).map(|(_, words)| words).unwrap_or_default();
+        let what = tell(script, &names, self.turn).map(|told| told.0).unwrap_or_default();
         let mut problem = match &self.obstacle {
             Obstacle::Waiting(Reason { rule, message }) => {
                 let problem = Problem::incomplete(rule, format!("node {name}: {message}"));
@@ -191,8 +183,37 @@ impl Stop {
                 })
             }
         };
-        let steps = self.turn.index.saturating_sub(HISTORY)..=self.turn.index;
-        problem.history = steps.filter_map(tell).collect();
+        problem.history = history(script, &names, self.turn);
         problem
     }
+}
+
+/// A turn's action in words, and what its record says came of it.
+fn tell(script: &impl Script, names: &[String], turn: Turn) -> Option<(String, Vec<String>)> {
+    let step = script.describe(turn, &script.action(turn)?, None);
+    let peer = step.from.filter(|_| step.kind == StepKind::Receive);
+    Some(match peer.and_then(|peer| names.get(peer)) {
+        Some(peer) => (format!("{} from {peer}", step.text), step.events),
+        None => (step.text, step.events),
+    })
+}
+
+/// A node's last few steps up to `last`. A run of like steps counts as one.
+fn history(script: &impl Script, names: &[String], last: Turn) -> Vec<(Place, String)> {
+    let mut runs: Vec<(Turn, String, usize)> = vec![];
+    for turn in (0..=last.index).rev().take(MAX_LOOKBACK).map(|index| Turn { index, ..last }) {
+        let Some((action, events)) = tell(script, names, turn) else { break };
+        let words = [vec![action], events].concat().join(", ");
+        match runs.as_mut_slice() {
+            [_, .., (_, earliest, times)] if *earliest == words => *times += 1,
+            runs if runs.len() > HISTORY => break,
+            _ => runs.push((turn, words, 1)),
+        }
+    }
+    let line = |(turn, words, times): (Turn, String, usize)| {
+        let words =
+            if times > 1 { format!("{words} (the last of {times} in a row)") } else { words };
+        Some((*script.places(turn).first()?, words))
+    };
+    runs.into_iter().rev().filter_map(line).collect()
 }

@@ -208,7 +208,8 @@ impl Report {
     }
 
     fn render(&self, explain: fn(&Diagnostic) -> String) -> String {
-        let mut lines = vec![self.error.as_ref().map_or_else(|| self.counts(), explain)];
+        let head = self.error.as_ref().map_or_else(|| self.counts(), |error| explain(error) + "\n");
+        let mut lines = vec![head];
         lines.extend(self.summary.iter().map(|line| printable(line).into_owned()));
         lines.extend(self.warnings.iter().map(|line| format!("warning: {}", printable(line))));
         let replayed = match self.actions {

@@ -47,8 +47,8 @@ pub trait Script {
         check: &mut Check,
     );
 
-    /// A turn in words, for reports and the page. One that was not taken has no `effects`. The
-    /// replayer adds the node, state, source and comparisons. For a model of messages, see
+    /// A turn in words, for reports and the page. Without `effects`, its events may say what
+    /// the record claims. The replayer adds the node, state, source and comparisons. For a model of messages, see
     /// [`networked_step`].
     fn describe(&self, turn: Turn, action: &Action<Self>, effects: Option<&Effects<Self>>) -> Step;
 

@@ -9,7 +9,7 @@ use super::{Judgement, Mark, Problem, Recording, Refusal, Report, Standing, Trac
 use crate::Error;
 use crate::logs::{Format, Place, Reader};
 use crate::run::Run;
-use crate::text::list;
+use crate::text::{count, list, printable};
 
 /// How long logs must give no record before a [provisional](Standing::Provisional) problem is final.
 const QUIET: Duration = Duration::from_millis(500);
@@ -17,6 +17,8 @@ const QUIET: Duration = Duration::from_millis(500);
 const SETTLED: Duration = Duration::from_secs(10);
 /// How often logs are looked at.
 const POLL: Duration = Duration::from_millis(5);
+/// How many reads of pipes may come between two looks at the other logs.
+const BURST: usize = 16;
 
 /// Which logs to validate, and how.
 #[derive(Clone, Debug, Default)]
@@ -66,11 +68,11 @@ impl Validation {
         let Progress { mut reader, trace, recording, records, .. } = progress;
         let problem = judgement.problem.clone();
         let report = Report::new(format.protocol, judgement, waited, &mut reader);
+        let mut recording = recording.again(self.record);
+        if records > 0 && (self.record || tracing::enabled!(tracing::Level::TRACE)) {
+            trace.judge(self.participants, &mut recording);
+        }
         let run = self.record.then(|| {
-            let mut recording = recording.again();
-            if records > 0 {
-                trace.judge(self.participants, &mut recording);
-            }
             let run = recording.finish(problem.as_ref(), &mut reader);
             Run { title: report.title(), verdict: report.sentence(), ..run }
         });
@@ -80,28 +82,34 @@ impl Validation {
     /// The last judgement, and the wait if it ran out.
     fn settle(&self, progress: &mut Progress<'_>) -> Result<(Judgement, Option<Duration>), Error> {
         let started = now();
-        let (mut grew, mut judgement, mut judged) = (started, Judgement::default(), 0);
+        let (mut judgement, mut judged) = (Judgement::default(), 0);
+        let (mut grew, mut next_judgement) = (started, started);
         loop {
             // Taken before reading, so that the last look comes after the deadline.
             let (late, quiet) = (now() - started >= self.wait, now() - grew >= QUIET);
+            let known = progress.records;
             progress.read(self)?;
-            let fresh = progress.records > judged;
             if let Some(refused) = progress.refused.take() {
-                let judge = self.record && progress.records > 0;
-                let counts = if judge { progress.judge(self) } else { Judgement::default() };
-                let participants = counts.participants;
-                return Ok((
-                    Judgement { participants, problem: Some(refused), ..Judgement::default() },
-                    None,
-                ));
+                if self.record && progress.records > 0 {
+                    // This tells the page which steps to keep.
+                    progress.judge(self);
+                }
+                return Ok((Judgement { problem: Some(refused), ..Judgement::default() }, None));
             }
-            if fresh {
-                (grew, judged) = (now(), progress.records);
-                judgement = progress.judge(self);
+            let quiet = quiet && progress.records == known;
+            if progress.records > known {
+                grew = now();
             }
-            let (reader, quiet) = (&progress.reader, quiet && !fresh);
-            // A pipe has an end, and a verdict on less than all of it could be wrong.
-            let flowing = reader.has_open_pipe() && (self.wait.is_zero() || !late || !quiet);
+            // A pipe has an end, and a pass on less than all of it could be wrong.
+            let patient = self.wait.is_zero() || !late || !quiet;
+            let flowing = progress.reader.has_open_pipe() && patient;
+            // A pipe's writer is held up meanwhile, so judging gets a fixed share of the time.
+            if progress.records > judged && (!flowing || now() >= next_judgement) {
+                let began = now();
+                (judgement, judged) = (progress.judge(self), progress.records);
+                next_judgement = now() + (now() - began) * 8;
+            }
+            let reader = &progress.reader;
             let over = !flowing && (late || !reader.may_grow());
             let absent = reader.absent();
             let shortfall = progress.shortfall(self, &judgement);
@@ -140,10 +148,7 @@ impl Progress<'_> {
     fn read(&mut self, job: &Validation) -> Result<(), Error> {
         let Self { reader, trace, records, refused, .. } = self;
         let mut limit = None;
-        // A pipe that never pauses is judged each time that it has doubled, or so.
-        let burst = 64 + *records / 64;
-        let patience = if job.wait.is_zero() { QUIET } else { POLL };
-        reader.poll(patience, burst, |entry, place| {
+        reader.poll(POLL, BURST, |entry, place| {
             match entry.record().and_then(|record| trace.read(record, place)) {
                 Ok(()) => *records += 1,
                 Err(Refusal::Limit(why)) => {
@@ -166,7 +171,10 @@ impl Progress<'_> {
 
     fn judge(&mut self, job: &Validation) -> Judgement {
         self.recording = Recording::default();
-        self.trace.judge(job.participants, &mut self.recording)
+        let judgement = self.trace.judge(job.participants, &mut self.recording);
+        let problem = judgement.problem.as_ref().map_or("valid", |problem| &problem.message);
+        tracing::debug!("after {}: {}", count(self.records, "record"), printable(problem));
+        judgement
     }
 
     /// What the logs lack that only their reader can see.

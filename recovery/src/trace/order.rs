@@ -2,10 +2,14 @@
 
 use stepwell_core::NodeId;
 use stepwell_core::logs::Place;
-use stepwell_core::replay::Turn;
+use stepwell_core::replay::{Citation, Turn};
 
 use super::store::{Execution, Log, Send, Store};
 use crate::{Message, TxId};
+
+/// A node is replayed through this many short batches, for a hint at what is wrong. The model
+/// sends each in full, which for all of them could be far more work than the log is long.
+const MAX_SHORT_BATCHES: usize = 4;
 
 /// One action of a node, as a position among its records.
 #[derive(Clone, Copy)]
@@ -35,7 +39,21 @@ pub(super) struct Ordered<'a> {
 impl<'a> Ordered<'a> {
     pub(super) fn new(store: &'a mut Store, locations: usize) -> Self {
         let positions = store.logs.iter_mut().map(commit_order).collect();
-        Self { store, locations, positions }
+        let mut run = Self { store, locations, positions };
+        for node in 0..run.positions.len() {
+            let is_short =
+                |item| matches!(item, Item::Retry(batch) if batch.len() < run.full_length(batch));
+            let short = run.items(node).enumerate().filter(|&(_, item)| is_short(item));
+            let end = short.map(|(index, _)| index).nth(MAX_SHORT_BATCHES);
+            run.positions[node].truncate(end.unwrap_or(usize::MAX));
+        }
+        run
+    }
+
+    /// Cites a node's `start` for its configuration.
+    pub(super) fn configuration(&self, node: NodeId, label: &str) -> Option<Citation> {
+        let start = self.store.logs[node].starts.first()?;
+        Some(Citation::new(start.line.place, "expected_locations", label))
     }
 
     /// The nodes that have a record.

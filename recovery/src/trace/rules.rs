@@ -177,7 +177,7 @@ pub(super) fn retry(run: &Ordered<'_>) -> Option<Problem> {
         let mut known = log.starts.first().map(|start| start.version);
         let batch = batches(log).find(|batch| {
             let version = batch[0].pre_version;
-            let found = known == Some(version) || is_anchor(log, version);
+            let found = known == Some(version) || log.is_anchor(version);
             known = Some(version);
             !found
         })?;
@@ -192,11 +192,4 @@ pub(super) fn retry(run: &Ordered<'_>) -> Option<Problem> {
     (run.participants().find_map(|(_, log)| divided(log)))
         .or_else(|| run.participants().find_map(short))
         .or_else(|| run.participants().find_map(unanchored))
-}
-
-/// Whether a node started or wrote at `version`.
-fn is_anchor(log: &Log, version: u64) -> bool {
-    let at = log.executions.partition_point(|execution| execution.version < version);
-    log.starts.first().is_some_and(|start| start.version == version)
-        || log.executions.get(at).is_some_and(|each| each.version == version && each.is_write())
 }

@@ -178,7 +178,7 @@ impl Script for RecoveryScript<'_> {
 
     fn describe(
         &self,
-        _: Turn,
+        turn: Turn,
         action: &Action<Message, Timer>,
         outputs: Option<&Outputs>,
     ) -> Step {
@@ -193,6 +193,11 @@ impl Script for RecoveryScript<'_> {
             Notification::Restart(node) => format!("restart to join {}", self.run.store.name(node)),
         };
         step.events = outputs.iter().flat_map(|outputs| &outputs.events).map(tell).collect();
+        if let (None, Some(Item::Execution(record))) = (outputs, self.run.item(turn))
+            && record.pre != record.post
+        {
+            step.events.push(format!("recorded as {} to {}", record.pre, record.post));
+        }
         step
     }
 

@@ -82,6 +82,13 @@ impl Log {
         self.starts.len() + self.sends.len() + self.executions.len()
     }
 
+    /// Whether the node started or wrote at `version`. Its executions must be in order.
+    pub(super) fn is_anchor(&self, version: u64) -> bool {
+        let at = self.executions.partition_point(|execution| execution.version < version);
+        self.starts.first().is_some_and(|start| start.version == version)
+            || self.executions.get(at).is_some_and(|it| it.version == version && it.is_write())
+    }
+
     /// The lines of all its records, in no particular order.
     pub(super) fn lines(&self) -> impl Iterator<Item = Line> {
         let starts = self.starts.iter().map(|start| start.line);

@@ -4,11 +4,11 @@ use stepwell_core::replay::{Citation, Problem, Turn};
 use stepwell_core::text::count;
 use stepwell_core::{Node, NodeId};
 
-use super::numbering::{misplaced, odd_gossip};
+use super::numbering::{misplaced, rewritten_gossip};
 use super::suspect;
+use crate::RecoveryNode;
 use crate::trace::order::{Item, Ordered};
 use crate::trace::store::{Execution, Send};
-use crate::{Kind, RecoveryNode};
 
 /// A receive that waits in vain.
 struct Wait<'a> {
@@ -38,6 +38,10 @@ impl<'a> Wait<'a> {
         })
     }
 
+    fn is_unsent(&self) -> bool {
+        self.sends.len() < self.receives.len()
+    }
+
     fn receive(&self) -> &'a Execution {
         self.receives[self.receives.len() - 1]
     }
@@ -45,65 +49,73 @@ impl<'a> Wait<'a> {
 
 /// Explains the receives at `waiting`, of which the first are the likeliest causes.
 pub(in crate::trace) fn undelivered(run: &Ordered<'_>, waiting: &[Turn]) -> Option<Problem> {
-    // A receive with too few sends in the whole log is wrong, or lacks a line, in any order.
     let waits: Vec<_> = waiting.iter().take(64).filter_map(|&turn| Wait::new(run, turn)).collect();
-    let unsent = waits.iter().find(|wait| wait.sends.len() < wait.receives.len());
-    let wait = unsent.or(waits.first())?;
+    // A receive with too few sends in the whole log is wrong, or lacks a line, in any order.
+    let wait = waits.iter().find(|wait| wait.is_unsent()).or(waits.first())?;
     let (store, receive) = (run.store, wait.receive());
     let (name, source) = (store.name(wait.node), store.name(wait.source));
     let sent = store.message(receive.received?.1);
     let what = RecoveryNode::label(&sent);
-    let (sends, receives) = (wait.sends.len(), wait.receives.len());
-    let why = match sends {
-        _ if unsent.is_none() => "but the send can only have come after it".to_owned(),
-        0 => "but no log has that send".to_owned(),
-        _ => format!("{receives} times, but the logs have only {}", count(sends, "such send")),
+    let why = match (wait.sends.len(), wait.receives.len()) {
+        _ if !wait.is_unsent() => " before that can have been sent".to_owned(),
+        (0, _) => ", but no log has that send".to_owned(),
+        (sends, times) => {
+            format!(" {times} times, but the logs have {}", count(sends, "such send"))
+        }
     };
-    let separator = if unsent.is_some() && sends > 0 { "" } else { "," };
-    let message = format!("node {name} received {what} from {source}{separator} {why}");
-    let mut problem = Problem::incomplete("delivery", message);
+    let message = format!("node {name} received {what} from node {source}{why}");
     let label = format!("needs a send of {what} from {source} to {name}");
-    problem = problem.cite(receive.line.place, "source", label);
+    let mut problem =
+        Problem::incomplete("delivery", message).cite(receive.line.place, "source", label);
 
-    let log = &store.logs[wait.node];
-    let own = run.first_gossip(wait.source);
-    if store.logs[wait.source].len() == 0 {
-        return Some(problem.note(format!("no log has any record of {source}")));
-    }
-    if let (Some(txid), Some((first, own))) = (sent.txid(), own)
-        && sends == 0
-        && txid != own
+    let Some(last) = store.logs[wait.source].lines().max() else {
+        return Some(problem.note(format!("no log has any record of node {source}")));
+    };
+    if let Some(txid) = sent.txid()
+        && let Some((first, own)) = run.first_gossip(wait.source).filter(|(_, own)| *own != txid)
     {
+        let first = Citation::new(first.line.place, "txid", format!("node {source} gossips {own}"));
+        if !wait.sends.is_empty() {
+            return Some(suspect(problem, [first]));
+        }
         problem.citations[0].mark = "txid".into();
-        let label = format!("node {source} gossips {own}");
-        let note = "a node keeps one txid, so these may be the logs of two runs mixed together";
-        return Some(problem.cite(first.line.place, "txid", label).note(note));
+        problem.citations.push(first);
+        return Some(problem.note("if neither is wrong, the logs of two runs are mixed together"));
     }
-    if unsent.is_none() {
-        let label = "the send that it would take, which waits in turn";
-        let logs = waits.iter().map(|wait| &store.logs[wait.node]);
-        let early = logs.flat_map(misplaced).take(1).map(|execution| {
-            Citation::new(execution.line.place, "version", "out of step with its sequence")
-        });
-        let others = waits.iter().filter(|other| other.node != wait.node).take(2);
-        let circle = others.map(|other| {
-            let label = format!("waits for node {}", store.name(other.source));
-            Citation::new(other.receive().line.place, "source", label)
-        });
-        problem.citations.extend(early.chain(circle));
-        let send = wait.sends.get(receives - 1);
-        problem.citations.extend(send.map(|send| Citation::new(send.line.place, "batch", label)));
-        return Some(problem);
+
+    // Any of the receives may be the one too many, and its version may tell which.
+    let repeats = rewritten_gossip(&store.logs[wait.node]);
+    let repeats = repeats.filter(|each| each.received == receive.received);
+    let doubtful = repeats.take_while(|each| each.version <= receive.version).take(2);
+    let doubtful = doubtful.map(|each| {
+        let label = "a repeat with a new version, as gossip from a new source would have";
+        Citation::new(each.line.place, "source", label)
+    });
+    if !wait.is_unsent() {
+        problem.citations.extend(circle(run, &waits).into_iter().chain(doubtful));
+        let send = wait.sends[wait.receives.len() - 1];
+        return Some(problem.cite(send.line.place, "pre_version", "the send that it would take"));
     }
-    // Any of the receives may be the one too many.
-    let is_receive = |odd: &Citation| wait.receives.iter().any(|each| each.line.place == odd.place);
-    let mut odd = if receive.kind == Kind::GossipAccepted { odd_gossip(log) } else { vec![] };
-    odd.retain(is_receive);
+    problem.citations.extend(doubtful);
     for earlier in wait.receives.iter().rev().skip(1).take(2) {
         problem = problem.cite(earlier.line.place, "source", "an earlier receive of the same");
     }
-    if let Some(last) = wait.sends.last() {
-        problem = problem.cite(last.line.place, "target", "the last such send");
+    if let Some(send) = wait.sends.last() {
+        problem = problem.cite(send.line.place, "target", "the last such send");
     }
-    Some(suspect(problem, odd))
+    Some(problem.cite(last.place, "sequence", format!("the last record of node {source}")))
+}
+
+/// The other receives in the circle that the first of `waits` is in, and what may have closed it.
+fn circle(run: &Ordered<'_>, waits: &[Wait<'_>]) -> Vec<Citation> {
+    let awaited = |wait: &&Wait<'_>| waits[1..].iter().find(|next| next.node == wait.source);
+    let circle: Vec<_> = std::iter::successors(waits.first(), awaited).take(3).collect();
+    let early = circle.iter().flat_map(|wait| misplaced(&run.store.logs[wait.node])).take(1);
+    let early = early
+        .map(|each| Citation::new(each.line.place, "version", "out of step with its sequence"));
+    let others = circle[1..].iter().map(|wait| {
+        let label = format!("waits in turn for node {}", run.store.name(wait.source));
+        Citation::new(wait.receive().line.place, "source", label)
+    });
+    early.chain(others).collect()
 }

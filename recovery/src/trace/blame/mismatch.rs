@@ -4,7 +4,7 @@ use stepwell_core::replay::{Citation, Obstacle, Problem, Stop};
 use stepwell_core::text::count;
 use stepwell_core::{Model, NodeId};
 
-use super::numbering::{misplaced, odd_gossip};
+use super::numbering::{misplaced, rewritten_gossip, unwritten_gossip};
 use super::suspect;
 use crate::trace::order::{Item, Ordered};
 use crate::trace::script::{RecoveryCluster, RecoveryScript};
@@ -29,7 +29,13 @@ pub(in crate::trace) fn mismatch(
     cluster: &RecoveryCluster,
     stop: &Stop,
 ) -> Problem {
-    let (problem, id) = (stop.problem(script), stop.turn.node);
+    let (mut problem, id) = (stop.problem(script), stop.turn.node);
+    if let Obstacle::Broken(_) = stop.obstacle {
+        let expected = id < run.locations;
+        problem.citations[0].mark = if expected { "kind" } else { "node" }.into();
+        problem.citations[0].label =
+            if expected { "" } else { "not in `expected_locations`" }.into();
+    }
     let (Some(node), Some(item)) = (cluster.observe(id), run.item(stop.turn)) else {
         return problem;
     };
@@ -118,6 +124,7 @@ impl Scene<'_> {
         let store = self.run.store;
         let (field, index) = difference.unwrap_or(("message", 0));
         let send = &batch[index.min(batch.len() - 1)];
+        let configuration = |label| self.run.configuration(self.id, label);
         match field {
             "txid" => {
                 let Some((first, own)) = self.run.first_gossip(self.id) else { return problem };
@@ -139,15 +146,18 @@ impl Scene<'_> {
                 problem.citations.extend(chose.map(cite));
             }
             "target" => {
-                problem = problem.note("a retry sends to the locations in their configured order");
                 // A send that is out of place may be the one that the model expects here.
                 problem.citations.extend(self.stray(batch));
+                problem.citations.extend(configuration("a retry sends to them in this order"));
             }
-            "batch" => problem = suspect(problem, self.stray(batch)),
+            "batch" => {
+                problem = suspect(problem, self.stray(batch));
+                problem.citations.extend(configuration("a retry sends to each of them once"));
+            }
             _ => {
                 problem.citations.extend(self.stray(batch));
                 problem.citations.extend(self.entered(false));
-                let label = "which puts the retry in that phase";
+                let label = "a retry runs right after this version";
                 problem = problem.cite(batch[0].line.place, "pre_version", label);
             }
         }
@@ -201,7 +211,7 @@ impl Scene<'_> {
                 Citation::new(each.line.place, "version", "out of step with its sequence")
             }));
             match record.pre {
-                Phase::Gossiping => explanation.extend(odd_gossip(self.log)),
+                Phase::Gossiping => explanation.extend(self.miscounted_gossip(record)),
                 Phase::Voting => {
                     let votes =
                         self.past.iter().rev().filter(|each| each.kind == Kind::VoteAccepted);
@@ -215,6 +225,25 @@ impl Scene<'_> {
         }
         problem.citations.extend(explanation);
         suspect(problem, suspects)
+    }
+
+    /// The gossip whose source would explain why the node and the model leave Gossiping apart.
+    fn miscounted_gossip(&self, record: &Execution) -> Vec<Citation> {
+        let mut suspects = Vec::from_iter(unwritten_gossip(self.log));
+        if self.node.gossip_count() < self.run.locations && record.post == Phase::Voting {
+            let earlier =
+                rewritten_gossip(self.log).take_while(|each| each.version < record.version);
+            for gossip in earlier.take(2) {
+                let label = "a repeat with a new version, as gossip from a new source would have";
+                suspects.push(Citation::new(gossip.line.place, "source", label));
+                let first = self.past.iter().find(|each| each.received == gossip.received);
+                let cite = |first: &Execution| {
+                    Citation::new(first.line.place, "source", "what it repeats")
+                };
+                suspects.extend(first.map(cite));
+            }
+        }
+        suspects
     }
 
     /// What the node had that decides whether it moves on.

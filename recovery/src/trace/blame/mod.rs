@@ -7,7 +7,7 @@
 //! - its versions rise with its sequences, but for threads racing to log;
 //! - the sends of a retry are logged together, and all its gossip has one txid;
 //! - a retry's `pre_version` is that of the last change of phase;
-//! - new gossip takes a new version, and repeated gossip does not.
+//! - new gossip takes a new version, and repeated gossip reports the one that it read.
 //!
 //! None of these is a rule, and none changes a verdict. They only order the citations.
 

@@ -35,7 +35,9 @@ pub(in crate::trace) fn sequence(
             return problem;
         };
         let fits = slot(pair[0].sequence);
-        if fits(pair[1].place) && !fits(pair[0].place) {
+        // Of two neighbours, the earlier is the wrong one if the number before theirs is unused.
+        let after_gap = pair[0].sequence > 0 && place(Some(pair[0].sequence - 1)).is_none();
+        if fits(pair[1].place) && (after_gap || !fits(pair[0].place)) {
             problem.citations.reverse();
         }
         return problem;
@@ -105,41 +107,28 @@ pub(super) fn misplaced(log: &Log) -> Vec<&Execution> {
     moved.into_iter().take(2).map(|(_, at)| &log.executions[at]).collect()
 }
 
-/// The gossip whose version says that it was new when its source says that it was not, or the
-/// other way round.
-pub(super) fn odd_gossip(log: &Log) -> Vec<Citation> {
-    let mut version = log.starts.first().map(|start| start.version);
-    let (mut sources, mut odd) = (BTreeSet::new(), vec![]);
-    let mut first = std::collections::BTreeMap::new();
-    for execution in log.executions.iter().take_while(|each| each.pre == Phase::Gossiping) {
-        let wrote = version.replace(execution.version) != Some(execution.version);
-        let Some((source, _)) = execution.received else { continue };
-        if execution.kind != Kind::GossipAccepted {
-            continue;
-        }
-        let place = execution.line.place;
-        match (sources.insert(source), wrote) {
-            (true, false) => {
-                odd.push(Citation::new(
-                    place,
-                    "source",
-                    "a new source, yet it took no new version",
-                ));
-            }
-            (false, true) => {
-                odd.push(Citation::new(
-                    place,
-                    "source",
-                    "a known source, yet it took a new version",
-                ));
-                odd.push(Citation::new(first[&source], "source", "the first gossip from it"));
-            }
-            _ => {}
-        }
-        first.entry(source).or_insert(place);
-        if odd.len() >= 2 {
-            break;
-        }
-    }
-    odd
+/// The first gossip that is from a new source, yet reports the version of the execution before.
+pub(super) fn unwritten_gossip(log: &Log) -> Option<Citation> {
+    let (gossip, ..) =
+        gossips(log).find(|&(_, new_source, new_version)| new_source && !new_version)?;
+    Some(Citation::new(gossip.line.place, "source", "a new source, yet it took no new version"))
+}
+
+/// The gossip that is from a known source, yet has a new version. It was from a new source, unless
+/// another transaction took that version.
+pub(super) fn rewritten_gossip(log: &Log) -> impl Iterator<Item = &Execution> {
+    let odd = gossips(log).filter(|&(_, new_source, new_version)| !new_source && new_version);
+    odd.map(|(gossip, ..)| gossip)
+}
+
+/// Each gossip of the Gossiping phase, and whether its source and its version are new.
+fn gossips(log: &Log) -> impl Iterator<Item = (&Execution, bool, bool)> {
+    let (mut version, mut sources) =
+        (log.starts.first().map(|start| start.version), BTreeSet::new());
+    let gossiping = log.executions.iter().take_while(|each| each.pre == Phase::Gossiping);
+    gossiping.filter_map(move |each| {
+        let new_version = version.replace(each.version) != Some(each.version);
+        let (source, _) = each.received.filter(|_| each.kind == Kind::GossipAccepted)?;
+        Some((each, sources.insert(source), new_version))
+    })
 }

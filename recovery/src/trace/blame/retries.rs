@@ -16,11 +16,14 @@ pub(in crate::trace) fn divided(log: &Log, batch: &[Send], problem: Problem) -> 
     let mut groups: BTreeMap<u64, Vec<&Send>> = BTreeMap::new();
     batch.iter().for_each(|send| groups.entry(send.pre_version).or_default().push(send));
     let mut groups: Vec<_> = groups.into_values().collect();
-    // On a tie, the version that fewer of the node's sends read is the odd one.
+    // On a tie, the version that no write has, or that fewer sends read, is the odd one.
     let uses = |version| log.sends.iter().filter(|send| send.pre_version == version).count();
     groups.sort_by_key(Vec::len);
     let mut pair = [&groups[0], &groups[groups.len() - 1]];
-    pair.sort_by_cached_key(|group| (group.len(), uses(group[0].pre_version)));
+    pair.sort_by_cached_key(|group| {
+        let version = group[0].pre_version;
+        (group.len(), log.is_anchor(version), uses(version))
+    });
     pair.iter().fold(problem, |problem, group| {
         let label = format!("in {} of the batch", count(group.len(), "send"));
         problem.cite(group[0].line.place, "pre_version", label)
@@ -51,7 +54,7 @@ pub(in crate::trace) fn short(
         let (first, last) = (batch[0].line.sequence, batch[batch.len() - 1].line.sequence);
         first.saturating_sub(send.line.sequence).max(send.line.sequence.saturating_sub(last))
     };
-    let strays = strays.filter(|(_, send)| lacking.contains(&key(send)));
+    let strays = strays.filter(|(_, send)| lacking.binary_search(&key(send)).is_ok());
     let stray = strays.min_by_key(|(_, send)| distance(send));
 
     let mut problem = match lacking.first() {
@@ -68,6 +71,9 @@ pub(in crate::trace) fn short(
     problem = problem.cite(first.line.place, "message", label);
     if batch.len() > 1 {
         problem = problem.cite(last.line.place, "batch", "the last send of the batch");
+    }
+    if batches(log).all(|other| other.len() < run.full_length(other)) {
+        problem.citations.extend(run.configuration(node, "none of its retries reaches them all"));
     }
     match stray {
         // The smaller part of a split retry is the likelier to be misnumbered.
@@ -108,7 +114,7 @@ pub(in crate::trace) fn unanchored(
     };
     let sends = log.sends.iter().filter(|send| send.pre_version == version).count();
     let label =
-        format!("the version that the node entered {phase} at, by {}", count(sends, "send"));
+        format!("says that it entered {phase} at {version}, as in {}", count(sends, "send"));
     let mut problem = problem.cite(batch[0].line.place, "pre_version", label);
     let mut suspects = vec![];
     if phase == Phase::Gossiping {
