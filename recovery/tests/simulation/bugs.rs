@@ -1,0 +1,44 @@
+//! Each planted bug is caught by a sweep, and again by validating the logs of its runs.
+
+use std::path::Path;
+
+use stepwell_core::replay;
+use stepwell_core::sim::{Document, HYGIENE, Protocol, Replay, Simulator, Sweep, Verdict};
+use stepwell_recovery::Recovery;
+use tempfile::TempDir;
+
+use crate::{Emitted, run, seeds, sweep};
+
+#[test]
+fn a_sweep_catches_each_bug_and_its_repro_passes_without_it() {
+    let out = TempDir::new().unwrap();
+    for bug in Recovery.declare().bugs {
+        let out = Some(out.path().to_owned());
+        let report =
+            run(&Sweep { bug: Some(bug), out, fail_fast: true, ..sweep("swarm", 0..2_000) });
+        let failure = report.failures.first().unwrap_or_else(|| panic!("{bug} was not caught"));
+        assert_ne!(failure.property, HYGIENE, "{bug}");
+        let repro = Document::read(Path::new(failure.repro.as_ref().unwrap())).unwrap();
+        let replay = |without_bug| {
+            Recovery.replay(&repro, &Replay { without_bug, ..Replay::default() }).unwrap().report
+        };
+        assert!(replay(false).replay.unwrap().same_run, "{bug}");
+        assert_eq!(replay(true).verdict, Verdict::Pass, "{bug}");
+    }
+}
+
+#[test]
+fn validation_rejects_the_logs_of_each_bug() {
+    for bug in Recovery.declare().bugs {
+        let rejected = |seed: &u64| {
+            let emitted = Emitted::new("swarm", *seed, Some(bug));
+            let Some(report) = emitted.validate() else { return false };
+            let valid = report.verdict == replay::Verdict::Valid;
+            assert!(!valid || emitted.report.failures.is_empty(), "{bug} passed in seed {seed}");
+            report.error.is_some_and(|error| error.rule != "scenario")
+        };
+        let count = seeds(25).filter(rejected).count();
+        println!("{bug}: the logs of {count} of {} runs were rejected", seeds(25).end);
+        assert!(count > 0, "{bug}");
+    }
+}

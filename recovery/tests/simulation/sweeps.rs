@@ -1,0 +1,76 @@
+//! What sweeps of the correct node report.
+
+use stepwell_core::Time;
+use stepwell_core::sim::{Simulation, Simulator, Sweep, Verdict};
+use stepwell_recovery::Recovery;
+
+use crate::{run, seeds, sweep};
+
+#[test]
+fn the_correct_node_keeps_every_property_and_meets_every_outcome() {
+    let report = run(&sweep("swarm", seeds(1_000)));
+    let text = report.text(&|_| None);
+    assert_eq!(report.verdict, Verdict::Pass, "{text}");
+    assert!(!text.contains("not exercised") && !text.contains("never fired"), "{text}");
+    assert!(report.counters.values().all(|&runs| runs > 0), "{text}");
+}
+
+#[test]
+fn each_scenario_ends_as_its_name_says() {
+    let always = |scenario| {
+        let mut counters = run(&sweep(scenario, 0..20)).counters;
+        counters.remove("stale-opener");
+        assert!(counters.values().all(|&runs| runs % 20 == 0), "{scenario}: {counters:?}");
+        Vec::from_iter(counters.into_iter().filter(|&(_, runs)| runs > 0).map(|(name, _)| name))
+    };
+    assert_eq!(always("quorum"), ["finished", "opened-by-quorum"]);
+    assert_eq!(always("failover"), ["finished", "opened-by-failover"]);
+    assert_eq!(always("multiple-timeout"), ["finished", "forked", "opened-by-failover"]);
+}
+
+#[test]
+fn a_longer_timeout_forks_less_and_none_never_does() {
+    let forks = |timeout| {
+        let scenario = format!("nodes = 3\n[settings]\ntimeout = \"{timeout}\"");
+        run(&sweep(&scenario, 0..200)).counters["forked"]
+    };
+    let [short, usual, none] = ["200ms", "2s", "0s"].map(forks);
+    assert!(short > usual && usual > none && none == 0, "{short}, {usual}, {none}");
+}
+
+#[test]
+fn a_run_ends_only_when_its_outcome_is_final() {
+    let settings = "nodes = 3\n[settings]\ntimeout = \"300ms\"";
+    let lingering =
+        Simulation::new(Recovery).eventually("linger", Time::secs(10), |_| Err("".into()));
+    let job = Sweep { keep_going: true, shrink: false, ..sweep(settings, seeds(400)) };
+    let (usual, longer) = (run(&job), lingering.sweep(&job).unwrap().report);
+    assert!(longer.events > usual.events);
+    assert_eq!(usual.counters, longer.counters);
+}
+
+#[test]
+fn an_older_ledger_that_opens_is_counted() {
+    let stale = |txids| {
+        let faults = "faults = [{ kind = \"mute\", nodes = [0] }]\nduration = \"5s\"";
+        run(&sweep(&format!("nodes = 3\n{faults}\n[settings]\ntxids = {txids}"), 0..1)).counters["stale-opener"]
+    };
+    assert_eq!(stale(r#"["2.10", "2.9", "2.9"]"#), 1);
+    assert_eq!(stale(r#"["2.9", "2.9", "2.10"]"#), 0);
+}
+
+#[test]
+fn impossible_settings_and_faults_are_refused() {
+    for (scenario, expected) in [
+        ("[settings]\nretry = \"0s\"", "the retry must be from 1ms"),
+        ("[settings]\ntimeout = \"1h\"", "the timeout must be from 1ms"),
+        ("nodes = 3\n[settings]\ntxids = [\"2.9\"]", "1 txid for 3 nodes"),
+        ("nodes = 1\n[settings]\ntxids = [\"2,9\"]", "is not two 64-bit numbers"),
+        ("nodes = 1\n[settings]\ntxids = [2.10]", "expected a string"),
+        ("random_faults = [\"duplicate\"]", "does not admit duplicate"),
+        ("faults = [{ kind = \"restart\", nodes = [0] }]", "does not admit restart"),
+    ] {
+        let error = Recovery.sweep(&sweep(scenario, 0..1)).unwrap_err().to_string();
+        assert!(error.contains(expected), "{error}");
+    }
+}
