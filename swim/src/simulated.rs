@@ -8,6 +8,11 @@ use crate::{
     Settings, Subject, Swim,
 };
 
+/// The most bytes of a packet over IPv4, without its updates and for each of them. The checkers go
+/// by these, which a test measures, and not by the node's own budget.
+const HEADER: usize = 79;
+const UPDATE: usize = 22;
+
 /// A [`Swim`] node with one simulated timer, which follows its next deadline.
 pub struct SimulatedSwim {
     swim: Swim<u16>,
@@ -120,13 +125,16 @@ impl Subject for SimulatedSwim {
             max_health: settings.worst_health(),
             accusing_pings: settings.accusing_pings,
             tombstone_lifetime: Some(settings.tombstone_lifetime),
-            seeds: if settings.retry_seeds { settings.seeds } else { 0 },
+            seeds: settings.seeds,
+            retries_seeds: settings.retry_seeds,
+            // It tries a seed and a dead member in one interval, and exchanges state in another.
+            contact_interval: settings.reconnect_interval.min(settings.exchange_interval) / 3,
             repair_interval: settings.state_exchange.then_some(repair_interval),
             heals_partitions: true,
             gossip: Some(Gossip {
                 sends: settings.sends(members),
                 packet_size: settings.packet_size,
-                update_size: Message::<u16>::UPDATE,
+                update_size: UPDATE,
             }),
             ..Bounds::new(settings.period, settings.timeout, min_suspicion)
         }
@@ -171,7 +179,7 @@ impl Subject for SimulatedSwim {
             recipient: None,
             accusation: message.accusation,
             updates: (&message.updates).into(),
-            size: Message::<u16>::size(message.updates.len()),
+            size: HEADER + UPDATE * message.updates.len(),
         })
     }
 
@@ -194,7 +202,8 @@ impl Subject for SimulatedSwim {
         let usual = Settings::default();
         let mut vary =
             |usual: u64, others: &[u64]| if rng.one_in(3) { rng.pick(others) } else { usual };
-        let small_packets = [1, 1, 2, 3].map(|updates| Message::<u16>::size(updates) as u64);
+        let small_packets =
+            [UPDATE, 2 * UPDATE - 1, 2 * UPDATE, 3 * UPDATE].map(|room| (HEADER + room) as u64);
         Settings {
             timeout: Time::millis(vary(500, &[200, 300, 700])),
             helpers: vary(3, &[0, 1, 1, 2, 2]) as u32,
@@ -231,5 +240,30 @@ impl Subject for SimulatedSwim {
     #[cfg(feature = "bugs")]
     fn plant(settings: &mut Settings, bug: &str) {
         settings.bug = crate::Bug::ALL.iter().find(|(name, _)| *name == bug).map(|&(_, bug)| bug);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::SocketAddr;
+
+    use super::*;
+    use crate::{FRAMING, State, Update};
+
+    #[test]
+    fn the_sizes_are_those_of_the_largest_packet_over_ipv4() {
+        let address: SocketAddr = "127.0.0.1:65535".parse().unwrap();
+        let (member, most) = (Identity { address, generation: u32::MAX }, u32::MAX);
+        let update = Update { member, incarnation: most, state: State::Suspect, accuser: u16::MAX };
+        let message = Message {
+            from: member,
+            incarnation: most,
+            body: Body::Ping { seq: most, target: member },
+            accusation: Some(update),
+            // Enough for their count to take three bytes.
+            updates: vec![update; 20_000],
+        };
+        let encoded = postcard::to_allocvec(&message).unwrap().len();
+        assert_eq!(FRAMING + encoded, HEADER + 20_000 * UPDATE);
     }
 }

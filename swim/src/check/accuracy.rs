@@ -35,8 +35,9 @@ impl Accuracy {
         !matches!(self, Self::Draining(_) | Self::Quiet { .. })
     }
 
-    pub(super) fn is_quiet(&self) -> bool {
-        matches!(self, Self::Quiet { .. })
+    /// Since when nothing has been wrong.
+    pub(super) fn quiet_since(&self) -> Option<Time> {
+        if let Self::Quiet { since, .. } = *self { Some(since) } else { None }
     }
 
     pub(super) fn changed<S: Subject>(

@@ -118,9 +118,10 @@ fn components<S: Subject>(scene: &Scene<S>, world: &World) -> Vec<NodeId> {
         let held = observer.view().filter(|(_, record)| heals || record.is_live());
         let peers = held.filter_map(|(member, _)| scene.host(member, world));
         // One that does not heal turns to its seeds only while it is alone.
+        let retries = scene.bounds.retries_seeds && (heals || size(observer) == 1);
+        let tries = retries || scene.largest[node] == 1;
         let seeds = scene.running(world).map(|(seed, _)| seed);
-        let seeds =
-            seeds.take_while(|&seed| seed < scene.bounds.seeds && (heals || size(observer) == 1));
+        let seeds = seeds.take_while(|&seed| tries && seed < scene.bounds.seeds);
         for peer in peers.chain(seeds) {
             let (a, b) = (root(&mut parents, node), root(&mut parents, peer));
             parents[a.max(b)] = a.min(b);

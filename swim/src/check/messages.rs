@@ -19,6 +19,8 @@ pub(super) struct Messages {
     relays: Relays,
     gossip: Gossip,
     lifeguard: Lifeguard,
+    /// The pulls and reconnections that it has begun unasked, since they were last taken.
+    pub(super) contacts: u64,
 }
 
 impl Messages {
@@ -104,6 +106,7 @@ impl Messages {
                     asked = true;
                 }
                 Kind::State => state += packet.updates.len(),
+                Kind::Pull | Kind::Other => self.contacts += u64::from(received.is_none()),
                 kind => self.relays.sent(turn, *to, kind, &mut owed, findings),
             }
             refutation::sent(turn, *to, packet, findings);

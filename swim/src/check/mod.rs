@@ -251,10 +251,12 @@ impl<S: Subject> Checker<Cluster<S>> for Checks<S> {
         self.audited = (self.audited + 1) % world.nodes();
         self.audit(self.audited, model, world, findings);
         let scene = &self.scene;
+        let mut contacts = 0;
         for (node, observer) in scene.running(world).filter(|_| S::EXPOSES.messages) {
+            contacts += std::mem::take(&mut self.messages[node].contacts);
             self.messages[node].poll(scene, (node, world.clock(node)), observer, findings);
         }
-        self.hygiene.poll(scene, model, self.accuracy.is_quiet(), findings);
+        self.hygiene.poll(scene, model, world, self.accuracy.quiet_since(), contacts, findings);
         let complete = self.completeness.poll(scene, world, findings);
         // Whether each node holds every other Alive, and no more than those live.
         let agreed = || {

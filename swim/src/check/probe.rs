@@ -288,9 +288,13 @@ fn accusation<S: Subject>(
     let identity = turn.scene.spec.identity(suspect);
     let accusation =
         ping.news().find(|news| news.member == *identity && news.state != State::Alive);
-    if accusation.is_none() && S::EXPOSES.lifeguard && turn.scene.bounds.accusing_pings {
+    let mistake = match turn.scene.bounds.accusing_pings {
+        true => accusation.is_none().then_some("does not carry the accusation"),
+        false => ping.accusation.is_some().then_some("accuses it, which is switched off"),
+    };
+    if let Some(mistake) = mistake.filter(|_| S::EXPOSES.lifeguard) {
         turn.fail(findings, LIFEGUARD, suspect, |who| {
-            format!("pings {who:?}, which it suspects, but the ping does not carry the accusation")
+            format!("pings {who:?}, which it suspects, but the ping {mistake}")
         });
     }
     accusation.map(|accusation| accusation.incarnation)

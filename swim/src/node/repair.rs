@@ -89,10 +89,13 @@ impl<A: Address> Swim<A> {
         }
     }
 
-    /// Pulls from a seed that is live, or else from any live member, or else from the next seed.
+    /// Pulls from a live seed, or from any live member if that went unanswered, or else from the
+    /// next seed.
     pub(super) fn join(&mut self, rng: &mut Rng) {
         let live_seed = self.repair.seeds.iter().find(|(_, live)| *live > 0).map(|&(seed, _)| seed);
-        let known = live_seed.or_else(|| Some(self.members.sample(rng).next()?.address));
+        let known = live_seed
+            .filter(|_| !self.repair.pulling)
+            .or_else(|| Some(self.members.sample(rng).next()?.address));
         if let Some(address) = known.or_else(|| self.repair.missing_seed()) {
             self.repair.pulling = true;
             self.pull(address);

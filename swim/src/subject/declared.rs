@@ -90,8 +90,12 @@ pub struct Bounds {
     pub accusing_pings: bool,
     /// How long a dead member is remembered; for ever, if none.
     pub tombstone_lifetime: Option<Time>,
-    /// How many of the first addresses are seeds that it goes on trying.
+    /// How many of the first addresses are seeds.
     pub seeds: usize,
+    /// Whether it goes on trying them once it has had a member.
+    pub retries_seeds: bool,
+    /// The least mean time between the pulls and reconnections that it begins once it has joined.
+    pub contact_interval: Time,
     /// The interval of whatever repairs missed news. If none, `convergence` is not exercised.
     pub repair_interval: Option<Time>,
     /// Whether it heals any partition that a live seed or a kept record spans. If not,
@@ -135,6 +139,8 @@ impl Bounds {
             accusing_pings: false,
             tombstone_lifetime: None,
             seeds: 1,
+            retries_seeds: true,
+            contact_interval: Time::ZERO,
             repair_interval: None,
             heals_partitions: false,
             gossip: None,

@@ -101,6 +101,13 @@ fn it_tries_its_seeds_in_turn_until_one_has_answered_twice() {
 }
 
 #[test]
+fn a_joiner_whose_seed_does_not_answer_turns_to_other_members() {
+    let mut driver = Driver::alone(&[1], Settings::default());
+    driver.tell(&[news(2, Alive, 0), news(3, Alive, 0)]);
+    assert!(pulls(&driver.run_until(Time::secs(9))).iter().any(|&peer| peer != 1));
+}
+
+#[test]
 fn a_pull_gets_the_whole_state_in_packets_that_fit() {
     let settings = Settings { packet_size: Message::<u16>::size(2), ..Settings::default() };
     let mut driver = Driver::among(5, settings);
