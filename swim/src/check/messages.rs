@@ -122,6 +122,12 @@ impl Messages {
         if let Some((from, Packet { kind: Kind::Pull, .. })) = turn.heeded() {
             merge::pulled(turn, from, state, findings);
         }
+        if let Some((from, Packet { kind: Kind::Other, accusation: Some(accusation), .. })) =
+            turn.heeded()
+        {
+            let answered = step.effects.sends.iter().any(|&(to, _)| to == from);
+            refutation::sought(turn, from, accusation, answered, findings);
+        }
         if step.effects.stopped {
             self.gossip.stopped(turn, findings);
         }

@@ -6,7 +6,7 @@ use stepwell_core::sim::Findings;
 use super::names::REFUTATION;
 use super::scene::Turn;
 use crate::spec::Member;
-use crate::{Incarnation, Packet, State, Subject};
+use crate::{Incarnation, Packet, State, Subject, Update};
 
 #[inline(never)]
 pub(super) fn received<S: Subject>(
@@ -51,6 +51,24 @@ pub(super) fn sent<S: Subject>(
     {
         turn.fail_with(findings, REFUTATION, to, || {
             format!("is at incarnation {own}, but tells node {to} {sender:?}")
+        });
+    }
+}
+
+/// Is called after a step that received a packet with no other purpose than to accuse.
+pub(super) fn sought<S: Subject>(
+    turn: &Turn<'_, S>,
+    from: NodeId,
+    accusation: &Update<S::Identity>,
+    answered: bool,
+    findings: &mut Findings,
+) {
+    if !answered && !turn.ended && S::EXPOSES.incarnation && accusation.member == *turn.identity() {
+        turn.fail_with(findings, REFUTATION, from, || {
+            format!(
+                "is told by node {from} that it is {}, but sends no answer",
+                accusation.record()
+            )
         });
     }
 }

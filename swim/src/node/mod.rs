@@ -148,9 +148,7 @@ impl<A: Address> Swim<A> {
         if self.next_period <= now {
             self.end_probe(now);
             self.expire_tombstones(now);
-            if self.gossip.len() > 2 * self.size() as usize {
-                self.prune_gossip();
-            }
+
             self.begin_probe(now, rng);
             #[cfg(feature = "bugs")]
             plant!(self.settings, DoubleTick, {

@@ -77,6 +77,8 @@ impl<A: Address> Swim<A> {
             self.repair.reconnect_at = now + self.settings.reconnect_interval;
 
             self.reconnect();
+            // Superseded gossip would otherwise pile up behind a steady flow of fresher news.
+            self.prune_gossip();
         }
         let due = self.repair.exchanged_at + self.settings.exchange_every(self.size());
         if self.settings.state_exchange && due <= now {
