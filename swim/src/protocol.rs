@@ -76,7 +76,9 @@ impl<S: Subject> Protocol for Membership<S> {
 
     fn model(&self, setup: Setup<'_, S::Settings>, bug: Option<&str>) -> Cluster<S> {
         let mut settings = setup.settings.clone();
-        bug.inspect(|bug| S::plant(&mut settings, bug));
+        if let Some(bug) = bug {
+            S::plant(&mut settings, bug);
+        }
         Cluster::new(settings, setup.nodes, setup.seed)
     }
 

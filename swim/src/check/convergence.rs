@@ -77,8 +77,12 @@ impl Convergence {
     pub(super) fn finish(&self, findings: &mut Findings) {
         if self.converged {
             findings.exercise(CONVERGENCE);
-            self.slow.then(|| findings.count("slow-convergence"));
-            self.split.then(|| findings.count("healed-partition"));
+            if self.slow {
+                findings.count("slow-convergence");
+            }
+            if self.split {
+                findings.count("healed-partition");
+            }
         }
     }
 

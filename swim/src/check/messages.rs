@@ -117,7 +117,7 @@ impl Messages {
             self.prober.count_helpers(turn, findings);
         }
         if let Some(owed) = owed {
-            owed.default(turn, findings);
+            owed.report(turn, findings);
         }
         if let Some((from, Packet { kind: Kind::Pull, .. })) = turn.heeded() {
             merge::pulled(turn, from, state, findings);

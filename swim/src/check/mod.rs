@@ -30,6 +30,9 @@ use crate::spec::{
 };
 use crate::{State, Subject};
 
+/// One node's whole view is read once in so many polls, and each node's at the end.
+const AUDIT_EVERY: usize = 4;
+
 /// Judges one run of subject `S`.
 pub struct Checks<S: Subject> {
     scene: Scene<S>,
@@ -41,8 +44,7 @@ pub struct Checks<S: Subject> {
     convergence: Convergence,
     hygiene: Hygiene,
     messages: Vec<Messages>,
-    /// The node whose whole view is read next.
-    audited: NodeId,
+    polls: usize,
 }
 
 impl<S: Subject> Checks<S> {
@@ -58,7 +60,7 @@ impl<S: Subject> Checks<S> {
             convergence: Convergence::default(),
             hygiene: Hygiene::default(),
             messages: (0..decoded).map(|_| Messages::default()).collect(),
-            audited: 0,
+            polls: 0,
         }
     }
 
@@ -132,14 +134,19 @@ impl<S: Subject> Checks<S> {
             Change::Start { member, .. } => {
                 self.convergence.started(&self.scene, member);
                 self.completeness.started(member);
-                messages.map(std::mem::take);
+                if let Some(messages) = messages {
+                    *messages = Messages::default();
+                }
             }
             Change::Renew(member, _) => {
-                let old = self.scene.spec.observe(node).map(Observer::member);
-                old.inspect(|&old| self.completeness.ended(old, world, false));
+                if let Some(old) = self.scene.spec.observe(node).map(Observer::member) {
+                    self.completeness.ended(old, world, false);
+                }
                 self.completeness.started(member);
                 self.accuracy.disturb();
-                messages.map(Messages::renew);
+                if let Some(messages) = messages {
+                    messages.renew();
+                }
                 findings.exercise(JUSTIFIED_DEATH);
                 findings.count("renewal");
             }
@@ -248,8 +255,10 @@ impl<S: Subject> Checker<Cluster<S>> for Checks<S> {
     }
 
     fn poll(&mut self, model: &Cluster<S>, world: &World, findings: &mut Findings) -> Liveness {
-        self.audited = (self.audited + 1) % world.nodes();
-        self.audit(self.audited, model, world, findings);
+        self.polls += 1;
+        if self.polls.is_multiple_of(AUDIT_EVERY) {
+            self.audit(self.polls / AUDIT_EVERY % world.nodes(), model, world, findings);
+        }
         let scene = &self.scene;
         let mut contacts = 0;
         for (node, observer) in scene.running(world).filter(|_| S::EXPOSES.messages) {

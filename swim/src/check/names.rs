@@ -46,6 +46,7 @@ pub(crate) fn counters<S: Subject>() -> Vec<&'static str> {
         "false-suspicion",
         "false-death",
         "revival",
+        "renewal",
         "tombstone-expired",
         "healed-partition",
         "slow-convergence",

@@ -70,7 +70,9 @@ impl Prober {
             }
             let probed = self.probe.as_mut().filter(|probe| probe.target == delta.member);
             if !delta.is(State::Suspect) {
-                probed.map(|probe| probe.moot = true);
+                if let Some(probe) = probed {
+                    probe.moot = true;
+                }
             } else if turn.decided(delta) {
                 let why = match probed {
                     Some(Probe { acked: false, .. }) => {
@@ -108,10 +110,12 @@ impl Prober {
                 if turn.scene.spec.address(probe.target) != Some(from) {
                     findings.count("indirect-ack");
                 } else {
-                    (!probe.asked.is_empty()).then(|| findings.count("late-ack"));
-                    probe
-                        .accused_at
-                        .inspect(|&at| refutation::acked(turn, probe.target, at, findings));
+                    if !probe.asked.is_empty() {
+                        findings.count("late-ack");
+                    }
+                    if let Some(at) = probe.accused_at {
+                        refutation::acked(turn, probe.target, at, findings);
+                    }
                 }
                 (!probe.moot).then_some(Ending::Acked)
             }

@@ -158,7 +158,7 @@ impl Relay {
 impl Owed {
     /// Reports that the step did not send it.
     #[cold]
-    pub(super) fn default<S: Subject>(self, turn: &Turn<'_, S>, findings: &mut Findings) {
+    pub(super) fn report<S: Subject>(self, turn: &Turn<'_, S>, findings: &mut Findings) {
         let (peer, what) = match self {
             _ if turn.ended => return,
             Self::Ack(peer, _) => (peer, format!("a ping from node {peer}, but does not ack it")),

@@ -111,7 +111,9 @@ impl<A: Address> Swim<A> {
         if let Some(probe) = self.probe.as_mut().filter(|probe| probe.seq == seq) {
             // A successor at a helper's address serves as well.
             let helper = probe.silent.iter().position(|helper| helper.address == from.address);
-            helper.map(|helper| probe.silent.swap_remove(helper));
+            if let Some(helper) = helper {
+                probe.silent.swap_remove(helper);
+            }
             plant!(self.settings, FirstNackDecides, self.end_probe(now));
         }
     }
