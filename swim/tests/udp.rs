@@ -161,6 +161,21 @@ fn no_packet_tells_of_a_change_that_could_not_be_logged() {
     assert!(peer.inbox.is_empty());
 }
 
+#[test]
+fn addresses_that_cannot_work_are_refused() {
+    for (own, seed, why) in [
+        ("0.0.0.0:1", "127.0.0.1:2", "not the address of one host"),
+        ("127.0.0.1:1", "224.0.0.1:2", "not the address of one host"),
+        ("127.0.0.1:1", "127.0.0.1:0", "has no port"),
+        ("127.0.0.1:1", "[::1]:2", "another IP version"),
+        ("[fe80::1%2]:1", "[::1]:2", "has a zone"),
+    ] {
+        let config =
+            Config { seeds: vec![seed.parse().unwrap()], ..Config::new(own.parse().unwrap(), 0) };
+        assert!(config.validate().unwrap_err().to_string().contains(why), "{own}, {seed}");
+    }
+}
+
 /// Always has another packet, each of which takes a millisecond.
 struct Flood(Socket);
 

@@ -2,6 +2,7 @@
 
 mod docs;
 mod simulate;
+mod swim_node;
 mod usage;
 
 use std::path::Path;
