@@ -42,8 +42,8 @@ pub(super) struct Lanes<'a> {
     positions: Vec<Option<NodeId>>,
     /// The node that took each identity, and the record in which it first did.
     homes: Vec<Option<(NodeId, Place)>>,
-    /// Whether each log holds the records of several nodes. It is needed only if one is torn.
-    shared: BTreeMap<usize, bool>,
+    /// The node that wrote each log, unless several did. It is needed only if a record is torn.
+    writers: BTreeMap<usize, Option<Id>>,
     pub(super) problems: Vec<Problem>,
 }
 
@@ -59,7 +59,7 @@ impl<'a> Lanes<'a> {
             lanes: vec![],
             positions: vec![None; store.nodes.known.len()],
             homes: vec![None; store.identities.known.len()],
-            shared: if store.torn.is_empty() { BTreeMap::new() } else { shared_logs(store) },
+            writers: if store.torn.is_empty() { BTreeMap::new() } else { writers(store) },
             problems: vec![],
         };
         for entries in logged {
@@ -83,6 +83,11 @@ impl<'a> Lanes<'a> {
     /// The node that has or had this identity, unless no log shows one.
     pub(super) fn home(&self, identity: Id) -> Option<NodeId> {
         Some(self.homes[usize::from(identity)]?.0)
+    }
+
+    /// The one node that wrote a log with a torn record.
+    pub(super) fn writer(&self, place: Place) -> Option<&'a str> {
+        Some(self.store.nodes.name((*self.writers.get(&place.log())?)?))
     }
 
     fn lane(&mut self, name: &'a str, entries: &'a [Entry]) -> Lane<'a> {
@@ -142,8 +147,7 @@ impl<'a> Lanes<'a> {
             return Some(problem.note("log the monotonic clock that the node's timers use"));
         }
         // Where nodes share a log, it may be the last record of another.
-        let log = entry.place.log();
-        let alone = self.shared.get(&log) == Some(&false) && previous.place.log() == log;
+        let alone = self.writer(entry.place).is_some() && previous.place.log() == entry.place.log();
         let between = (alone && previous.place < entry.place).then_some(previous.place)?;
         let torn = self.store.torn.range((Excluded(between), Excluded(entry.place))).next()?;
         let problem = Problem::invalid("record", "the JSON is cut short");
@@ -193,11 +197,10 @@ fn start(name: &str, entry: &Entry) -> Option<Problem> {
     ))
 }
 
-fn shared_logs(store: &Store) -> BTreeMap<usize, bool> {
+fn writers(store: &Store) -> BTreeMap<usize, Option<Id>> {
     let mut writers = BTreeMap::new();
-    for entry in store.entries.iter().flatten() {
-        let (first, shared) = writers.entry(entry.place.log()).or_insert((entry.line.node, false));
-        *shared |= *first != entry.line.node;
+    for Entry { line, place } in store.entries.iter().flatten() {
+        writers.entry(place.log()).or_insert(Some(line.node)).take_if(|node| *node != line.node);
     }
-    writers.into_iter().map(|(log, (_, shared))| (log, shared)).collect()
+    writers
 }

@@ -120,6 +120,9 @@ impl<'a> Script for SwimScript<'a> {
         let text = match change.map(|id| self.run.store.identities.name(id)) {
             Change::Start { member, .. } => format!("starts as {member}"),
             Change::Hold(member, record) if own => format!("decides that {member} is {record}"),
+            Change::Hold(member, record) if entry.line.peer.is_some() => {
+                format!("learns that {member} is {record}")
+            }
             Change::Hold(member, record) => format!("holds {member} {record}"),
             Change::Forget(member) => format!("forgets {member}"),
             Change::Raise(incarnation) => format!("raises its incarnation to {incarnation}"),
@@ -131,8 +134,6 @@ impl<'a> Script for SwimScript<'a> {
         let kind = match change {
             Change::Start { .. } => StepKind::Start,
             Change::Leave => StepKind::Leave,
-            _ if from.is_some() => StepKind::Receive,
-            _ if own => StepKind::Timer,
             _ => StepKind::Local,
         };
         Step { kind, text, from, ..Step::default() }

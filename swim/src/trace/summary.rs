@@ -41,7 +41,9 @@ pub(super) fn summary(run: &Lanes<'_>, tally: &Tally) -> Vec<String> {
 pub(super) fn warnings(run: &Lanes<'_>, tally: &Tally) -> Vec<String> {
     let torn = run.store.torn.first().map(|first| {
         let (records, line) = (count(run.store.torn.len(), "half-written record"), first.line());
-        format!("left out {records}, the first on line {line} of its log")
+        let log =
+            run.writer(*first).map_or("a log".to_owned(), |node| format!("node {node}'s log"));
+        format!("left out {records}, the first on line {line} of {log}")
     });
     let unseen = (tally.unseen > 0).then(|| {
         let starts = count(tally.unseen, "start");

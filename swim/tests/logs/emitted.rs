@@ -5,15 +5,21 @@ use std::ops::Range;
 use stepwell_core::Rng;
 use stepwell_core::replay::{Judgement, Standing};
 use stepwell_core::sim::{Document, Execution, Logs, Outcome, Scenario};
-use stepwell_swim::Membership;
+use stepwell_swim::spec::{JUSTIFIED_DEATH, JUSTIFIED_INCARNATION, MONOTONIC_VIEW};
+use stepwell_swim::{Membership, SimulatedSwim, Subject};
 
 use crate::{judge, verdict};
 
-fn runs(seeds: Range<u64>, execution: Execution<'_>) -> impl Iterator<Item = (u64, Outcome, Logs)> {
-    const SWIM: &Membership = &Membership::new();
-    let scenario = Scenario::new(SWIM, Document::swarm(), None).unwrap();
+const RULES: [&str; 3] = [MONOTONIC_VIEW, JUSTIFIED_INCARNATION, JUSTIFIED_DEATH];
+
+fn runs<S: Subject>(
+    seeds: Range<u64>,
+    execution: Execution<'_>,
+) -> impl Iterator<Item = (u64, Outcome, Logs)> {
+    let swim = const { &Membership::<S>::new() };
+    let scenario = Scenario::new(swim, Document::swarm(), None).unwrap();
     seeds.map(move |seed| {
-        let (outcome, logs) = execution.logged(SWIM, &scenario.plan(seed)).unwrap();
+        let (outcome, logs) = execution.logged(swim, &scenario.plan(seed)).unwrap();
         (seed, outcome, logs)
     })
 }
@@ -24,7 +30,7 @@ fn judge_all(logs: &Logs) -> Judgement {
 
 fn are_valid(seeds: Range<u64>) {
     let mut actions = 0;
-    for (seed, _, logs) in runs(seeds.clone(), Execution::default()) {
+    for (seed, _, logs) in runs::<SimulatedSwim>(seeds.clone(), Execution::default()) {
         let judgement = judge_all(&logs);
         assert_eq!(judgement.problem, None, "seed {seed}");
         let changes = logs.values().flat_map(|log| log.lines());
@@ -47,9 +53,28 @@ fn the_logs_of_ten_thousand_seeds_are_valid() {
 }
 
 #[test]
+#[cfg(feature = "foca")]
+fn the_logs_of_another_subject_get_the_verdict_of_its_run() {
+    let (seeds, mut valid) = (if cfg!(debug_assertions) { 30 } else { 2_000 }, 0);
+    for (seed, outcome, logs) in runs::<stepwell_swim::foca::Foca>(0..seeds, Execution::default()) {
+        let problem = judge_all(&logs).problem;
+        let expected = RULES.iter().any(|rule| outcome.violation(rule).is_some());
+        assert_eq!(
+            problem.is_some(),
+            expected,
+            "seed {seed}: {problem:?}, {:?}",
+            outcome.violations
+        );
+        valid += u64::from(problem.is_none());
+    }
+    println!("foca: {valid} of {seeds} seeds valid");
+    assert!(valid > seeds / 4);
+}
+
+#[test]
 fn logs_that_are_cut_short_or_left_out_are_never_invalid() {
     let mut incomplete = 0;
-    for (seed, _, logs) in runs(200..240, Execution::default()) {
+    for (seed, _, logs) in runs::<SimulatedSwim>(200..240, Execution::default()) {
         let rng = &mut Rng::new(seed, 0);
         for _ in 0..3 {
             let cut = |log: &String| {
@@ -75,15 +100,13 @@ fn logs_that_are_cut_short_or_left_out_are_never_invalid() {
 mod planted {
     use stepwell_core::sim::Until;
     use stepwell_swim::Bug;
-    use stepwell_swim::spec::{JUSTIFIED_DEATH, JUSTIFIED_INCARNATION, MONOTONIC_VIEW};
 
     use super::*;
 
     /// Whether a run broke a rule of the specification. If so its logs must be invalid by that
     /// rule, at a line that says what the simulator saw; and if not, valid.
     fn is_caught(bug: &str, (seed, outcome, logs): (u64, Outcome, Logs)) -> bool {
-        let rules = [MONOTONIC_VIEW, JUSTIFIED_INCARNATION, JUSTIFIED_DEATH];
-        let broken = Vec::from_iter(rules.iter().filter_map(|rule| outcome.violation(rule)));
+        let broken = Vec::from_iter(RULES.iter().filter_map(|rule| outcome.violation(rule)));
         let judgement = judge_all(&logs);
         let context = format!("{bug}, seed {seed}: {broken:?}, {:?}", judgement.problem);
         let Some(problem) = judgement.problem else {
@@ -91,7 +114,7 @@ mod planted {
             return false;
         };
         assert!(
-            problem.standing != Standing::Incomplete && rules.contains(&problem.rule),
+            problem.standing != Standing::Incomplete && RULES.contains(&problem.rule),
             "{context}"
         );
         let place = problem.citations[0].place;
@@ -114,7 +137,7 @@ mod planted {
     #[test]
     fn the_logs_of_each_bug_that_breaks_a_safety_rule_are_rejected_at_the_line() {
         for bug in ["stale-dead", "repeat-refutation", "stale-suspicion-timer", "no-tombstone"] {
-            let caught = runs(0..300, planted(bug)).map(|run| is_caught(bug, run));
+            let caught = runs::<SimulatedSwim>(0..300, planted(bug)).map(|run| is_caught(bug, run));
             assert_eq!(caught.filter(|&caught| caught).take(3).count(), 3, "{bug}");
         }
     }
@@ -124,9 +147,8 @@ mod planted {
     fn logs_show_every_safety_violation_that_the_simulator_sees() {
         for (bug, _) in Bug::ALL {
             let (mut seen, mut caught) = (0, 0);
-            for run in runs(0..500, planted(bug)) {
-                let rules = [MONOTONIC_VIEW, JUSTIFIED_INCARNATION, JUSTIFIED_DEATH];
-                seen += u32::from(rules.iter().any(|rule| run.1.violation(rule).is_some()));
+            for run in runs::<SimulatedSwim>(0..500, planted(bug)) {
+                seen += u32::from(RULES.iter().any(|rule| run.1.violation(rule).is_some()));
                 caught += u32::from(is_caught(bug, run));
             }
             println!("{bug}: of 500 seeds, the simulator fails {seen} and the logs {caught}");
