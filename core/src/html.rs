@@ -38,9 +38,9 @@ pub struct Page {
     pub title: String,
     /// Whether it passed.
     pub passed: bool,
-    /// The verdict, in a sentence.
+    /// The verdict, in a sentence. Any further lines stand below it, in smaller type.
     pub verdict: String,
-    /// A sweep's report, as plain text. It may be empty.
+    /// A report as plain text, such as a sweep's. It may be empty.
     pub summary: String,
     /// One run, or for a sweep one for each property that failed.
     pub runs: Vec<Run>,
@@ -63,14 +63,16 @@ impl Page {
     pub fn render(&self) -> String {
         let (class, word) =
             if self.passed { ("pass", "✓ Passed") } else { ("fail", "✕ Failed") };
-        let [title, verdict, summary] =
-            [&self.title, &self.verdict, &self.summary].map(|text| escape(text));
+        let (verdict, remarks) = self.verdict.split_once('\n').unwrap_or((&self.verdict, ""));
+        let [title, verdict, remarks, summary] =
+            [&self.title, verdict, remarks, &self.summary].map(escape);
         let mut html = format!(
             include_str!("../page/src/page.html"),
             class = class,
             word = word,
             title = title,
             verdict = verdict,
+            remarks = remarks,
             summary = summary,
             style = STYLE,
         );

@@ -43,6 +43,8 @@ export class Diagram {
   #sheet = el("div", { class: "sheet" }, this.#labels, this.#lanes);
   #scroller = el("div", { class: "scroller", tabindex: -1 }, this.#sheet);
   #pan = el("div", { class: "pan" }, this.#heads);
+  /** How far the diagram was scrolled when it was last drawn. */
+  #drawnAt = 0;
   element = el("section", { class: "diagram", "aria-label": "Diagram" }, this.#pan, this.#scroller);
 
   /**
@@ -55,7 +57,10 @@ export class Diagram {
     this.trace = trace;
     this.rows = rows;
     this.causes = causes;
-    this.#scroller.addEventListener("scroll", () => this.draw());
+    this.#scroller.addEventListener("scroll", () => {
+      if (Math.abs(this.#scroller.scrollTop - this.#drawnAt) > OVERSCAN / 2) this.draw();
+      else this.#drawHeads(this.#scene());
+    });
     this.#pan.addEventListener("scroll", () => {
       this.#lanes.scrollLeft = this.#pan.scrollLeft;
     });
@@ -97,6 +102,7 @@ export class Diagram {
 
   draw() {
     const scene = this.#scene();
+    this.#drawnAt = this.#scroller.scrollTop;
     const { visible, width, top, y } = scene;
     const room = Math.min(width, this.#scroller.clientWidth * LANE_SHARE + 2 * GUTTER);
     this.element.style.setProperty("--lanes", `${room}px`);
@@ -148,9 +154,10 @@ export class Diagram {
   #drawHeads({ trace, rows, lanes, pitch, width }) {
     const { scrollTop } = this.#scroller;
     const [row] = rows.between(scrollTop, scrollTop + 50);
+    const above = row ? row.first - Number(rows.y(row.first) > scrollTop) : -1;
     const wordy = pitch >= WORDY;
     const heads = [...lanes].map(([node, x]) => {
-      const look = trace.nodes[node].look.at(Math.max(0, row?.first ?? 0));
+      const look = trace.nodes[node].look.at(above);
       const left = x - Math.min(pitch / 2, 30);
       return el(
         "div",
@@ -202,7 +209,11 @@ function rowLabel({ trace, view, rows, causes, isDimmed }, row) {
     { ...place, id: `step-${index}`, class: style, title: whole, "aria-selected": String(current) },
     when(step.micros, grouped(trace.number(index))),
     step.node !== undefined && el("span", { class: "who" }, trace.names[step.node]),
-    el("span", { class: isTraffic(step) ? "trigger" : "upset" }, lines.length > 0 ? brief : whole),
+    el(
+      "span",
+      { class: isTraffic(step) || step.is === "start" ? "trigger" : "upset" },
+      lines.length > 0 ? brief : whole,
+    ),
     lines.length > 0 &&
       el(
         "span",

@@ -52,7 +52,7 @@ function showFragment() {
   main.replaceChildren();
   const run = runs[at];
   if (!run) return;
-  if (runs.length > 1 || document.querySelector("#summary pre:not(:empty)")) {
+  if (runs.length > 1 || run.title !== document.querySelector("#title")?.textContent) {
     main.append(runList(at));
   }
   if (run.omittedBefore + run.omittedAfter > 0) main.append(omissionNotice(run));
@@ -64,8 +64,8 @@ function showFragment() {
   viewer = new Viewer(trace, readView(trace, at), main);
 }
 
-// A failure comes first, and the summary is a click above it.
-if (runs.length > 0) document.querySelector("#summary")?.removeAttribute("open");
+// A diagram comes first, and the summary is a click above it.
+if (runs[0]?.steps.length > 0) document.querySelector("#summary")?.removeAttribute("open");
 addEventListener("hashchange", showFragment);
 addEventListener("keydown", (event) => viewer && pressKey(viewer, event));
 addEventListener("click", ({ target }) => closeMenus(target));

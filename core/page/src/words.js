@@ -2,7 +2,7 @@
 
 /** @import { Step } from "./types.js" */
 /** @import { Trace } from "./trace.js" */
-import { kindOf } from "./trace.js";
+import { isTraffic, kindOf } from "./trace.js";
 
 const NUMBER = new Intl.NumberFormat("en");
 
@@ -34,9 +34,14 @@ export function seconds(micros, places) {
  * @param {number} index
  */
 export function trigger(trace, index) {
-  const { is, text, from } = trace.steps[index];
+  const { is, text, from, node } = trace.steps[index];
   const peer = from === undefined ? "" : ` from ${trace.names[from]}`;
-  if (is === "receive") return { brief: `gets ${kindOf(text)}`, whole: `gets${peer}: ${text}` };
+  if (is === "receive") {
+    return {
+      brief: `gets ${from === node ? "own " : ""}${kindOf(text)}`,
+      whole: `gets${peer}: ${text}`,
+    };
+  }
   const brief = is === "timer" ? `timer: ${text}` : text;
   return { brief, whole: brief + (peer && `,${peer}`) };
 }
@@ -82,10 +87,14 @@ export function newsLines({ events, update, sends }) {
  * @param {number} index
  */
 export function news(trace, index) {
-  const { events, sends = [] } = trace.steps[index];
-  const { phase, beliefs, fields } = changesOf(trace, index);
-  const others = [...phase, ...fields].join("; ");
-  const lines = [...(events ?? (beliefs.length > 0 || others === "" ? beliefs : [others]))];
+  const step = trace.steps[index];
+  const { events, update, sends = [] } = step;
+  const { phase, beliefs } = changesOf(trace, index);
+  const lines = [...(events ?? beliefs)];
+  if (lines.length === 0 && isTraffic(step) && update) {
+    const fields = (update.fields ?? []).map(([name, value]) => `${name}: ${value || "none"}`);
+    lines.push((phase.length > 0 ? phase : fields).join("; "));
+  }
   const lost = sends.filter(([, , why]) => why !== null);
   const losses = lost.map(([to, text, why]) => `${kindOf(text)} to ${trace.names[to]} (${why})`);
   if (losses.length > 0) lines.push(`lost: ${losses.join(", ")}`);
@@ -100,10 +109,17 @@ export function news(trace, index) {
  */
 export function foldText(trace, indexes) {
   const kinds = new Set(indexes.map((index) => trace.kinds[index]));
-  let lost = 0;
+  let [lost, unseen] = [0, 0];
   for (const index of indexes) {
-    for (const [, , why] of trace.steps[index].sends ?? []) if (why !== null) lost++;
+    const { sends = [] } = trace.steps[index];
+    const survivors = sends.filter(([, , why]) => why === null).length;
+    lost += sends.length - survivors;
+    unseen += Math.max(0, survivors - (trace.arrivals.get(index)?.length ?? 0));
   }
-  const losses = lost > 0 ? ` (${count(lost, "more packet")} lost)` : "";
-  return `${count(indexes.length, "routine step")}${losses}: ${[...kinds].join(", ")}`;
+  const parts = [
+    `${count(indexes.length, "routine step")}: ${[...kinds].join(", ")}`,
+    lost > 0 && `${count(lost, "more packet")} lost`,
+    unseen > 0 && `${count(unseen, "message")} not seen to arrive`,
+  ];
+  return parts.filter(Boolean).join(" · ");
 }

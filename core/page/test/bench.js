@@ -1,0 +1,77 @@
+// How long a page of 100,000 steps takes to open and to step. Prints a Markdown table.
+
+import { statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { launch, makePage, scratch, visit } from "./browser.js";
+import { validation } from "./recovery.js";
+
+const OPENINGS = 5;
+const MOVES = 100;
+
+function swim(nodes, seconds) {
+  const file = join(scratch, `${nodes}.toml`);
+  const loss = '[[faults]]\nkind = "loss"\nrate = "5%"\n';
+  writeFileSync(file, `nodes = ${nodes}\nduration = "${seconds}s"\ncalm = false\n${loss}`);
+  return makePage(0, "simulate", "--scenario", file, "--seed", "1");
+}
+
+const pages = {
+  "SWIM, 5 nodes": () => swim(5, 6000),
+  "SWIM, 32 nodes": () => swim(32, 1000),
+  "SWIM, 128 nodes": () => swim(128, 220),
+  "Recovery logs, invalid": () =>
+    makePage(1, ...validation({ retries: 25_000, openKind: "Failover" })),
+};
+
+/** Runs in the page: the time from navigation until the first frame has been painted. */
+async function opened() {
+  await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+  return performance.now();
+}
+
+/** Runs in the page: for each move, the time of its script, style, layout and paint. */
+async function timeMoves({ key, moves }) {
+  const slider = document.querySelector("[type=range]");
+  const times = [];
+  for (let move = 0; move < moves; move++) {
+    await new Promise(requestAnimationFrame);
+    const start = performance.now();
+    if (key) {
+      document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+    } else {
+      slider.value = Number(slider.min) + ((move * 61_803) % (slider.max - slider.min));
+      slider.dispatchEvent(new Event("input"));
+    }
+    await new Promise((done) => setTimeout(done));
+    times.push(performance.now() - start);
+  }
+  return times;
+}
+
+/** The median and the 95th percentile. */
+function spread(times) {
+  times.sort((a, b) => a - b);
+  const at = (share) => times[Math.floor(times.length * share)].toFixed(0);
+  return `${at(0.5)} (${at(0.95)})`;
+}
+
+const browser = await launch();
+console.log(`Chromium ${browser.version()}; milliseconds, as median (95th percentile)\n`);
+console.log("| Run | Steps | MB | Open | Step | Slider jump |\n|---|---|---|---|---|---|");
+for (const [name, make] of Object.entries(pages)) {
+  const url = make();
+  const openings = [];
+  while (openings.length < OPENINGS) {
+    openings.push(await visit(browser, url, (page) => page.evaluate(opened)));
+  }
+  await visit(browser, url, async (page) => {
+    const steps = await page.getByRole("slider").evaluate(({ min, max }) => max - min + 1);
+    const keys = await page.evaluate(timeMoves, { key: "K", moves: MOVES });
+    const jumps = await page.evaluate(timeMoves, { moves: MOVES });
+    const megabytes = (statSync(new URL(url)).size / 1e6).toFixed(1);
+    console.log(
+      `| ${[name, steps, megabytes, ...[openings, keys, jumps].map(spread)].join(" | ")} |`,
+    );
+  });
+}
+await browser.close();

@@ -1,0 +1,216 @@
+// Pages that the stepwell binary wrote, used as a reader would use them.
+
+import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { after, test } from "node:test";
+import { launch, makePage, scratch, visit } from "./browser.js";
+import { validation } from "./recovery.js";
+
+const browser = await launch();
+after(() => browser.close());
+
+const simulate = (status, ...args) => makePage(status, "simulate", "--out", scratch, ...args);
+const pages = {
+  "recovery logs": makePage(0, ...validation()),
+  "a SWIM seed": simulate(0, "--scenario", "lossy-crash", "--seed", "1"),
+};
+const invalid = makePage(1, ...validation({ openKind: "Failover" }));
+const sweep = simulate(1, "--bug", "stale-dead", "--seeds", "0..40", "--keep-going");
+
+const text = (page, selector) => page.locator(selector).first().textContent();
+const texts = (page, selector) => page.locator(selector).allTextContents();
+const count = (page, selector) => page.locator(selector).count();
+const step = async (page) => Number(await page.getByRole("slider").inputValue());
+const press = async (page, key) => {
+  await page.keyboard.press(key);
+  return step(page);
+};
+const atStep = (page, number) =>
+  page.locator(".panel h2", { hasText: new RegExp(`^Step ${number}\\b`) }).waitFor();
+
+for (const [name, url] of Object.entries(pages)) {
+  test(`${name}: keys, mouse and slider step through the run`, () =>
+    visit(browser, url, async (page) => {
+      assert.match(await text(page, "header strong"), /Passed/);
+      const last = await step(page);
+      assert.equal(await press(page, "ArrowDown"), last);
+      assert.equal(await press(page, "Home"), 1);
+      assert.equal(await press(page, "ArrowDown"), 2);
+      assert.equal(await press(page, "k"), 1);
+      await page.locator("#step-1 time").click();
+      await atStep(page, 2);
+      await page.getByRole("button", { name: "Back" }).click();
+      await atStep(page, 1);
+      await page.getByRole("slider").fill("12");
+      await atStep(page, 12);
+      assert.equal(await press(page, "ArrowRight"), 13);
+      assert.equal(await count(page, "#step-12[aria-selected=true]"), 1);
+      await page.getByRole("listbox").focus();
+      assert.equal(await press(page, "End"), last);
+    }));
+
+  test(`${name}: routine steps fold, and open by mouse or key`, () =>
+    visit(browser, `${url}#step=1`, async (page) => {
+      const folded = Number(/\d+/.exec(await text(page, ".row.fold"))[0]);
+      await page.locator(".row.fold span").first().click();
+      const first = await step(page);
+      for (let at = 1; at < folded; at++) assert.equal(await press(page, "j"), first + at);
+      assert((await count(page, ".row.fold")) > 0);
+      await press(page, "f");
+      assert.equal(await count(page, ".row.fold"), 0);
+      await press(page, "f");
+      await press(page, "Home");
+      for (let at = 2; at <= first; at++) assert.equal(await press(page, "Shift+ArrowDown"), at);
+    }));
+
+  test(`${name}: filters hide nodes and kinds, and the URL keeps them`, () =>
+    visit(browser, url, async (page) => {
+      const others = ".row.step[aria-selected=false]";
+      const [node, second] = await texts(page, ".heads b");
+      assert((await texts(page, `${others} .who`)).includes(second));
+      await page.getByText("Nodes: all").click();
+      await page.getByRole("button", { name: `Only ${node}` }).click();
+      assert.deepEqual(await texts(page, ".heads b"), [node]);
+      assert.deepEqual(new Set(await texts(page, `${others} .who`)), new Set([node]));
+
+      await page.getByText("Kinds: all").click();
+      await press(page, "f");
+      const received = (await texts(page, `${others} .trigger`)).join("\n");
+      const kind = /^gets (?:own |from [^:]*: )?([\w-]+)/m.exec(received)[1];
+      const ofKind = new RegExp(`^gets (own |from [^:]*: )?${kind}( |$)`, "m");
+      await page.getByRole("checkbox", { name: new RegExp(`^${kind} `) }).uncheck();
+      assert.doesNotMatch((await texts(page, `${others} .trigger`)).join("\n"), ofKind);
+
+      await page.waitForURL(/hide-kind/);
+      await page.reload();
+      assert.deepEqual(await texts(page, ".heads b"), [node]);
+      assert.doesNotMatch((await texts(page, `${others} .trigger`)).join("\n"), ofKind);
+    }));
+
+  test(`${name}: links lead from a message to its sending, and back`, () =>
+    visit(browser, `${url}#step=3`, async (page) => {
+      await atStep(page, 3);
+      while (!(await page.getByText("Sent at").isVisible())) await press(page, "j");
+      const arrival = await step(page);
+      const link = page.locator("dt:text('Sent at') + dd a");
+      const sending = Number(/\d+/.exec(await link.textContent())[0]);
+      assert(sending < arrival);
+      await page.waitForURL(new RegExp(`#step=${arrival}$`));
+      await link.press("Enter");
+      await atStep(page, sending);
+      await page.goBack();
+      await atStep(page, arrival);
+      assert.equal(await press(page, "c"), sending);
+      await page.getByRole("link", { name: `step ${arrival}`, exact: true }).click();
+      await atStep(page, arrival);
+    }));
+}
+
+test("an invalid trace opens at its mismatch, with the line and both values", () =>
+  visit(browser, invalid, async (page) => {
+    assert.match(await text(page, "header"), /Failed.*open_kind/s);
+    assert.deepEqual(await texts(page, ".differs > *"), ["open_kind", "Quorum", "≠", "Failover"]);
+    assert.match(await text(page, ".source cite"), /0\.out:22$/);
+    assert.match(await text(page, ".source pre"), /"open_kind":"Failover"/);
+    assert.deepEqual(await texts(page, ".states .changed:has(del:text('Voting')) ins"), [
+      "Opening",
+    ]);
+    const failing = await step(page);
+    await press(page, "Home");
+    assert.equal(await count(page, ".failure-box"), 0);
+    assert.equal(await press(page, "v"), failing);
+  }));
+
+test("a sweep has its summary, and opens each shrunk failure at its violation", () =>
+  visit(browser, sweep, async (page) => {
+    await page.getByText("Summary", { exact: true }).click();
+    assert.match(await page.locator("#summary pre").innerText(), /40 seeds/);
+    await page.getByText("Summary", { exact: true }).click();
+    const properties = await texts(page, "nav b");
+    assert(properties.length > 1);
+    for (const property of properties.reverse()) {
+      await page.locator("nav a", { hasText: property }).click();
+      await page.locator(".failure-box", { hasText: property }).waitFor();
+      const row = await page.locator(".row.violation", { hasText: property }).boundingBox();
+      assert(row.y > 0 && row.y + row.height <= page.viewportSize().height);
+    }
+    await page.locator("nav a", { hasText: "monotonic-view" }).click();
+    await page.locator(".failure-box", { hasText: "monotonic-view" }).waitFor();
+    assert.match(await text(page, ".beliefs .changed:has(del) ins"), /^Dead/);
+    assert((await count(page, ".arrow.fatal")) > 0);
+    await press(page, "f");
+    assert((await count(page, ".row.dim")) > 0);
+    await page.getByLabel("Dim all but").uncheck();
+    assert.equal(await count(page, ".dim"), 0);
+  }));
+
+test("lost packets, partitions and crashes are marked and named", async () => {
+  await visit(browser, simulate(0, "--scenario", "split-brain", "--seed", "1"), async (page) => {
+    await press(page, "Home");
+    while (!/lost \(partition\)/.test(await text(page, ".panel"))) await press(page, "j");
+    assert((await count(page, ".arrow.lost")) > 0);
+    assert.match(await text(page, "rect.struck"), /^partition/);
+    assert.match(await text(page, "dt:text('Faults') + dd"), /^partition/);
+  });
+  await visit(browser, pages["a SWIM seed"], async (page) => {
+    assert.equal(await count(page, ".lane.down"), 1);
+    assert((await texts(page, ".states td")).includes("crashed"));
+    assert.equal(await count(page, ".beliefs td:text('Dead')"), 4);
+  });
+});
+
+test("names that hold markup stay text", async () => {
+  const names = [`</script><img src=x onerror="alert('a')">`, "<!--<script>&amp;\"'__proto__"];
+  await visit(
+    browser,
+    makePage(1, ...validation({ names, openKind: "Failover" })),
+    async (page) => {
+      assert.deepEqual((await texts(page, ".heads b")).sort(), names.toSorted());
+      assert((await text(page, "h1")).includes(names[0]));
+      assert((await text(page, ".failure-box")).includes(names[0]));
+      for (let at = await step(page); at > 1; ) at = await press(page, "k");
+      assert.deepEqual([await count(page, "img"), await count(page, "script")], [0, 2]);
+    },
+  );
+});
+
+test("a fragment that names no step or run still opens the page", async () => {
+  const url = pages["recovery logs"];
+  await visit(browser, `${url}#step=9999&run=7&hide-node=x&hide-kind=%`, async (page) => {
+    assert.equal(await step(page), Number(await page.getByRole("slider").getAttribute("max")));
+    assert.equal(await count(page, ".heads b"), 2);
+    await page.goto(`${url}#step=1&hide-node=0&hide-node=1`);
+    await atStep(page, 1);
+  });
+});
+
+test("a log that cannot be replayed has a page with its error", () => {
+  const log = join(scratch, "broken.out");
+  writeFileSync(log, "RDP_TRACE {nonsense}\n");
+  return visit(browser, makePage(1, "validate-trace", "--wait-ms", "0", log), async (page) => {
+    assert.match(await page.locator("body").innerText(), /Failed.*broken\.out:1/s);
+  });
+});
+
+test("past its limit, a page keeps the steps up to the failure and says so", () => {
+  const url = makePage(1, ...validation({ retries: 25_100, openKind: "Failover" }));
+  return visit(browser, url, async (page) => {
+    const notice = await text(page, ".notice");
+    const omitted = Number(
+      /keeps 100,000 steps .* ([\d,]+) earlier steps/.exec(notice)[1].replaceAll(",", ""),
+    );
+    assert.equal(await count(page, ".differs"), 1);
+    assert.equal(await step(page), omitted + 100_000);
+    assert.equal(await press(page, "Home"), omitted + 1);
+    await press(page, "f");
+    assert((await count(page, ".row")) < 100);
+  });
+});
+
+test("the verdict shows where scripts are blocked", () => {
+  const check = async (page) => {
+    assert.match(await page.locator("body").innerText(), /Failed.*40 seeds.*scripts are blocked/s);
+  };
+  return visit(browser, sweep, check, { javaScriptEnabled: false });
+});
