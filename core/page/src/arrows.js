@@ -54,7 +54,7 @@ function drawArrival({ trace, view, rows, lanes, pitch, causes, top, isDimmed },
     !current && isDimmed(index) && "dim",
   );
   const labelled = pitch >= WORDY && shown && is === "receive" && from !== node;
-  return svg("g", { class: style }, line(...ends), labelled && label(kind, ...ends));
+  return svg("g", { class: style }, line(...ends), labelled && label(kind, ends));
 }
 
 /**
@@ -78,7 +78,7 @@ function drawLosses({ trace, view, rows, lanes, pitch, top, isDimmed }, index) {
       svg("title", {}, `${text} to ${trace.names[to]} lost: ${lost}`),
       svg("path", { class: "shaft", d: `M${source} ${y}L${x} ${y + 6}` }),
       svg("path", { class: "cross", d: `M${x - 4} ${y + 2}l8 8m0-8l-8 8` }),
-      pitch >= WORDY && label("lost", source, y, x + side * 8, y + 6),
+      pitch >= WORDY && svg("text", { x, y: y + 16, "text-anchor": "middle" }, "lost"),
     );
   });
 }
@@ -106,12 +106,9 @@ function line(x1, y1, x2, y2) {
 /**
  * A word beside an arrow's head.
  * @param {string} text
- * @param {number} x1
- * @param {number} _y1
- * @param {number} x2
- * @param {number} y2
+ * @param {number[]} ends
  */
-function label(text, x1, _y1, x2, y2) {
+function label(text, [x1, , x2, y2]) {
   const [x, anchor] = x1 < x2 ? [x2 - 16, "end"] : [x2 + 16, "start"];
   return svg("text", { x, y: y2 - 10, "text-anchor": anchor }, text);
 }

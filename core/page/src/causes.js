@@ -13,6 +13,8 @@ export class Causes {
   constructor({ steps, nodes, beliefStyles }, violation) {
     this.violation = violation;
     const end = violation.step ?? -1;
+    // If time passed after the last step, that step is not to blame.
+    const missedDeadline = (violation.micros ?? 0) > (steps[end]?.micros ?? Infinity);
     const actor = steps[end]?.node;
     // A deadline can pass during a step of any node, so the nodes that it names come first.
     const named =
@@ -35,13 +37,13 @@ export class Causes {
     /** @type {Set<number>} The failing step, the step that sent its message, and so on. */
     this.chain = new Set();
     /** @type {number | undefined} */
-    let link = end;
+    let link = missedDeadline ? undefined : end;
     while (link !== undefined && this.past[link] && this.chain.size < CHAIN) {
       this.chain.add(link);
       link = steps[link].cause;
     }
 
-    const changed = this.past[end] ? steps[end].update?.beliefs : undefined;
+    const changed = this.chain.has(end) ? steps[end].update?.beliefs : undefined;
     /** Where nodes hold beliefs: whom the violation is about. */
     this.subjects = beliefStyles.size > 0 ? (changed?.map(([peer]) => peer) ?? named) : undefined;
   }

@@ -50,6 +50,24 @@ export function svg(tag, attributes = {}, ...children) {
 }
 
 /**
+ * Makes the children of `old` like those of `fresh`, and touches only what differs. The browser
+ * then need not lay out a large table again for one cell.
+ * @param {Node} old
+ * @param {Node} fresh
+ */
+export function patch(old, fresh) {
+  const [had, wanted] = [[...old.childNodes], [...fresh.childNodes]];
+  for (const extra of had.slice(wanted.length)) extra.remove();
+  for (const [at, child] of wanted.entries()) {
+    const own = had[at];
+    if (!own) old.appendChild(child);
+    else if (own.isEqualNode(child)) continue;
+    else if (own.cloneNode().isEqualNode(child.cloneNode())) patch(own, child);
+    else own.replaceWith(child);
+  }
+}
+
+/**
  * @param {string} label
  * @param {() => void} action
  * @param {Attributes} attributes

@@ -26,7 +26,7 @@ function runList(current) {
       "a",
       { href: `#run=${at + 1}`, "aria-current": at === current && "page" },
       violations.length > 0 && el("b", {}, `✕ ${violations[0].property} `),
-      title,
+      (at === current || violations.length === 0) && title,
     ),
   );
   return el("nav", { "aria-label": "Runs" }, links);

@@ -38,8 +38,8 @@ export function stepPanel(trace, view, causes) {
       failing !== undefined && failing !== index && el("small", {}, ` ${relation} `, link(failing)),
     ),
     el("p", { class: "headline", "aria-live": "polite" }, who, trigger(trace, index).whole),
-    violations.map(violationBox),
-    comparisonTable(step),
+    // Each part keeps its place among its siblings, which `patch` goes by.
+    el("div", {}, violations.map(violationBox), comparisonTable(trace, step)),
     el(
       "dl",
       {},
@@ -54,7 +54,7 @@ export function stepPanel(trace, view, causes) {
       ),
     ),
     sourceLines(trace, step),
-    stateTables(trace, view, causes?.violation.nodes ?? []),
+    el("div", {}, stateTables(trace, view, causes?.violation.nodes ?? [])),
   );
 }
 
@@ -93,11 +93,14 @@ function sendList(trace, index, link) {
   });
 }
 
-/** @param {Step} step */
-function comparisonTable({ comparisons }) {
-  if (!comparisons) return undefined;
+/**
+ * @param {Trace} trace
+ * @param {Step} step
+ */
+function comparisonTable(trace, { compared }) {
+  if (compared === undefined) return undefined;
   const heads = ["", "model expects", "", "log records"].map((name) => el("th", {}, name));
-  const rows = comparisons.map(([field, expected, recorded]) => {
+  const rows = trace.run.comparisons[compared].map(([field, expected, recorded]) => {
     const differs = expected !== recorded;
     const cells = [expected, differs ? "≠" : "=", recorded].map((text) => el("td", {}, text));
     return el("tr", { class: classes(differs && "differs") }, el("th", {}, field), cells);
@@ -109,8 +112,7 @@ function comparisonTable({ comparisons }) {
  * @param {Trace} trace
  * @param {Step} step
  */
-function sourceLines(trace, { source }) {
-  if (!source) return undefined;
+function sourceLines(trace, { source = [] }) {
   const lines = source.map(([file, line, text]) => [
     el("cite", {}, `${trace.run.files[file]}:${line}`),
     el("pre", {}, text),

@@ -32,6 +32,7 @@ export class Rows {
       if (shown || index === view.step) this.#add("step", index);
       else if (passes && previous?.is === "fold") previous.last = index;
       else if (passes) this.#add("fold", index);
+      if (trace.routine[index]) continue;
       for (const violation of trace.violationsAt.get(index) ?? []) {
         this.#add("violation", index).violation = violation;
       }
@@ -44,7 +45,7 @@ export class Rows {
    * @param {number} index
    */
   #add(is, index) {
-    const lines = is === "step" ? newsLines(this.trace.steps[index]) : 1;
+    const lines = is === "step" ? newsLines(this.trace, index) : 1;
     const height = HEIGHTS[is] + (lines - 1) * LINE;
     /** @type {Row} */
     const row = { is, first: index, last: index, top: this.height, height };
@@ -58,10 +59,11 @@ export class Rows {
    * @param {number} index
    */
   passes(index) {
-    const { node } = this.trace.steps[index];
+    const { hiddenNodes, hiddenKinds } = this.view;
+    if (hiddenNodes.size + hiddenKinds.size === 0) return true;
     const kind = this.trace.kinds[index];
-    if (node !== undefined && this.view.hiddenNodes.has(node)) return false;
-    return kind === undefined || !this.view.hiddenKinds.has(kind);
+    if (hiddenNodes.has(this.trace.steps[index].node ?? -1)) return false;
+    return kind === undefined || !hiddenKinds.has(kind);
   }
 
   /**

@@ -77,6 +77,16 @@ export class Trace {
     this.#readMessages();
     this.#readFaults();
     this.routine = this.#findRoutine();
+    /** How many of each step's messages were lost. */
+    this.lost = Uint32Array.from(
+      this.steps,
+      ({ sends = [] }) => sends.filter(([, , why]) => why !== null).length,
+    );
+    /** How many others were not seen to arrive. */
+    this.unseen = this.lost.map((lost, index) => {
+      const arrived = this.arrivals.get(index)?.length ?? 0;
+      return Math.max(0, (this.steps[index].sends?.length ?? 0) - lost - arrived);
+    });
   }
 
   #readStates() {

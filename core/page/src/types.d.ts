@@ -9,6 +9,7 @@ export interface Run {
   omittedAfter: number;
   violations: Violation[];
   files: string[];
+  comparisons: [field: string, expected: string, recorded: string][][];
   steps: Step[];
 }
 
@@ -39,7 +40,8 @@ export interface Step {
   logs?: string[];
   update?: Update;
   source?: [file: number, line: number, text: string][];
-  comparisons?: [field: string, expected: string, recorded: string][];
+  /** An index into the run's comparisons. */
+  compared?: number;
 }
 
 export type Sent = [to: number, text: string, lost: string | null];

@@ -3,7 +3,7 @@
 import { Causes } from "./causes.js";
 import { Toolbar } from "./controls.js";
 import { Diagram } from "./diagram.js";
-import { el } from "./dom.js";
+import { el, patch } from "./dom.js";
 import { Overview } from "./overview.js";
 import { stepPanel } from "./panel.js";
 import { Rows } from "./rows.js";
@@ -63,7 +63,7 @@ export class Viewer {
   }
 
   goToViolation() {
-    const steps = [...this.trace.violationsAt.keys()];
+    const steps = [...this.trace.violationsAt.keys()].sort((a, b) => a - b);
     this.go(steps.find((step) => step > this.view.step) ?? steps[0] ?? this.view.step);
   }
 
@@ -99,12 +99,15 @@ export class Viewer {
     this.overview.slider.valueAsNumber = trace.number(view.step);
     diagram.reveal();
     diagram.draw();
-    // A link that was followed by keyboard is about to go, and the focus must not go with it.
+    // A link that was followed by keyboard may be about to go, and the focus must not go with it.
     const focused = this.#panel.contains(document.activeElement);
-    this.#panel.replaceChildren(stepPanel(trace, view, this.causes));
-    if (focused) this.#panel.focus();
+    patch(this.#panel, stepPanel(trace, view, this.causes));
+    if (focused && !this.#panel.contains(document.activeElement)) this.#panel.focus();
     this.leaveUrl();
-    const setUrl = () => history.replaceState(null, "", fragmentOf(trace, view));
-    this.#urlTimer = setTimeout(setUrl, URL_DELAY_MS);
+    const { hash } = location;
+    this.#urlTimer = setTimeout(() => {
+      // The reader may have followed a link, or gone back, in the meantime.
+      if (location.hash === hash) history.replaceState(null, "", fragmentOf(trace, view));
+    }, URL_DELAY_MS);
   }
 }

@@ -1,6 +1,5 @@
 // Steps in words, so that no mark needs a legend.
 
-/** @import { Step } from "./types.js" */
 /** @import { Trace } from "./trace.js" */
 import { isTraffic, kindOf } from "./trace.js";
 
@@ -73,12 +72,13 @@ const MOST_LINES = 3;
 
 /**
  * How many lines `news` gives at most, without the cost of wording them.
- * @param {Step} step
+ * @param {Trace} trace
+ * @param {number} index
  */
-export function newsLines({ events, update, sends }) {
+export function newsLines(trace, index) {
+  const { events, update } = trace.steps[index];
   const told = events?.length ?? (update?.beliefs?.length || 1) * Number(update !== undefined);
-  const loses = sends?.some(([, , why]) => why !== null) ?? false;
-  return Math.max(1, Math.min(MOST_LINES, told + Number(loses)));
+  return Math.max(1, Math.min(MOST_LINES, told + Math.sign(trace.lost[index])));
 }
 
 /**
@@ -108,13 +108,12 @@ export function news(trace, index) {
  * @param {number[]} indexes
  */
 export function foldText(trace, indexes) {
-  const kinds = new Set(indexes.map((index) => trace.kinds[index]));
+  const kinds = new Set();
   let [lost, unseen] = [0, 0];
   for (const index of indexes) {
-    const { sends = [] } = trace.steps[index];
-    const survivors = sends.filter(([, , why]) => why === null).length;
-    lost += sends.length - survivors;
-    unseen += Math.max(0, survivors - (trace.arrivals.get(index)?.length ?? 0));
+    kinds.add(trace.kinds[index]);
+    lost += trace.lost[index];
+    unseen += trace.unseen[index];
   }
   const parts = [
     `${count(indexes.length, "routine step")}: ${[...kinds].join(", ")}`,

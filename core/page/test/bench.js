@@ -55,9 +55,19 @@ function spread(times) {
   return `${at(0.5)} (${at(0.95)})`;
 }
 
+/** The processor time of the page's main thread so far, which other work on the machine spares. */
+async function cpuTime(page) {
+  const session = await page.context().newCDPSession(page);
+  await session.send("Performance.enable");
+  const { metrics } = await session.send("Performance.getMetrics");
+  return metrics.find(({ name }) => name === "ThreadTime").value * 1000;
+}
+
 const browser = await launch();
 console.log(`Chromium ${browser.version()}; milliseconds, as median (95th percentile)\n`);
-console.log("| Run | Steps | MB | Open | Step | Slider jump |\n|---|---|---|---|---|---|");
+console.log(
+  "| Run | Steps | MB | Open | Step | Slider jump | Open, CPU | Step, mean CPU |\n|---|---|---|---|---|---|---|---|",
+);
 for (const [name, make] of Object.entries(pages)) {
   const url = make();
   const openings = [];
@@ -65,13 +75,15 @@ for (const [name, make] of Object.entries(pages)) {
     openings.push(await visit(browser, url, (page) => page.evaluate(opened)));
   }
   await visit(browser, url, async (page) => {
-    const steps = await page.getByRole("slider").evaluate(({ min, max }) => max - min + 1);
+    await page.evaluate(opened);
+    const openCpu = await cpuTime(page);
     const keys = await page.evaluate(timeMoves, { key: "K", moves: MOVES });
+    const stepCpu = ((await cpuTime(page)) - openCpu) / MOVES;
     const jumps = await page.evaluate(timeMoves, { moves: MOVES });
+    const steps = await page.getByRole("slider").evaluate(({ min, max }) => max - min + 1);
     const megabytes = (statSync(new URL(url)).size / 1e6).toFixed(1);
-    console.log(
-      `| ${[name, steps, megabytes, ...[openings, keys, jumps].map(spread)].join(" | ")} |`,
-    );
+    const times = [...[openings, keys, jumps].map(spread), ...[openCpu, stepCpu].map(Math.round)];
+    console.log(`| ${[name, steps, megabytes, ...times].join(" | ")} |`);
   });
 }
 await browser.close();

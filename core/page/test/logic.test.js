@@ -52,6 +52,15 @@ test("the causal past is what happened before, by program order and by message",
   }
 });
 
+test("a missed deadline blames no message", () => {
+  const steps = [
+    { is: "timer", text: "tick", node: 0, micros: 1 },
+    { is: "receive", text: "hello", node: 1, from: 0, cause: 0, micros: 2 },
+  ];
+  const chain = (micros) => [...new Causes(traceOf(steps), { nodes: [1], step: 1, micros }).chain];
+  assert.deepEqual([chain(2), chain(3)], [[1, 0], []]);
+});
+
 test("each step that passes the filters is in one row, and news is never folded", () => {
   for (const seed of SEEDS) {
     const { trace, violation, below } = drawn(seed);

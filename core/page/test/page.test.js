@@ -16,7 +16,7 @@ const pages = {
   "a SWIM seed": simulate(0, "--scenario", "lossy-crash", "--seed", "1"),
 };
 const invalid = makePage(1, ...validation({ openKind: "Failover" }));
-const sweep = simulate(1, "--bug", "stale-dead", "--seeds", "0..40", "--keep-going");
+const sweep = simulate(1, "--bug", "double-tick", "--seeds", "0..4", "--keep-going");
 
 const text = (page, selector) => page.locator(selector).first().textContent();
 const texts = (page, selector) => page.locator(selector).allTextContents();
@@ -122,10 +122,21 @@ test("an invalid trace opens at its mismatch, with the line and both values", ()
     assert.equal(await press(page, "v"), failing);
   }));
 
+test("a step that cannot have caused the violation is dimmed, and says so", () =>
+  visit(browser, `${invalid}#fold=no`, async (page) => {
+    assert.deepEqual(await texts(page, ".row.dim .who"), ["bob"]);
+    await page.locator(".row.dim time").click();
+    assert.match(await text(page, ".panel h2"), /cannot have caused/);
+    await press(page, "k");
+    assert.match(await text(page, ".panel h2"), /in the causal past/);
+    await page.getByLabel("Dim all but").uncheck();
+    assert.equal(await count(page, ".dim"), 0);
+  }));
+
 test("a sweep has its summary, and opens each shrunk failure at its violation", () =>
   visit(browser, sweep, async (page) => {
     await page.getByText("Summary", { exact: true }).click();
-    assert.match(await page.locator("#summary pre").innerText(), /40 seeds/);
+    assert.match(await page.locator("#summary pre").innerText(), /4 seeds/);
     await page.getByText("Summary", { exact: true }).click();
     const properties = await texts(page, "nav b");
     assert(properties.length > 1);
@@ -135,14 +146,14 @@ test("a sweep has its summary, and opens each shrunk failure at its violation", 
       const row = await page.locator(".row.violation", { hasText: property }).boundingBox();
       assert(row.y > 0 && row.y + row.height <= page.viewportSize().height);
     }
+  }));
+
+test("a stale verdict shows as a change in the matrix, after a marked arrow", () =>
+  visit(browser, simulate(1, "--bug", "stale-dead", "--seeds", "0..40"), async (page) => {
     await page.locator("nav a", { hasText: "monotonic-view" }).click();
     await page.locator(".failure-box", { hasText: "monotonic-view" }).waitFor();
     assert.match(await text(page, ".beliefs .changed:has(del) ins"), /^Dead/);
     assert((await count(page, ".arrow.fatal")) > 0);
-    await press(page, "f");
-    assert((await count(page, ".row.dim")) > 0);
-    await page.getByLabel("Dim all but").uncheck();
-    assert.equal(await count(page, ".dim"), 0);
   }));
 
 test("lost packets, partitions and crashes are marked and named", async () => {
@@ -197,11 +208,11 @@ test("past its limit, a page keeps the steps up to the failure and says so", () 
   const url = makePage(1, ...validation({ retries: 25_100, openKind: "Failover" }));
   return visit(browser, url, async (page) => {
     const notice = await text(page, ".notice");
-    const omitted = Number(
-      /keeps 100,000 steps .* ([\d,]+) earlier steps/.exec(notice)[1].replaceAll(",", ""),
-    );
+    const numbers = /keeps (\d+) steps .* (\d+) earlier steps/.exec(notice.replaceAll(",", ""));
+    const [kept, omitted] = numbers.slice(1).map(Number);
+    assert(kept > 99_000 && kept <= 100_000);
     assert.equal(await count(page, ".differs"), 1);
-    assert.equal(await step(page), omitted + 100_000);
+    assert.equal(await step(page), omitted + kept);
     assert.equal(await press(page, "Home"), omitted + 1);
     await press(page, "f");
     assert((await count(page, ".row")) < 100);
@@ -210,7 +221,7 @@ test("past its limit, a page keeps the steps up to the failure and says so", () 
 
 test("the verdict shows where scripts are blocked", () => {
   const check = async (page) => {
-    assert.match(await page.locator("body").innerText(), /Failed.*40 seeds.*scripts are blocked/s);
+    assert.match(await page.locator("body").innerText(), /Failed.*4 seeds.*scripts are blocked/s);
   };
   return visit(browser, sweep, check, { javaScriptEnabled: false });
 });

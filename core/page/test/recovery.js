@@ -28,6 +28,9 @@ function records(names, node, retries, openKind) {
     send(retries + 1, 5, "iamopen", joiner),
   ];
   const joining = [
+    // Nobody receives this retry, so it is in no other node's causal past.
+    send(retries + 1, 3, "vote", opener),
+    ...gossip(retries + 1, 3),
     accept("iamopen", opener, 4, "Joining", "Joining", { chosen: opener, restart: true }),
   ];
   return [

@@ -21,6 +21,7 @@ struct RunData<'a> {
     omitted_after: u64,
     violations: Vec<ViolationData<'a>>,
     files: Vec<&'a str>,
+    comparisons: Vec<Vec<[&'a str; 3]>>,
     steps: Vec<StepData<'a>>,
 }
 
@@ -58,8 +59,24 @@ struct StepData<'a> {
     update: Option<Update<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     source: Vec<(usize, u64, &'a str)>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    comparisons: Vec<[&'a str; 3]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    compared: Option<usize>,
+}
+
+/// Values that many steps repeat. A page holds each once, and a step holds its index.
+#[derive(Default)]
+struct Table<T>(BTreeMap<T, usize>);
+
+impl<T: Ord> Table<T> {
+    fn index(&mut self, value: T) -> usize {
+        let next = self.0.len();
+        *self.0.entry(value).or_insert(next)
+    }
+
+    fn into_values(self) -> Vec<T> {
+        let by_index: BTreeMap<_, _> = self.0.into_iter().map(|(value, at)| (at, value)).collect();
+        by_index.into_values().collect()
+    }
 }
 
 /// The difference between two states. A value of `None` is a removal.
@@ -97,15 +114,12 @@ fn changes<'a, K: Ord>(
 pub(super) fn json(run: &Run) -> String {
     let blank = State::default();
     let mut latest: BTreeMap<NodeId, &State> = run.initial.iter().enumerate().collect();
-    let mut files: Vec<&str> =
-        run.steps.iter().flat_map(|step| &step.source).map(|line| &*line.file).collect();
-    files.sort_unstable();
-    files.dedup();
+    let (mut files, mut comparisons) = (Table::default(), Table::default());
     let steps = run.steps.iter().map(|step| {
         let update = step.node.zip(step.state.as_ref()).map(|(node, state)| {
             Update::between(latest.insert(node, state).unwrap_or(&blank), state)
         });
-        step_data(step, update, &files)
+        step_data(step, update, &mut files, &mut comparisons)
     });
     let violations = run.violations.iter().map(|violation| ViolationData {
         property: &violation.property,
@@ -123,14 +137,19 @@ pub(super) fn json(run: &Run) -> String {
         omitted_after: run.omitted_after,
         violations: violations.collect(),
         steps: steps.collect(),
-        files,
+        files: files.into_values(),
+        comparisons: comparisons.into_values(),
     };
     serde_json::to_string(&data).expect("a run is plain data")
 }
 
-fn step_data<'a>(step: &'a Step, update: Option<Update<'a>>, files: &[&str]) -> StepData<'a> {
-    let file = |name: &str| files.partition_point(|&file| file < name);
-    let comparisons = step.comparisons.iter();
+fn step_data<'a>(
+    step: &'a Step,
+    update: Option<Update<'a>>,
+    files: &mut Table<&'a str>,
+    comparisons: &mut Table<Vec<[&'a str; 3]>>,
+) -> StepData<'a> {
+    let rows = step.comparisons.iter().map(|row| [&*row.field, &*row.expected, &*row.recorded]);
     StepData {
         kind: &step.kind,
         text: &step.text,
@@ -142,8 +161,8 @@ fn step_data<'a>(step: &'a Step, update: Option<Update<'a>>, files: &[&str]) -> 
         events: &step.events,
         logs: &step.logs,
         update,
-        source: step.source.iter().map(|at| (file(&at.file), at.line, &*at.text)).collect(),
-        comparisons: comparisons.map(|row| [&*row.field, &*row.expected, &*row.recorded]).collect(),
+        source: step.source.iter().map(|at| (files.index(&at.file), at.line, &*at.text)).collect(),
+        compared: (rows.len() > 0).then(|| comparisons.index(rows.collect())),
     }
 }
 
