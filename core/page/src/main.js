@@ -47,7 +47,6 @@ function omissionNotice({ steps, omittedBefore, omittedAfter, violations }) {
 function showFragment() {
   const at = indexInFragment("run", 1, runs.length) ?? 0;
   if (viewer?.view.run === at) return viewer.show(readView(viewer.trace, at));
-  viewer?.leaveUrl();
   viewer = undefined;
   main.replaceChildren();
   const run = runs[at];
@@ -68,5 +67,9 @@ function showFragment() {
 if (runs[0]?.steps.length > 0) document.querySelector("#summary")?.removeAttribute("open");
 addEventListener("hashchange", showFragment);
 addEventListener("keydown", (event) => viewer && pressKey(viewer, event));
-addEventListener("click", ({ target }) => closeMenus(target));
+addEventListener("click", ({ target }) => {
+  closeMenus(target);
+  // A link to the fragment that the URL still holds would do nothing.
+  if (target instanceof Element && target.closest("a")) viewer?.settleUrl();
+});
 showFragment();

@@ -18,6 +18,8 @@ export class Viewer {
   #unfolded = new Set();
   #panel = el("aside", { class: "panel", "aria-label": "Current step", tabindex: 0 });
   #urlTimer = 0;
+  /** @type {string | undefined} The fragment that the view has moved on from. */
+  #staleHash;
 
   /**
    * @param {Trace} trace A run with at least one step.
@@ -36,7 +38,7 @@ export class Viewer {
     const body = el("div", { class: "body" }, this.diagram.element, this.#panel);
     parent.append(this.overview.element, this.toolbar.element, body);
     this.show(view);
-    this.leaveUrl();
+    this.#staleHash = undefined;
   }
 
   /** @param {View} view */
@@ -67,9 +69,11 @@ export class Viewer {
     this.go(steps.find((step) => step > this.view.step) ?? steps[0] ?? this.view.step);
   }
 
-  /** Drops a change of the URL that is still to come. */
-  leaveUrl() {
-    clearTimeout(this.#urlTimer);
+  /** Writes the view to the URL, unless the reader has followed a link or gone back meanwhile. */
+  settleUrl() {
+    if (location.hash !== this.#staleHash) return;
+    this.#staleHash = undefined;
+    history.replaceState(null, "", fragmentOf(this.trace, this.view));
   }
 
   /** @param {Row} row */
@@ -103,11 +107,8 @@ export class Viewer {
     const focused = this.#panel.contains(document.activeElement);
     patch(this.#panel, stepPanel(trace, view, this.causes));
     if (focused && !this.#panel.contains(document.activeElement)) this.#panel.focus();
-    this.leaveUrl();
-    const { hash } = location;
-    this.#urlTimer = setTimeout(() => {
-      // The reader may have followed a link, or gone back, in the meantime.
-      if (location.hash === hash) history.replaceState(null, "", fragmentOf(trace, view));
-    }, URL_DELAY_MS);
+    clearTimeout(this.#urlTimer);
+    this.#staleHash = location.hash;
+    this.#urlTimer = setTimeout(() => this.settleUrl(), URL_DELAY_MS);
   }
 }

@@ -16,7 +16,7 @@ const pages = {
   "a SWIM seed": simulate(0, "--scenario", "lossy-crash", "--seed", "1"),
 };
 const invalid = makePage(1, ...validation({ openKind: "Failover" }));
-const sweep = simulate(1, "--bug", "double-tick", "--seeds", "0..4", "--keep-going");
+const sweep = simulate(1, "--bug", "accuser-only-timer", "--seeds", "0..8", "--keep-going");
 
 const text = (page, selector) => page.locator(selector).first().textContent();
 const texts = (page, selector) => page.locator(selector).allTextContents();
@@ -136,7 +136,7 @@ test("a step that cannot have caused the violation is dimmed, and says so", () =
 test("a sweep has its summary, and opens each shrunk failure at its violation", () =>
   visit(browser, sweep, async (page) => {
     await page.getByText("Summary", { exact: true }).click();
-    assert.match(await page.locator("#summary pre").innerText(), /4 seeds/);
+    assert.match(await page.locator("#summary pre").innerText(), /8 seeds/);
     await page.getByText("Summary", { exact: true }).click();
     const properties = await texts(page, "nav b");
     assert(properties.length > 1);
@@ -221,7 +221,7 @@ test("past its limit, a page keeps the steps up to the failure and says so", () 
 
 test("the verdict shows where scripts are blocked", () => {
   const check = async (page) => {
-    assert.match(await page.locator("body").innerText(), /Failed.*4 seeds.*scripts are blocked/s);
+    assert.match(await page.locator("body").innerText(), /Failed.*8 seeds.*scripts are blocked/s);
   };
   return visit(browser, sweep, check, { javaScriptEnabled: false });
 });
