@@ -44,14 +44,14 @@ pub struct Checks {
     /// When any of those last changed or, if later, when the last packet that a fault held back
     /// arrives.
     moved_at: Time,
-    /// Whether [`ONE_OPENS_REST_JOIN`] has been seen to hold for good.
-    recovered: bool,
+    /// Whether [`ONE_OPENS_REST_JOIN`] has failed, or holds for good.
+    judged: bool,
 }
 
 impl Checks {
     pub(super) fn new(nodes: usize) -> Self {
         let (proved, phases) = (Properties::new(nodes), vec![None; nodes]);
-        Self { proved, phases, moved_at: Time::ZERO, recovered: false }
+        Self { proved, phases, moved_at: Time::ZERO, judged: false }
     }
 
     /// Judges [`ONE_OPENS_REST_JOIN`], for as long as no fault has struck.
@@ -65,8 +65,7 @@ impl Checks {
         let hop = config.retry + world.network().max_delay();
         // A timeout that fires before gossip can arrive splits the vote with no help from a fault.
         let hasty = Time::ZERO < config.timeout && config.timeout <= hop;
-        if self.recovered || hasty || world.disturbed_at().is_some() || self.phases.contains(&None)
-        {
+        if self.judged || hasty || world.disturbed_at().is_some() || self.phases.contains(&None) {
             return Liveness::Settled;
         }
         // Gossip, votes and IAmOpen take a hop each, and three timeouts then complete the opening.
@@ -79,8 +78,9 @@ impl Checks {
             findings.fail(ONE_OPENS_REST_JOIN, &nodes, || format!("with no faults, {wrong}"));
         }
         findings.exercise(ONE_OPENS_REST_JOIN);
-        self.recovered = overdue || model.nodes().all(|(_, node)| is_at_rest(node, model));
-        if self.recovered { Liveness::Settled } else { Liveness::Pending }
+        self.judged = findings.has_failed(ONE_OPENS_REST_JOIN)
+            || model.nodes().all(|(_, node)| is_at_rest(node, model));
+        if self.judged { Liveness::Settled } else { Liveness::Pending }
     }
 
     /// The nodes that keep this from being a clean recovery, and why.

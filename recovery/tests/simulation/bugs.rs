@@ -42,3 +42,13 @@ fn validation_rejects_the_logs_of_each_bug() {
         assert!(count > 0, "{bug}");
     }
 }
+
+#[test]
+fn a_run_that_keeps_going_ends_although_a_node_never_joins() {
+    let scenario =
+        "nodes = 2\nfaults = []\n[settings]\ntimeout = \"0s\"\ntxids = [\"3.1\", \"2.1\"]";
+    let job = Sweep { bug: Some("short-announcement"), keep_going: true, ..sweep(scenario, 0..1) };
+    let report = run(&job);
+    assert_eq!(report.failures[0].property, "one-opens-rest-join");
+    assert_eq!(report.counters["stranded"], 1);
+}
