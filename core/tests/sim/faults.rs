@@ -202,6 +202,15 @@ fn a_paused_node_handles_its_backlog_when_the_last_pause_ends() {
 }
 
 #[test]
+fn a_backlog_goes_before_a_timer_that_is_due_as_the_pause_ends() {
+    let log = run("{ kind = 'pause', nodes = [0], at = '2450ms', for = '100ms' }");
+    let resumed = log.0.iter().filter(|step| (step.0, step.1.node) == (Time::millis(2_550), 0));
+    let timers = resumed.filter(|step| matches!(step.1.input, Input::Timer(_)));
+    let timers = Vec::from_iter(timers.map(|step| step.1.input.clone()));
+    assert_eq!(timers, [Input::Timer("greet"), Input::Timer("once")]);
+}
+
+#[test]
 fn a_crash_ends_a_pause_and_loses_its_backlog() {
     let log = run("{ kind = 'pause', nodes = [0], at = '1050ms', for = '5s' },
         { kind = 'restart', nodes = [0], at = '2050ms' }");

@@ -37,6 +37,10 @@ impl Node for Rogue {
             "spin" => loop {
                 cx.send(0, ());
             },
+            "chatter" => {
+                cx.after(Time::millis(1), ());
+                (0..25).for_each(|_| cx.send(1, ()));
+            }
             "rearm" => {
                 cx.after(Time::micros(10), ());
                 let distant = cx.after(Time::secs(3_600), ());
@@ -76,6 +80,18 @@ fn each_misbehaviour_fails_hygiene_in_every_seed() {
 #[test]
 fn cancelled_timers_are_no_flood() {
     assert_eq!(sweep("rearm", false).verdict, Verdict::Pass);
+}
+
+#[test]
+fn what_a_fault_holds_back_is_no_flood() {
+    for fault in ["kind = 'delay', rate = '100%', by = '1m'", "kind = 'pause', nodes = [1]"] {
+        let text = format!(
+            "nodes = 2\nduration = '12s'\nfaults = [{{ {fault} }}]\nsettings.habit = 'chatter'"
+        );
+        let sweep = Sweep { scenario: scenario(&text), shrink: false, ..seeds(1) };
+        let report = simulate::<Rogue>("rogue").sweep(&sweep).unwrap().report;
+        assert_eq!(report.verdict, Verdict::Pass, "{report:?}");
+    }
 }
 
 #[test]

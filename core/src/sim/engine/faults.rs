@@ -7,7 +7,7 @@ use super::{Engine, Flow};
 use crate::sim::engine::script::Cue;
 use crate::sim::observer::Change;
 use crate::sim::{Checker, FaultKind, Protocol, Status};
-use crate::{Input, NodeId};
+use crate::{Input, NodeId, Time};
 
 impl<P: Protocol> Engine<'_, '_, P> {
     pub(super) fn obey(&mut self, cue: Cue) -> Flow {
@@ -88,10 +88,11 @@ impl<P: Protocol> Engine<'_, '_, P> {
             }
             _ => return Continue(()),
         };
-        for slot in mem::take(&mut process.backlog) {
-            self.queue.schedule(slot, self.world.now);
-        }
+        let backlog = mem::take(&mut process.backlog);
+        self.longest_backlog = self.longest_backlog.max(backlog.len());
         self.world.disturbed_at = Some(self.world.now);
-        self.inject(node, input)
+        self.inject(node, input)?;
+        // Not through the queue, where it would fall behind what is due at this very instant.
+        backlog.into_iter().try_for_each(|slot| self.drain(Some(slot), Time::ZERO))
     }
 }

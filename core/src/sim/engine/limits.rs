@@ -9,7 +9,9 @@ use crate::{Action, NodeId};
 impl<P: Protocol> Engine<'_, '_, P> {
     /// More than any protocol has reason to keep queued, or to do at one instant.
     fn flood(&self) -> usize {
-        100_000 + 1_000 * self.plan.nodes + 4 * self.plan.nodes.pow(2)
+        100_000
+            + 1_000 * self.plan.nodes
+            + 4 * self.plan.nodes * (self.plan.nodes + self.longest_backlog)
     }
 
     pub(super) fn max_steps(&self) -> u32 {
@@ -40,7 +42,8 @@ impl<P: Protocol> Engine<'_, '_, P> {
                 format!("node {node} does not let time advance: over {flood} steps at one instant");
             return self.abort(&[node], message);
         }
-        self.next_inspection = max_steps.min(self.outcome.steps + flood as u32);
+        self.next_inspection =
+            max_steps.min(self.outcome.steps + flood.min(MAX_STEPS as usize) as u32);
         self.heed_interrupt()
     }
 
@@ -52,7 +55,10 @@ impl<P: Protocol> Engine<'_, '_, P> {
             _ => true,
         };
         let live = self.queue.items().filter(live).count().saturating_sub(held);
-        if live > self.flood() {
+        // So are the packets that a delay keeps on their way for many rounds.
+        let delay = self.world.network.drained_at() - self.world.now;
+        let rounds = 1 + delay.as_micros() / self.round.as_micros();
+        if live as u64 / rounds > self.flood() as u64 {
             let message =
                 format!("{live} timers and packets are pending, and node {node} adds more");
             return self.abort(&[node], message);

@@ -100,6 +100,8 @@ pub(super) struct Engine<'a, 'o, P: Protocol> {
     inspected_at: Option<Time>,
     /// Polls and disabled actions, which take time although they are not steps.
     idle: u64,
+    /// The most inputs that a pause has held for one node.
+    longest_backlog: usize,
     /// The length of the queue at which to count what is in it.
     queue_mark: usize,
     fired: [u64; FaultKind::ALL.len()],
@@ -146,6 +148,7 @@ impl<'a, 'o, P: Protocol> Engine<'a, 'o, P> {
             next_inspection: 0,
             inspected_at: None,
             idle: 0,
+            longest_backlog: 0,
             queue_mark: 1 << 16,
             fired: Default::default(),
             outcome: Outcome::default(),
