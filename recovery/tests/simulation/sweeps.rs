@@ -50,6 +50,22 @@ fn a_run_ends_only_when_its_outcome_is_final() {
 }
 
 #[test]
+fn a_run_waits_for_the_timeout_after_a_late_vote() {
+    // Node 0 has chosen node 1, which is gone. Its only vote is the last word of node 2.
+    let scenario = r#"
+        nodes = 3
+        duration = "400ms"
+        settings = { timeout = "250ms", txids = ["2.2", "2.3", "2.1"] }
+        faults = [
+            { kind = "cut", nodes = [1, 2] },
+            { kind = "crash", at = "150ms", nodes = [1] },
+            { kind = "delay", packet = { from = 2, to = 0, nth = 3 }, by = "3s" },
+            { kind = "crash", at = "350ms", nodes = [2] },
+        ]"#;
+    assert_eq!(run(&sweep(scenario, 0..1)).counters["opened-by-failover"], 1);
+}
+
+#[test]
 fn an_older_ledger_that_opens_is_counted() {
     let stale = |txids| {
         let faults = "faults = [{ kind = \"mute\", nodes = [0] }]\nduration = \"5s\"";
