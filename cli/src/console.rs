@@ -59,6 +59,11 @@ impl Logging {
         self.log_level != LevelFilter::OFF
     }
 
+    /// Only a line for every step is worth holding back. Fewer may be progress, and are due now.
+    fn buffer(&self) -> usize {
+        if self.log_level == LevelFilter::TRACE { 1 << 16 } else { 0 }
+    }
+
     /// Runs `work` with this thread's `tracing` events going to standard error, with no wall clock.
     pub(crate) fn around<T>(&self, work: impl FnOnce() -> T) -> T {
         if !self.is_on() {
@@ -66,7 +71,7 @@ impl Logging {
         }
         let subscriber = tracing_subscriber::fmt()
             .with_max_level(self.log_level)
-            .with_writer(Mutex::new(BufWriter::with_capacity(1 << 16, io::stderr())))
+            .with_writer(Mutex::new(BufWriter::with_capacity(self.buffer(), io::stderr())))
             .with_target(false)
             .log_internal_errors(false)
             .without_time();

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use jsonschema::Validator;
+use jsonschema::error::ValidationErrorKind;
+use jsonschema::{ValidationError, Validator};
 use stepwell_core::logs::{SchemaReport, Violation};
 use stepwell_core::{Error, files};
 
@@ -49,10 +50,6 @@ impl Arguments {
             if validator.is_valid(record) {
                 return vec![];
             }
-            let violation = |error: jsonschema::ValidationError<'_>| Violation {
-                pointer: error.instance_path().to_string(),
-                message: error.to_string(),
-            };
             validator.iter_errors(record).map(violation).collect()
         })?;
         console.print(&self.format.render(&report, || report.text()))?;
@@ -66,6 +63,21 @@ impl Arguments {
         }
         Ok(if report.passed() { Status::Passed } else { Status::Failed })
     }
+}
+
+/// Puts in plain words the errors that the library words in terms of the schema.
+fn violation(error: ValidationError<'_>) -> Violation {
+    let message = match error.kind() {
+        ValidationErrorKind::PropertyNames { error } => {
+            format!("this kind of record has no field {}", error.instance())
+        }
+        ValidationErrorKind::FalseSchema => "this record must not have it".to_owned(),
+        ValidationErrorKind::Enum { options } => {
+            format!("{} is not one of {options}", error.instance())
+        }
+        _ => error.to_string(),
+    };
+    Violation { pointer: error.instance_path().to_string(), message }
 }
 
 fn compile(schema: &str) -> Result<Validator, String> {

@@ -68,3 +68,46 @@ impl<'a> Cursor<'a> {
         Some(string)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::{Index, select};
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const RECORDS: &[&str] = &[
+        r#"{"batch":0,"kind":"send","message":"gossip","node":"東京","pre_version":22,"sequence":1,"target":"b","txid":"2.19"}"#,
+        r#"{"chosen":"b","kind":"iamopen_accepted","node":"a","open_kind":"Quorum","post":"Joining","post_timeout":"Voting","pre":"Joining","pre_timeout":"Open","restart":true,"sequence":18446744073709551615,"source":"b","version":26}"#,
+    ];
+
+    #[test]
+    fn it_takes_ccfs_spelling() {
+        for text in RECORDS {
+            assert_eq!(serde_json::to_string(&parse(text).unwrap()).unwrap(), *text);
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 5000,
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn what_it_takes_serde_reads_alike(
+            record in select(RECORDS),
+            (at, removed) in (any::<Index>(), 0..3_usize),
+            added in select(&["", "0", "9", "-", ".5", "e1", " ", "\t", "\"", "\\", "\\u0041", ",", "}", "é"]),
+        ) {
+            let start = record.floor_char_boundary(at.index(record.len() + 1));
+            let text = [&record[..start], added, &record[record.ceil_char_boundary(start + removed)..]].concat();
+            if let Some(record) = parse(&text) {
+                prop_assert_eq!(Some(record), serde_json::from_str(&text).ok());
+            }
+        }
+    }
+}

@@ -72,6 +72,8 @@ impl Paths {
             }
             found.extend(logs.into_iter().map(|path| Found { path, named: false, stream: false }));
         }
+        // A file that is also under a directory given counts as given by name.
+        found.sort_by_key(|log| !log.named);
         found.retain(|log| {
             let real = || fs::canonicalize(&log.path).ok().filter(|real| *real != log.path);
             self.seen.insert(log.path.clone()) && real().is_none_or(|real| self.seen.insert(real))

@@ -10,6 +10,7 @@
 //! Either way [`Validation::run`] reads the logs, waits for them to grow, and gives a [`Report`].
 
 mod check;
+mod fields;
 mod problem;
 mod recording;
 mod render;

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
-use serde::de::IgnoredAny;
 
+use super::fields::fields;
 use super::{Diagnostic, Location, Mark};
 use crate::text::{abridged, printable};
 
@@ -79,7 +79,8 @@ fn rows(record: &str, fields: &[(String, Range<usize>)]) -> Vec<Range<usize>> {
         let fitting = fields.partition_point(|(_, field)| field.start <= start + ROW);
         let between = fields[..fitting].last().map(|(_, field)| field.start);
         let end = between.filter(|&end| end > start + 1);
-        let end = end.unwrap_or_else(|| record.floor_char_boundary(start + ROW));
+        let full = record.floor_char_boundary(start + ROW);
+        let end = end.or_else(|| Some(start + record[start..full].rfind(',')? + 1)).unwrap_or(full);
         rows.push(std::mem::replace(&mut start, end)..end);
     }
     rows.push(start..record.len());
@@ -100,22 +101,4 @@ fn span(record: &str, fields: &[(String, Range<usize>)], mark: &Mark) -> Range<u
         }
         (None, _) => 0..record.len(),
     }
-}
-
-/// Each field of an object, with where its name and value stand, as far as it is JSON.
-fn fields(record: &str) -> Vec<(String, Range<usize>)> {
-    /// The value after the punctuation at `at`, and where it stands.
-    fn value<'a, T: serde::Deserialize<'a>>(text: &'a str, at: usize) -> Option<(T, Range<usize>)> {
-        let rest = text[at..].trim_start().strip_prefix(['{', ',', ':'])?.trim_start();
-        let start = text.len() - rest.len();
-        let mut values = serde_json::Deserializer::from_str(rest).into_iter();
-        Some((values.next()?.ok()?, start..start + values.byte_offset()))
-    }
-    let mut end = 0;
-    let field = || {
-        let (name, key) = value::<String>(record, end)?;
-        end = value::<IgnoredAny>(record, key.end)?.1.end;
-        Some((name, key.start..end))
-    };
-    std::iter::from_fn(field).collect()
 }

@@ -104,7 +104,9 @@ impl Diagnostic {
                 let location = locate(citation.place, citation.label.clone());
                 cited.push((citation.place, Location { record, ..location }));
             }
-            if let Some((_, location)) = cited.iter_mut().find(|each| each.0 == citation.place) {
+            if let Some((_, location)) = cited.iter_mut().find(|each| each.0 == citation.place)
+                && location.marks.iter().all(|(mark, _)| *mark != citation.mark)
+            {
                 location.marks.push((citation.mark, citation.label));
             }
         }
@@ -179,12 +181,20 @@ impl Report {
     /// The verdict, in a sentence.
     pub fn sentence(&self) -> String {
         match (&self.error, self.verdict) {
-            (Some(error), Verdict::Incomplete) => format!("incomplete: {}", error.message),
-            (Some(error), _) => format!("invalid: {}", error.message),
-            (None, _) => {
-                let head = format!("valid: {}", self.counts());
-                [&[head][..], &self.summary, &self.warnings].concat().join("; ")
+            (Some(error), Verdict::Incomplete) => {
+                format!("The trace is incomplete: {}.", error.message)
             }
+            (Some(error), _) => format!("The trace is invalid: {}.", error.message),
+            (None, _) if self.warnings.is_empty() => "The trace is valid.".to_owned(),
+            (None, _) => format!("The trace is valid, but {}.", self.warnings.join("; and ")),
+        }
+    }
+
+    /// The sentence, and below it what a valid run did.
+    pub(super) fn headline(&self) -> String {
+        match self.error {
+            Some(_) => self.sentence(),
+            None => [&[self.sentence(), self.counts()], &*self.summary].concat().join("\n"),
         }
     }
 

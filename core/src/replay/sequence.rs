@@ -13,14 +13,14 @@ pub fn check_sequence(
     for (sequence, place) in records {
         match previous {
             Some((last, first)) if last == sequence => {
-                let message = format!("node {node} has two records with sequence {sequence}");
-                let problem = Problem::invalid("sequence", message)
-                    .cite(place, "sequence", "used again here")
-                    .cite(first, "sequence", "first used here");
-                return Some(match sequence {
-                    0 => problem.note(MIXED),
-                    _ => problem,
-                });
+                let mut message = format!("node {node} has two records with sequence {sequence}");
+                if sequence == 0 {
+                    message += ", so these may be the logs of two runs mixed together, \
+                                or two copies of one log";
+                }
+                let problem = Problem::invalid("sequence", message);
+                let problem = problem.cite(place, "sequence", "used again here");
+                return Some(problem.cite(first, "sequence", "first used here"));
             }
             _ if sequence != previous.map_or(0, |(last, _)| last + 1) => {
                 gap.get_or_insert((previous, sequence, place));
@@ -41,6 +41,3 @@ pub fn check_sequence(
         None => problem,
     })
 }
-
-const MIXED: &str = "a node counts from 0 once in a run, so these may be the logs of two runs \
-                     mixed together, or two copies of one log";

@@ -1,7 +1,9 @@
 //! What the validator needs to know about a protocol.
 
 use serde::Deserialize;
+use serde_json::error::Category;
 
+use super::fields::fields;
 use super::{Mark, Problem, Recording};
 use crate::logs::{Format, Place};
 
@@ -51,17 +53,29 @@ pub fn parse<'a, T: Deserialize<'a>>(record: &'a str) -> Result<T, Refusal> {
     if !record.starts_with('{') {
         return Err(Refusal::Malformed(Mark::Record, "a record must be a JSON object".into()));
     }
-    serde_json::from_str(record).map_err(|error| {
-        let position = format!(" at line {} column {}", error.line(), error.column());
-        let why = error.to_string().replace(&position, "");
-        let byte = Mark::Byte(error.column().saturating_sub(1));
-        match error {
-            error if error.is_eof() => Refusal::Malformed(byte, "the JSON is cut short".into()),
-            error if error.is_syntax() => Refusal::Malformed(byte, format!("bad JSON: {why}")),
-            _ if why.starts_with("missing field") => Refusal::Malformed(Mark::Record, why),
-            _ => Refusal::Malformed(byte, why),
-        }
-    })
+    serde_json::from_str(record).map_err(|error| explain(record, &error))
+}
+
+#[cold]
+fn explain(record: &str, error: &serde_json::Error) -> Refusal {
+    let position = format!(" at line {} column {}", error.line(), error.column());
+    let why = error.to_string().replace(&position, "");
+    let why = why.replace("expected u64", "expected a natural number of at most 64 bits");
+    let byte = error.column().saturating_sub(1);
+    // Serde stops within the value at fault, or just short of it.
+    let field = || fields(record).into_iter().find(|(_, span)| span.contains(&byte));
+    let (mark, why) = match error.classify() {
+        Category::Eof => (Mark::Byte(byte), "the JSON is cut short".to_owned()),
+        Category::Syntax | Category::Io => (Mark::Byte(byte), format!("bad JSON: {why}")),
+        Category::Data if why.starts_with("missing field") => (Mark::Record, why),
+        Category::Data => match field() {
+            Some((name, _)) if !why.contains(&name) => {
+                (Mark::Byte(byte), format!("`{name}`: {why}"))
+            }
+            _ => (Mark::Byte(byte), why),
+        },
+    };
+    Refusal::Malformed(mark, why)
 }
 
 /// What a protocol makes of the records so far.

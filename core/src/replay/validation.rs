@@ -74,7 +74,7 @@ impl Validation {
         }
         let run = self.record.then(|| {
             let run = recording.finish(problem.as_ref(), &mut reader);
-            Run { title: report.title(), verdict: report.sentence(), ..run }
+            Run { title: report.title(), verdict: report.headline(), ..run }
         });
         Ok(Validated { report, run })
     }

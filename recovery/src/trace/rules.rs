@@ -9,7 +9,10 @@ use super::order::{Ordered, batches};
 use super::store::{Execution, Id, Log, Send, Start, Store};
 use super::{blame, first};
 
-const TWO_RUNS: &str = "these look like the logs of two runs mixed together";
+fn of_two_runs(mut problem: Problem) -> Problem {
+    problem.message += ", so these may be the logs of two runs mixed together";
+    problem
+}
 
 /// The `config` rule. Numbers the nodes by the configuration that most `start` records give, and
 /// returns its number of locations, which is 0 if there is no valid one.
@@ -41,7 +44,7 @@ pub(super) fn config(store: &mut Store) -> (usize, Option<Problem>) {
         let how =
             if ours == theirs { "the same locations in another order" } else { "other locations" };
         let message = match std::ptr::eq(log, *other) {
-            true => format!("node {} starts again, and expects {how}", log.name),
+            true => format!("node {} starts again with {how}", log.name),
             false => format!("nodes {} and {} differ in `{field}`", other.name, log.name),
         };
         let agreed = format!("as in {}", count(supporters(usual), "`start` record"));
@@ -52,7 +55,7 @@ pub(super) fn config(store: &mut Store) -> (usize, Option<Problem>) {
         );
         let two_runs =
             ours.is_disjoint(&theirs) || std::ptr::eq(log, *other) || supporters(start) > 1;
-        Some(if two_runs { problem.note(TWO_RUNS) } else { problem })
+        Some(if two_runs { of_two_runs(problem) } else { problem })
     };
     let problem = starts.iter().find_map(malformed).or_else(|| starts.iter().find_map(different));
     if flaw(store, &usual.locations).is_some() {
@@ -115,7 +118,7 @@ pub(super) fn start(run: &Ordered<'_>) -> Option<Problem> {
             let problem = Problem::invalid("start", format!("node {name} starts twice"))
                 .cite(again.line.place, "kind", "it starts again here")
                 .cite(start.line.place, "kind", "it first starts here");
-            return Some(problem.note("these may be the logs of two runs mixed together"));
+            return Some(of_two_runs(problem));
         }
         let early = |each: &&Execution| (each.version, !each.is_write()) < (start.version, true);
         let execution = log.executions.first().filter(early)?;
@@ -126,7 +129,7 @@ pub(super) fn start(run: &Ordered<'_>) -> Option<Problem> {
         );
         let rule = match execution.is_write() {
             true => "a write must come after the start",
-            false => "a read cannot come before the start",
+            false => "it changes no phase, so it is a read, and cannot precede the start",
         };
         let mut problem = Problem::invalid("start", message)
             .cite(execution.line.place, "version", rule)

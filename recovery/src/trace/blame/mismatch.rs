@@ -132,12 +132,18 @@ impl Scene<'_> {
                     self.log.sends.iter().filter(|it| it.message == like.message).count()
                 };
                 let (agree, differ) = (sends(first), sends(send));
-                let label = format!(
-                    "its first gossip gives its txid as {own}, which is in {} against {differ}",
-                    count(agree, "send")
+                let label = format!("its first gossip, which gives its txid as {own}");
+                let first = Citation::new(first.line.place, "txid", label);
+                if agree >= differ {
+                    problem.citations.push(first);
+                    return problem;
+                }
+                let usual = store.message(send.message).txid().unwrap_or_default();
+                problem.message = format!(
+                    "node {} first gossips {own}, but {differ} of its sends have {usual}",
+                    self.log.name
                 );
-                let at = if agree < differ { 0 } else { problem.citations.len() };
-                problem.citations.insert(at, Citation::new(first.line.place, "txid", label));
+                problem = suspect(problem, [first]);
             }
             "target" if store.message(send.message) == crate::Message::Vote => {
                 let chose = self.past.iter().find(|each| each.chosen.is_some());

@@ -112,9 +112,7 @@ pub(in crate::trace) fn unanchored(
         Message::Vote => Phase::Voting,
         Message::IAmOpen => Phase::Opening,
     };
-    let sends = log.sends.iter().filter(|send| send.pre_version == version).count();
-    let label =
-        format!("says that it entered {phase} at {version}, as in {}", count(sends, "send"));
+    let label = format!("says that the node entered {phase} at version {version}");
     let mut problem = problem.cite(batch[0].line.place, "pre_version", label);
     let mut suspects = vec![];
     if phase == Phase::Gossiping {
