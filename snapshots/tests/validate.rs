@@ -128,7 +128,7 @@ snapshots! {
     delivery_with_a_log_cut_short: quorum().cut(B, 13).validate();
     delivery_of_another_txid: quorum().edit(C, [2], "2.21", "2.12").validate();
     delivery_after_a_wrong_first_txid: quorum().edit(A, [1], "2.19", "2.91").validate();
-    delivery_in_a_circle: quorum().edit(B, [4], r#""source":"a","txid":"2.19""#, r#""source":"c","txid":"2.20""#)
+    delivery_of_too_many_copies: quorum().edit(B, [4], r#""source":"a","txid":"2.19""#, r#""source":"c","txid":"2.20""#)
         .edit(B, [5], r#""source":"b","txid":"2.21""#, r#""source":"c","txid":"2.20""#)
         .validate();
     delivery_after_a_wrong_vote: quorum().edit(A, [11], r#""target":"b""#, r#""target":"c""#).validate();

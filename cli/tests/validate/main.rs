@@ -137,7 +137,7 @@ fn a_failure_is_also_given_as_junit_and_as_a_page() {
     let [junit, page] =
         ["report.xml", "run.html"].map(|it| fs::read_to_string(folder.path(it)).unwrap());
     assert!(junit.contains("failures=\"1\"") && junit.contains("b.out:8"), "{junit}");
-    assert!(page.contains(r#"{"field":"chosen","expected":"\"b\"","recorded":"\"c\""}"#));
+    assert!(page.contains("The trace is invalid") && page.contains("gossip 2.104"));
 }
 
 #[test]

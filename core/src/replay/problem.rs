@@ -78,7 +78,7 @@ impl Citation {
 pub enum Mark {
     /// All of it.
     Record,
-    /// The field of this name, or all of the record if it has none.
+    /// The field of this name, or the record's end if it has none.
     Field(String),
     /// The field that holds the byte at this offset, or else that byte.
     Byte(usize),

@@ -99,6 +99,8 @@ fn span(record: &str, fields: &[(String, Range<usize>)], mark: &Mark) -> Range<u
             let start = record.floor_char_boundary(*byte);
             start..record.ceil_char_boundary(start + 1)
         }
+        // A field that is missing belongs before the closing brace.
+        (None, Mark::Field(_)) if record.ends_with('}') => record.len() - 1..record.len(),
         (None, _) => 0..record.len(),
     }
 }

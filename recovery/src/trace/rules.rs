@@ -112,7 +112,11 @@ pub(super) fn start(run: &Ordered<'_>) -> Option<Problem> {
         let name = &log.name;
         let Some(start) = log.starts.first() else {
             let problem = Problem::incomplete("start", format!("no log has node {name}'s `start`"));
-            return Some(problem.cite(log.lines().min()?.place, "node", "its first record"));
+            return Some(problem.cite(
+                log.lines().map(|line| line.place).min()?,
+                "node",
+                "its first record",
+            ));
         };
         if let Some(again) = log.starts.get(1) {
             let problem = Problem::invalid("start", format!("node {name} starts twice"))
