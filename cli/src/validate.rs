@@ -49,7 +49,13 @@ impl Arguments {
             wait: Duration::from_millis(self.wait_ms),
             record: self.reporting.html.is_some(),
         };
-        let Validated { report, run } = self.logging.around(|| validation.run(&mut *trace))?;
+        let Validated { mut report, run } = self.logging.around(|| validation.run(&mut *trace))?;
+        if let (Verdict::Incomplete, 0, Some(error)) =
+            (report.verdict, report.participants, &mut report.error)
+        {
+            let others = app.validated().filter(|&other| other != report.protocol);
+            error.notes.extend(others.map(|it| format!("for {it} logs, add --protocol {it}")));
+        }
         let page = || {
             let summary = if report.error.is_some() { report.text() } else { String::new() };
             Page { summary, ..run.unwrap_or_default().into() }

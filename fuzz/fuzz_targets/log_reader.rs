@@ -1,0 +1,41 @@
+//! Any bytes as a log, through the reader and everything behind it.
+#![no_main]
+
+use std::io::Write;
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+use libfuzzer_sys::fuzz_target;
+use stepwell_core::logs::{Entry, Place, Reader};
+use stepwell_core::replay::Validation;
+use stepwell_recovery::{FORMAT, RecoveryTrace};
+
+fn poll(reader: &mut Reader, entries: &mut Vec<(Place, String)>) -> bool {
+    let keep = |entry: Entry<'_>, place| {
+        entries.push((place, format!("{entry:?}")));
+        ControlFlow::Continue(())
+    };
+    reader.poll(Duration::ZERO, 0, keep).is_ok()
+}
+
+fuzz_target!(|bytes: &[u8]| {
+    let mut log = tempfile::NamedTempFile::new().unwrap();
+    let paths = [log.path().to_owned()];
+    let (mut follower, mut followed, mut whole) = (Reader::new(FORMAT, &paths), vec![], vec![]);
+    let (head, tail) = bytes.split_at(bytes.len() * 2 / 3);
+    for piece in [head, tail] {
+        log.write_all(piece).unwrap();
+        if !poll(&mut follower, &mut followed) {
+            return;
+        }
+    }
+    assert!(poll(&mut Reader::new(FORMAT, &paths), &mut whole));
+    // The line that was cut in two may have held an entry before its second half changed it.
+    assert!(whole.iter().all(|entry| followed.contains(entry)), "{whole:?} {followed:?}");
+    assert!(followed.len() <= whole.len() + 1, "{whole:?} {followed:?}");
+
+    let validation = Validation { record: true, ..Validation::of(paths) };
+    if let Ok(validated) = validation.run(&mut RecoveryTrace::default()) {
+        assert!(!validated.report.text().contains(|c: char| c.is_control() && c != '\n'));
+    }
+});
