@@ -1,6 +1,6 @@
 //! Times `validate-trace` and `check-schema`, each beside a baseline from the same run.
 //!
-//!     cargo run --release --manifest-path bench/validate/Cargo.toml -- target/release/stepwell
+//!     bench/target/release/bench-validate target/release/stepwell
 //!
 //! Further arguments pick the rows whose names contain them. `--keep DIR` leaves the logs there.
 
