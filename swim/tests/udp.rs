@@ -75,7 +75,10 @@ async fn life(network: &Network, port: u16, [start, stop, kill]: [u64; 3]) -> St
     sleep(Duration::from_secs(start)).await;
     let (config, mut log) = (config(port, start), String::new());
     let stop = sleep(Duration::from_secs(stop - start));
-    let node = run_swim(&config, network.bind(port), stop, |news| Ok(log.push_str(news.records)));
+    let node = run_swim(&config, network.bind(port), stop, |news| {
+        log += news.records;
+        Ok(())
+    });
     let _ = timeout(Duration::from_secs(kill - start), node).await.map(Result::unwrap);
     log
 }
@@ -139,8 +142,10 @@ fn bad_oversized_and_foreign_packets_are_counted_and_dropped() {
         sleep(Duration::from_secs(5)).await;
     };
     let mut events = 0;
-    let counters =
-        with_a_paused_clock(run_swim(&config, node, stop, |news| Ok(events += news.events.len())));
+    let counters = with_a_paused_clock(run_swim(&config, node, stop, |news| {
+        events += news.events.len();
+        Ok(())
+    }));
     let expected = Counters { bad: 2, oversized: 1, foreign: 4, ..Counters::default() };
     assert_eq!((counters.unwrap(), events), (expected, 1), "its only event is its leave");
 }

@@ -82,7 +82,11 @@ impl fmt::Display for Counters {
 /// let config = Config::new(socket.local_addr()?, 0);
 /// let stop = tokio::time::sleep(std::time::Duration::from_millis(10));
 /// let mut log = String::new();
-/// run_swim(&config, socket, stop, |news| Ok(log.push_str(news.records))).await?;
+/// run_swim(&config, socket, stop, |news| {
+///     log += news.records;
+///     Ok(())
+/// })
+/// .await?;
 /// assert!(log.ends_with("\"kind\":\"end\"}\n"));
 /// # Ok(())
 /// # }

@@ -103,8 +103,8 @@ mod planted {
 
     use super::*;
 
-    /// Whether a run broke a rule of the specification. If so its logs must be invalid by that
-    /// rule, at a line that says what the simulator saw; and if not, valid.
+    /// Whether a run's logs are rejected. They must be if it broke a rule of the specification,
+    /// and at a record of the kind that such a bug writes.
     fn is_caught(bug: &str, (seed, outcome, logs): (u64, Outcome, Logs)) -> bool {
         let broken = Vec::from_iter(RULES.iter().filter_map(|rule| outcome.violation(rule)));
         let judgement = judge_all(&logs);
