@@ -6,7 +6,7 @@ import { drawArrows } from "./arrows.js";
 import { classes, el, svg } from "./dom.js";
 import { drawFaults, drawLanes, drawMark, WORDY } from "./lanes.js";
 import { isTraffic } from "./trace.js";
-import { foldText, grouped, news, seconds, trigger } from "./words.js";
+import { foldText, grouped, isOwnNews, news, seconds, trigger } from "./words.js";
 
 /**
  * The part of a diagram that is in sight.
@@ -26,7 +26,7 @@ import { foldText, grouped, news, seconds, trigger } from "./words.js";
  * @property {(index: number) => boolean} isDimmed
  */
 
-const PITCH = { least: 14, most: 104 };
+const PITCH = { least: 14, upright: 24, most: 104 };
 /** The space on each side of the lanes. */
 const GUTTER = 10;
 /** The share of the width that lanes may take before they scroll. */
@@ -64,6 +64,9 @@ export class Diagram {
     this.#pan.addEventListener("scroll", () => {
       this.#lanes.scrollLeft = this.#pan.scrollLeft;
     });
+    this.#lanes.addEventListener("wheel", ({ deltaX }) => this.#pan.scrollBy(deltaX, 0), {
+      passive: true,
+    });
     this.#sheet.addEventListener("click", ({ clientY }) => {
       const y = clientY - this.#sheet.getBoundingClientRect().top;
       const [row] = this.rows.between(y, y + 1);
@@ -84,7 +87,7 @@ export class Diagram {
     this.#scroller.scrollTop = top;
   }
 
-  /** Scrolls to the current step. After a jump, most of the room goes to what came before it. */
+  /** Draws the current step in sight. After a jump, most of the room goes to what came before it. */
   reveal() {
     const { scrollTop, clientHeight } = this.#scroller;
     const y = this.rows.y(this.rows.view.step);
@@ -92,10 +95,9 @@ export class Diagram {
     const near = Math.max(y + margin - clientHeight, Math.min(scrollTop, y - margin));
     const far = Math.abs(near - scrollTop) > 2 * margin;
     this.#scroller.scrollTop = far ? y - clientHeight * 0.8 : near;
-    const shown = [...this.#scene().lanes];
-    const x = shown.find(([node]) => node === this.trace.steps[this.rows.view.step].node)?.[1];
+    const x = this.draw().lanes.get(this.trace.steps[this.rows.view.step].node ?? -1);
     const { scrollLeft, clientWidth } = this.#pan;
-    if (x !== undefined && (x < scrollLeft || x > scrollLeft + clientWidth)) {
+    if (x !== undefined && (x < scrollLeft + GUTTER || x > scrollLeft + clientWidth - GUTTER)) {
       this.#pan.scrollLeft = x - clientWidth / 2;
     }
   }
@@ -115,6 +117,7 @@ export class Diagram {
     this.#labels.replaceChildren(...visible.map((row) => rowLabel(scene, row)));
     this.#labels.setAttribute("aria-activedescendant", `step-${scene.view.step}`);
     this.#drawHeads(scene);
+    return scene;
   }
 
   /** @returns {Scene} */
@@ -166,7 +169,7 @@ export class Diagram {
         wordy && el("span", { class: `chip ${look?.style}` }, look?.word),
       );
     });
-    this.#heads.className = classes("heads", !wordy && "narrow");
+    this.#heads.className = classes("heads", pitch < PITCH.upright && "narrow");
     this.#heads.style.width = `${width}px`;
     this.#heads.replaceChildren(...heads);
   }
@@ -202,6 +205,7 @@ function rowLabel({ trace, view, rows, causes, isDimmed }, row) {
   const style = classes("row step", !current && isDimmed(index) && "dim");
   const lines = news(trace, index);
   const { brief, whole } = trigger(trace, index);
+  const upset = !isTraffic(step) && step.is !== "start";
   const major = step.events ?? step.update?.phase ?? step.update?.beliefs;
   const stressed = major !== undefined && (causes?.bearsOn(step) ?? true);
   return el(
@@ -211,7 +215,7 @@ function rowLabel({ trace, view, rows, causes, isDimmed }, row) {
     step.node !== undefined && el("span", { class: "who" }, trace.names[step.node]),
     el(
       "span",
-      { class: isTraffic(step) || step.is === "start" ? "trigger" : "upset" },
+      { class: classes(upset ? "upset" : "trigger", stressed && isOwnNews(step) && "stressed") },
       lines.length > 0 ? brief : whole,
     ),
     lines.length > 0 &&

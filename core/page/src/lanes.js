@@ -5,7 +5,7 @@
 import { classes, svg } from "./dom.js";
 
 /** Lanes narrower than this have no room for words. */
-export const WORDY = 64;
+export const WORDY = 54;
 
 /** @type {Partial<Record<Step["is"], string>>} Paths around the origin. */
 const SHAPES = {

@@ -111,7 +111,10 @@ function beliefMatrix(trace, index, nodes) {
   );
   return [
     el("h3", {}, "What each node (row) believes of each other (column)"),
-    table(classes("beliefs", !wordy && "dense"), [el("tr", {}, corner, heads), ...rows]),
+    table(classes("beliefs", !wordy && "letters", nodes.length > MOST_NODES / 2 && "dense"), [
+      el("tr", {}, corner, heads),
+      ...rows,
+    ]),
     !wordy && el("p", { class: "note" }, "By first letter: ", words),
   ];
 }

@@ -155,10 +155,15 @@ export class Trace {
     }
   }
 
-  /** Of the packets that a link loses in a row for one reason, only the first is news. */
+  /**
+   * Only the first is news of the packets that a link loses in a row for one reason, and of the
+   * reports that a node repeats.
+   */
   #findRoutine() {
     /** @type {Map<number, string | null>} */
     const lastFates = new Map();
+    /** @type {Map<number | undefined, string>} */
+    const lastReports = new Map();
     return this.steps.map((step, index) => {
       let newLoss = false;
       for (const [to, , lost] of step.sends ?? []) {
@@ -166,7 +171,10 @@ export class Trace {
         newLoss ||= lost !== null && lost !== lastFates.get(link);
         lastFates.set(link, lost);
       }
-      const news = newLoss || step.events || step.update || this.violationsAt.has(index);
+      const report = step.events?.join("\n");
+      const newReport = report !== undefined && report !== lastReports.get(step.node);
+      if (newReport) lastReports.set(step.node, report);
+      const news = newLoss || newReport || step.update || this.violationsAt.has(index);
       return isTraffic(step) && !news;
     });
   }

@@ -102,7 +102,6 @@ export class Viewer {
     this.toolbar.update();
     this.overview.slider.valueAsNumber = trace.number(view.step);
     diagram.reveal();
-    diagram.draw();
     // A link that was followed by keyboard may be about to go, and the focus must not go with it.
     const focused = this.#panel.contains(document.activeElement);
     patch(this.#panel, stepPanel(trace, view, this.causes));

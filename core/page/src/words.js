@@ -1,5 +1,6 @@
 // Steps in words, so that no mark needs a legend.
 
+/** @import { Step } from "./types.js" */
 /** @import { Trace } from "./trace.js" */
 import { isTraffic, kindOf } from "./trace.js";
 
@@ -67,6 +68,14 @@ export function changesOf(trace, index) {
   };
 }
 
+/**
+ * Whether a step's text says what it changed, as a logged change of view does.
+ * @param {Step} step
+ */
+export function isOwnNews({ is, events, update }) {
+  return is === "local" && !events && update?.beliefs !== undefined;
+}
+
 /** The most lines in a row. */
 const MOST_LINES = 3;
 
@@ -76,8 +85,10 @@ const MOST_LINES = 3;
  * @param {number} index
  */
 export function newsLines(trace, index) {
-  const { events, update } = trace.steps[index];
-  const told = events?.length ?? (update?.beliefs?.length || 1) * Number(update !== undefined);
+  const step = trace.steps[index];
+  const { events, update } = step;
+  const changes = update && !isOwnNews(step) ? update.beliefs?.length || 1 : 0;
+  const told = events?.length ?? changes;
   return Math.max(1, Math.min(MOST_LINES, told + Math.sign(trace.lost[index])));
 }
 
@@ -90,8 +101,8 @@ export function news(trace, index) {
   const step = trace.steps[index];
   const { events, update, sends = [] } = step;
   const { phase, beliefs } = changesOf(trace, index);
-  const lines = [...(events ?? beliefs)];
-  if (lines.length === 0 && isTraffic(step) && update) {
+  const lines = isOwnNews(step) ? [] : [...(events ?? beliefs)];
+  if (lines.length + beliefs.length === 0 && isTraffic(step) && update) {
     const fields = (update.fields ?? []).map(([name, value]) => `${name}: ${value || "none"}`);
     lines.push((phase.length > 0 ? phase : fields).join("; "));
   }

@@ -100,6 +100,12 @@ test("of the packets that a link loses in a row, only the first is news", () => 
   assert.deepEqual(news(trace, 2), ["lost: hi to node 2 (cut)"]);
 });
 
+test("a report that a node repeats is routine", () => {
+  const report = (node, event) => ({ is: "timer", text: "tick", node, events: [event] });
+  const steps = [report(0, "a"), report(1, "a"), report(0, "a"), report(0, "b")];
+  assert.deepEqual(traceOf(steps).routine, [false, false, true, false]);
+});
+
 test("a lane shows a late start, a pause and a crash", () => {
   const kinds = ["start", "pause", "resume", "crash", "start"];
   const { look } = traceOf(kinds.map((is) => ({ is, text: is, node: 0 }))).nodes[0];

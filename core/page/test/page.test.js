@@ -171,6 +171,26 @@ test("lost packets, partitions and crashes are marked and named", async () => {
   });
 });
 
+test("SWIM logs open at the record that breaks a rule", () => {
+  const logs = ["--protocol", "swim", "--wait-ms", "0", "fixtures/swim/early-death"];
+  return visit(browser, makePage(1, "validate-trace", ...logs), async (page) => {
+    assert.match(await text(page, ".failure-box"), /justified-death/);
+    assert.match(await text(page, ".source pre"), /"dead"/);
+    assert((await texts(page, ".beliefs td")).some((belief) => belief.startsWith("Suspect")));
+  });
+});
+
+test("in a large cluster, the current step's lane is in sight", () => {
+  const url = simulate(0, "--scenario", "lossy-crash", "--nodes", "70", "--seed", "1");
+  return visit(browser, `${url}#step=66`, async (page) => {
+    const node = /\d+/.exec(await text(page, ".headline b"))[0];
+    assert(node > 50);
+    const head = await page.locator(`.heads [title="node ${node}"]`).boundingBox();
+    assert(head.x + head.width < (await page.locator(".pan").boundingBox()).width);
+    assert.match(await text(page, ".panel .note"), /32 of 70 nodes/);
+  });
+});
+
 test("names that hold markup stay text", async () => {
   const names = [`</script><img src=x onerror="alert('a')">`, "<!--<script>&amp;\"'__proto__"];
   await visit(
