@@ -135,6 +135,7 @@ impl Subject for SimulatedSwim {
                 sends: settings.sends(members),
                 packet_size: settings.packet_size,
                 update_size: UPDATE,
+                least_update_size: UPDATE,
             }),
             ..Bounds::new(settings.period, settings.timeout, min_suspicion)
         }

@@ -55,7 +55,7 @@ impl Completeness {
         findings: &mut Findings,
     ) {
         let gone = delta.old.is_some() && self.gone.contains_key(&delta.member);
-        if gone || delta.joins_or_parts() {
+        if gone || delta.old.is_none() || delta.joins_or_parts() {
             self.changed_at[node] = world.now();
         }
         if gone && delta.joins_or_parts() && !delta.was(State::Dead) {
@@ -75,7 +75,7 @@ impl Completeness {
     ) -> Liveness {
         let mut liveness = Liveness::Settled;
         for (&member, &(gone_at, _)) in &self.gone {
-            for (node, observer) in scene.running(world) {
+            for (node, observer) in scene.running(world).filter(|&(node, _)| !scene.rests(node)) {
                 let Some(record) = observer.record(member).filter(|held| held.is_live()) else {
                     continue;
                 };

@@ -62,7 +62,11 @@ impl Convergence {
             return Liveness::Settled;
         }
         let overdue = world.now() > drained + bound * EXTENSION;
-        let suspects = || scene.running(world).any(|(_, view)| view.count(State::Suspect) > 0);
+        let suspects = || {
+            scene
+                .running(world)
+                .any(|(node, view)| view.count(State::Suspect) > 0 && !scene.rests(node))
+        };
         self.converged = agreed() || !suspects() && disagreements(scene, world).next().is_none();
         self.slow |= world.now() > drained + bound;
         if self.converged {
@@ -122,7 +126,8 @@ fn components<S: Subject>(scene: &Scene<S>, world: &World) -> Vec<NodeId> {
         let held = observer.view().filter(|(_, record)| heals || record.is_live());
         let peers = held.filter_map(|(member, _)| scene.host(member, world));
         // One that does not heal turns to its seeds only while it is alone.
-        let retries = scene.bounds.retries_seeds && (heals || size(observer) == 1);
+        let retries = scene.bounds.retries_seeds
+            && (heals && !S::HABITS.seeds_only_when_alone || size(observer) == 1);
         let tries = retries || scene.largest[node] == 1;
         let seeds = scene.running(world).map(|(seed, _)| seed);
         let seeds = seeds.take_while(|&seed| tries && seed < scene.bounds.seeds);
@@ -147,6 +152,7 @@ fn disagreements<'a, S: Subject>(
             .filter(|(.., held)| held.is_none_or(|held| held.state != State::Alive));
         let ghosts = observer
             .view()
+            .filter(|_| !scene.rests(node))
             .filter(|&(member, held)| held.is_live() && scene.host(member, world).is_none())
             .map(|(member, held)| (node, member, Some(held)));
         missed.chain(ghosts).collect::<Vec<_>>()

@@ -114,8 +114,7 @@ impl Gossip {
         }
         let piggybacks = !matches!(packet.kind, Kind::Pull | Kind::State | Kind::Other);
         if piggybacks && (self.owed > 0 || !packet.updates.is_empty()) {
-            let room = packet.size + declared.update_size <= declared.packet_size;
-            self.piggybacked(turn, packet, room, findings);
+            self.piggybacked(turn, packet, findings);
         }
     }
 
@@ -124,7 +123,6 @@ impl Gossip {
         &mut self,
         turn: &Turn<'_, S>,
         packet: &Packet<'_, S::Identity>,
-        room: bool,
         findings: &mut Findings,
     ) {
         findings.exercise(GOSSIP);
@@ -147,7 +145,7 @@ impl Gossip {
             }
         }
         if self.owed > 0 && steady {
-            self.check_left_out(turn, room, findings);
+            self.check_left_out(turn, packet.size, findings);
         }
         let least = self.quota(turn, 0, turn.before.sizes.0);
         let most = self.quota(turn, 1, turn.scene.largest[turn.node]);
@@ -164,18 +162,19 @@ impl Gossip {
 
     /// Judges a packet that leaves out an update that is owed.
     #[inline(never)]
-    fn check_left_out<S: Subject>(&self, turn: &Turn<'_, S>, room: bool, findings: &mut Findings) {
+    fn check_left_out<S: Subject>(&self, turn: &Turn<'_, S>, size: usize, findings: &mut Findings) {
+        let Some(declared) = &turn.scene.bounds.gossip else { return };
         let freshest = self.owed_by_sends.iter().position(|&owed| owed > 0).unwrap_or(0);
-        let staler = self
-            .carried
-            .iter()
-            .find(|&&(member, tally)| tally.sends() > freshest && !may_be_confirmed(turn, member));
-        if !room && staler.is_none() {
+        let mut stalers = self.carried.iter().filter(|&&(member, tally)| {
+            tally.sends() > freshest && !may_be_confirmed(turn, member)
+        });
+        let fits = |freed| size + declared.update_size <= declared.packet_size + freed;
+        if !fits(stalers.clone().count() * declared.least_update_size) {
             return findings.count("full-packet");
         }
         let left_out = |tally: &Tally| tally.is_owed() && tally.sends() == freshest;
         let member = Member::at(self.tallies.iter().position(left_out).unwrap_or(0));
-        let instead = match staler.filter(|_| !room) {
+        let instead = match stalers.next().filter(|_| !fits(0)) {
             Some(&(other, tally)) => {
                 let other = turn.scene.spec.identity(other);
                 format!(

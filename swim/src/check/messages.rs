@@ -1,7 +1,7 @@
 //! Shows one node's packets to the properties that read them.
 
 use stepwell_core::sim::{Findings, Step};
-use stepwell_core::{Cluster, Input, NodeId, Time};
+use stepwell_core::{Cluster, Input, Model, NodeId, Time};
 
 use super::gossip::Gossip;
 use super::lifeguard::Lifeguard;
@@ -69,7 +69,10 @@ impl Messages {
             },
         };
 
-        if !deltas.is_empty() || observer.incarnation().unwrap_or(0) != before.incarnation {
+        if !deltas.is_empty()
+            || turn.ended
+            || observer.incarnation().unwrap_or(0) != before.incarnation
+        {
             self.gossip.changed(turn);
             if S::EXPOSES.lifeguard {
                 self.lifeguard.changed(turn, findings);
@@ -163,6 +166,22 @@ impl Messages {
             self.lifeguard.poll(scene, at, findings);
         }
     }
+}
+
+/// Whether a step handed a node a packet that it had to act on, and left it its identity.
+pub(super) fn heeds<S: Subject>(
+    scene: &Scene<S>,
+    step: &Step<'_, Cluster<S>>,
+    before: Before,
+    deltas: &[Delta],
+) -> bool {
+    let (Input::Receive { message, .. }, Some(observer)) =
+        (&step.action.input, scene.spec.observe(step.action.node))
+    else {
+        return false;
+    };
+    let heeded = |packet| !may_ignore(scene, observer, before, deltas, &packet);
+    observer.member() == before.member && S::decode(message).map_or(!S::EXPOSES.messages, heeded)
 }
 
 #[inline]

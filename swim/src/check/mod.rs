@@ -83,6 +83,12 @@ impl<S: Subject> Checks<S> {
             let before = Before { sizes, ..before.unwrap_or_else(|| Before::of(observer)) };
             messages.step(&self.scene, step, before, (subject, observer), &self.deltas, findings);
         }
+        if let Some(before) = before.filter(|_| self.scene.rests(node))
+            && messages::heeds(&self.scene, step, before, &self.deltas)
+        {
+            (self.scene.unheard[node], self.scene.awake_since[node]) = (false, step.action.now);
+            self.completeness.woke(node, step.world);
+        }
     }
 
     /// Takes the changes found through the specification and the properties on views. Returns the
@@ -134,6 +140,7 @@ impl<S: Subject> Checks<S> {
             Change::Start { member, .. } => {
                 self.convergence.started(&self.scene, member);
                 self.completeness.started(member);
+                self.scene.unheard[node] = false;
                 if let Some(messages) = messages {
                     *messages = Messages::default();
                 }
@@ -144,6 +151,7 @@ impl<S: Subject> Checks<S> {
                 }
                 self.completeness.started(member);
                 self.accuracy.disturb();
+                self.scene.unheard[node] = true;
                 if let Some(messages) = messages {
                     messages.renew();
                 }
@@ -186,7 +194,12 @@ impl<S: Subject> Checks<S> {
                 }
             }
             Some(State::Alive) if delta.was(State::Dead) => findings.count("revival"),
-            None if delta.was(State::Dead) => findings.count("tombstone-expired"),
+            None if delta.was(State::Dead)
+                && !(S::HABITS.takes_over_addresses
+                    && self.scene.spec.is_superseded(delta.member)) =>
+            {
+                findings.count("tombstone-expired")
+            }
             _ => {}
         }
     }
@@ -239,9 +252,15 @@ impl<S: Subject> Checker<Cluster<S>> for Checks<S> {
         // Most steps change no view, and leave only their packets to read.
         if let (Some(observer), Some(subject)) =
             (self.scene.spec.observe(node), step.model.last(node))
+            && !self.scene.rests(node)
             && Feed::is_routine(step, subject, observer, &self.scene.spec)
         {
-            if let Some(messages) = self.messages.get_mut(node) {
+            // A timer that sends nothing leaves only the health to check.
+            let silent =
+                step.effects.sends.is_empty() && matches!(step.action.input, Input::Timer(_));
+            if let Some(messages) =
+                self.messages.get_mut(node).filter(|_| S::EXPOSES.lifeguard || !silent)
+            {
                 let after = (subject, observer);
                 messages.step(&self.scene, step, Before::of(observer), after, &[], findings);
             }

@@ -32,7 +32,7 @@ struct Probe {
     /// The incarnation at which the ping accused the target.
     accused_at: Option<Incarnation>,
     acked: bool,
-    /// Whether the target was found Dead meanwhile, so that nothing more is owed.
+    /// Whether nothing more is owed, as when the target was found Dead meanwhile.
     moot: bool,
     /// The fewest members that were Alive meanwhile, the target aside.
     helpers: u32,
@@ -62,7 +62,8 @@ impl Prober {
     ) -> Option<Ending> {
         let mut ending = None;
         for delta in turn.deltas {
-            if is_target::<S>(delta.old) != is_target::<S>(delta.new) {
+            // Even a stranger's tombstone takes a place in a list, and may move the others.
+            if delta.old.is_none() || is_target::<S>(delta.old) != is_target::<S>(delta.new) {
                 self.rotation.restart();
             }
             if delta.is(State::Alive) {
@@ -106,14 +107,22 @@ impl Prober {
         let probe = self.probe.as_mut().filter(|probe| !probe.acked)?;
         match *kind {
             Kind::Ack { seq } if seq == probe.seq => {
+                let direct = turn.scene.spec.address(probe.target) == Some(from);
+                let maybe_stale = S::HABITS.reuses_numbers && turn.observer.has_lived();
+                if maybe_stale && !direct && probe.asked.iter().all(|asked| asked.0 != from as u16)
+                {
+                    // It can tell that this one is stale, but need not.
+                    probe.moot = true;
+                    return None;
+                }
                 probe.acked = true;
-                if turn.scene.spec.address(probe.target) != Some(from) {
+                if !direct {
                     findings.count("indirect-ack");
                 } else {
                     if !probe.asked.is_empty() {
                         findings.count("late-ack");
                     }
-                    if let Some(at) = probe.accused_at {
+                    if let Some(at) = probe.accused_at.filter(|_| !maybe_stale) {
                         refutation::acked(turn, probe.target, at, findings);
                     }
                 }
@@ -268,7 +277,7 @@ impl Prober {
         (node, now): (NodeId, Time),
         findings: &mut Findings,
     ) {
-        let Some((since, period)) = self.owed else { return };
+        let Some((since, period)) = self.owed.filter(|_| !scene.rests(node)) else { return };
         let since = since.max(scene.awake_since[node]);
         if now > since + period + scene.slack * 2 {
             findings.fail(PROBE, &[node], || {

@@ -20,6 +20,8 @@ pub(super) struct Scene<S: Subject> {
     pub(super) slack: Time,
     /// When each node last started or resumed, on its own clock.
     pub(super) awake_since: Vec<Time>,
+    /// Whether each node has heard nothing since it renewed its identity.
+    pub(super) unheard: Vec<bool>,
     /// The most members that each node has held in this life, itself included.
     pub(super) largest: Vec<u32>,
     settings: S::Settings,
@@ -35,6 +37,7 @@ impl<S: Subject> Scene<S> {
             bounds,
             slack: bounds.slack + ROUNDING,
             awake_since: vec![Time::ZERO; nodes],
+            unheard: vec![false; nodes],
             largest: vec![1; nodes],
             settings: settings.clone(),
             sized: Cell::new((2, bounds)),
@@ -52,6 +55,12 @@ impl<S: Subject> Scene<S> {
     /// The longest period.
     pub(super) fn longest_period(&self) -> Time {
         self.bounds.period * self.bounds.max_health.into()
+    }
+
+    /// Whether a node's habits excuse it from probing for now.
+    #[inline]
+    pub(super) fn rests(&self, node: NodeId) -> bool {
+        S::HABITS.rests_after_renewal && self.unheard[node]
     }
 
     /// The nodes that are neither down nor paused.

@@ -7,10 +7,18 @@ use serde::{Deserialize, Serialize};
 use stepwell_core::Rng;
 use stepwell_core::sim::BadSetting;
 
-use crate::{Bounds, Gossip};
+use crate::{Bounds, Gossip, Habits};
 
-/// The most bytes that postcard takes for a member: its address, generation, incarnation and state.
-const UPDATE: usize = 3 + 5 + 3 + 1;
+pub(super) const HABITS: Habits = Habits {
+    dead_is_final: true,
+    takes_over_addresses: true,
+    rests_after_renewal: true,
+    ignores_the_dead: true,
+    ignores_unknown_deaths: false,
+    reuses_numbers: true,
+    seeds_only_when_alone: true,
+    ..Habits::DEFAULT
+};
 
 /// Departures from foca's LAN profile, `Config::new_lan`. The default has none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,7 +74,13 @@ impl Settings {
             tombstone_lifetime: config.remove_down_after.map(Into::into),
             repair_interval: repair.map(|repair| repair.frequency.into()),
             heals_partitions: self.healing,
-            gossip: Some(Gossip { sends, packet_size: self.packet_size, update_size: UPDATE }),
+            // A member is four varints: its address, generation, incarnation and state.
+            gossip: Some(Gossip {
+                sends,
+                packet_size: self.packet_size,
+                update_size: 3 + 5 + 3 + 1,
+                least_update_size: 4,
+            }),
             ..Bounds::new(config.probe_period, config.probe_rtt, config.suspect_to_down_after)
         }
     }

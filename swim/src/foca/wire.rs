@@ -2,11 +2,12 @@
 
 use std::fmt;
 
-use foca::{Codec, Header, Member, Message, PostcardCodec};
+use foca::{Codec, Header, Message, PostcardCodec};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use stepwell_core::NodeId;
 
+use super::view::record;
 use crate::{Kind, Packet, Record, State, Update};
 
 /// A member. At one address, foca lets the later generation displace the earlier.
@@ -50,15 +51,6 @@ impl fmt::Debug for Id {
     }
 }
 
-pub(super) fn record(member: &Member<Id>) -> Record {
-    let state = match member.state() {
-        foca::State::Alive => State::Alive,
-        foca::State::Suspect => State::Suspect,
-        foca::State::Down => State::Dead,
-    };
-    Record::new(state, member.incarnation().into())
-}
-
 /// The bytes that foca sent, and what they say, which is decoded once for sender and recipient.
 #[derive(Clone)]
 pub struct Datagram {
@@ -81,23 +73,38 @@ impl Datagram {
         Self { bytes: SmallVec::from_slice(bytes), header, updates }
     }
 
+    #[inline]
+    fn sender(&self) -> Update<Id> {
+        Update::new(self.header.src, Record::new(State::Alive, self.header.src_incarnation.into()))
+    }
+
+    /// What it says of members.
+    #[inline]
+    pub(super) fn news(&self) -> impl Iterator<Item = Update<Id>> {
+        std::iter::once(self.sender()).chain(self.updates.iter().copied())
+    }
+
+    #[inline(always)]
     pub(super) fn packet(&self) -> Packet<'_, Id> {
-        let Header { src, src_incarnation, dst, ref message } = self.header;
-        // A helper pings under the prober's number, which only the prober's address makes unique.
-        let on_behalf = |of: Id, number: u8| (u64::from(of.node) + 1) << 8 | u64::from(number);
+        let Header { src, dst, ref message, .. } = self.header;
+        // A probe's number is one byte, and its helpers use it too. Its two ends make it unique.
+        let seq = |prober: Id, target: Id, number: u8| {
+            u64::from(prober.node) << 24 | u64::from(target.node) << 8 | u64::from(number)
+        };
         let kind = match *message {
-            Message::Ping(number) => Kind::Ping { seq: number.into(), target: dst },
-            Message::Ack(number) | Message::ForwardedAck { probe_number: number, .. } => {
-                Kind::Ack { seq: number.into() }
-            }
+            Message::Ping(number) => Kind::Ping { seq: seq(src, dst, number), target: dst },
+            Message::Ack(number) => Kind::Ack { seq: seq(dst, src, number) },
             Message::PingReq { target, probe_number } => {
-                Kind::PingReq { seq: probe_number.into(), target }
+                Kind::PingReq { seq: seq(src, target, probe_number), target }
             }
             Message::IndirectPing { origin, probe_number } => {
-                Kind::Ping { seq: on_behalf(origin, probe_number), target: dst }
+                Kind::Ping { seq: seq(origin, dst, probe_number), target: dst }
             }
-            Message::IndirectAck { target, probe_number } => {
-                Kind::Ack { seq: on_behalf(target, probe_number) }
+            Message::IndirectAck { target: prober, probe_number } => {
+                Kind::Ack { seq: seq(prober, src, probe_number) }
+            }
+            Message::ForwardedAck { origin: target, probe_number } => {
+                Kind::Ack { seq: seq(dst, target, probe_number) }
             }
             Message::Gossip => Kind::Gossip,
             Message::Feed => Kind::State,
@@ -106,7 +113,7 @@ impl Datagram {
         };
         Packet {
             kind,
-            sender: Some(Update::new(src, Record::new(State::Alive, src_incarnation.into()))),
+            sender: Some(self.sender()),
             recipient: (*message != Message::Announce).then_some(dst),
             accusation: (*message == Message::TurnUndead)
                 .then_some(Update::new(dst, Record::new(State::Dead, 0))),

@@ -126,6 +126,12 @@ impl Observer {
         self.incarnation
     }
 
+    /// Whether its identity had an earlier life.
+    #[inline]
+    pub(crate) fn has_lived(&self) -> bool {
+        self.earlier.is_some()
+    }
+
     /// Whether it has begun to leave.
     #[inline]
     pub fn is_leaving(&self) -> bool {

@@ -34,6 +34,9 @@ pub struct Habits {
     pub fresh_identity: bool,
     /// A newer identity at an address displaces the record of an older one, or makes it Dead.
     pub takes_over_addresses: bool,
+    /// Once it has renewed its identity, it may do nothing until it is handed a packet that it has
+    /// to heed. Its bounds count from then.
+    pub rests_after_renewal: bool,
     /// It can leave gracefully.
     pub leaves: bool,
     /// Suspects are probed like other members.
@@ -42,6 +45,11 @@ pub struct Habits {
     pub ignores_the_dead: bool,
     /// It keeps no tombstone for a member that it did not know.
     pub ignores_unknown_deaths: bool,
+    /// Each life numbers its probes from the start, so after a restart under the same identity an
+    /// ack may answer a probe of an earlier life.
+    pub reuses_numbers: bool,
+    /// It turns to its seeds only while it is alone, even if it heals partitions.
+    pub seeds_only_when_alone: bool,
     /// Something repairs missed news, in at least some settings. If not, `convergence` is excluded.
     pub repairs: bool,
 }
@@ -52,10 +60,13 @@ impl Habits {
         dead_is_final: false,
         fresh_identity: false,
         takes_over_addresses: false,
+        rests_after_renewal: false,
         leaves: true,
         probes_suspects: true,
         ignores_the_dead: false,
         ignores_unknown_deaths: true,
+        reuses_numbers: false,
+        seeds_only_when_alone: false,
         repairs: true,
     };
 }
@@ -114,6 +125,8 @@ pub struct Gossip {
     pub packet_size: usize,
     /// The most bytes in an update. A packet with this much room left could have held one more.
     pub update_size: usize,
+    /// The fewest. Where sizes vary, a staler update may fill a gap that a fresher does not fit.
+    pub least_update_size: usize,
 }
 
 impl Bounds {

@@ -1,0 +1,92 @@
+//! foca as a subject: it fails for its confirmed bugs, and for nothing else.
+#![cfg(feature = "foca")]
+
+mod alone;
+
+use std::path::Path;
+
+use stepwell_core::sim::{Document, Protocol, Replay, Report, Seeds, Simulator, Sweep};
+use stepwell_swim::{Membership, foca::Foca};
+
+const FOCA: Membership<Foca> = Membership::new();
+
+fn sweep(scenario: Document, seeds: u64) -> Report {
+    let all = Sweep::new(Seeds::new(0, seeds).unwrap());
+    FOCA.sweep(&Sweep { scenario, keep_going: true, shrink: false, ..all }).unwrap().report
+}
+
+fn script(nodes: usize, settings: &str, faults: &str) -> Report {
+    let text = format!(
+        "nodes = {nodes}\nlatency = {{ min = '10ms', max = '10ms' }}\n\
+         settings = {{ {settings} }}\nfaults = [{faults}]"
+    );
+    sweep(Document::new("script", text), 1)
+}
+
+fn failed(report: &Report) -> Vec<&str> {
+    report.failures.iter().map(|failure| failure.property.as_str()).collect()
+}
+
+#[test]
+fn each_kept_repro_shows_its_bug() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../fixtures/foca");
+    let bugs = [
+        ("refuted-yet-down", "justified-death", "no node has held it Dead"),
+        ("timer-lost-on-renewal", "convergence", "(live) Suspect"),
+        ("foreign-forwarded-ack", "probe", "with no ack, so it should suspect it"),
+    ];
+    assert_eq!(folder.read_dir().unwrap().count(), bugs.len());
+    for (name, property, words) in bugs {
+        let repro = Document::read(&folder.join(format!("{name}.toml"))).unwrap();
+        let report = FOCA.replay(&repro, &Replay::default()).unwrap().report;
+        let failure = report.failures.iter().find(|failure| failure.property == property);
+        assert!(failure.is_some_and(|failure| failure.message.contains(words)), "{name}");
+    }
+}
+
+#[test]
+fn a_swarm_exercises_all_but_lifeguard_and_finds_only_the_common_bugs() {
+    let report = sweep(Document::swarm(), 60);
+    for failure in &report.failures {
+        let known = ["no node has held it Dead", "(live) Suspect"];
+        assert!(known.iter().any(|words| failure.message.contains(words)), "{failure:?}");
+    }
+    assert!(failed(&report).contains(&"justified-death"));
+    for (name, coverage) in &report.properties {
+        assert_eq!(coverage.exercised.seeds == 0, name == "lifeguard", "{name}");
+    }
+}
+
+/// The benchmark's peers deliver 746 packets a seed.
+#[test]
+fn the_benchmark_does_the_work_of_its_peers() {
+    let report = sweep(Document::scenario(&FOCA.declare(), "lossy-crash").unwrap(), 20);
+    assert!((710..780).contains(&(report.packets / 20)), "{}", report.packets);
+    assert_eq!(report.counters["crash-detected"], 20);
+}
+
+#[test]
+fn two_nodes_that_renew_at_once_rest_until_their_hosts_announce_them() {
+    let report = script(2, "", "{ kind = 'burst', at = '900ms', for = '600ms' }");
+    assert_eq!((failed(&report), report.counters["renewal"]), (vec!["justified-death"], 2));
+    assert_eq!(report.properties["convergence"].exercised.seeds, 1);
+}
+
+#[test]
+fn a_refutation_shows_even_with_no_member_left_to_tell() {
+    let faults = "{ kind = 'absent', nodes = [2] }, { kind = 'burst', at = '900ms', for = '1.3s' }, \
+                  { kind = 'leave', at = '2.4s', nodes = [0] }";
+    let report = script(3, "periodic_gossip = false", faults);
+    assert_eq!((failed(&report), report.counters["refuted"]), (vec![], 1));
+}
+
+#[test]
+fn a_seed_that_all_have_forgotten_is_not_expected_back() {
+    let faults = "{ kind = 'restart', at = '700ms', for = '1s', nodes = [0] }, \
+                  { kind = 'restart', at = '0s', for = '1s', nodes = [2] }, \
+                  { kind = 'deaf', at = '1s', for = '2s', nodes = [0] }, \
+                  { kind = 'restart', at = '2s', for = '1ms', nodes = [1] }";
+    let report = script(3, "", faults);
+    assert_eq!(failed(&report), [""; 0]);
+    assert_eq!(report.properties["convergence"].exercised.seeds, 1);
+}
