@@ -55,12 +55,14 @@ function spread(times) {
   return `${at(0.5)} (${at(0.95)})`;
 }
 
-/** The processor time of the page's main thread so far, which other work on the machine spares. */
-async function cpuTime(page) {
+/** Starts a clock of the main thread's processor time, which other work on the machine spares. */
+async function startCpuClock(page) {
   const session = await page.context().newCDPSession(page);
-  await session.send("Performance.enable");
-  const { metrics } = await session.send("Performance.getMetrics");
-  return metrics.find(({ name }) => name === "ThreadTime").value * 1000;
+  await session.send("Performance.enable", { timeDomain: "threadTicks" });
+  return async () => {
+    const { metrics } = await session.send("Performance.getMetrics");
+    return metrics.find(({ name }) => name === "ThreadTime").value * 1000;
+  };
 }
 
 const browser = await launch();
@@ -74,16 +76,17 @@ for (const [name, make] of Object.entries(pages)) {
   while (openings.length < OPENINGS) {
     openings.push(await visit(browser, url, (page) => page.evaluate(opened)));
   }
-  await visit(browser, url, async (page) => {
+  const measure = async (page, cpuTime) => {
     await page.evaluate(opened);
-    const openCpu = await cpuTime(page);
+    const openCpu = await cpuTime();
     const keys = await page.evaluate(timeMoves, { key: "K", moves: MOVES });
-    const stepCpu = ((await cpuTime(page)) - openCpu) / MOVES;
+    const stepCpu = ((await cpuTime()) - openCpu) / MOVES;
     const jumps = await page.evaluate(timeMoves, { moves: MOVES });
     const steps = await page.getByRole("slider").evaluate(({ min, max }) => max - min + 1);
     const megabytes = (statSync(new URL(url)).size / 1e6).toFixed(1);
     const times = [...[openings, keys, jumps].map(spread), ...[openCpu, stepCpu].map(Math.round)];
     console.log(`| ${[name, steps, megabytes, ...times].join(" | ")} |`);
-  });
+  };
+  await visit(browser, url, measure, { prepare: startCpuClock });
 }
 await browser.close();

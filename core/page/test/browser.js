@@ -30,7 +30,7 @@ export function launch() {
 }
 
 /** Opens `url` for `use`, and fails if the page logs anything, throws or makes a request. */
-export async function visit(browser, url, use, options = {}) {
+export async function visit(browser, url, use, { prepare, ...options } = {}) {
   const viewport = { width: 1400, height: 900 };
   const page = await browser.newPage({ viewport, offline: true, ...options });
   page.setDefaultTimeout(20_000);
@@ -41,8 +41,9 @@ export async function visit(browser, url, use, options = {}) {
     if (request.url() !== url.split("#")[0]) problems.push(`request: ${request.url()}`);
   });
   try {
+    const prepared = await prepare?.(page);
     await page.goto(url);
-    return await use(page);
+    return await use(page, prepared);
   } finally {
     await page.close();
     assert.deepEqual(problems, []);
