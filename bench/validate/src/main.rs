@@ -4,6 +4,8 @@
 //!
 //! Further arguments pick the rows whose names contain them. `--keep DIR` leaves the logs there.
 
+#![expect(clippy::disallowed_methods, reason = "a benchmark measures the wall clock")]
+
 mod baseline;
 mod generate;
 
