@@ -3,11 +3,17 @@
 use serde::Serialize;
 
 pub use crate::recorder::Recorder;
-use crate::{NodeId, Time};
+use crate::{Input, Networked, NodeId, Time};
 
 /// The most steps that a [`Run`] keeps. A longer run keeps those around its first violation, or
 /// else its last ones.
 pub const MAX_STEPS: usize = 100_000;
+
+/// How many steps to keep of a run of `nodes`. Describing a node takes time in proportion to the
+/// cluster, so large ones keep fewer.
+pub(crate) fn steps_to_keep(nodes: usize) -> usize {
+    MAX_STEPS.min(4_000_000 / nodes.max(1))
+}
 
 /// What happened in one run, in an order in which causes precede their effects.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -59,6 +65,35 @@ pub struct Step {
     pub source: Vec<SourceLine>,
     /// What the model expected, beside what was recorded.
     pub comparisons: Vec<Comparison>,
+}
+
+impl Step {
+    /// An action of a model of messages in words, with its effects if it was taken.
+    pub fn of<M: Networked>(action: &M::Action, effects: Option<&M::Effects>) -> Self {
+        let mut step = Self::default();
+        (step.kind, step.text) = match &action.input {
+            Input::Receive { from, message } => {
+                step.from = Some(*from);
+                (StepKind::Receive, M::label(message))
+            }
+            Input::Timer(timer) => match format!("{timer:?}") {
+                unit if unit == "()" => (StepKind::Timer, "tick".to_owned()),
+                text => (StepKind::Timer, text),
+            },
+            Input::Start { new_identity: false } => (StepKind::Start, "start".into()),
+            Input::Start { .. } => (StepKind::Start, "start under a new identity".into()),
+            Input::Crash => (StepKind::Crash, "crash".into()),
+            Input::Leave => (StepKind::Leave, "leave".into()),
+            Input::Pause => (StepKind::Pause, "pause".into()),
+            Input::Resume => (StepKind::Resume, "resume".into()),
+        };
+        if let Some(effects) = effects {
+            let sent = |(to, message): &_| Sent { to: *to, text: M::label(message), lost: None };
+            step.sends = effects.sends.iter().map(sent).collect();
+            step.events = effects.events.iter().map(|event| format!("{event:?}")).collect();
+        }
+        step
+    }
 }
 
 /// What sort of action a step was.

@@ -29,7 +29,7 @@ pub use problem::{Citation, Mark, Problem, Standing};
 pub use recording::Recording;
 pub use replayer::{Obstacle, Replayed, Stop, replay};
 pub use report::{Diagnostic, Location, Report, Verdict};
-pub use script::{Script, Turn, networked_step};
+pub use script::{Script, Turn};
 pub use sequence::check_sequence;
 pub use sequenced::{InSequence, Sequenced};
 pub use trace::{Judgement, MAX_NODES, Refusal, Trace, parse};

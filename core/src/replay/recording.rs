@@ -5,12 +5,9 @@ use std::ops::Range;
 
 use super::{Check, Problem, Script, Turn};
 use crate::logs::{Place, Reader};
-use crate::run::{MAX_STEPS, Recorder, Run, SourceLine, Step, Violation};
+use crate::run::{Recorder, Run, SourceLine, Step, Violation};
 use crate::text::printable;
 use crate::{Model, NodeId};
-
-/// Describing a node takes time in proportion to the cluster, so large ones keep fewer steps.
-const MAX_NODE_STEPS: usize = 4_000_000;
 
 type Action<S> = <<S as Script>::Model as Model>::Action;
 type Effects<S> = <<S as Script>::Model as Model>::Effects;
@@ -47,7 +44,7 @@ impl Recording {
     /// One for the same replay again, which logs its steps and may `keep` those that matter.
     pub(super) fn again(&self, keep: bool) -> Self {
         // One step is left for a turn that waits.
-        let length = (MAX_STEPS - 1).min(MAX_NODE_STEPS / self.names.len().max(1));
+        let length = crate::run::steps_to_keep(self.names.len()) - 1;
         let first = self.failed.unwrap_or(self.steps).saturating_sub(length);
         let kept = Kept { window: first..first + length, ..Kept::default() };
         Self { kept: keep.then_some(kept), logged: true, ..Self::default() }

@@ -2,8 +2,8 @@
 
 use super::Check;
 use crate::logs::Place;
-use crate::run::{Sent, State, Step, StepKind};
-use crate::{Input, Model, Networked, NodeId};
+use crate::run::{State, Step};
+use crate::{Model, NodeId};
 
 /// The `index`th action of `node`, from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,7 +49,7 @@ pub trait Script {
 
     /// A turn in words, for reports and the page. Without `effects`, its events may say what
     /// the record claims. The replayer adds the node, state, source and comparisons. For a model of messages, see
-    /// [`networked_step`].
+    /// [`Step::of`].
     fn describe(&self, turn: Turn, action: &Action<Self>, effects: Option<&Effects<Self>>) -> Step;
 
     /// A node's state, for the page.
@@ -73,31 +73,4 @@ pub trait Script {
     fn releases(&self, _effects: &Effects<Self>) -> bool {
         true
     }
-}
-
-/// [`Script::describe`] for a [`Networked`] model, such as a [`Cluster`](crate::Cluster).
-pub fn networked_step<M: Networked>(action: &M::Action, effects: Option<&M::Effects>) -> Step {
-    let mut step = Step::default();
-    (step.kind, step.text) = match &action.input {
-        Input::Receive { from, message } => {
-            step.from = Some(*from);
-            (StepKind::Receive, M::label(message))
-        }
-        Input::Timer(timer) => match format!("{timer:?}") {
-            unit if unit == "()" => (StepKind::Timer, "tick".to_owned()),
-            text => (StepKind::Timer, text),
-        },
-        Input::Start { new_identity: false } => (StepKind::Start, "start".into()),
-        Input::Start { .. } => (StepKind::Start, "start under a new identity".into()),
-        Input::Crash => (StepKind::Crash, "crash".into()),
-        Input::Leave => (StepKind::Leave, "leave".into()),
-        Input::Pause => (StepKind::Pause, "pause".into()),
-        Input::Resume => (StepKind::Resume, "resume".into()),
-    };
-    if let Some(effects) = effects {
-        let sent = |(to, message): &_| Sent { to: *to, text: M::label(message), lost: None };
-        step.sends = effects.sends.iter().map(sent).collect();
-        step.events = effects.events.iter().map(|event| format!("{event:?}")).collect();
-    }
-    step
 }

@@ -79,7 +79,7 @@ pub trait Sequenced: DeserializeOwned + Debug {
     fn compare(&self, model: &Self::Model, effects: &Effects<Self>, check: &mut Check);
 
     /// Its action in words, for reports and the page. For a model of messages, use
-    /// [`networked_step`](super::networked_step), which gives the page its arrows.
+    /// [`Step::of`], which gives the page its arrows.
     fn describe(&self, _effects: Option<&Effects<Self>>) -> Step {
         Step { text: format!("{self:?}"), ..Step::default() }
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use stepwell_core::logs::Format;
-use stepwell_core::replay::{Check, Sequenced, networked_step};
+use stepwell_core::replay::{Check, Sequenced};
 use stepwell_core::sim::{Logger, Logs, Step};
 use stepwell_core::{
     Action, Cluster, Input, Model, Networked, NodeId, Repeating, State, Time, run,
@@ -48,7 +48,7 @@ impl Sequenced for Record {
     }
 
     fn describe(&self, effects: Option<&Effects>) -> run::Step {
-        networked_step::<Logged>(&self.action(), effects)
+        run::Step::of::<Logged>(&self.action(), effects)
     }
 
     fn state(model: &Logged, node: NodeId) -> State {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use stepwell_core::logs::Place;
-use stepwell_core::replay::{Check, Script, Turn, networked_step};
+use stepwell_core::replay::{Check, Script, Turn};
 use stepwell_core::run::Step;
 use stepwell_core::text::count;
 use stepwell_core::{
@@ -182,7 +182,7 @@ impl Script for RecoveryScript<'_> {
         action: &Action<Message, Timer>,
         outputs: Option<&Outputs>,
     ) -> Step {
-        let mut step = networked_step::<RecoveryCluster>(action, outputs);
+        let mut step = Step::of::<RecoveryCluster>(action, outputs);
         if let Input::Timer(_) = action.input {
             step.text.make_ascii_lowercase();
         }

@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use crate::replay::networked_step;
-use crate::run::{self, MAX_STEPS, Recorder, Run, State, Violation};
+use crate::run::{self, Recorder, Run, State, Violation};
 use crate::sim::engine::network::Fate;
 use crate::sim::engine::panics;
 use crate::sim::observer::capture::Capture;
@@ -13,8 +12,6 @@ use crate::{Networked, NodeId, Time};
 
 /// Beyond this many nodes, a matrix of beliefs is too large to read, and to keep for each step.
 const MAX_BELIEVERS: usize = 128;
-/// Describing a node takes time in proportion to the cluster, so large ones keep fewer steps.
-const MAX_NODE_STEPS: usize = 4_000_000;
 
 /// Records the run that gave `outcome`, around the violation of `property` or else its end.
 pub(crate) fn record<P: Protocol>(
@@ -27,7 +24,7 @@ pub(crate) fn record<P: Protocol>(
     let violation = property.and_then(|property| outcome.violation(property));
     let end =
         violation.and_then(|violation| violation.step).map_or(outcome.steps, |at| at as u32 + 1);
-    let length = MAX_STEPS.min(MAX_NODE_STEPS / plan.nodes) as u32;
+    let length = run::steps_to_keep(plan.nodes) as u32;
     let first = end.saturating_sub(length);
     let mut recording = Recording {
         nodes: plan.nodes,
@@ -113,14 +110,14 @@ impl<M: Networked> Observer<M> for Recording {
         if !self.begin(number, model) {
             return;
         }
-        let step = networked_step::<M>(action, None);
+        let step = run::Step::of::<M>(action, None);
         let cause = step.from.map(|_| origin.step as usize);
         self.current = Some(run::Step { time: Some(now), node: Some(action.node), cause, ..step });
     }
 
     fn stepped(&mut self, Step { action, effects, model, .. }: &Step<'_, M>) {
         if let Some(step) = self.current.take() {
-            let run::Step { sends, events, .. } = networked_step::<M>(action, Some(effects));
+            let run::Step { sends, events, .. } = run::Step::of::<M>(action, Some(effects));
             let state = Some(self.describe(*model, action.node));
             self.current = Some(run::Step { sends, events, state, ..step });
         }
