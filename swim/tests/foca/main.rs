@@ -33,6 +33,7 @@ fn each_kept_repro_shows_its_bug() {
     let bugs = [
         ("refuted-yet-down", "justified-death", "no node has held it Dead"),
         ("timer-lost-on-renewal", "convergence", "(live) Suspect"),
+        ("heard-suspicion", "convergence", "(live) Suspect"),
         ("foreign-forwarded-ack", "probe", "with no ack, so it should suspect it"),
     ];
     assert_eq!(folder.read_dir().unwrap().count(), bugs.len());
