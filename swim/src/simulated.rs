@@ -91,15 +91,24 @@ impl Node for SimulatedSwim {
             .field("identity", format!("{:?}", swim.identity()))
             .field("incarnation", swim.incarnation())
             .field("health", swim.health());
-        // An address has one cell, which shows its latest identity.
+        // An address has one cell, which shows its latest identity and any older one still live.
         let mut view: Vec<_> = swim.view().collect();
         view.sort_unstable_by_key(|(member, _)| (member.address, !member.generation));
-        view.dedup_by_key(|(member, _)| member.address);
-        let belief = |(member, record): (Identity<u16>, Record)| match member.generation {
-            0 => (member.address.into(), record.to_string()),
-            _ => (member.address.into(), format!("{record} as {member:?}")),
-        };
-        state.beliefs = view.into_iter().map(belief).collect();
+        for (member, record) in view {
+            match state.beliefs.last_mut().filter(|(node, _)| *node == usize::from(member.address))
+            {
+                Some((_, cell)) if record.is_live() => {
+                    *cell += &format!("; {record} as {member:?}")
+                }
+                Some(_) => {}
+                None if member.generation == 0 => {
+                    state.beliefs.push((member.address.into(), record.to_string()))
+                }
+                None => {
+                    state.beliefs.push((member.address.into(), format!("{record} as {member:?}")))
+                }
+            }
+        }
         state
     }
 

@@ -73,7 +73,7 @@ impl<S: Subject> Checks<S> {
         let before = earlier.map(Before::of);
         self.deltas.clear();
         self.feed.step(step, &mut self.scene.spec, &mut self.changes);
-        let sizes = self.apply((node, step.action.now), step.world, findings);
+        let sizes = self.apply((node, step.action.now), Some(input), step.world, findings);
         if !matches!(input, Input::Receive { .. } | Input::Timer(_)) || step.effects.stopped {
             self.disturb(step);
         }
@@ -96,6 +96,7 @@ impl<S: Subject> Checks<S> {
     fn apply(
         &mut self,
         (node, now): (NodeId, Time),
+        input: Option<&Input<S::Message, S::Timer>>,
         world: &World,
         findings: &mut Findings,
     ) -> (u32, u32) {
@@ -104,7 +105,14 @@ impl<S: Subject> Checks<S> {
         for index in 0..self.changes.len() {
             let (change, mut old) = (self.changes[index], None);
             let action = Action { node, now, change };
-            if let Enabled::No(why) | Enabled::NotYet(why) = self.scene.spec.enabled(&action) {
+            let spec = &self.scene.spec;
+            let broken = match spec.enabled(&action) {
+                Enabled::No(why) | Enabled::NotYet(why) => Some(why),
+                Enabled::Yes => input
+                    .and_then(|input| Feed::cause::<S>(node, input, change, spec))
+                    .and_then(|cause| spec.contradiction(&action, cause)),
+            };
+            if let Some(why) = broken {
                 let mut nodes = vec![node];
                 if let Change::Hold(member, _) | Change::Forget(member) = change {
                     nodes.extend(self.scene.spec.address(member));
@@ -222,7 +230,7 @@ impl<S: Subject> Checks<S> {
             self.scene.fail(findings, HYGIENE, (node, member), |who| {
                 format!("has {held} of {who:?} in its view, but its events add up to {reported}")
             });
-            self.apply((node, world.clock(node)), world, findings);
+            self.apply((node, world.clock(node)), None, world, findings);
         }
     }
 

@@ -3,7 +3,7 @@
 use stepwell_core::sim::Step;
 use stepwell_core::{Cluster, Input, Model, NodeId, Time};
 
-use super::{Change, Declared, Observer, Specification};
+use super::{Cause, Change, Declared, Observer, Specification};
 use crate::{Record, State, Subject};
 
 /// Finds what each step of a subject changed.
@@ -86,6 +86,31 @@ impl Feed {
             let member = spec.intern(&identity, S::address(&identity));
             changes
                 .push(record.map_or(Change::Forget(member), |record| Change::Hold(member, record)));
+        }
+    }
+
+    /// What made a node make a change that `spec` has yet to take, where its input shows that.
+    #[inline]
+    pub(crate) fn cause<S: Subject>(
+        node: NodeId,
+        input: &Input<S::Message, S::Timer>,
+        change: Change,
+        spec: &Specification<S::Identity>,
+    ) -> Option<Cause> {
+        match (change, input) {
+            (Change::Raise(_), Input::Receive { message, .. }) => {
+                let observer = spec.observe(node)?;
+                let (own, packet) = (spec.identity(observer.member), S::decode(message)?);
+                let about = packet.news().filter(|update| update.member == *own);
+                // An accusation, or a record of an earlier life.
+                let provoking = about.filter(|update| {
+                    update.state != State::Alive || Some(update.incarnation) > observer.incarnation
+                });
+                provoking.map(|update| update.incarnation).max().map(Cause::Heard)
+            }
+            // Other subjects may keep a packet until their next tick.
+            (Change::Hold(..), Input::Timer(_)) if S::EXPOSES.messages => Some(Cause::Timer),
+            _ => None,
         }
     }
 

@@ -4,8 +4,8 @@ use stepwell_core::sim::{self, Logs, Step, World};
 use stepwell_core::{Cluster, Input, Model, Time};
 
 use super::Writer;
-use crate::spec::{Action, Cause, Change, Feed, Specification};
-use crate::{Incarnation, State, Subject};
+use crate::Subject;
+use crate::spec::{Action, Change, Feed, Specification};
 
 /// Gives each address one file, with all its lives.
 pub(crate) struct Logger<S: Subject> {
@@ -41,14 +41,7 @@ impl<S: Subject> Logger<S> {
             _ => None,
         };
         for &change in &self.changes {
-            let cause = match (change, input) {
-                (Change::Raise(_), Input::Receive { message, .. }) => {
-                    self.heard(node, message).map(Cause::Heard)
-                }
-                // Other subjects may keep a packet until their next tick.
-                (Change::Hold(..), Input::Timer(_)) if S::EXPOSES.messages => Some(Cause::Timer),
-                _ => None,
-            };
+            let cause = Feed::cause::<S>(node, input, change, &self.spec);
             self.spec.step(&Action { node, now, change }, &mut None);
             let address = &mut self.addresses[node];
             if let Change::Start { .. } = change {
@@ -61,18 +54,6 @@ impl<S: Subject> Logger<S> {
             }
         }
         self.changes.clear();
-    }
-
-    /// The highest incarnation at which a message accuses its recipient, or shows it an earlier
-    /// life.
-    fn heard(&self, node: usize, message: &S::Message) -> Option<Incarnation> {
-        let observer = self.spec.observe(node)?;
-        let (own, packet) = (self.spec.identity(observer.member()), S::decode(message)?);
-        let about = packet.news().filter(|update| update.member == *own);
-        let provoking = about.filter(|update| {
-            update.state != State::Alive || Some(update.incarnation) > observer.incarnation()
-        });
-        provoking.map(|update| update.incarnation).max()
     }
 }
 

@@ -11,7 +11,7 @@ fn each_planted_bug_fails_the_property_that_names_it() {
     for (bug, property, words) in [
         ("stale-dead", "monotonic-view", "a record never falls"),
         ("weak-refutation", "refutation", "should exceed that"),
-        ("repeat-refutation", "justified-incarnation", "no node has accused it"),
+        ("repeat-refutation", "justified-incarnation", "raises its incarnation"),
         ("stale-suspicion-timer", "justified-death", "after suspecting it for"),
         ("accuser-only-timer", "lifeguard", "has suspected"),
         ("late-ack-ignored", "probe", "was handed the ack"),
