@@ -9,12 +9,15 @@ use stepwell_swim::{Body, Event, Identity, Membership, Message, Settings, State,
 
 const LATENCY: Time = Time::millis(5);
 
+/// A node, and the packet that it gets, or none for a tick.
+type Input = (u16, Option<Message<u16>>);
+
 /// Nodes on a network that loses nothing, with a record of all that they did.
 struct Cluster {
     nodes: Vec<Swim<u16>>,
     rng: Rng,
     /// Packets and ticks, by time and then by order.
-    agenda: BTreeMap<(Time, usize), (u16, Option<Message<u16>>)>,
+    agenda: BTreeMap<(Time, usize), Input>,
     scheduled: usize,
     deadlines: Vec<Time>,
     /// When a packet gets past a node, if it is there at a given time.

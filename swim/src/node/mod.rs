@@ -152,8 +152,11 @@ impl<A: Address> Swim<A> {
             self.begin_probe(now, rng);
             #[cfg(feature = "bugs")]
             plant!(self.settings, DoubleTick, {
-                (0..self.extra_periods).for_each(|_| self.begin_probe(now, rng));
-                self.extra_periods = self.extra_periods.saturating_mul(2).min(1 << 20) + 1;
+                // With nobody to probe, the extra periods would only burn time.
+                if self.probe.is_some() {
+                    (0..self.extra_periods).for_each(|_| self.begin_probe(now, rng));
+                    self.extra_periods = self.extra_periods.saturating_mul(2).min(1 << 20) + 1;
+                }
             });
             self.repair(now, rng);
         }
