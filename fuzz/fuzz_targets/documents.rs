@@ -29,7 +29,8 @@ impl Node for Terse {
 
 fuzz_target!(|text: &str| {
     let document = Document::new("fuzzed", text);
-    if let Ok(scenario) = Scenario::new(&Membership::<SimulatedSwim>::new(), document.clone(), None) {
+    if let Ok(scenario) = Scenario::new(&Membership::<SimulatedSwim>::new(), document.clone(), None)
+    {
         (0..4).for_each(|seed| assert!(scenario.plan(seed).nodes > 0));
     }
     // It has the name of the tutorial's protocol, whose repro is then a valid input.

@@ -2,6 +2,7 @@
 
 mod docs;
 mod simulate;
+mod stored;
 mod swim_node;
 mod usage;
 

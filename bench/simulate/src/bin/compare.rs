@@ -19,7 +19,11 @@ use wait4::Wait4;
 
 /// Each contender runs this many times, in turn with the others, and keeps its best rate.
 const ROUNDS: usize = 3;
-const MILLIS: u64 = 1_500;
+
+/// Long enough for a few seeds. Stepwell also runs a failed seed again, to tell its story.
+fn millis(contender: Contender, nodes: usize) -> u64 {
+    if nodes == 256 && contender == Stepwell("foca") { 8_000 } else { 1_500 }
+}
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -78,7 +82,7 @@ fn race<const N: usize>(
     let mut best = [Measured { seconds: 1.0, ..Measured::default() }; N];
     for _ in 0..ROUNDS {
         for (best, (contender, nodes)) in best.iter_mut().zip(entries) {
-            let measured = run(stepwell, contender, nodes, MILLIS)?;
+            let measured = run(stepwell, contender, nodes, millis(contender, nodes))?;
             if measured.seeds() > best.seeds() {
                 *best = measured;
             }

@@ -1,5 +1,6 @@
 //! Tells a failed run in a few lines.
 
+use crate::Time;
 use crate::run::{Run, Step, StepKind, Violation};
 use crate::sim::Plan;
 use crate::sim::plan::settings;
@@ -28,12 +29,12 @@ pub(crate) fn tell<S: settings::Settings>(plan: &Plan<S>, run: &Run) -> Vec<Stri
         lines.push(format!("  {:>10}  and {} more", "", plan.faults.len() - FAULTS));
     }
     let Some(violation) = run.violations.first() else { return lines };
-    let chosen = choose(run, violation);
+    let chosen = choose(run, violation, plan.latency.max);
     if !chosen.is_empty() {
         let all = run.omitted_before as usize + violation.step.map_or(0, |last| last + 1);
         lines.push(format!("Steps that led to it ({} of {all}):", chosen.len()));
     }
-    chosen.into_iter().for_each(|index| narrate(&run.steps[index], &mut lines));
+    chosen.into_iter().for_each(|index| narrate(run, index, plan.latency.max, &mut lines));
     let time = violation.time.unwrap_or_default();
     lines.push(format!("At {time}, {} failed:", violation.property));
     lines.extend(violation.message.lines().map(|line| format!("  {line}")));
@@ -42,7 +43,7 @@ pub(crate) fn tell<S: settings::Settings>(plan: &Plan<S>, run: &Run) -> Vec<Stri
 
 /// The steps worth telling, in order: the latest in the violation's causal past at which something
 /// happened, and those that the faults account for.
-fn choose(run: &Run, violation: &Violation) -> Vec<usize> {
+fn choose(run: &Run, violation: &Violation, latency: Time) -> Vec<usize> {
     let Some(last) = violation.step else { return vec![] };
     let steps = &run.steps[..=last];
     // A liveness property fails at a deadline, which the last step has nothing to do with.
@@ -74,14 +75,17 @@ fn choose(run: &Run, violation: &Violation) -> Vec<usize> {
 
     let faulty = |&index: &usize| match steps[index].kind {
         StepKind::Receive | StepKind::Timer | StepKind::Local => false,
-        StepKind::Start => steps[index].time != Some(crate::Time::ZERO),
+        StepKind::Start => steps[index].time != Some(Time::ZERO),
         _ => true,
     };
     past.extend((0..=last).rev().filter(faulty).take(FAULTS));
-    let loses = |&index: &usize| steps[index].sends.iter().any(|sent| sent.lost == Some("loss"));
-    let losses: Vec<_> = (0..=last).filter(loses).take(EFFECTS + 1).collect();
-    if losses.len() <= EFFECTS {
-        past.extend(losses);
+    let loses = |step: &Step| step.sends.iter().any(|sent| sent.lost == Some("loss"));
+    let is_late = |step: &Step| sent_late(run, step, latency).is_some();
+    for struck in [&loses as &dyn Fn(&Step) -> bool, &is_late] {
+        let few: Vec<_> = (0..=last).filter(|&at| struck(&steps[at])).take(EFFECTS + 1).collect();
+        if few.len() <= EFFECTS {
+            past.extend(few);
+        }
     }
     past.extend(culprit.then_some(last));
     past.sort_unstable();
@@ -89,12 +93,20 @@ fn choose(run: &Run, violation: &Violation) -> Vec<usize> {
     past
 }
 
-fn narrate(step: &Step, lines: &mut Vec<String>) {
+/// When the message of this step was sent, if it took longer than `latency`.
+fn sent_late(run: &Run, step: &Step, latency: Time) -> Option<Time> {
+    let sent = run.steps[step.cause?].time?;
+    (step.time? - sent > latency).then_some(sent)
+}
+
+fn narrate(run: &Run, index: usize, latency: Time, lines: &mut Vec<String>) {
+    let step = &run.steps[index];
     let text = &step.text;
     let what = match (step.node, &step.kind, step.from) {
         (None, ..) => text.clone(),
         (Some(node), StepKind::Receive, Some(from)) => {
-            format!("node {node} gets from {from}: {text}")
+            let late = sent_late(run, step, latency).map(|sent| format!(", sent at {sent}"));
+            format!("node {node} gets from {from}{}: {text}", late.unwrap_or_default())
         }
         (Some(node), StepKind::Timer, _) => format!("node {node} timer: {text}"),
         (Some(node), ..) => format!("node {node}: {text}"),

@@ -1,0 +1,50 @@
+//! Files that users stored with a release open in this one.
+
+use std::fs;
+
+use stepwell_core::sim::Protocol;
+
+use crate::{Finished, Sandbox, root};
+
+fn run(arguments: &str) -> Finished {
+    Sandbox::new().command(arguments).current_dir(root().join("fixtures")).output().unwrap().into()
+}
+
+#[test]
+fn each_planted_bug_has_a_repro_that_fails_with_it_and_passes_without() {
+    let swim = <stepwell_swim::Membership>::new().declare();
+    let recovery = stepwell_recovery::Recovery.declare();
+    assert!(swim.bugs.len() >= 14 && recovery.bugs.len() >= 4);
+    for declared in [swim, recovery] {
+        for bug in declared.bugs {
+            let replay = format!("replay repros/{}-{bug}.toml --format json", declared.protocol);
+            let (with, without) = (run(&replay), run(&format!("{replay} --no-bug")));
+            let report = with.json();
+            let failures = report["failures"].as_array().unwrap();
+            assert!(failures.iter().any(|each| each["property"] == report["replay"]["property"]));
+            assert_eq!((with.status, &report["job"]["bug"], without.status), (1, &bug.into(), 0));
+        }
+    }
+}
+
+#[test]
+fn a_scenario_of_format_1_fires_each_fault_that_it_names() {
+    let report = run("simulate --scenario formats/scenario-1.toml --seed 0 --format json").json();
+    assert_eq!(report["verdict"], "pass");
+    for (kind, fired) in report["faults"].as_object().unwrap() {
+        assert_eq!(fired["seeds"], 1, "{kind}");
+    }
+}
+
+#[test]
+fn a_repro_of_format_1_fails_as_it_did() {
+    let report = run("replay formats/repro-1.toml --format json").json();
+    assert_eq!(report["failures"][0]["property"], report["replay"]["property"]);
+}
+
+#[test]
+fn a_report_of_format_1_opens_whole() {
+    let stored = fs::read_to_string(root().join("fixtures/formats/report-1.json")).unwrap();
+    let stored: serde_json::Value = serde_json::from_str(&stored).unwrap();
+    assert_eq!(run("merge formats/report-1.json --format json").json(), stored);
+}
