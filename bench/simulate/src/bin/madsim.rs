@@ -13,6 +13,7 @@ fn address(node: usize) -> SocketAddr {
     (Ipv4Addr::from_bits(0x0a00_0001 + node as u32), 7946).into()
 }
 
+#[expect(clippy::disallowed_methods, reason = "madsim makes this clock the simulated one")]
 async fn host(node: usize, nodes: usize, seed: u64, shared: Arc<Mutex<Option<Member>>>) {
     let endpoint = Endpoint::bind(address(node)).await.expect("the address is free");
     let (start, mut task) = (Instant::now(), Task::default());
