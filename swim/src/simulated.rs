@@ -229,7 +229,6 @@ impl Subject for SimulatedSwim {
             state_exchange: vary(1, &[0, 0, 1]) == 1,
             exchange_interval: Time::secs(vary(30, &[5, 10])),
             reconnect_interval: Time::secs(vary(10, &[2, 5])),
-
             tombstone_lifetime: Time::secs(vary(3_600, &[20, 40])),
             seeds: (vary(1, &[2, 2, 3]) as usize).min(nodes),
             // A live seed heals most splits by itself.

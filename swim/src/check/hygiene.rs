@@ -46,7 +46,10 @@ impl Hygiene {
         for (node, subject) in model.nodes().filter(|(_, subject)| subject.backlog() > each) {
             findings.fail(HYGIENE, &[node], || {
                 let backlog = subject.backlog();
-                format!("node {node} has {backlog} entries queued in a quiet cluster; at most {each} are expected")
+                format!(
+                    "node {node} has {backlog} entries queued in a quiet cluster; at most {each} \
+                     are expected"
+                )
             });
         }
     }
@@ -74,7 +77,8 @@ impl Hygiene {
         if self.contacts > most {
             findings.fail(HYGIENE, &[], || {
                 format!(
-                    "a quiet cluster began {} pulls and reconnections in {lasted}; at most {most} are expected",
+                    "a quiet cluster began {} pulls and reconnections in {lasted}; at most {most} \
+                     are expected",
                     self.contacts
                 )
             });
@@ -99,7 +103,9 @@ pub(super) fn tombstones<S: Subject>(
         let kept = world.clock(node) - since.max(scene.awake_since[node]);
         if kept > limit && observer.record(member).is_some_and(|record| !record.is_live()) {
             scene.fail(findings, HYGIENE, (node, member), |who| {
-                format!("has kept the tombstone of {who:?} for {kept}; it should expire after {lifetime}")
+                format!(
+                    "has kept the tombstone of {who:?} for {kept}; it should expire after {lifetime}"
+                )
             });
         }
     }

@@ -194,10 +194,11 @@ fn may_ignore<S: Subject>(
 ) -> bool {
     let from_the_dead = || {
         let sender = packet.sender.as_ref().map(|sender| scene.find(&sender.member));
+        // A sender whose record changed was heard, even if what it said was that it leaves.
         let is_live = |sender| {
-            sender == before.member || observer.record(sender).is_some_and(Record::is_live)
-// It was heard, even if what it said was that it leaves.
-|| deltas.iter().any(|delta| delta.member == sender)
+            sender == before.member
+                || observer.record(sender).is_some_and(Record::is_live)
+                || deltas.iter().any(|delta| delta.member == sender)
         };
         sender.is_some_and(|sender| !sender.is_some_and(is_live))
     };

@@ -148,7 +148,6 @@ impl<A: Address> Swim<A> {
         if self.next_period <= now {
             self.end_probe(now);
             self.expire_tombstones(now);
-
             self.begin_probe(now, rng);
             #[cfg(feature = "bugs")]
             plant!(self.settings, DoubleTick, {

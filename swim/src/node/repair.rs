@@ -75,7 +75,6 @@ impl<A: Address> Swim<A> {
         }
         if self.repair.reconnect_at <= now {
             self.repair.reconnect_at = now + self.settings.reconnect_interval;
-
             self.reconnect();
             // Superseded gossip would otherwise pile up behind a steady flow of fresher news.
             self.prune_gossip();

@@ -44,7 +44,9 @@ impl<I: Clone + Ord> Identities<I> {
 
     #[inline]
     pub(super) fn find(&self, identity: &I, address: Option<NodeId>) -> Option<Member> {
-        let first = |&address: &NodeId| matches!(self.identities.get(address), Some(Some(first)) if first == identity);
+        let first = |&address: &NodeId| {
+            self.identities.get(address).is_some_and(|first| first.as_ref() == Some(identity))
+        };
         address.filter(first).map(Member::at).or_else(|| self.search(identity))
     }
 
