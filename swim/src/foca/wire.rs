@@ -52,11 +52,12 @@ impl fmt::Debug for Id {
 }
 
 /// The bytes that foca sent, and what they say, which is decoded once for sender and recipient.
+/// It is kept small, since each step moves it.
 #[derive(Clone)]
 pub struct Datagram {
-    pub(super) bytes: SmallVec<[u8; 32]>,
+    pub(super) bytes: SmallVec<[u8; 16]>,
     pub(super) header: Header<Id>,
-    updates: Vec<Update<Id>>,
+    updates: Box<[Update<Id>]>,
 }
 
 impl Datagram {
@@ -117,7 +118,7 @@ impl Datagram {
             recipient: (*message != Message::Announce).then_some(dst),
             accusation: (*message == Message::TurnUndead)
                 .then_some(Update::new(dst, Record::new(State::Dead, 0))),
-            updates: (&self.updates).into(),
+            updates: self.updates[..].into(),
             size: self.bytes.len(),
         }
     }
