@@ -87,6 +87,23 @@ fn a_pipe_that_stays_open_is_judged_at_the_deadline_with_a_warning() {
 }
 
 #[test]
+fn a_stuck_node_that_retries_for_ever_into_a_pipe_does_not_put_off_the_deadline() {
+    let mut child = Folder::new().start("validate-trace --format json --wait-ms 1 -");
+    let mut input = child.stdin.take().unwrap();
+    let start = r#""kind":"start","expected_locations":["a"],"version":5"#;
+    let retry = r#""kind":"send","message":"gossip","target":"a","txid":"2.1","pre_version":5"#;
+    for sequence in 0.. {
+        let fields =
+            if sequence == 0 { start.to_owned() } else { format!(r#"{retry},"batch":{sequence}"#) };
+        if writeln!(input, r#"RDP_TRACE {{"node":"a","sequence":{sequence},{fields}}}"#).is_err() {
+            break;
+        }
+        sleep(Duration::from_millis(50));
+    }
+    finish(child).assert_fails("incomplete", "scenario");
+}
+
+#[test]
 fn a_restart_that_truncates_a_log_loses_no_record() {
     let [a, b, c] = sample("quorum");
     let (most, last) = all_but_last(&c);

@@ -5,23 +5,23 @@ use std::borrow::Cow;
 use memchr::{memchr, memchr_iter, memchr2_iter, memmem};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::Value;
 
 use super::MAX_NESTING;
 
-pub(super) const ESCAPE: u8 = 0x1b;
+const ESCAPE: u8 = 0x1b;
 /// How many opening braces of a line are tried as the start of a JSON line.
 const MAX_BRACES: usize = 8;
 
 /// Takes records out of lines.
 pub(super) struct Marker {
-    /// Without its space, since a colour code may come between the two.
+    /// Without its space.
     pub(super) word: memmem::Finder<'static>,
 }
 
 #[derive(Deserialize)]
-struct JsonLine<'a> {
-    #[serde(borrow, default)]
-    msg: Cow<'a, str>,
+struct JsonLine {
+    msg: Option<String>,
 }
 
 impl Marker {
@@ -43,11 +43,11 @@ impl Marker {
             return self.record(&uncoloured(line)).map(|record| record.into_owned().into());
         }
         let (marker, record) = self.split(line)?;
-        let Some(message) = message_around(line, marker) else {
-            return Some(record.into());
-        };
-        let message = uncoloured(message.as_bytes());
-        Some(self.split(&message)?.1.to_vec().into())
+        match self.message_around(line, marker) {
+            // A collector may have wrapped one JSON line in another.
+            Some(message) => Some(self.record(message.as_bytes())?.into_owned().into()),
+            None => Some(record.into()),
+        }
     }
 
     /// Where the first marker starts, and what follows it.
@@ -57,19 +57,35 @@ impl Marker {
             Some((at, rest.trim_ascii()))
         })
     }
+
+    /// The message of the JSON object that spans byte `at` of `line`, if one does. That is its
+    /// `msg` or, since loggers differ on that name, any string with a record if it has none.
+    fn message_around(&self, line: &[u8], at: usize) -> Option<String> {
+        memchr_iter(b'{', &line[..at]).take(MAX_BRACES).find_map(|start| {
+            let mut values = serde_json::Deserializer::from_slice(&line[start..]).into_iter();
+            let JsonLine { msg } = values.next()?.ok()?;
+            let end = start + values.byte_offset();
+            let other = || self.string_with_record(serde_json::from_slice(&line[start..end]).ok()?);
+            (end > at).then(|| msg.or_else(other).unwrap_or_default())
+        })
+    }
+
+    fn string_with_record(&self, value: Value) -> Option<String> {
+        match value {
+            Value::String(text) => {
+                self.split(&uncoloured(text.as_bytes()))?.1.starts_with(b"{").then_some(text)
+            }
+            Value::Array(values) => values.into_iter().find_map(|it| self.string_with_record(it)),
+            Value::Object(fields) => {
+                fields.into_values().find_map(|it| self.string_with_record(it))
+            }
+            _ => None,
+        }
+    }
 }
 
-/// The `msg` of the JSON object that spans byte `at` of `line`, if one does.
-fn message_around(line: &[u8], at: usize) -> Option<Cow<'_, str>> {
-    memchr_iter(b'{', &line[..at]).take(MAX_BRACES).find_map(|start| {
-        let mut values = serde_json::Deserializer::from_slice(&line[start..]).into_iter();
-        let JsonLine { msg } = values.next()?.ok()?;
-        (start + values.byte_offset() > at).then_some(msg)
-    })
-}
-
-/// `text` without its escape characters, and without the control sequences that they begin.
-fn uncoloured(text: &[u8]) -> Cow<'_, [u8]> {
+/// `text` without its escape characters and the control sequences that they begin. Its lines stay.
+pub(super) fn uncoloured(text: &[u8]) -> Cow<'_, [u8]> {
     if memchr(ESCAPE, text).is_none() {
         return text.into();
     }
@@ -78,9 +94,10 @@ fn uncoloured(text: &[u8]) -> Cow<'_, [u8]> {
     for piece in pieces {
         let end = match piece {
             [b'[', sequence @ ..] => {
-                sequence.iter().position(|byte| (b'@'..=b'~').contains(byte)).map(|at| at + 2)
+                let last = sequence.iter().position(|byte| !(b' '..=b'?').contains(byte));
+                last.filter(|&at| sequence[at].is_ascii_graphic()).map(|at| at + 2)
             }
-            [b'(', _, ..] => Some(2),
+            [b'(', last, ..] if last.is_ascii_graphic() => Some(2),
             _ => None,
         };
         if end.is_none() {

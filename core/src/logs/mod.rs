@@ -1,7 +1,7 @@
 //! Reads the records that nodes write among the other lines of their logs.
 //!
 //! A record is one JSON object after a marker, such as `RDP_TRACE `. It may stand in a text line
-//! or in the `msg` of a JSON line, behind any prefix, with colour codes, in UTF-8 or UTF-16.
+//! or in the message of a JSON line, behind any prefix, with colour codes, in UTF-8 or UTF-16.
 
 mod excerpts;
 mod line;

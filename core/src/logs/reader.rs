@@ -129,8 +129,12 @@ impl Reader {
         Ok(())
     }
 
-    /// Starts again on each truncated file that is still of use.
+    /// Starts again on each empty file, and on each truncated one that is still of use.
     fn follow_restarts(&mut self) -> Result<(), Error> {
+        // A decoder looks for a byte order mark only once, even if it finds no bytes at all.
+        for (number, scanner) in self.files.iter_mut().filter(|(_, it)| it.is_untouched()) {
+            *scanner = Scanner::new(Tail::new(self.logs[*number].found.path.clone()), &self.format);
+        }
         let ended = self.files.extract_if(.., |(number, _)| self.logs[*number].ended);
         for number in ended.map(|(number, _)| number).collect::<Vec<_>>() {
             let log = &mut self.logs[number];

@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Read};
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 use memchr::{memchr, memchr_iter, memmem, memrchr};
 
-use super::line::{self, ESCAPE, Marker};
+use super::line::{self, Marker};
 use super::{Entry, Format, MAX_NESTING, MAX_RECORD_BYTES};
 
 /// How much is read at a time: little at first, since most logs are short.
@@ -121,6 +121,11 @@ impl<R: Read> Scanner<R> {
         }
     }
 
+    /// Whether it has been given no text.
+    pub(super) fn is_untouched(&self) -> bool {
+        self.line == 1 && self.pending == 0
+    }
+
     /// The line that has begun a record and not finished it, if the last one has.
     pub(super) fn half_written(&self) -> Option<u64> {
         let begun = self.marker.record(&self.buffer[..self.pending]).is_some();
@@ -172,7 +177,7 @@ impl<R: Read> Scanner<R> {
 
     /// Scans whole lines. Those without a marker or an alarm are only counted.
     fn lines(&mut self, text: &[u8], batch: &mut Batch) -> Result<(), Halt> {
-        let coloured = memchr(ESCAPE, text).is_some();
+        let text = &*line::uncoloured(text);
         let mut alarm = self.find_alarm(text);
         let mut word = self.marker.word.find(text);
         let (first_line, given) = (self.line, self.given.take());
@@ -191,7 +196,7 @@ impl<R: Read> Scanner<R> {
                 self.sound(&text[at..end], batch);
                 alarm = self.find_alarm(&text[end..]).map(|at| end + at);
             } else {
-                let plain = self.marker.plain_record(line, hit - start).filter(|_| !coloured);
+                let plain = self.marker.plain_record(line, hit - start);
                 if let Some(record) = plain.map(Into::into).or_else(|| self.marker.record(line))
                     && !(self.line == first_line && given.as_deref() == Some(&record))
                 {
@@ -237,7 +242,7 @@ impl<R: Read> Scanner<R> {
         if std::mem::replace(&mut self.peeked, true) {
             return Ok(());
         }
-        let text = &self.buffer[..self.pending];
+        let text = &*line::uncoloured(&self.buffer[..self.pending]);
         if let Some(at) = self.find_alarm(text) {
             self.sound(&text[at..], batch);
         } else if let Some(record) = self.marker.record(text).filter(|_| self.given.is_none())

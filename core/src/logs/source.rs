@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, SyncSender};
 use std::thread;
+use std::time::Duration;
 
 use super::Format;
 use super::scanner::{Batch, Halt, Scanner};
@@ -76,7 +77,7 @@ pub(super) fn read_stream(
             false => File::open(path).map(|file| Box::new(file) as _),
         };
         let mut scanner = match opened {
-            Ok(source) => Scanner::new(source, &format),
+            Ok(source) => Scanner::new(Blocking(source), &format),
             Err(error) => {
                 let halt = Some((Halt::Failed(error), None));
                 return sender.send(Reading { log, batch: Batch::default(), halt }).ok();
@@ -87,12 +88,26 @@ pub(super) fn read_stream(
             match reading.halt {
                 None if reading.batch.is_empty() => continue,
                 None => {}
-                // The pipe was handed over in non-blocking mode.
-                Some((Halt::Drained, _)) => thread::sleep(std::time::Duration::from_millis(1)),
                 Some(_) => return sender.send(reading).ok(),
             }
             sender.send(reading).ok()?;
         }
     };
     thread::Builder::new().spawn(scan).map(drop).map_err(Error::io("a new thread"))
+}
+
+/// Waits for a pipe even if it was handed over in non-blocking mode.
+struct Blocking<R>(R);
+
+impl<R: Read> Read for Blocking<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            match self.0.read(buffer) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    thread::sleep(Duration::from_millis(1));
+                }
+                other => return other,
+            }
+        }
+    }
 }

@@ -69,6 +69,10 @@ const DRESSES: &[&str] = &[
     r#"  { "msg" : "said TOY {\"a\":\"é\"}\n" , "z" : {"msg": 1} }"#,
     r#"node-1 | {x} {"note":"TOY no","msg":"\u001b[1mTOY {\"a\":\"é\"}\u001b[0m"}"#,
     "\x1b[33mweb |\x1b[0m {\"msg\":\"TOY {\\\"a\\\":\\\"é\\\"}\"}\x1b[0m",
+    "\x1b[01;31mTO\x1b[mY {\"a\":\"é\"}",
+    r#"{"MESSAGE":"TOY {\"a\":\"é\"}","ABOUT":"TOY no"}"#,
+    r#"{"level":"INFO","fields":{"message":"TOY {\"a\":\"é\"}"}}"#,
+    r#"{"log":"{\"msg\":\"TOY {\\\"a\\\":\\\"é\\\"}\"}\n","stream":"stdout"}"#,
 ];
 
 #[test]
@@ -109,6 +113,14 @@ fn stray_bytes_matter_only_inside_a_record() {
 fn an_alarm_counts_anywhere_in_a_line() {
     let found = scan("TOY {} cannot trace 1\nTOY {}\nx cannot trace 2");
     assert_eq!(found, ["1 Alarm(\"cannot trace 1\")", "2 {}", "3 Alarm(\"cannot trace 2\")"]);
+}
+
+#[test]
+fn colour_codes_hide_no_alarm_and_a_broken_one_takes_no_line_with_it() {
+    for end in ["", "\n"] {
+        assert_eq!(scan(format!("cannot \x1b[1mtrace{end}")), ["1 Alarm(\"cannot trace\")"]);
+    }
+    assert_eq!(scan("\x1b[1\nTOY 1\n\x1b(\nTOY 2\n"), ["2 1", "4 2"]);
 }
 
 #[test]
@@ -210,6 +222,15 @@ fn a_growing_file_gives_only_what_is_new() {
     assert_eq!(log.append(":2}"), ["0:2 {\"a\":2}"]);
     assert_eq!(log.append("\nTOY 3\n"), ["0:3 3"]);
     assert!(log.poll().is_empty() && log.reader.remarks().is_empty());
+}
+
+#[test]
+fn a_file_that_is_empty_at_first_may_turn_out_to_be_utf_16() {
+    let mut log = Followed::new(FORMAT);
+    assert!(log.append("").is_empty() && log.poll().is_empty());
+    let bytes = "\u{feff}TOY 1\n".encode_utf16().flat_map(u16::to_le_bytes);
+    fs::write(&log.path, Vec::from_iter(bytes)).unwrap();
+    assert_eq!(log.poll(), ["0:1 1"]);
 }
 
 #[test]

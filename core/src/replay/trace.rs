@@ -66,6 +66,9 @@ fn explain(record: &str, error: &serde_json::Error) -> Refusal {
     let field = || fields(record).into_iter().find(|(_, span)| span.contains(&byte));
     let (mark, why) = match error.classify() {
         Category::Eof => (Mark::Byte(byte), "the JSON is cut short".to_owned()),
+        Category::Syntax if record.starts_with("{\\\"") => {
+            (Mark::Byte(byte), "its quotes are escaped, but its line is not whole JSON".to_owned())
+        }
         Category::Syntax | Category::Io => (Mark::Byte(byte), format!("bad JSON: {why}")),
         Category::Data if why.starts_with("missing field") => (Mark::Record, why),
         Category::Data => match field() {

@@ -84,6 +84,8 @@ impl Validation {
         let started = now();
         let (mut judgement, mut judged) = (Judgement::default(), 0);
         let (mut grew, mut next_judgement) = (started, started);
+        // How long the logs have been silent since the deadline, in all.
+        let mut silence = Duration::ZERO;
         loop {
             // Taken before reading, so that the last look comes after the deadline.
             let (late, quiet) = (now() - started >= self.wait, now() - grew >= QUIET);
@@ -99,9 +101,13 @@ impl Validation {
             let quiet = quiet && progress.records == known;
             if progress.records > known {
                 grew = now();
+            } else if late {
+                silence += POLL;
             }
             // A pipe has an end, and a pass on less than all of it could be wrong.
-            let patient = self.wait.is_zero() || !late || !quiet;
+            // But a stuck node retries for ever, so a run that lacks something gets less patience.
+            let stuck = silence >= QUIET && judgement.problem.is_some();
+            let patient = self.wait.is_zero() || !late || !(quiet || stuck);
             let flowing = progress.reader.has_open_pipe() && patient;
             // A pipe's writer is held up meanwhile, so judging gets a fixed share of the time.
             if progress.records > judged && (!flowing || now() >= next_judgement) {

@@ -108,7 +108,8 @@ impl<'a> RecoveryScript<'a> {
             check.field_with("open_kind", opening, record.open_kind, show);
         }
         if restart || record.restart {
-            check.field("restart", restart, record.restart);
+            let show = |restart| if restart { "true" } else { ABSENT }.to_owned();
+            check.field_with("restart", restart, record.restart, show);
         }
     }
 }
