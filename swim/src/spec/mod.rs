@@ -266,6 +266,10 @@ impl<I: Clone + Ord + Debug> Specification<I> {
             observer.view.resize(self.identities.len(), None);
         }
         let old = std::mem::replace(&mut observer.view[member.index()], record);
+        // A log may repeat a record, as for a confirmation. It has been held since the first time.
+        if old == record {
+            return old;
+        }
         if let Some(old) = old {
             observer.counts[old.state as usize] -= 1;
             observer.since.remove(&member);

@@ -9,6 +9,7 @@ use stepwell_core::logs::Place;
 use stepwell_core::replay::{Mark, Problem, Turn, check_sequence};
 
 use super::store::{Entry, Id, Store};
+use super::torn::{self, ONLY_THE_LAST};
 use crate::spec::Change;
 
 /// All the lives of one node.
@@ -67,6 +68,8 @@ impl<'a> Lanes<'a> {
             let lane = run.lane(name(entries), entries);
             run.lanes.push(lane);
         }
+        let unended = run.lanes.iter().flat_map(|lane| &lane.unended).copied();
+        run.problems.extend(torn::excess(&store.torn, unended));
         run
     }
 
@@ -149,9 +152,9 @@ impl<'a> Lanes<'a> {
         // Where nodes share a log, it may be the last record of another.
         let alone = self.writer(entry.place).is_some() && previous.place.log() == entry.place.log();
         let between = (alone && previous.place < entry.place).then_some(previous.place)?;
-        let torn = self.store.torn.range((Excluded(between), Excluded(entry.place))).next()?;
+        let (torn, _) = self.store.torn.range((Excluded(between), Excluded(entry.place))).next()?;
         let problem = Problem::invalid("record", "the JSON is cut short");
-        let problem = problem.cite(*torn, Mark::Record, "only a life's last record may break off");
+        let problem = problem.cite(*torn, Mark::Record, ONLY_THE_LAST);
         Some(problem.cite(entry.place, "life", "but that life goes on here"))
     }
 

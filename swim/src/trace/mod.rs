@@ -11,6 +11,7 @@ mod record;
 mod script;
 mod store;
 mod summary;
+mod torn;
 mod writer;
 
 use stepwell_core::logs::{Format, Place};
@@ -72,7 +73,7 @@ impl Trace for SwimTrace {
 
 /// Refuses the logs of no node, or of another number than the user expects.
 fn miscount(run: &Lanes<'_>, expected: Option<usize>) -> Option<Problem> {
-    if let (Some(&torn), []) = (run.store.torn.first(), &*run.lanes) {
+    if let (Some(&torn), []) = (run.store.torn.keys().next(), &*run.lanes) {
         let problem = Problem::incomplete("record", "the logs hold no whole record");
         return Some(problem.cite(torn, Mark::Record, "a record must be all on one line"));
     }

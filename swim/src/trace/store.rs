@@ -1,7 +1,7 @@
 //! Keeps the records that have been read, with numbers for their names.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 use serde::de::IgnoredAny;
@@ -10,6 +10,7 @@ use stepwell_core::replay::{MAX_NODES, Mark, Refusal};
 
 use super::FORMAT;
 use super::record::Line;
+use super::torn::Torn;
 
 /// The most identities that the logs of one run may name.
 pub const MAX_IDENTITIES: usize = 16_384;
@@ -52,7 +53,7 @@ pub(super) struct Store {
     /// The records of each node. One that is named only as a peer has none.
     pub(super) entries: Vec<Vec<Entry>>,
     /// The lines on which a record breaks off, as one may when its node is killed.
-    pub(super) torn: BTreeSet<Place>,
+    pub(super) torn: BTreeMap<Place, Torn>,
 }
 
 impl Store {
@@ -63,7 +64,7 @@ impl Store {
         };
         match json(text) {
             Err(_) if text.contains(FORMAT.marker) => self.read_joined(text, place),
-            Err(error) if error.is_eof() => Ok(_ = self.torn.insert(place)),
+            Err(_) if Torn::fits(text) => Ok(_ = self.torn.insert(place, Torn::new(text))),
             _ => Err(refusal),
         }
     }
@@ -73,7 +74,7 @@ impl Store {
         let mut pieces = text.split(FORMAT.marker).peekable();
         while let Some(piece) = pieces.next() {
             if pieces.peek().is_some() && json(piece).is_err() {
-                self.torn.insert(place);
+                self.torn.insert(place, Torn::new(piece));
                 continue;
             }
             self.read(piece, place).map_err(|refusal| match refusal {

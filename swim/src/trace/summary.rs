@@ -39,7 +39,7 @@ pub(super) fn summary(run: &Lanes<'_>, tally: &Tally) -> Vec<String> {
 }
 
 pub(super) fn warnings(run: &Lanes<'_>, tally: &Tally) -> Vec<String> {
-    let torn = run.store.torn.first().map(|first| {
+    let torn = run.store.torn.keys().next().map(|first| {
         let (records, line) = (count(run.store.torn.len(), "half-written record"), first.line());
         let log =
             run.writer(*first).map_or("a log".to_owned(), |node| format!("node {node}'s log"));

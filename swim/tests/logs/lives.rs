@@ -95,6 +95,39 @@ fn a_life_may_break_off_at_any_byte_of_a_record() {
 }
 
 #[test]
+fn the_next_life_may_begin_with_other_words_on_the_line_of_a_torn_record() {
+    let (a, b) = (log("a", "start; alive b 0; start; end"), log("b", IDLE));
+    let lines: Vec<_> = a.split_inclusive('\n').collect();
+    for length in "SWIM_TRACE {".len()..lines[1].len() {
+        let a = [lines[0], &lines[1][..length], "listening on a\n", lines[2], lines[3]].concat();
+        assert_eq!(of(&[&a, &b]), "valid", "{a}");
+    }
+}
+
+#[test]
+fn a_kill_excuses_one_torn_record_and_no_more() {
+    let b = log("b", "start");
+    let tear = |script, whole: usize, length| {
+        let a = log("a", script);
+        let torn = a.lines().skip(whole).map(|line| &line[..(line.len() - 1).min(length)]);
+        of(&[&Vec::from_iter(a.lines().take(whole).chain(torn)).join("\n"), &b])
+    };
+    assert_eq!(tear("start; dead b 0", 1, 999), "valid");
+    assert_eq!(tear("start; dead b 0; end", 1, 999), "invalid record 0:2");
+    assert_eq!(tear("start; end; dead b 0", 2, 999), "invalid record 0:3");
+    // A life may also be killed in its start record.
+    assert_eq!(tear("start; end; start", 2, 999), "valid");
+    assert_eq!(tear("start; dead b 0; end", 0, 12), "invalid record 0:1");
+}
+
+#[test]
+fn a_suspicion_counts_from_the_first_time_that_it_is_logged() {
+    let a = "start; suspect b 0 @2; suspect b 0 @5; dead b 0 timer=true @7";
+    assert_eq!(run(&[a, IDLE]), "valid");
+    assert_eq!(run(&[&a.replace("@2", "@4"), IDLE]), "invalid justified-death 0:4");
+}
+
+#[test]
 fn a_whole_record_counts_once_although_the_next_life_shares_its_line() {
     let a = log("a", "start; suspect b 0; alive b 0; start")
         .replace("}\nSWIM_TRACE {\"format", "}SWIM_TRACE {\"format");

@@ -1,0 +1,59 @@
+//! Records that break off. A kill explains one at the end of each life, and no more.
+
+use std::collections::BTreeMap;
+
+use serde::de::IgnoredAny;
+use stepwell_core::logs::Place;
+use stepwell_core::replay::{Mark, Problem};
+
+/// Why a broken record is held against a log.
+pub(super) const ONLY_THE_LAST: &str = "only a life's last record may break off";
+
+/// A record that breaks off.
+#[derive(Clone, Copy)]
+pub(super) struct Torn {
+    /// Whether what is left of it could be a start record, and so the whole of a life.
+    may_start: bool,
+}
+
+impl Torn {
+    pub(super) fn new(text: &str) -> Self {
+        let value = |field: &str| {
+            let (_, rest) = text.split_once(field)?;
+            let rest = rest.trim_start_matches(['\\', '"', ':', ' ']);
+            rest.split(|c: char| !c.is_ascii_alphanumeric()).next()
+        };
+        let may_be = |field, word: &str| {
+            value(field).is_none_or(|value| word.starts_with(value) || value.starts_with(word))
+        };
+        Self { may_start: may_be("\"sequence", "0") && may_be("\"kind", "start") }
+    }
+
+    /// Whether `text` breaks off, perhaps with the next process's first words behind it.
+    pub(super) fn fits(text: &str) -> bool {
+        serde_json::from_str::<IgnoredAny>(text)
+            .is_err_and(|error| error.is_eof() || text.starts_with('{') && !text.ends_with('}'))
+    }
+}
+
+/// The first log with more torn records than kills. `unended` has the last whole record of each
+/// life with no end record. One more life may have been killed in its start record.
+pub(super) fn excess(
+    torn: &BTreeMap<Place, Torn>,
+    unended: impl Iterator<Item = Place>,
+) -> Option<Problem> {
+    let mut kills = BTreeMap::<usize, usize>::new();
+    unended.for_each(|place| *kills.entry(place.log()).or_default() += 1);
+    let torn = Vec::from_iter(torn);
+    torn.chunk_by(|one, next| one.0.log() == next.0.log()).find_map(|log| {
+        let kills = kills.get(&log[0].0.log()).copied().unwrap_or(0);
+        let mut later = log.iter().filter(|(_, torn)| !torn.may_start);
+        let &(&extra, _) = later.nth(kills).or(log.get(kills + 1))?;
+        let message = "more records are cut short than nodes were killed";
+        let mut problem = Problem::invalid("record", message);
+        if *log[0].0 != extra {
+            problem = problem.cite(*log[0].0, Mark::Record, "the first that is not whole JSON");
+        }
+        Some(problem.cite(extra, Mark::Record, ONLY_THE_LAST))
+    })
+}
