@@ -93,6 +93,12 @@ impl App {
         self.validators.iter().map(|new| new().format().protocol)
     }
 
+    /// Hints for logs that hold no record of `protocol`.
+    pub(crate) fn other_protocols(&self, protocol: &str) -> impl Iterator<Item = String> {
+        let others = self.validated().filter(move |&other| other != protocol);
+        others.map(|other| format!("for {other} logs, add --protocol {other}"))
+    }
+
     /// An empty trace of this protocol.
     pub(crate) fn find_validator(&self, protocol: Option<&str>) -> Result<Box<dyn Trace>, Error> {
         let mut traces = self.validators.iter().map(|new| new());

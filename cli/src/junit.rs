@@ -15,8 +15,8 @@ pub(crate) enum Outcome {
     Error(String),
 }
 
-/// One suite of named cases.
-pub(crate) fn render(suite: &str, cases: Vec<(String, Outcome)>) -> String {
+/// One suite of named cases. `output` has what a pass alone would not say, such as a warning.
+pub(crate) fn render(suite: &str, cases: Vec<(String, Outcome)>, output: &str) -> String {
     let case = |(name, outcome): (String, Outcome)| {
         let failure = TestCaseStatus::non_success;
         let (mut status, message, detail) = match outcome {
@@ -36,7 +36,7 @@ pub(crate) fn render(suite: &str, cases: Vec<(String, Outcome)>) -> String {
         case
     };
     let mut tests = TestSuite::new(xml_text(suite));
-    tests.add_test_cases(cases.into_iter().map(case));
+    tests.add_test_cases(cases.into_iter().map(case)).set_system_out(xml_text(output));
     let mut report = quick_junit::Report::new("stepwell");
     report.add_test_suite(tests);
     report.to_string().expect("writing to memory cannot fail")
@@ -60,7 +60,7 @@ pub(crate) fn of_simulation(report: &Report) -> String {
     }
     let interrupted = report.stopped == Some(Stop::Interrupted);
     if report.verdict == Verdict::Unfinished || interrupted || report.limited.is_some() {
-        cases.push(("every seed ran to its end".to_owned(), Outcome::Error(report.sentence())));
+        cases.push(("the sweep is whole".to_owned(), Outcome::Error(report.sentence())));
     }
-    render(&report.title(), cases)
+    render(&report.title(), cases, &report.sentence())
 }

@@ -8,9 +8,7 @@ use crate::console::{Console, Status};
 use crate::{App, arguments};
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  stepwell completions bash > ~/.local/share/bash-completion/completions/stepwell"
-)]
+#[command(after_help = "Examples:\n  stepwell completions bash > stepwell.bash")]
 pub(crate) struct Completions {
     /// The shell
     shell: Shell,

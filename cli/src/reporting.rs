@@ -1,11 +1,13 @@
 //! The forms in which a verdict is given.
 
-use std::path::PathBuf;
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use stepwell_core::html::Page;
 use stepwell_core::sim::{Failure, Simulated, Verdict};
-use stepwell_core::{Error, files};
+use stepwell_core::{Error, files, text};
 
 use crate::console::{Console, Status};
 use crate::{App, junit};
@@ -24,7 +26,7 @@ impl Format {
         }
         let json = serde_json::to_string_pretty(report).expect("a report is plain data");
         // JSON lets these stand raw, and a terminal would act on them.
-        let acts = |c: char| matches!(c, '\u{7f}'..='\u{9f}');
+        let acts = |c: char| c != '\n' && text::is_active(c);
         let escape = |c| if acts(c) { format!("\\u{:04x}", c as u32) } else { String::from(c) };
         (if json.contains(acts) { json.chars().map(escape).collect() } else { json }) + "\n"
     }
@@ -44,7 +46,33 @@ pub(crate) struct Reporting {
     pub(crate) html: Option<PathBuf>,
 }
 
+/// Removes the report of an earlier job, which must not pass for this one's. Any other file is
+/// refused: after `--junit *.out`, it is a log.
+pub(crate) fn vacate(path: &Path) -> Result<(), Error> {
+    if !fs::symlink_metadata(path).is_ok_and(|metadata| metadata.is_file()) {
+        return Ok(());
+    }
+    let mut start = vec![];
+    let read = File::open(path).and_then(|file| file.take(5).read_to_end(&mut start));
+    read.map_err(Error::io(path))?;
+    if !matches!(&*start.to_ascii_lowercase(), b"" | b"<?xml" | b"<!doc") {
+        let path = path.display();
+        return Err(Error::Input(format!(
+            "{path} is not an earlier report, so it is not replaced"
+        )));
+    }
+    fs::remove_file(path).map_err(Error::io(path))
+}
+
 impl Reporting {
+    /// Is called before the job begins.
+    pub(crate) fn prepare(&self) -> Result<(), Error> {
+        if let Some(both) = self.junit.as_ref().filter(|_| self.junit == self.html) {
+            return Err(Error::Input(format!("--junit and --html both name {}", both.display())));
+        }
+        self.junit.iter().chain(&self.html).try_for_each(|path| vacate(path))
+    }
+
     /// Prints the verdict and writes the files asked for. One that fails does not stop the others.
     pub(crate) fn deliver(
         &self,
@@ -86,7 +114,7 @@ impl Reporting {
         let verdict = self.format.render(&report, || report.text(&again));
         self.deliver(console, &verdict, || junit::of_simulation(&report), page)?;
         match (errors.into_iter().next(), report.verdict) {
-            (Some(error), _) => Err(Error::Input(format!("no repro file was written: {error}"))),
+            (Some(error), _) => Err(error),
             (None, Verdict::Pass) => Ok(Status::Passed),
             (None, Verdict::Fail) => Ok(Status::Failed),
             (None, Verdict::Unfinished) => Ok(Status::Error),

@@ -10,7 +10,7 @@ use stepwell_core::{Error, files};
 use crate::App;
 use crate::console::{Console, Status};
 use crate::junit::{self, Outcome};
-use crate::reporting::Format;
+use crate::reporting::{Format, vacate};
 
 const EXAMPLES: &str = "Examples:
   stepwell check-schema workspace/*/out
@@ -39,6 +39,7 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(crate) fn run(self, app: &App, console: &mut Console<'_>) -> Result<Status, Error> {
+        self.junit.as_deref().map_or(Ok(()), vacate)?;
         let format = app.find_validator(self.protocol.as_deref())?.format();
         let unusable = |why: &str| Error::Input(format!("{}: {why}", format.protocol));
         let schema = format.schema.ok_or_else(|| unusable("its records have no schema"))?;
@@ -46,12 +47,18 @@ impl Arguments {
             return console.print(schema).map(|()| Status::Passed);
         }
         let validator = compile(schema).map_err(|why| unusable(&format!("bad schema: {why}")))?;
-        let report = SchemaReport::check(format, &self.paths, |record| {
+        let mut report = SchemaReport::check(format, &self.paths, |record| {
             if validator.is_valid(record) {
                 return vec![];
             }
-            validator.iter_errors(record).map(violation).collect()
+            // Two parts of a schema may each refuse one value.
+            let mut found = Vec::from_iter(validator.iter_errors(record).map(violation));
+            found.dedup_by(|next, one| !one.pointer.is_empty() && next.pointer == one.pointer);
+            found
         })?;
+        if report.records == 0 {
+            report.warnings.extend(app.other_protocols(format.protocol));
+        }
         console.print(&self.format.render(&report, || report.text()))?;
         if let Some(path) = &self.junit {
             let outcome = match report.passed() {
@@ -59,7 +66,7 @@ impl Arguments {
                 false => Outcome::Failed(report.sentence(), report.text()),
             };
             let cases = vec![("the records match the schema".to_owned(), outcome)];
-            files::write(path, junit::render(format.protocol, cases).as_bytes())?;
+            files::write(path, junit::render(format.protocol, cases, &report.text()).as_bytes())?;
         }
         Ok(if report.passed() { Status::Passed } else { Status::Failed })
     }

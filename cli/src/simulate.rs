@@ -50,7 +50,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     /// Run only the Kth of N slices of the range, for `merge`
-    #[arg(long, value_name = "K/N", conflicts_with = "time")]
+    #[arg(long, value_name = "K/N", conflicts_with_all = ["time", "fail_fast"])]
     shard: Option<Shard>,
     /// Run each seed to its end, and report every property that fails
     #[arg(long)]
@@ -92,6 +92,7 @@ impl Extras {
 
 impl Arguments {
     pub(crate) fn run(self, app: &App, console: &mut Console<'_>) -> Result<Status, Error> {
+        self.extras.reporting.prepare()?;
         let simulator = app.find_simulator(self.protocol.as_deref(), self.subject.as_deref())?;
         let sweep = Sweep {
             shard: self.shard,

@@ -72,7 +72,8 @@ impl Arguments {
 
         let append = |path| OpenOptions::new().create(true).append(true).open(path);
         let open = |path| Ok::<(File, _), Error>((append(path).map_err(Error::io(path))?, path));
-        let mut trace = self.trace.as_ref().map(open).transpose()?;
+        let mut trace =
+            self.trace.as_ref().filter(|path| path.as_os_str() != "-").map(open).transpose()?;
         console.print(&format!("listening on {}\n", config.identity.address))?;
         let report = |News { now, events, records }: News<'_>| {
             match &mut trace {

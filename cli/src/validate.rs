@@ -42,6 +42,7 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(crate) fn run(self, app: &App, console: &mut Console<'_>) -> Result<Status, Error> {
+        self.reporting.prepare()?;
         let mut trace = app.find_validator(self.protocol.as_deref())?;
         let validation = Validation {
             paths: self.paths,
@@ -53,8 +54,7 @@ impl Arguments {
         if let (Verdict::Incomplete, 0, Some(error)) =
             (report.verdict, report.participants, &mut report.error)
         {
-            let others = app.validated().filter(|&other| other != report.protocol);
-            error.notes.extend(others.map(|it| format!("for {it} logs, add --protocol {it}")));
+            error.notes.extend(app.other_protocols(report.protocol));
         }
         let page = || {
             let summary = if report.error.is_some() { report.text() } else { String::new() };
@@ -71,5 +71,5 @@ fn junit_of(report: &Report) -> String {
         Verdict::Valid => Outcome::Passed,
         Verdict::Invalid | Verdict::Incomplete => Outcome::Failed(report.sentence(), report.text()),
     };
-    junit::render(&report.title(), vec![("the trace is valid".to_owned(), outcome)])
+    junit::render(&report.title(), vec![("the trace is valid".to_owned(), outcome)], &report.text())
 }

@@ -146,7 +146,7 @@ impl Serialize for Time {
 
 impl<'de> Deserialize<'de> for Time {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        from_text(deserializer, "a duration in quotes, such as \"500ms\" or \"10s\"")
+        from_text(deserializer, "a duration with its unit, such as \"500ms\" or \"10s\"")
     }
 }
 

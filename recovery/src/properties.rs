@@ -24,6 +24,8 @@ pub struct Finding {
     pub violation: Option<String>,
     /// The node that it was judged of.
     pub node: NodeId,
+    /// Another that has a part in the violation.
+    pub rival: Option<NodeId>,
 }
 
 /// Watches one run for the four properties. It is told of every step, and looks only at what the
@@ -60,7 +62,7 @@ impl Properties {
         let can = |timer| state.enabled(&Input::Timer(timer)) == Enabled::Yes;
         let stuck = !can(Timer::Retry) && !can(Timer::Timeout);
         let violation = stuck.then(|| format!("nothing can happen in {}", state.phase()));
-        report(Finding { property: NO_DEADLOCK, violation, node });
+        report(Finding { property: NO_DEADLOCK, violation, node, rival: None });
 
         let mut judged = self.openers.len();
         if state.gossip_count() == self.informed.len() && !self.informed[node] {
@@ -91,9 +93,10 @@ impl Properties {
     ) {
         let name = |node| cluster.settings().name(node);
         let rival = self.openers.iter().find(|&&(id, kind)| kind == OpenKind::Quorum && id != node);
+        let rival = rival.map(|&(rival, _)| rival);
         let violation = rival
-            .map(|&(rival, _)| format!("{} and {} both opened by quorum", name(rival), name(node)));
-        report(Finding { property: ONE_QUORUM_OPENER, violation, node });
+            .map(|rival| format!("nodes {} and {} both opened by quorum", name(rival), name(node)));
+        report(Finding { property: ONE_QUORUM_OPENER, violation, node, rival });
 
         let heard_itself = |id| cluster.last(id).is_some_and(|voter| voter.gossip(id).is_some());
         if state.voters().all(heard_itself) {
@@ -116,7 +119,7 @@ fn fresh<F: InFlight<Message>>(
     let violation = (covered < config.quorum()).then(|| {
         let (name, covered, quorum) =
             (config.name(node), count(covered, "location"), config.quorum());
-        format!("{name} opened at {own}, which is as new as only {covered}; a quorum is {quorum}")
+        format!("node {name} opened at {own}, as new as only {covered}; a quorum is {quorum}")
     });
-    Finding { property, violation, node }
+    Finding { property, violation, node, rival: None }
 }

@@ -32,3 +32,8 @@ fn a_shrunk_failure_of_liveness() {
     let report = printed("--bug dead-forever --seeds 0..400", Status::Failed);
     assert_snapshot!(report[report.find("convergence failed").unwrap()..]);
 }
+
+#[test]
+fn a_shrunk_failure_of_recovery() {
+    assert_snapshot!(printed("--protocol recovery --seed 26 --bug txids-as-text", Status::Failed));
+}

@@ -14,6 +14,12 @@ fn one_seed_gives_one_log() {
 }
 
 #[test]
+fn the_info_level_has_the_faults_of_nodes_too() {
+    let log = Sandbox::new().run("simulate --scenario lossy-crash --seed 0 --log-level info").err;
+    assert!(log.contains("node=4}: crash") && log.lines().count() < 9, "{log}");
+}
+
+#[test]
 fn threads_and_shards_change_nothing_in_a_report() {
     let sandbox = Sandbox::new();
     let sweep = |rest: &str| {

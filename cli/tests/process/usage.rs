@@ -24,6 +24,8 @@ fn a_job_that_cannot_be_done_exits_with_2_and_names_the_cause() {
         ("simulate --seeds 0..9 --shard 0/2", "out of range"),
         ("simulate --seeds 0..9 --shard 3/2", "out of range"),
         ("simulate --seeds 0..2 --shard 1/3", "too few seeds"),
+        ("simulate --seeds 0..9 --shard 1/2 --fail-fast", "cannot be used with"),
+        ("simulate --seed 1 --junit a --html a", "both name a"),
         ("simulate --seed 1 --bug none", "unknown bug \"none\""),
         ("simulate --seed 1 --scenario none", "unknown scenario \"none\""),
         ("simulate --seed 1 --scenario none.toml", "none.toml: No such file"),
@@ -32,7 +34,7 @@ fn a_job_that_cannot_be_done_exits_with_2_and_names_the_cause() {
         ("simulate --seed 1 --protocol none", "unknown protocol \"none\""),
         ("simulate --seed 1 --subject none", "unknown subject \"none\""),
         ("replay none.toml", "none.toml: No such file"),
-        ("replay empty.toml", "empty.toml: missing field"),
+        ("replay empty.toml", "empty.toml: it has no [failure]"),
         ("merge none.json", "none.json: No such file"),
         ("merge empty.toml", "empty.toml: not a whole report"),
         ("man none", "unknown subcommand"),
@@ -50,10 +52,31 @@ fn a_report_that_cannot_be_written_exits_with_2_after_the_verdict() {
         ("--seed 1 --junit file/report.xml", "pass: "),
         ("--seed 1 --html file/run.html", "pass: "),
         ("--seeds 0..99 --fail-fast --no-shrink --bug double-tick --out file", "fail: "),
+        ("--seeds 0..99 --fail-fast --no-shrink --bug double-tick --emit-logs file", "fail: "),
     ] {
         let Finished { status, out, err } = sandbox.run(&format!("simulate {arguments}"));
         assert!(status == 2 && out.contains(verdict) && err.contains("file"), "{arguments}: {err}");
     }
+}
+
+#[test]
+fn a_report_replaces_only_an_earlier_report_and_never_outlives_a_job_that_gives_none() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.out", "the only copy");
+    for command in
+        ["simulate --seed 1 --html", "validate-trace . --junit", "check-schema . --junit"]
+    {
+        let Finished { status, err, .. } = sandbox.run(&format!("{command} a.out"));
+        assert!(status == 2 && err.contains("a.out is not an earlier report"), "{command}: {err}");
+    }
+    assert_eq!(sandbox.read("a.out"), "the only copy");
+
+    for _ in 0..2 {
+        assert_eq!(sandbox.run("simulate --seed 1 --junit a.xml --html a.html").status, 0);
+    }
+    assert!(sandbox.read("a.xml").contains("<system-out>no property failed in 1 seed"));
+    assert_eq!(sandbox.run("simulate --seed 1 --bug none --junit a.xml").status, 2);
+    assert!(!sandbox.0.path().join("a.xml").exists());
 }
 
 #[test]

@@ -41,9 +41,11 @@ pub struct SchemaReport {
     format: u32,
     protocol: &'static str,
     verdict: Verdict,
-    records: u64,
+    /// How many records were checked.
+    pub records: u64,
     violations: Vec<Located>,
-    warnings: Vec<String>,
+    /// What was not read, and hints.
+    pub warnings: Vec<String>,
 }
 
 impl SchemaReport {

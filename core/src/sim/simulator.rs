@@ -18,7 +18,7 @@ pub struct Simulated {
     pub report: Report,
     /// The run behind each failure's story, or the one run that [`Output::record`] asked for.
     pub runs: Vec<Run>,
-    /// Why any repro file could not be written. The report stands all the same.
+    /// Why any log or repro file could not be written. The report stands all the same.
     pub errors: Vec<Error>,
 }
 
@@ -53,6 +53,7 @@ impl<P: Protocol> Simulator for P {
         let job = Job {
             scenario: scenario.name().to_owned(),
             scenario_digest: scenario.digest(),
+            nodes: scenario.nodes(),
             keep_going: sweep.keep_going,
             shrink: sweep.shrink,
             twice: sweep.twice,
@@ -60,10 +61,10 @@ impl<P: Protocol> Simulator for P {
         };
         let mut report = Report::new(job, &scenario.declaration);
         report.shard = sweep.shard;
-        sweep.run(&scenario, &mut report)?;
+        let errors = Vec::from_iter(sweep.run(&scenario, &mut report)?);
         report.conclude();
 
-        let mut simulated = Simulated { report, runs: vec![], errors: vec![] };
+        let mut simulated = Simulated { report, runs: vec![], errors };
         quietly(true, || {
             for index in 0..simulated.report.failures.len() {
                 explain(&scenario, sweep, &mut simulated, index);
@@ -114,7 +115,7 @@ impl<P: Protocol> Simulator for P {
         let until =
             if job.keep_going { Until::Property(&recorded.property) } else { Until::Violation };
         let execution = Execution { bug, until, ..Execution::default() };
-        let outcome =
+        let (outcome, unwritten) =
             quietly(!replay.output.trace, || replay.output.run(self, &plan, execution, None))?;
         let mut report = Report::new(job, &declaration);
         let same_run =
@@ -139,7 +140,7 @@ impl<P: Protocol> Simulator for P {
         if replay.output.record && runs.is_empty() {
             runs.push(record(None));
         }
-        Ok(Simulated { report, runs, errors: vec![] })
+        Ok(Simulated { report, runs, errors: Vec::from_iter(unwritten) })
     }
 }
 
@@ -159,6 +160,7 @@ impl Job {
             bug: bug.map(str::to_owned),
             scenario: String::new(),
             scenario_digest: Default::default(),
+            nodes: None,
             range,
             keep_going: false,
             shrink: false,
@@ -211,7 +213,8 @@ fn explain<P: Protocol>(
     } else {
         format!("With {found}.")
     });
-    let Case { plan, outcome } = case;
+    let Case { mut plan, outcome } = case;
+    plan.trim();
     let title = format!("{} ({}), seed {seed}: {}", job.protocol, job.subject, size(&plan));
     let run = recording::record(protocol, &plan, execution, (&outcome, Some(property)), title);
     story.extend(story::tell(&plan, &run));
@@ -227,6 +230,6 @@ fn explain<P: Protocol>(
     };
     match Repro::new(job, plan, recorded).save(folder) {
         Ok(path) => *repro = Some(path.display().to_string()),
-        Err(error) => errors.push(error),
+        Err(error) => errors.push(Error::Input(format!("no repro file was written: {error}"))),
     }
 }

@@ -116,7 +116,7 @@ impl<'a> Test<'a> {
                 text += &format!("  Saved as {path}, which runs first from now on.\n");
             }
         }
-        text.extend(simulated.errors.iter().map(|error| format!("No repro was saved: {error}\n")));
+        text.extend(simulated.errors.iter().map(|error| format!("{error}\n")));
         Err(printable_lines(&if text.is_empty() { report.sentence() } else { text }))
     }
 

@@ -237,7 +237,7 @@ fn a_node_can_join_late_or_never() {
 fn the_calm_phase_ends_every_fault() {
     let log = run_with(
         "",
-        "{ kind = 'pause', nodes = [0] }, { kind = 'restart', nodes = [1], for = '1h' }",
+        "{ kind = 'pause', nodes = [0] }, { kind = 'restart', nodes = [1], for = '10s' }",
     );
     assert_eq!(log.times(0, Input::Resume), [Time::secs(10)]);
     assert_eq!(log.times(1, Input::Start { new_identity: false }), [Time::ZERO, Time::secs(10)]);

@@ -79,7 +79,8 @@ fn each_misbehaviour_fails_hygiene_in_every_seed() {
 
 #[test]
 fn cancelled_timers_are_no_flood() {
-    assert_eq!(sweep("rearm", false).verdict, Verdict::Pass);
+    let report = sweep("rearm", false);
+    assert_eq!((report.failures, report.limited), (vec![], None));
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::time::Duration;
 use stepwell_core::sim::*;
 use stepwell_core::{Context, Node, NodeId, Time};
 
-use crate::toy::{Bank, buggy, seeds};
+use crate::toy::{Bank, buggy, scenario, seeds};
 
 fn report(sweep: Sweep) -> Report {
     Bank.sweep(&sweep).unwrap().report
@@ -38,6 +38,16 @@ fn a_property_passes_only_if_it_was_exercised() {
     assert_eq!(report.counters["refunds"], 0);
     assert_eq!(report.counters["payments"], report.properties["paid-once"].exercised.times);
     assert_eq!(report.faults_left_out, [FaultKind::Leave]);
+}
+
+#[test]
+fn a_sweep_in_which_no_node_hears_from_another_is_no_pass() {
+    for faults in ["{ kind = 'absent', nodes = [0, 1] }", "{ kind = 'burst' }"] {
+        let text = format!("nodes = 2\ncalm = false\nfaults = [{faults}]");
+        let report = report(Sweep { scenario: scenario(&text), ..seeds(3) });
+        assert_eq!(report.verdict, Verdict::Unfinished, "{faults}");
+        assert!(report.sentence().contains("no packet was delivered"));
+    }
 }
 
 #[test]
@@ -95,6 +105,7 @@ fn merge_names_the_shard_to_run_again() {
         let others = [shard("1/3", seeds(30)), shard("3/3", seeds(30))];
         Report::merge(second.into_iter().chain(others).map(Ok)).unwrap_err().to_string()
     };
+    let second = report(Sweep { shard: "2/3".parse().ok(), ..seeds(30) });
     let cut_short = interrupted(Sweep { shard: "2/3".parse().ok(), ..seeds(30) }, 2);
     for (second, expected) in [
         (None, "shard 2/3 is missing"),
@@ -105,7 +116,12 @@ fn merge_names_the_shard_to_run_again() {
             "2-of-3 has range \"0..31\", but 1-of-3 has \"0..30\": run shard 2/3",
         ),
         (Some(shard("2/3", buggy(30))), "2-of-3 has bug"),
-        (Some(shard("2/3", Sweep { nodes: Some(3), ..seeds(30) })), "has scenario_digest"),
+        (Some(shard("2/3", Sweep { nodes: Some(3), ..seeds(30) })), "has nodes 3"),
+        (
+            Some(shard("2/3", Sweep { scenario: scenario("faults = []"), ..seeds(30) })),
+            "another scen",
+        ),
+        (Some(stored("lie", &Report { verdict: Verdict::Fail, ..second })), "contradicts itself"),
         (Some(shard("2/4", seeds(30))), "has number of shards 4"),
         (Some(Document::new("empty", "")), "shard 2/3 is missing"),
         (Some(Document::new("new", r#"{"format": 2}"#)), "a newer Stepwell wrote it"),
@@ -153,11 +169,7 @@ impl Node for Chatter {
 
 #[test]
 fn running_twice_shows_the_first_step_that_differs() {
-    let twice = || Sweep {
-        twice: true,
-        scenario: crate::toy::scenario("nodes = 2\nfaults = []"),
-        ..seeds(5)
-    };
+    let twice = || Sweep { twice: true, scenario: scenario("nodes = 2\nfaults = []"), ..seeds(5) };
     let report = simulate::<Chatter>("chatter").sweep(&twice()).unwrap().report;
     let [failure] = report.failures.as_slice() else { panic!("{report:?}") };
     assert_eq!((failure.property.as_str(), failure.count), (DETERMINISM, 5));

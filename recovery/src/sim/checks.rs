@@ -129,10 +129,11 @@ impl Checker<Model> for Checks {
     fn step(&mut self, step: &Step<'_, Model>, findings: &mut Findings) {
         let id = step.action.node;
         self.proved.step(step.model, id, &step.effects.events, |finding| {
-            let Finding { property, violation, node } = finding;
+            let Finding { property, violation, node, rival } = finding;
             findings.exercise(property);
             if let Some(message) = violation {
-                findings.fail(property, &[node], || message);
+                findings
+                    .fail(property, &Vec::from_iter([node].into_iter().chain(rival)), || message);
             }
         });
         let phases = step.model.last(id).map(|node| (node.phase(), node.timeout_phase()));

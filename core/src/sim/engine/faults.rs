@@ -67,6 +67,10 @@ impl<P: Protocol> Engine<'_, '_, P> {
         let input = match (kind, self.world.status[node]) {
             (Join, _) if !process.started => Input::Start { new_identity: false },
             (Crash | Restart | Replace, Status::Running | Status::Paused) => Input::Crash,
+            (Restart | Replace, Status::Down) if process.started => {
+                self.fired[kind as usize] += 1;
+                return Continue(());
+            }
             (Leave, Status::Running | Status::Paused) => Input::Leave,
             (Pause, Status::Running) => Input::Pause,
             _ => return Continue(()),

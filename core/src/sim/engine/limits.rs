@@ -6,6 +6,9 @@ use super::{Engine, Flow, Pending, Source};
 use crate::sim::{Ending, Limit, MAX_STEPS, Protocol};
 use crate::{Action, NodeId};
 
+/// So many steps take a moment even in the largest run, so a signal is heeded at once.
+const INSPECT_EVERY: u32 = 4_096;
+
 impl<P: Protocol> Engine<'_, '_, P> {
     /// More than any protocol has reason to keep queued, or to do at one instant.
     fn flood(&self) -> usize {
@@ -36,14 +39,15 @@ impl<P: Protocol> Engine<'_, '_, P> {
         if self.outcome.steps >= max_steps {
             return Break(Ending::Limit(Limit::Steps(max_steps)));
         }
-        let flood = self.flood();
-        if self.inspected_at.replace(self.world.now) == Some(self.world.now) {
+        let (flood, (at, steps)) = (self.flood(), self.instant);
+        if at != self.world.now {
+            self.instant = (self.world.now, self.outcome.steps);
+        } else if (self.outcome.steps - steps) as usize > flood {
             let message =
                 format!("node {node} does not let time advance: over {flood} steps at one instant");
             return self.abort(&[node], message);
         }
-        self.next_inspection =
-            max_steps.min(self.outcome.steps + flood.min(MAX_STEPS as usize) as u32);
+        self.next_inspection = max_steps.min(self.outcome.steps + INSPECT_EVERY);
         self.heed_interrupt()
     }
 

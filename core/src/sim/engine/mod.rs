@@ -95,9 +95,10 @@ pub(super) struct Engine<'a, 'o, P: Protocol> {
     acting: NodeId,
     /// How many violations have been stamped with their time.
     stamped: usize,
-    /// The step, and the time, at which to look again for a run that has got out of hand.
+    /// The step at which to look again for a run that has got out of hand.
     next_inspection: u32,
-    inspected_at: Option<Time>,
+    /// The time of the last such look, and the step of the first at that time.
+    instant: (Time, u32),
     /// Polls and disabled actions, which take time although they are not steps.
     idle: u64,
     /// The most inputs that a pause has held for one node.
@@ -146,7 +147,7 @@ impl<'a, 'o, P: Protocol> Engine<'a, 'o, P> {
             acting: NOBODY,
             stamped: 0,
             next_inspection: 0,
-            inspected_at: None,
+            instant: (Time::ZERO, 0),
             idle: 0,
             longest_backlog: 0,
             queue_mark: 1 << 16,

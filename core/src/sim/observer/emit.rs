@@ -39,7 +39,7 @@ pub(crate) fn write(folder: &Path, logs: &Logs) -> Result<(), Error> {
         let path = entry.map_err(Error::io(folder))?.path();
         let alike = |name: &String| Path::new(name).extension() == path.extension();
         let own = path.file_name().and_then(|name| logs.get(name.to_str()?)).is_some();
-        if !own && logs.keys().any(alike) && path.is_file() {
+        if !own && (logs.is_empty() || logs.keys().any(alike)) && path.is_file() {
             let path = path.display();
             return Err(Error::Input(format!(
                 "{path} is not of this run: emit logs to an empty folder"

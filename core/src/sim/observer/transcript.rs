@@ -4,10 +4,10 @@ use std::fmt::Write;
 
 use tracing::span::EnteredSpan;
 
-use crate::run::Violation;
+use crate::run::{self, Violation};
 use crate::sim::engine::network::Fate;
 use crate::sim::observer::{Change, Observer, Origin};
-use crate::sim::{Step, World};
+use crate::sim::{Digest, Step, World};
 use crate::text::printable;
 use crate::{Input, Networked, Time};
 
@@ -36,7 +36,16 @@ impl<M: Networked> Observer<M> for Tracer {
     fn stepping(&mut self, _: u32, action: &M::Action, _: Origin, _: &M, now: Time) {
         self.span = None;
         self.span = Some(tracing::error_span!("step", time = %now, node = action.node).entered());
-        tracing::trace!("{}", printable(&input::<M>(action)));
+        let routine = match action.input {
+            Input::Receive { .. } | Input::Timer(_) => true,
+            Input::Start { .. } => now == Time::ZERO,
+            _ => false,
+        };
+        if routine {
+            tracing::trace!("{}", printable(&input::<M>(action)));
+        } else {
+            tracing::info!("{}", input::<M>(action));
+        }
     }
 
     fn stepped(&mut self, step: &Step<'_, M>) {
@@ -75,9 +84,13 @@ impl<M: Networked> Observer<M> for Tracer {
     }
 }
 
-/// Keeps every step in full, to find where two runs of one plan part.
+/// Keeps a digest of every step, to find where two runs of one plan part.
 #[derive(Default)]
-pub(crate) struct Transcript(Vec<String>);
+pub(crate) struct Transcript {
+    digests: Vec<Digest>,
+    /// The first steps in full.
+    lines: Vec<String>,
+}
 
 impl<M: Networked> Observer<M> for Transcript {
     fn stepped(&mut self, Step { action, effects, world, .. }: &Step<'_, M>) {
@@ -91,21 +104,31 @@ impl<M: Networked> Observer<M> for Transcript {
         for event in &effects.events {
             let _ = write!(line, "; {event:?}");
         }
-        self.0.push(line);
+        self.push(line);
     }
 
     fn violated(&mut self, violation: &Violation) {
-        self.0.push(format!("{} fails", violation.property));
+        self.push(format!("{} fails", violation.property));
     }
 }
 
 impl Transcript {
+    fn push(&mut self, line: String) {
+        self.digests.push(Digest::of_text(&line));
+        if self.lines.len() < run::MAX_STEPS {
+            self.lines.push(line);
+        }
+    }
+
     /// The first step at which `second` differs.
     pub(crate) fn difference(&self, second: &Self) -> Option<String> {
-        let at =
-            (0..self.0.len().max(second.0.len())).find(|&i| self.0.get(i) != second.0.get(i))?;
-        let [first, second] =
-            [self, second].map(|run| run.0.get(at).map_or("the end", |line| line));
+        let steps = self.digests.len().max(second.digests.len());
+        let at = (0..steps).find(|&at| self.digests.get(at) != second.digests.get(at))?;
+        let [first, second] = [self, second].map(|run| match run.lines.get(at) {
+            Some(line) => line,
+            None if at < run.digests.len() => "a step too late in the run to be kept",
+            None => "the end",
+        });
         Some(format!(
             "two runs of this seed differ at step {}\n  first:  {first}\n  second: {second}\n\
              Look for a hash map's order, a wall clock, a static or entropy in the node.",

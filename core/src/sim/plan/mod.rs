@@ -31,6 +31,18 @@ pub struct Plan<S> {
     pub faults: Vec<Fault>,
 }
 
+impl<S> Plan<S> {
+    /// Makes each fault say how long it really lasts. The run stays the same.
+    pub(crate) fn trim(&mut self) {
+        for fault in self.faults.iter_mut().filter(|_| self.calm) {
+            let left = Some(self.duration - fault.at);
+            if fault.lasts > left {
+                fault.lasts = left.filter(|&left| left > Time::ZERO);
+            }
+        }
+    }
+}
+
 /// A delay that is uniform between two bounds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

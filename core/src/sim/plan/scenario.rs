@@ -14,7 +14,7 @@ use crate::{Error, Rng, Time};
 
 const FORMAT: u32 = 1;
 /// The name of the scenario that fixes nothing.
-const SWARM: &str = "swarm";
+pub(crate) const SWARM: &str = "swarm";
 
 /// A family of runs of one protocol, one for each seed.
 pub struct Scenario<'a, P: Protocol> {
@@ -87,6 +87,11 @@ impl<'a, P: Protocol> Scenario<'a, P> {
         &self.document.name
     }
 
+    /// The cluster's size, unless each seed draws it.
+    pub(crate) fn nodes(&self) -> Option<usize> {
+        self.fixed.nodes
+    }
+
     /// Tells apart scenarios that say different things, however their files are named or laid out.
     pub(crate) fn digest(&self) -> Digest {
         Digest::of_text(&format!("{:?}", self.fixed))
@@ -99,7 +104,9 @@ impl<'a, P: Protocol> Scenario<'a, P> {
         }
         let nodes = self.fixed.nodes.unwrap_or(*self.sizes().end());
         validity::check_size(nodes)?;
-        validity::check(self.protocol, &self.scripted(0, nodes, &mut Rng::new(0, stream::SHAPE)))
+        let plan = self.scripted(0, nodes, &mut Rng::new(0, stream::SHAPE));
+        validity::check(self.protocol, &plan)?;
+        validity::check_uncut(&plan)
     }
 
     /// The protocol's sizes, less those too small for the script.
@@ -136,8 +143,8 @@ impl<'a, P: Protocol> Scenario<'a, P> {
         };
         let times = (self.protocol.round(&plan.settings), plan.duration);
         let drawn = swarm::faults(kinds, nodes, times, &mut Rng::new(seed, stream::FAULTS));
-        let in_time = |fault: &Fault| plan.calm || fault.at < plan.duration;
-        plan.faults.extend(drawn.into_iter().filter(in_time));
+        plan.faults.extend(drawn.into_iter().filter(|fault| fault.at < plan.duration));
+        plan.trim();
         plan
     }
 

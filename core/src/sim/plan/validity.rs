@@ -55,6 +55,24 @@ pub(crate) fn check<P: Protocol>(protocol: &P, plan: &Plan<P::Settings>) -> Resu
     Ok(())
 }
 
+/// Refuses a script whose faults the calm phase would cut short.
+pub(crate) fn check_uncut<S>(plan: &Plan<S>) -> Result<(), Mistake> {
+    let duration = plan.duration;
+    for (index, fault) in plan.faults.iter().enumerate().filter(|_| plan.calm) {
+        let end = fault.at + fault.lasts.unwrap_or_default();
+        if end > duration {
+            let message = format!("this lasts until {end}, but `duration` ends it at {duration}");
+            return Mistake::at(format!("faults.{index}.for"), message);
+        }
+        let lasting = fault.kind.is_network() || fault.kind == FaultKind::Pause;
+        if lasting && fault.packet.is_none() && fault.at == duration {
+            let message = format!("this lasts no time, since `duration` ends it at {duration}");
+            return Mistake::at(format!("faults.{index}.at"), message);
+        }
+    }
+    Ok(())
+}
+
 fn check_fault<S>(fault: &Fault, plan: &Plan<S>) -> Result<(), (&'static str, String)> {
     use FaultKind::*;
     let (kind, name) = (fault.kind, fault.kind.name());

@@ -53,6 +53,10 @@ pub(crate) struct Recorded {
 impl Document {
     /// The protocol and the subject that this repro is for.
     pub fn repro_target(&self) -> Result<(String, String), Error> {
+        if !self.parse::<toml::Table>(FORMAT)?.contains_key("failure") {
+            let why = "it has no [failure], so it is cut short, or is no repro file";
+            return Err(Error::Input(format!("{}: {why}", self.name)));
+        }
         let repro: Repro<serde::de::IgnoredAny> = self.parse(FORMAT)?;
         Ok((repro.protocol, repro.subject))
     }

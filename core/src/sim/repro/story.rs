@@ -1,5 +1,7 @@
 //! Tells a failed run in a few lines.
 
+use std::collections::BTreeSet;
+
 use crate::Time;
 use crate::run::{Run, Step, StepKind, Violation};
 use crate::sim::Plan;
@@ -63,14 +65,7 @@ fn choose(run: &Run, violation: &Violation, latency: Time) -> Vec<usize> {
         }
     }
 
-    // The most telling sign that this protocol gives: events or logs, else states, else anything.
-    let signs: [fn(&Step) -> bool; 3] = [
-        |step| !step.events.is_empty() || !step.logs.is_empty(),
-        |step| step.state.is_some() && step.kind != StepKind::Start,
-        |_| true,
-    ];
-    let sign = signs.into_iter().find(|sign| past.iter().any(|&index| sign(&steps[index])));
-    past.retain(|&index| sign.is_some_and(|sign| sign(&steps[index])));
+    retain_telling(&mut past, steps);
     past.truncate(STEPS);
 
     let faulty = |&index: &usize| match steps[index].kind {
@@ -91,6 +86,38 @@ fn choose(run: &Run, violation: &Violation, latency: Time) -> Vec<usize> {
     past.sort_unstable();
     past.dedup();
     past
+}
+
+/// Keeps the steps that report something and, unless reports cover most changes of state, those
+/// changes too. A protocol that gives neither is told step by step.
+fn retain_telling(past: &mut Vec<usize>, steps: &[Step]) {
+    let reports = |step: &Step| !step.events.is_empty() || !step.logs.is_empty();
+    let changes = |step: &Step| step.state.is_some() && step.kind != StepKind::Start;
+    let all = || past.iter().map(|&index| &steps[index]);
+    if !all().any(|step| reports(step) || changes(step)) {
+        return;
+    }
+    let (told, silent): (Vec<_>, Vec<_>) =
+        all().filter(|it| changes(it)).partition(|it| reports(it));
+    let by_state = silent.len() > told.len();
+    // What a node reports again and again, with no change to show for it, is told once.
+    let mut said = BTreeSet::new();
+    past.retain(|&index| match &steps[index] {
+        step if changes(step) => by_state || reports(step),
+        step => reports(step) && said.insert((step.node, &step.events, &step.logs)),
+    });
+}
+
+/// What is new in the state after a step.
+fn news(run: &Run, index: usize) -> Option<String> {
+    let (state, node) = (run.steps[index].state.as_ref()?, run.steps[index].node?);
+    let mut earlier = run.steps[..index].iter().rev().filter(|step| step.node == Some(node));
+    let old = earlier.find_map(|step| step.state.as_ref()).unwrap_or(&run.initial[node]);
+    let phase = (state.phase != old.phase).then(|| state.phase.clone());
+    let fields = state.fields.iter().filter(|field| !old.fields.contains(field));
+    let fields = fields.map(|(name, value)| format!("{name} {value}"));
+    let news = Vec::from_iter(phase.into_iter().chain(fields));
+    (!news.is_empty()).then(|| format!("now {}", news.join(", ")))
 }
 
 /// When the message of this step was sent, if it took longer than `latency`.
@@ -114,11 +141,8 @@ fn narrate(run: &Run, index: usize, latency: Time, lines: &mut Vec<String>) {
     lines.push(format!("  {:>10}  {}", step.time.unwrap_or_default(), clip(&what)));
 
     let mut effects: Vec<String> = step.events.iter().chain(&step.logs).cloned().collect();
-    if let Some(state) =
-        step.state.as_ref().filter(|_| effects.is_empty() && step.kind != StepKind::Crash)
-    {
-        let fields = state.fields.iter().map(|(name, value)| format!(", {name} {value}"));
-        effects.push(format!("now {}{}", state.phase, fields.collect::<String>()));
+    if effects.is_empty() && step.kind != StepKind::Crash {
+        effects.extend(news(run, index));
     }
     let lost = step.sends.iter().filter_map(|sent| Some((sent, sent.lost?)));
     effects.extend(

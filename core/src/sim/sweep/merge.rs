@@ -1,6 +1,6 @@
 //! Joins the reports of a sweep's shards.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -60,10 +60,20 @@ impl Report {
         self.shard.unwrap_or(Shard { index: 1, count: 1 })
     }
 
+    /// Whether its verdicts follow from the rest of it.
+    fn adds_up(&self) -> bool {
+        let mut again = self.clone();
+        again.failures.retain(|failure| failure.seed.is_some());
+        again.conclude();
+        (again.verdict, &again.properties) == (self.verdict, &self.properties)
+    }
+
     /// All that the shards of one sweep have in common.
     fn kinship(&self) -> BTreeMap<String, Value> {
         let job = serde_json::to_value(&self.job).and_then(serde_json::from_value);
         let mut keys: BTreeMap<_, _> = job.expect("a job is a JSON object");
+        // One file has many names, and the digest tells what it says.
+        keys.remove("scenario");
         keys.insert("number of shards".to_owned(), self.slice().count.into());
         keys
     }
@@ -79,7 +89,7 @@ fn check(parts: &[(Report, String)]) -> Vec<String> {
     let Some(&(_, std::cmp::Reverse(usual))) = votes.values().max() else { return vec![] };
     let count = parts[usual].0.slice().count;
 
-    let (mut problems, mut seen) = (vec![], BTreeMap::new());
+    let (mut problems, mut seen, mut mismatched) = (vec![], BTreeMap::new(), BTreeSet::new());
     for ((report, name), kinship) in parts.iter().zip(&kinships) {
         let shard = report.slice();
         let again = format!("run shard {} again", Shard { count, ..shard });
@@ -90,18 +100,25 @@ fn check(parts: &[(Report, String)]) -> Vec<String> {
             kinship.iter().find(|(k, own)| kinships[usual][*k] != **own)
         {
             let (other, theirs) = (&parts[usual].1, &kinships[usual][key]);
-            problems.push(format!("{name} has {key} {own}, but {other} has {theirs}: {again}"));
+            problems.push(match key.as_str() {
+                "scenario_digest" => format!("{name} ran another scenario than {other}: {again}"),
+                _ => format!("{name} has {key} {own}, but {other} has {theirs}: {again}"),
+            });
+            mismatched.insert(shard.index);
         } else if let Some(other) = seen.insert(shard.index, name) {
             problems.push(format!("{other} and {name} overlap: both are shard {shard}"));
         } else if report.stopped.is_some()
             || slice.is_none_or(|slice| report.ran != [slice] || report.seeds != slice.count())
         {
             problems.push(format!("{name} is unfinished: {again}"));
+        } else if !report.adds_up() {
+            problems.push(format!("{name} is damaged, since it contradicts itself: {again}"));
         }
     }
-    let missing = (1..=count).filter(|index| !seen.contains_key(index));
+    mismatched.retain(|index| (1..=count).contains(index) && !seen.contains_key(index));
+    let missing = (1..=count).filter(|at| !seen.contains_key(at) && !mismatched.contains(at));
     let named: Vec<_> = missing.take(20).map(|index| Shard { index, count }).collect();
-    let more = count as usize - seen.len() - named.len();
+    let more = count as usize - seen.len() - mismatched.len() - named.len();
     match (named.as_slice(), more) {
         ([], _) => {}
         ([shard], _) => problems.push(format!("shard {shard} is missing: run it again")),

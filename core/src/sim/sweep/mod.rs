@@ -7,6 +7,7 @@ mod summary;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::thread;
@@ -113,16 +114,17 @@ impl Sweep<'_> {
     }
 
     /// Adds the runs to an empty report. Seeds are handed out in order, so those that ran are a
-    /// prefix of the range, but for any that an interrupt abandoned.
+    /// prefix of the range, but for any that an interrupt abandoned. Returns why some logs could
+    /// not be written, if so.
     pub(crate) fn run<P: Protocol>(
         &self,
         scenario: &Scenario<P>,
         report: &mut Report,
-    ) -> Result<(), Error> {
+    ) -> Result<Option<Error>, Error> {
         let slice = self.slice()?;
         let deadline = self.time.and_then(|time| now().checked_add(time));
-        let shared =
-            Shared { slice, deadline, next: AtomicU64::new(slice.start()), halt: false.into() };
+        let (next, halt) = (AtomicU64::new(slice.start()), false.into());
+        let shared = Shared { slice, deadline, next, halt, unwritten: OnceLock::new() };
         let jobs =
             self.jobs.or_else(|| thread::available_parallelism().ok()).map_or(1, usize::from);
         let jobs = if self.output.trace { 1 } else { slice.count().min(jobs as u64) };
@@ -158,7 +160,7 @@ impl Sweep<'_> {
         } else {
             Some(Stop::TimeUp)
         };
-        Ok(())
+        Ok(shared.unwritten.into_inner())
     }
 
     pub(crate) fn interrupted(&self) -> bool {
@@ -178,7 +180,8 @@ impl Sweep<'_> {
             (self.progress)(Progress::Begun(seed));
             let outcome = self.run_seed(scenario.protocol, &scenario.plan(seed));
             (self.progress)(Progress::Ended(seed));
-            let outcome = outcome.inspect_err(|_| shared.halt.store(true, Relaxed))?;
+            let (outcome, unwritten) = outcome?;
+            unwritten.into_iter().for_each(|error| _ = shared.unwritten.set(error));
             if outcome.ending == Ending::Interrupted && outcome.violations.is_empty() {
                 return Ok((report, Some(seed)));
             }
@@ -194,7 +197,7 @@ impl Sweep<'_> {
         &self,
         protocol: &P,
         plan: &Plan<P::Settings>,
-    ) -> Result<Outcome, Error> {
+    ) -> Result<(Outcome, Option<Error>), Error> {
         let mut output = self.output.clone();
         if let Some(folder) = output.logs.as_mut().filter(|_| self.seeds.count() > 1) {
             folder.push(plan.seed.to_string());
@@ -203,7 +206,8 @@ impl Sweep<'_> {
             return output.run(protocol, plan, self.execution(), None);
         }
         let (mut first, mut second) = (Transcript::default(), Transcript::default());
-        let mut outcome = output.run(protocol, plan, self.execution(), Some(&mut first))?;
+        let (mut outcome, unwritten) =
+            output.run(protocol, plan, self.execution(), Some(&mut first))?;
         quietly(output.trace, || self.execution().observe(protocol, plan, &mut [&mut second]));
         outcome.exercised.insert(DETERMINISM, 1);
         if let Some(message) = first.difference(&second).filter(|_| !self.interrupted()) {
@@ -211,19 +215,20 @@ impl Sweep<'_> {
                 Violation { property: DETERMINISM.into(), message, ..Default::default() };
             outcome.violations.push(violation);
         }
-        Ok(outcome)
+        Ok((outcome, unwritten))
     }
 }
 
 impl Output {
-    /// Runs a plan with what this asks for attached.
+    /// Runs a plan with what this asks for attached. Its outcome stands even if its logs cannot be
+    /// written, and comes with the reason.
     pub(crate) fn run<P: Protocol>(
         &self,
         protocol: &P,
         plan: &Plan<P::Settings>,
         execution: Execution<'_>,
         transcript: Option<&mut Transcript>,
-    ) -> Result<Outcome, Error> {
+    ) -> Result<(Outcome, Option<Error>), Error> {
         let mut tracer = self.trace.then(Tracer::default);
         let mut logger = self.logs.as_ref().map(|_| emit::logger(protocol, plan)).transpose()?;
         let mut observers: Vec<&mut dyn Observer<P::Model>> = vec![];
@@ -234,10 +239,8 @@ impl Output {
             tracing::info!("seed {}: {} nodes, {:?}", plan.seed, plan.nodes, plan.settings);
         }
         let outcome = execution.observe(protocol, plan, &mut observers);
-        if let (Some(folder), Some((_, logs))) = (&self.logs, logger) {
-            emit::write(folder, &logs)?;
-        }
-        Ok(outcome)
+        let written = self.logs.as_ref().zip(logger).map(|(to, (_, logs))| emit::write(to, &logs));
+        Ok((outcome, written.and_then(Result::err)))
     }
 }
 
@@ -246,6 +249,7 @@ struct Shared {
     deadline: Option<Instant>,
     next: AtomicU64,
     halt: AtomicBool,
+    unwritten: OnceLock<Error>,
 }
 
 impl Shared {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::Time;
+use crate::sim::plan::scenario::SWARM;
 use crate::sim::{Claim, Declaration, Digest, Ending, FaultKind, HYGIENE, Outcome, Seeds, Shard};
 
 pub(crate) const FORMAT: u32 = 1;
@@ -17,7 +18,7 @@ pub enum Verdict {
     Pass,
     /// A property failed.
     Fail,
-    /// No property failed, but the sweep was interrupted or a run reached a limit.
+    /// No property failed, but the sweep was interrupted, a run reached a limit, or nothing ran.
     Unfinished,
 }
 
@@ -36,6 +37,8 @@ pub struct Job {
     pub scenario: String,
     /// A digest of what the scenario fixes, `--nodes` included.
     pub scenario_digest: Digest,
+    /// The cluster's size, unless each seed draws it.
+    pub nodes: Option<usize>,
     /// The whole range, of which a shard runs a slice.
     pub range: Seeds,
     /// Whether runs went on after a violation.
@@ -301,6 +304,16 @@ impl Report {
         });
     }
 
+    /// Whether the runs tested nothing, since no node ever heard from another. That may befall a
+    /// shard, a repro, or one seed of a swarm, with no mistake in the job.
+    pub(super) fn is_idle(&self) -> bool {
+        let by_chance = self.shard.is_some()
+            || self.replay.is_some()
+            || self.seeds == 1 && self.job.scenario == SWARM;
+        let done = if self.job.nodes == Some(1) { self.events } else { self.packets };
+        done == 0 && self.seeds > 0 && !by_chance
+    }
+
     /// Gives the verdicts, once every run is in.
     pub(crate) fn conclude(&mut self) {
         self.failures.sort_by(|a, b| (a.seed, &a.property).cmp(&(b.seed, &b.property)));
@@ -330,7 +343,7 @@ impl Report {
         }
         self.verdict = if !self.failures.is_empty() {
             Verdict::Fail
-        } else if cut_short || self.limited.is_some() {
+        } else if cut_short || self.limited.is_some() || self.is_idle() {
             Verdict::Unfinished
         } else {
             Verdict::Pass

@@ -48,6 +48,9 @@ impl Report {
             let (seeds, seed, limit) = (count(limited.count, "seed"), limited.seed, &limited.limit);
             sentence += &format!("; {seeds} hit a limit, as seed {seed} hit {limit}");
         }
+        if self.verdict == Verdict::Unfinished && self.is_idle() {
+            sentence += "; no packet was delivered, so the scenario tests nothing";
+        }
         sentence
     }
 
