@@ -102,12 +102,20 @@ impl Reporting {
             let mut page = Page {
                 title: report.title(),
                 passed: report.verdict == Verdict::Pass,
+                unfinished: report.verdict == Verdict::Unfinished,
                 verdict: report.sentence(),
                 summary: report.text(&again),
                 runs,
             };
-            if let ([run], 1) = (page.runs.as_slice(), report.job.range.count()) {
-                (page.verdict, page.summary) = (run.verdict.clone(), String::new());
+            match (page.runs.as_slice(), report.job.range.count()) {
+                ([run], 1) if !page.unfinished => {
+                    (page.verdict, page.summary) = (run.verdict.clone(), String::new());
+                }
+                ([], _) if report.failures.iter().any(|failure| failure.repro.is_some()) => {
+                    page.verdict +=
+                        "\nReports hold no steps. `replay REPRO --html FILE` draws them.";
+                }
+                _ => {}
             }
             page
         };

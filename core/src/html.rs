@@ -38,6 +38,8 @@ pub struct Page {
     pub title: String,
     /// Whether it passed.
     pub passed: bool,
+    /// Whether it neither passed nor failed, as when a sweep was interrupted.
+    pub unfinished: bool,
     /// The verdict, in a sentence. Any further lines stand below it, in smaller type.
     pub verdict: String,
     /// A report as plain text, such as a sweep's. It may be empty.
@@ -51,6 +53,7 @@ impl From<Run> for Page {
         Self {
             title: run.title.clone(),
             passed: run.passed,
+            unfinished: false,
             verdict: run.verdict.clone(),
             summary: String::new(),
             runs: vec![run],
@@ -61,8 +64,11 @@ impl From<Run> for Page {
 impl Page {
     /// The page's HTML. The verdict and the summary can be read even where scripts are blocked.
     pub fn render(&self) -> String {
-        let (class, word) =
-            if self.passed { ("pass", "✓ Passed") } else { ("fail", "✕ Failed") };
+        let (class, word) = match self {
+            Self { passed: true, .. } => ("pass", "✓ Passed"),
+            Self { unfinished: true, .. } => ("fail", "? Unfinished"),
+            _ => ("fail", "✕ Failed"),
+        };
         let (verdict, remarks) = self.verdict.split_once('\n').unwrap_or((&self.verdict, ""));
         let [title, verdict, remarks, summary] =
             [&self.title, verdict, remarks, &self.summary].map(escape);

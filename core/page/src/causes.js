@@ -26,7 +26,8 @@ export class Causes {
     /** Whether each step happened before the violation, in Lamport's sense, or is a fault before it. */
     this.past = new Uint8Array(steps.length);
     for (let index = end; index >= 0; index--) {
-      const { node, cause } = steps[index];
+      const { is, node, cause } = steps[index];
+      if (is === "crash" || is === "pause" || is === "leave") this.past[index] = 1;
       if (node !== undefined && index > this.frontier[node]) continue;
       this.past[index] = 1;
       const sender = cause === undefined ? undefined : steps[cause].node;

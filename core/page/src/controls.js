@@ -46,9 +46,10 @@ export function pressKey(viewer, event) {
   const { key, target } = event;
   if (event.ctrlKey || event.metaKey || event.altKey || !(target instanceof Element)) return;
   if (key === "Escape") closeMenus(null);
-  // The slider, and text that scrolls, have their own use for the keys that move.
+  // The slider, and text that scrolls, have their own use for the keys along their length.
   const scrolls = target.matches("pre, .panel") && target.scrollHeight > target.clientHeight;
-  if (target.matches("[type=range]") ? key.length > 1 : scrolls && /Up|Down/.test(key)) return;
+  if (target.matches("[type=range]") ? /Left|Right/.test(key) : scrolls && /Up|Down/.test(key))
+    return;
   const name = event.shiftKey && key.length > 1 ? `Shift+${key}` : key;
   const command = Object.values(COMMANDS).find(({ keys }) => keys.includes(name));
   if (!command) return;

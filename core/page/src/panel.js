@@ -25,7 +25,7 @@ export function stepPanel(trace, view, causes) {
   const violations = trace.run.violations.filter(({ step = index }) => step === index);
   const who = step.node !== undefined && el("b", {}, `${trace.names[step.node]} `);
   const faults = trace.faults.filter(({ begin, end }) => begin < index && index < end);
-  const relation = causes?.past[index] ? "in the causal past of" : "cannot have caused";
+  const relation = causes?.past[index] ? "in the causal past of" : "outside the causal past of";
   const failing = causes?.violation.step;
   return el(
     "div",

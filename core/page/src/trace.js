@@ -11,6 +11,33 @@ const HALTED = {
   pause: { word: "paused", style: "paused" },
 };
 
+/** @type {[string, Look][]} The phases of a node that has stopped, with no kept step to say why. */
+const STOPPED = [
+  ["down", { word: "down", style: "down" }],
+  ["paused", HALTED.pause],
+];
+
+/** Beliefs whose colour a reader expects. Others are coloured as they come. */
+const USUAL_BELIEFS = ["alive", "suspect", "dead"];
+
+/**
+ * Names to show. Long ones lose what they all begin with, so that a narrow lane tells them apart.
+ * @param {string[]} names
+ */
+export function shortNames(names) {
+  const [first = "", ...others] = names;
+  let shared = 0;
+  while (shared < first.length && others.every((name) => name[shared] === first[shared])) shared++;
+  // Only whole words go, and never the last one.
+  const cut = /^.*[^\p{L}\p{N}]/su.exec(first.slice(0, Math.min(shared, first.length - 1)));
+  const long = others.length > 0 && names.some((name) => name.length > 12);
+  const skip = long && cut && cut[0].length > 3 ? cut[0].length : 0;
+  return names.map((name) => {
+    if (/^\d+$/.test(name)) return `node ${name}`;
+    return skip > 0 ? `…${name.slice(skip)}` : name;
+  });
+}
+
 /**
  * The first word of a text, which names its kind.
  * @param {string} text
@@ -57,7 +84,7 @@ export class Trace {
   /** @type {Set<string>} */
   fieldNames = new Set();
   /** @type {Map<string, Look>} */
-  #phaseLooks = new Map();
+  #phaseLooks = new Map(STOPPED);
   /** @type {Map<string, string>} */
   beliefStyles = new Map();
 
@@ -65,7 +92,7 @@ export class Trace {
   constructor(run) {
     this.run = run;
     this.steps = run.steps;
-    this.names = run.nodes.map((name) => (/^\d+$/.test(name) ? `node ${name}` : name));
+    this.names = shortNames(run.nodes);
     this.nodes = run.nodes.map(() => new NodeHistory());
     /** The kind of each step, by which it can be filtered. A fault has none. */
     this.kinds = run.steps.map((step) => (isTraffic(step) ? kindOf(step.text) : undefined));
@@ -114,7 +141,8 @@ export class Trace {
   #update(node, index, update = {}) {
     if (update.phase !== undefined) node.phase.set(index, update.phase);
     const word = node.phase.values.at(-1) ?? "";
-    const look = () => ({ word, style: `hue-${this.#phaseLooks.size % HUES.phase}` });
+    const hue = (this.#phaseLooks.size - STOPPED.length) % HUES.phase;
+    const look = () => ({ word, style: `hue-${hue}` });
     node.look.set(index, node.halted ?? entry(this.#phaseLooks, word, look));
     for (const [name, value] of update.fields ?? []) {
       this.fieldNames.add(name);
@@ -123,11 +151,10 @@ export class Trace {
     for (const [peer, value] of update.beliefs ?? []) {
       entry(node.beliefs, peer, () => new Series()).set(index, value);
       if (value === null) continue;
-      entry(
-        this.beliefStyles,
-        kindOf(value),
-        () => `belief-${this.beliefStyles.size % HUES.belief}`,
-      );
+      entry(this.beliefStyles, kindOf(value), () => {
+        const usual = USUAL_BELIEFS.indexOf(kindOf(value).toLowerCase());
+        return `belief-${usual >= 0 ? usual : this.beliefStyles.size % HUES.belief}`;
+      });
     }
   }
 

@@ -89,7 +89,17 @@ export function newsLines(trace, index) {
   const { events, update } = step;
   const changes = update && !isOwnNews(step) ? update.beliefs?.length || 1 : 0;
   const told = events?.length ?? changes;
-  return Math.max(1, Math.min(MOST_LINES, told + Math.sign(trace.lost[index])));
+  const sends = Math.sign(trace.lost[index]) + Number(sendsUnseen(trace, index));
+  return Math.max(1, Math.min(MOST_LINES, told + sends));
+}
+
+/**
+ * Whether a step fails with messages still on their way, which no arrow shows.
+ * @param {Trace} trace
+ * @param {number} index
+ */
+function sendsUnseen(trace, index) {
+  return trace.unseen[index] > 0 && trace.violationsAt.has(index);
 }
 
 /**
@@ -109,6 +119,12 @@ export function news(trace, index) {
   const lost = sends.filter(([, , why]) => why !== null);
   const losses = lost.map(([to, text, why]) => `${kindOf(text)} to ${trace.names[to]} (${why})`);
   if (losses.length > 0) lines.push(`lost: ${losses.join(", ")}`);
+  if (sendsUnseen(trace, index)) {
+    const flying = sends.filter(([, , why]) => why === null);
+    lines.push(
+      `sends ${flying.map(([to, text]) => `${kindOf(text)} to ${trace.names[to]}`).join(", ")}`,
+    );
+  }
   if (lines.length <= MOST_LINES) return lines;
   return [...lines.slice(0, MOST_LINES - 1), `and ${grouped(lines.length - MOST_LINES + 1)} more`];
 }

@@ -1,7 +1,7 @@
 // Pages that the stepwell binary wrote, used as a reader would use them.
 
 import assert from "node:assert/strict";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { launch, makePage, scratch, visit } from "./browser.js";
@@ -46,6 +46,7 @@ for (const [name, url] of Object.entries(pages)) {
       await atStep(page, 12);
       assert.equal(await press(page, "ArrowRight"), 13);
       assert.equal(await count(page, "#step-12[aria-selected=true]"), 1);
+      assert((await press(page, "ArrowDown")) > 13);
       await page.getByRole("listbox").focus();
       assert.equal(await press(page, "End"), last);
     }));
@@ -122,11 +123,11 @@ test("an invalid trace opens at its mismatch, with the line and both values", ()
     assert.equal(await press(page, "v"), failing);
   }));
 
-test("a step that cannot have caused the violation is dimmed, and says so", () =>
+test("a step outside the causal past of the violation is dimmed, and says so", () =>
   visit(browser, `${invalid}#fold=no`, async (page) => {
     assert.deepEqual(await texts(page, ".row.dim .who"), ["bob"]);
     await page.locator(".row.dim time").click();
-    assert.match(await text(page, ".panel h2"), /cannot have caused/);
+    assert.match(await text(page, ".panel h2"), /outside the causal past/);
     await press(page, "k");
     assert.match(await text(page, ".panel h2"), /in the causal past/);
     await page.getByLabel("Dim all but").uncheck();
@@ -176,7 +177,51 @@ test("SWIM logs open at the record that breaks a rule", () => {
   return visit(browser, makePage(1, "validate-trace", ...logs), async (page) => {
     assert.match(await text(page, ".failure-box"), /justified-death/);
     assert.match(await text(page, ".source pre"), /"dead"/);
-    assert((await texts(page, ".beliefs td")).some((belief) => belief.startsWith("Suspect")));
+    assert.deepEqual(await texts(page, ".beliefs .changed > *"), ["Suspect at 1", "Dead at 1"]);
+  });
+});
+
+test("a record that waits in vain, or cannot be read, is the failing step", async () => {
+  const read = (node) => readFileSync(`../../fixtures/recovery/quorum/${node}.out`, "utf8");
+  const received = /"source":"b","txid":"[\d.]+"/;
+  for (const [edit, rule] of [
+    ['"source":"b","txid":"9.9"', /delivery/],
+    ['"source":9.9', /record/],
+  ]) {
+    const log = join(scratch, "edited.out");
+    writeFileSync(log, read("a").replace(received, edit) + read("b") + read("c"));
+    await visit(browser, makePage(1, "validate-trace", "--wait-ms", "0", log), async (page) => {
+      assert.match(await text(page, ".failure-box"), rule);
+      assert((await text(page, ".source pre")).includes(edit));
+    });
+  }
+});
+
+test("a node that stopped before the kept steps does not look as if it ran", () => {
+  const scenario = join(scratch, "stopped.toml");
+  const faults = "{ kind = 'crash', nodes = [8] }, { kind = 'pause', at = '2s', nodes = [9] }";
+  writeFileSync(
+    scenario,
+    `nodes = 10\nduration = '2h'\ncalm = false\nsettings = {}\nfaults = [${faults}]`,
+  );
+  return visit(browser, simulate(0, "--scenario", scenario, "--seed", "1"), async (page) => {
+    assert.match(await text(page, ".notice"), /earlier steps/);
+    assert.deepEqual([await count(page, ".lane.down"), await count(page, ".lane.paused")], [1, 1]);
+  });
+});
+
+test("a sweep that proves nothing is called unfinished", () => {
+  const scenario = join(scratch, "idle.toml");
+  writeFileSync(scenario, "nodes = 2\nfaults = [{ kind = 'absent', nodes = [0, 1] }]");
+  return visit(browser, simulate(2, "--scenario", scenario, "--seed", "1"), async (page) => {
+    assert.match(await text(page, "header"), /Unfinished.*no packet/s);
+  });
+});
+
+test("long names lose the words that they all begin with", () => {
+  const names = ["ccf-recovery-node-10.west", "ccf-recovery-node-11.west"];
+  return visit(browser, makePage(0, ...validation({ names })), async (page) => {
+    assert.deepEqual(await texts(page, ".heads b"), ["…10.west", "…11.west"]);
   });
 });
 

@@ -9,6 +9,7 @@
 //!
 //! Either way [`Validation::run`] reads the logs, waits for them to grow, and gives a [`Report`].
 
+mod causal_order;
 mod check;
 mod fields;
 mod problem;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
-use super::{Check, Problem, Script, Turn};
+use super::{Check, Problem, Script, Turn, causal_order};
 use crate::logs::{Place, Reader};
 use crate::run::{Recorder, Run, SourceLine, Step, Violation};
 use crate::text::printable;
@@ -32,8 +32,11 @@ struct Kept {
     window: Range<usize>,
     recorder: Option<Recorder>,
     /// Of each step in the window: its node and its lines.
-    sources: Vec<(NodeId, Vec<Place>)>,
-    numbers: BTreeMap<Turn, usize>,
+    sources: Vec<(Option<NodeId>, Vec<Place>)>,
+    /// The position in the window of each turn.
+    positions: BTreeMap<Turn, usize>,
+    /// The turn that the script gives as the cause of the step at a position. It may come later.
+    causes: Vec<(usize, Turn)>,
     /// The steps that sent each (source, target, text) not yet received.
     in_flight: BTreeMap<(NodeId, NodeId, String), VecDeque<usize>>,
     /// The turns that waited in vain. The page shows the one that the verdict is about.
@@ -89,11 +92,10 @@ impl Recording {
         if let Some(kept) = &mut self.kept
             && let Some(comparisons) = check.all.take()
         {
-            let (node, state) = (Some(turn.node), Some(script.state(model, turn.node)));
-            let cause = script.cause(turn).and_then(|cause| kept.numbers.get(&cause).copied());
-            let step = script.describe(turn, action, effects);
-            kept.numbers.insert(turn, self.steps - 1);
-            kept.push(Step { node, state, cause, comparisons, ..step }, script.places(turn));
+            kept.positions.insert(turn, kept.sources.len());
+            kept.causes.extend(script.cause(turn).map(|cause| (kept.sources.len(), cause)));
+            let step = describe(script, model, turn, (action, effects));
+            kept.push(Step { comparisons, ..step }, script.places(turn));
         }
     }
 
@@ -116,39 +118,20 @@ impl Recording {
         let Some(kept) = self.kept.as_mut().filter(|kept| kept.window.end >= self.steps) else {
             return;
         };
-        let describe = |turn: Turn| {
-            let step = script.describe(turn, &script.action(turn)?, None);
-            Some((Step { node: Some(turn.node), ..step }, script.places(turn)))
+        let wait = |turn: Turn| {
+            let step = describe(script, model, turn, (&script.action(turn)?, None));
+            Some((step, script.places(turn)))
         };
-        kept.stalled = stalled.filter_map(describe).collect();
+        kept.stalled = stalled.filter_map(wait).collect();
     }
 
     /// The run, with its lines quoted from the logs. It has no step if there was no replay.
     pub(super) fn finish(self, problem: Option<&Problem>, reader: &mut Reader) -> Run {
         let mut kept = self.kept.unwrap_or_default();
-        let cited = problem.iter().flat_map(|problem| &problem.citations);
-        let cited: Vec<Place> = cited.map(|citation| citation.place).collect();
-        // The step where the problem shows, which is not always its cause.
-        let shown = problem.and_then(|problem| Some(problem.history.last()?.0));
-        let places = || shown.iter().chain(&cited);
-        let stalled = |place| kept.stalled.iter().position(|(_, lines)| lines.contains(place));
-        if let Some(at) = shown.as_ref().and_then(stalled) {
-            let (step, lines) = kept.stalled.swap_remove(at);
-            kept.push(step, lines);
-        }
+        let violation = problem.map(|problem| kept.violation(problem, self.steps));
         let mut recorder =
             kept.recorder.unwrap_or_else(|| Recorder::new(String::new(), vec![], vec![]));
-        if let Some(Problem { rule, message, .. }) = problem {
-            let holds = |place| kept.sources.iter().position(|(_, lines)| lines.contains(place));
-            let at = places().find_map(holds);
-            recorder.violate(Violation {
-                property: (*rule).to_owned(),
-                message: message.clone(),
-                nodes: at.iter().map(|&at| kept.sources[at].0).collect(),
-                time: None,
-                step: at.map(|at| kept.window.start + at),
-            });
-        }
+        violation.into_iter().for_each(|violation| recorder.violate(violation));
         let mut run = recorder.finish(problem.is_none(), String::new());
         run.omitted_after = self.steps.saturating_sub(kept.window.end) as u64;
         let mut texts = reader.quote(kept.sources.iter().flat_map(|(_, lines)| lines).copied());
@@ -160,22 +143,74 @@ impl Recording {
             };
             step.source = lines.iter().map(quote).collect();
         }
+        for (at, cause) in kept.causes {
+            run.steps[at].cause = kept.positions.get(&cause).copied();
+        }
+        causal_order::sort(&mut run);
         run
     }
 }
 
+/// A turn with its node's state afterwards: the model's, and any beliefs that the script claims.
+fn describe<S: Script>(
+    script: &S,
+    model: &S::Model,
+    turn: Turn,
+    (action, effects): (&Action<S>, Option<&Effects<S>>),
+) -> Step {
+    let (step, mut state) =
+        (script.describe(turn, action, effects), script.state(model, turn.node));
+    for claim in step.state.iter().flat_map(|claimed| &claimed.beliefs) {
+        state.beliefs.retain(|(peer, _)| *peer != claim.0);
+        state.beliefs.push(claim.clone());
+    }
+    Step { node: Some(turn.node), state: Some(state), ..step }
+}
+
 impl Kept {
+    /// Finds the step at which a problem shows, which is not always its cause. If that turn waited
+    /// in vain, or its record was never replayed, it is added after the run's `steps`.
+    fn violation(&mut self, problem: &Problem, steps: usize) -> Violation {
+        let shown = problem.history.last().map(|&(place, _)| place);
+        let cited = Vec::from_iter(problem.citations.iter().map(|citation| citation.place));
+        let places = if shown.is_some() { shown.as_slice() } else { &cited };
+        let stalled = |place| self.stalled.iter().position(|(_, lines)| lines.contains(place));
+        let holds = |place| self.sources.iter().position(|(_, lines)| lines.contains(place));
+        let (waits, last) = (places.iter().find_map(stalled), self.sources.len());
+        let mut at = places.first().and_then(holds).filter(|_| waits.is_none());
+        let near = at.or_else(|| cited.iter().find_map(holds));
+        if at.is_none() && steps <= self.window.end && self.recorder.is_some() {
+            let unread = places.first().map(|&place| {
+                let text = "a record that cannot be replayed".to_owned();
+                (Step { text, ..Step::default() }, vec![place])
+            });
+            if let Some((step, lines)) = waits.map(|at| self.stalled.swap_remove(at)).or(unread) {
+                self.push(step, lines);
+                at = Some(last);
+            }
+        }
+        let node = [at, near].into_iter().find_map(|at| self.sources[at?].0);
+        Violation {
+            property: problem.rule.to_owned(),
+            message: problem.message.clone(),
+            nodes: Vec::from_iter(node),
+            time: None,
+            step: at.or(near).map(|at| self.window.start + at),
+        }
+    }
+
     fn push(&mut self, mut step: Step, lines: Vec<Place>) {
-        let (Some(recorder), Some(node)) = (&mut self.recorder, step.node) else { return };
-        if let (Some(from), None) = (step.from, step.cause) {
-            let copies = self.in_flight.get_mut(&(from, node, step.text.clone()));
-            step.cause = copies.and_then(VecDeque::pop_front);
+        let Some(recorder) = &mut self.recorder else { return };
+        if let Some(node) = step.node {
+            let key = step.from.map(|from| (from, node, step.text.clone()));
+            step.cause = key.and_then(|key| self.in_flight.get_mut(&key)?.pop_front());
+            let number = self.window.start + self.sources.len();
+            for sent in &step.sends {
+                let copies = self.in_flight.entry((node, sent.to, sent.text.clone()));
+                copies.or_default().push_back(number);
+            }
         }
-        let number = self.window.start + self.sources.len();
-        for sent in &step.sends {
-            self.in_flight.entry((node, sent.to, sent.text.clone())).or_default().push_back(number);
-        }
-        self.sources.push((node, lines));
+        self.sources.push((step.node, lines));
         recorder.push(step);
     }
 }

@@ -47,9 +47,9 @@ pub trait Script {
         check: &mut Check,
     );
 
-    /// A turn in words, for reports and the page. Without `effects`, its events may say what
-    /// the record claims. The replayer adds the node, state, source and comparisons. For a model of messages, see
-    /// [`Step::of`].
+    /// A turn in words, for reports and the page. Without `effects`, its events and the beliefs of
+    /// its state may say what the record claims. The replayer adds the node, the model's state, the
+    /// source and the comparisons. For a model of messages, see [`Step::of`].
     fn describe(&self, turn: Turn, action: &Action<Self>, effects: Option<&Effects<Self>>) -> Step;
 
     /// A node's state, for the page.
@@ -57,7 +57,7 @@ pub trait Script {
         State::default()
     }
 
-    /// The earlier turn that caused this one, for the page. Without it, a step's cause is the
+    /// The turn that caused this one, for the page. Without it, a step's cause is the
     /// earliest untaken send with its text.
     fn cause(&self, _turn: Turn) -> Option<Turn> {
         None

@@ -99,7 +99,7 @@ impl Checks {
                 false if node.restart_requested() && node.chosen() == Some(opener) => return None,
                 false => format!("node {id} is in {phase}, and has not joined node {opener}"),
             };
-            Some((vec![id], wrong))
+            Some((if id == opener { vec![id] } else { vec![id, opener] }, wrong))
         })
     }
 

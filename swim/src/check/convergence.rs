@@ -179,6 +179,8 @@ fn fail<S: Subject>(
     };
     let more = (all.len() > SHOWN).then(|| format!("{} more disagree", all.len() - SHOWN));
     let mut nodes: Vec<NodeId> = shown.iter().map(|&(node, ..)| node).collect();
+    nodes.extend(shown.iter().filter_map(|&(_, member, _)| scene.spec.address(member)));
+    nodes.sort_unstable();
     nodes.dedup();
     findings.fail(CONVERGENCE, &nodes, || {
         format!(

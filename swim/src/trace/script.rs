@@ -66,6 +66,12 @@ impl<'a> SwimScript<'a> {
             (vec![None; members.len()], OnceCell::new(), Tally::default());
         (Self { run, members, homes, greatest, news: false, causes, tally }, spec)
     }
+
+    /// The cell of the page for a record of the identity `name` at `node`.
+    fn belief(&self, node: NodeId, name: &str, record: Record) -> (NodeId, String) {
+        let own = name == self.run.lanes[node].name;
+        (node, if own { record.to_string() } else { format!("{record} as {name}") })
+    }
 }
 
 impl<'a> Script for SwimScript<'a> {
@@ -114,7 +120,7 @@ impl<'a> Script for SwimScript<'a> {
         }
     }
 
-    fn describe(&self, turn: Turn, _: &Action, _: Option<&Option<Record>>) -> Step {
+    fn describe(&self, turn: Turn, _: &Action, taken: Option<&Option<Record>>) -> Step {
         let Some((change, entry)) = self.run.turn(turn) else { return Step::default() };
         let own = entry.line.cause == Some(Cause::Timer);
         let text = match change.map(|id| self.run.store.identities.name(id)) {
@@ -136,7 +142,16 @@ impl<'a> Script for SwimScript<'a> {
             Change::Leave => StepKind::Leave,
             _ => StepKind::Local,
         };
-        Step { kind, text, from, ..Step::default() }
+        let claim = match change {
+            Change::Hold(member, record) if self.run.lanes.len() <= MAX_BELIEVERS => {
+                let name = self.run.store.identities.name(member);
+                self.run.home(member).map(|node| self.belief(node, name, record))
+            }
+            _ => None,
+        };
+        let claimed = |belief| run::State { beliefs: vec![belief], ..Default::default() };
+        let state = claim.filter(|_| taken.is_none()).map(claimed);
+        Step { kind, text, from, state, ..Step::default() }
     }
 
     fn state(&self, spec: &Self::Model, node: NodeId) -> run::State {
@@ -161,11 +176,7 @@ impl<'a> Script for SwimScript<'a> {
             (node, spec.is_superseded(member), !record.is_live())
         });
         view.dedup_by_key(|&mut (node, _)| node);
-        let belief =
-            |(node, (member, record)): (NodeId, (Member, Record))| match spec.identity(member).0 {
-                name if name == self.run.lanes[node].name => (node, record.to_string()),
-                name => (node, format!("{record} as {name}")),
-            };
+        let belief = |(node, (member, record))| self.belief(node, spec.identity(member).0, record);
         run::State { beliefs: view.into_iter().map(belief).collect(), ..state }
     }
 

@@ -8,7 +8,7 @@ use crate::sim::engine::panics;
 use crate::sim::observer::capture::Capture;
 use crate::sim::observer::{Change, Observer, Origin};
 use crate::sim::{Ending, Execution, Outcome, Plan, Protocol, Step, World};
-use crate::{Networked, NodeId, Time};
+use crate::{Input, Networked, NodeId, Time};
 
 /// Beyond this many nodes, a matrix of beliefs is too large to read, and to keep for each step.
 const MAX_BELIEVERS: usize = 128;
@@ -30,6 +30,7 @@ pub(crate) fn record<P: Protocol>(
         nodes: plan.nodes,
         window: first..first + length,
         recorder: None,
+        paused: vec![false; plan.nodes],
         current: None,
         capture: Capture::default(),
     };
@@ -62,6 +63,8 @@ struct Recording {
     window: Range<u32>,
     /// Made at the window's first step, when the nodes' states are the ones to start from.
     recorder: Option<Recorder>,
+    /// Which nodes are paused, up to the window. No state says that.
+    paused: Vec<bool>,
     /// The step that the model is taking. It is kept even if the node panics.
     current: Option<run::Step>,
     capture: Capture,
@@ -83,7 +86,11 @@ impl Recording {
         self.flush();
         if number == self.window.start {
             let names = (0..self.nodes).map(|node| node.to_string()).collect();
-            let initial = (0..self.nodes).map(|node| self.describe(model, node)).collect();
+            let state = |node| match self.describe(model, node) {
+                state if self.paused[node] => State { phase: "paused".into(), ..state },
+                state => state,
+            };
+            let initial = (0..self.nodes).map(state).collect();
             self.recorder =
                 Some(Recorder::new(String::new(), names, initial).skipping(number.into()));
         }
@@ -108,6 +115,7 @@ impl Recording {
 impl<M: Networked> Observer<M> for Recording {
     fn stepping(&mut self, number: u32, action: &M::Action, origin: Origin, model: &M, now: Time) {
         if !self.begin(number, model) {
+            self.paused[action.node] = matches!(action.input, Input::Pause);
             return;
         }
         let step = run::Step::of::<M>(action, None);
