@@ -13,6 +13,7 @@ pub const HYGIENE: &str = "hygiene";
 #[derive(Default)]
 pub struct Findings {
     pub(super) violations: Vec<Violation>,
+    pub(super) excluded: Vec<&'static str>,
     pub(super) exercised: Counts,
     pub(super) counters: Counts,
 }
@@ -32,9 +33,10 @@ impl Findings {
         }
     }
 
-    /// Whether this run has violated `property`.
+    /// Whether this run has violated `property` or leaves it out, and so need not judge it further.
     pub fn has_failed(&self, property: &str) -> bool {
         self.violations.iter().any(|violation| violation.property == property)
+            || self.excluded.contains(&property)
     }
 
     /// Notes that a property's precondition held, so that it could have failed. A property that

@@ -4,9 +4,10 @@ use std::marker::PhantomData;
 use std::ops::RangeInclusive;
 
 use crate::sim::{
-    BadSetting, Checker, Declaration, FaultKind, Findings, Liveness, Logger, Property, Protocol,
-    Settings, Setup, Step, World,
+    BadSetting, Checker, Declaration, FaultKind, Findings, HYGIENE, Liveness, Logger, Property,
+    Protocol, Settings, Setup, Step, World,
 };
+use crate::text::unknown;
 use crate::{Cluster, Networked, Node, Rng, Time};
 
 /// Begins a simulation of a cluster of `N`, under every fault and with no property but `hygiene`.
@@ -50,6 +51,7 @@ pub struct Simulation<P: Protocol> {
     round: Option<Time>,
     draw: Option<Draw<P::Settings>>,
     checkers: Vec<Factory<dyn Checker<P::Model>>>,
+    excluded: Vec<&'static str>,
     logger: Option<Factory<dyn Logger<P::Model>>>,
 }
 
@@ -57,7 +59,8 @@ impl<P: Protocol> Simulation<P> {
     /// Begins from a protocol as it declares itself.
     pub fn new(protocol: P) -> Self {
         let declaration = protocol.declare();
-        Self { protocol, declaration, round: None, draw: None, checkers: vec![], logger: None }
+        let (checkers, excluded) = (vec![], vec![]);
+        Self { protocol, declaration, round: None, draw: None, checkers, excluded, logger: None }
     }
 
     /// Sets the cluster sizes that seeds draw.
@@ -113,12 +116,32 @@ impl<P: Protocol> Simulation<P> {
     }
 
     /// Adds a property with a checker of its own, of which each run gets a clone.
+    ///
+    /// # Panics
+    /// If there is a property of that name, as do the methods above.
     pub fn check<C>(mut self, property: Property, checker: C) -> Self
     where
         C: Checker<P::Model> + Clone + Sync + 'static,
     {
+        let taken = self.declaration.properties.iter().any(|known| known.name == property.name);
+        assert!(!taken, "two properties are named {:?}", property.name);
         self.declaration.properties.push(property);
         self.checkers.push(Box::new(move || Box::new(checker.clone())));
+        self
+    }
+
+    /// Leaves out one of the protocol's properties. Reports list it as excluded, with the reason.
+    ///
+    /// # Panics
+    /// If there is no such property, or if it is `hygiene`.
+    pub fn excluding(mut self, name: &'static str, reason: &'static str) -> Self {
+        assert!(name != HYGIENE, "a run cannot go on without {HYGIENE}");
+        let properties = &mut self.declaration.properties;
+        let Some(property) = properties.iter_mut().find(|known| known.name == name) else {
+            panic!("{}", unknown("property", name, properties.iter().map(|known| known.name)));
+        };
+        *property = Property::excluded(name, reason);
+        self.excluded.push(name);
         self
     }
 
@@ -157,7 +180,8 @@ impl<P: Protocol> Protocol for Simulation<P> {
     }
 
     fn checker(&self, setup: Setup<'_, P::Settings>) -> Self::Checker {
-        Checkers(self.protocol.checker(setup), self.checkers.iter().map(|make| make()).collect())
+        let added = self.checkers.iter().map(|make| make()).collect();
+        Checkers { own: self.protocol.checker(setup), added, excluded: self.excluded.clone() }
     }
 
     fn logger(&self, setup: Setup<'_, P::Settings>) -> Option<Box<dyn Logger<P::Model>>> {
@@ -166,27 +190,35 @@ impl<P: Protocol> Protocol for Simulation<P> {
 }
 
 /// A protocol's own checker, and those that a [`Simulation`] adds.
-pub struct Checkers<C, M: Networked>(C, Vec<Box<dyn Checker<M>>>);
+pub struct Checkers<C, M: Networked> {
+    own: C,
+    added: Vec<Box<dyn Checker<M>>>,
+    /// The properties to leave out, until the run's first step hands them to its findings.
+    excluded: Vec<&'static str>,
+}
 
 impl<C: Checker<M>, M: Networked> Checker<M> for Checkers<C, M> {
     fn step(&mut self, step: &Step<'_, M>, findings: &mut Findings) {
-        self.0.step(step, findings);
-        self.1.iter_mut().for_each(|checker| checker.step(step, findings));
+        if !self.excluded.is_empty() {
+            findings.excluded.append(&mut self.excluded);
+        }
+        self.own.step(step, findings);
+        self.added.iter_mut().for_each(|checker| checker.step(step, findings));
     }
 
     fn network_changed(&mut self, model: &M, world: &World, findings: &mut Findings) {
-        self.0.network_changed(model, world, findings);
-        self.1.iter_mut().for_each(|checker| checker.network_changed(model, world, findings));
+        self.own.network_changed(model, world, findings);
+        self.added.iter_mut().for_each(|checker| checker.network_changed(model, world, findings));
     }
 
     fn poll(&mut self, model: &M, world: &World, findings: &mut Findings) -> Liveness {
-        let own = self.0.poll(model, world, findings);
-        self.1.iter_mut().map(|checker| checker.poll(model, world, findings)).fold(own, Ord::max)
+        let own = self.own.poll(model, world, findings);
+        self.added.iter_mut().map(|each| each.poll(model, world, findings)).fold(own, Ord::max)
     }
 
     fn finish(&mut self, model: &M, world: &World, findings: &mut Findings) {
-        self.0.finish(model, world, findings);
-        self.1.iter_mut().for_each(|checker| checker.finish(model, world, findings));
+        self.own.finish(model, world, findings);
+        self.added.iter_mut().for_each(|checker| checker.finish(model, world, findings));
     }
 }
 

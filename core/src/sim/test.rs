@@ -30,7 +30,7 @@ impl<P: Protocol> Simulation<P> {
 pub struct Test<'a> {
     simulator: &'a dyn Simulator,
     seeds: Result<Seeds, String>,
-    scenario: Document,
+    scenario: Result<Document, Error>,
     twice: bool,
     repros: PathBuf,
 }
@@ -42,7 +42,7 @@ impl<'a> Test<'a> {
         Self {
             simulator,
             seeds: Seeds::new(0, 1_000),
-            scenario: Document::swarm(),
+            scenario: Ok(Document::swarm()),
             twice: false,
             repros,
         }
@@ -53,9 +53,13 @@ impl<'a> Test<'a> {
         Self { seeds: Seeds::new(seeds.start, seeds.end), ..self }
     }
 
-    /// Sets the scenario, as the text of a scenario file.
-    pub fn scenario(self, toml: &str) -> Self {
-        Self { scenario: Document::new("inline", toml), ..self }
+    /// Sets the scenario: the text of a scenario file, or else a built-in one's name or a path.
+    pub fn scenario(self, scenario: &str) -> Self {
+        let scenario = match scenario.contains(['=', '[']) {
+            true => Ok(Document::new("inline", scenario)),
+            false => Document::scenario(&self.simulator.declaration(), scenario),
+        };
+        Self { scenario, ..self }
     }
 
     /// Runs each seed twice, and fails at the first step that differs.
@@ -92,7 +96,7 @@ impl<'a> Test<'a> {
             return Err(format!("A saved repro fails.\n{}", report.text(&|_| None)));
         }
         let sweep = Sweep {
-            scenario: self.scenario,
+            scenario: self.scenario.map_err(|error| error.to_string())?,
             twice: self.twice,
             fail_fast: true,
             out: Some(self.repros),
@@ -102,6 +106,8 @@ impl<'a> Test<'a> {
         let simulated = self.simulator.sweep(&sweep).map_err(|error| error.to_string())?;
         let report = simulated.report;
         if report.verdict == Verdict::Pass {
+            // The test harness shows this under `--nocapture`.
+            eprint!("{}", report.text(&|_| None));
             return Ok(report);
         }
         let mut text = String::new();

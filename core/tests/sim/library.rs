@@ -78,3 +78,16 @@ fn liveness_is_judged_once_the_faults_stop() {
 fn an_empty_range_fails_the_test() {
     assert!(failure(Test::new(&herald::<true>()).seeds(5..5)).contains("is empty"));
 }
+
+#[test]
+fn a_property_that_is_left_out_fails_nothing_and_is_listed() {
+    let broken = herald::<false>().excluding("informed", "it does not retry yet");
+    let report = Test::new(&broken).scenario("swarm").seeds(0..50).run();
+    assert_eq!(report.properties["informed"].excluded.as_deref(), Some("it does not retry yet"));
+}
+
+#[test]
+#[should_panic(expected = "two properties are named \"informed\"")]
+fn one_name_cannot_stand_for_two_properties() {
+    herald::<true>().sometimes("informed", |_| false);
+}

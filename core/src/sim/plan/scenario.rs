@@ -8,7 +8,7 @@ use crate::rng::stream;
 use crate::sim::plan::document::{Document, Mistake};
 use crate::sim::plan::fault::LAST;
 use crate::sim::plan::{swarm, validity};
-use crate::sim::{Declaration, Digest, Fault, FaultKind, Latency, Plan, Protocol};
+use crate::sim::{Declaration, Digest, Fault, FaultKind, Latency, Plan, Protocol, Settings};
 use crate::text::unknown;
 use crate::{Error, Rng, Time};
 
@@ -40,6 +40,19 @@ struct Fixed<S> {
     random_faults: Option<Vec<FaultKind>>,
 }
 
+impl<S: Settings> Fixed<S> {
+    /// An empty `[settings]` is the default, even of a type that no table spells, such as `()`.
+    fn parse(document: &Document) -> Result<Self, Error> {
+        let fixed: Fixed<toml::Table> = document.parse(FORMAT)?;
+        if !fixed.settings.as_ref().is_some_and(toml::Table::is_empty) {
+            return document.parse(FORMAT);
+        }
+        let Fixed { _format, nodes, latency, duration, calm, faults, random_faults, .. } = fixed;
+        let settings = Some(S::default());
+        Ok(Self { _format, nodes, latency, duration, calm, settings, faults, random_faults })
+    }
+}
+
 impl Document {
     /// The scenario that fixes nothing.
     pub fn swarm() -> Self {
@@ -65,7 +78,7 @@ impl Document {
 impl<'a, P: Protocol> Scenario<'a, P> {
     /// Reads a scenario. `nodes` overrides its cluster size.
     pub fn new(protocol: &'a P, document: Document, nodes: Option<usize>) -> Result<Self, Error> {
-        let mut fixed: Fixed<P::Settings> = document.parse(FORMAT)?;
+        let mut fixed = Fixed::<P::Settings>::parse(&document)?;
         // An empty file is likelier a failed copy than a wish for the default.
         if document.name != SWARM && document.parse::<toml::Table>(FORMAT)?.is_empty() {
             let name = &document.name;

@@ -113,7 +113,7 @@ fn news(run: &Run, index: usize) -> Option<String> {
     let (state, node) = (run.steps[index].state.as_ref()?, run.steps[index].node?);
     let mut earlier = run.steps[..index].iter().rev().filter(|step| step.node == Some(node));
     let old = earlier.find_map(|step| step.state.as_ref()).unwrap_or(&run.initial[node]);
-    let phase = (state.phase != old.phase).then(|| state.phase.clone());
+    let phase = Some(state.phase.clone()).filter(|phase| *phase != old.phase && !phase.is_empty());
     let fields = state.fields.iter().filter(|field| !old.fields.contains(field));
     let fields = fields.map(|(name, value)| format!("{name} {value}"));
     let news = Vec::from_iter(phase.into_iter().chain(fields));
