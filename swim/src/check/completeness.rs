@@ -89,6 +89,9 @@ impl Completeness {
                     liveness = Liveness::Pending;
                     continue;
                 }
+                if !S::HABITS.probes_in_turn {
+                    continue;
+                }
                 scene.fail(findings, COMPLETENESS, (node, member), |who| {
                     format!(
                         "still holds {who:?} {record}, which has been gone since {gone_at}; it \

@@ -104,7 +104,7 @@ impl Convergence {
 /// Time to find every member that is gone Dead, and then for a repair for each identity, up to 32,
 /// and for four more.
 fn bound<S: Subject>(scene: &Scene<S>, world: &World) -> Time {
-    let identities = scene.spec.members() as u32;
+    let identities = scene.spec.population() as u32;
     let repair =
         scene.among(identities).repair_interval.unwrap_or_default() + scene.longest_period();
     let bound = completeness::bound(scene, identities) + repair * u64::from(identities.min(32) + 4);

@@ -38,7 +38,8 @@ pub(super) struct Gossip {
     carried: Vec<(Member, Tally)>,
     /// The quota at the sizes last looked up: the node's fewest members, and its most.
     quotas: [(u32, usize); 2],
-    told_of_leave: bool,
+    /// Whether it had members when it began to leave, and has told none.
+    owes_farewell: bool,
 }
 
 /// Whether a confirmation that the subject does not show may have started an update's count again.
@@ -46,6 +47,21 @@ fn may_be_confirmed<S: Subject>(turn: &Turn<'_, S>, member: Member) -> bool {
     !S::EXPOSES.lifeguard
         && turn.scene.bounds.confirmations > 0
         && turn.observer.record(member).is_some_and(|record| record.state == State::Suspect)
+}
+
+#[inline(always)]
+fn check_size<S: Subject>(
+    turn: &Turn<'_, S>,
+    to: NodeId,
+    packet: &Packet<'_, S::Identity>,
+    findings: &mut Findings,
+) {
+    let most = turn.scene.bounds.gossip.map_or(usize::MAX, |declared| declared.packet_size);
+    if packet.size > most {
+        turn.fail_with(findings, GOSSIP, to, || {
+            format!("sends node {to} {} bytes; a packet holds {most}", packet.size)
+        });
+    }
 }
 
 impl Gossip {
@@ -60,7 +76,11 @@ impl Gossip {
         }
         if turn.observer.incarnation().unwrap_or(0) != turn.before.incarnation {
             // A header may carry this news in place of an update.
-            self.restart(turn.observer.member(), false);
+            let headless = matches!(turn.received, Some((_, Packet { sender: None, .. })));
+            self.restart(turn.observer.member(), headless && !turn.ended);
+        }
+        if turn.observer.member() != turn.before.member {
+            self.restart(turn.before.member, false);
         }
     }
 
@@ -98,20 +118,10 @@ impl Gossip {
         packet: &Packet<'_, S::Identity>,
         findings: &mut Findings,
     ) {
-        if turn.observer.is_leaving() {
-            self.told_of_leave |= packet
-                .news()
-                .any(|news| news.state == State::Dead && news.member == *turn.identity());
+        if turn.scene.bounds.gossip.is_none() {
+            return;
         }
-        let Some(declared) = &turn.scene.bounds.gossip else { return };
-        if packet.size > declared.packet_size {
-            turn.fail_with(findings, GOSSIP, to, || {
-                format!(
-                    "sends node {to} {} bytes; a packet holds {}",
-                    packet.size, declared.packet_size
-                )
-            });
-        }
+        check_size(turn, to, packet, findings);
         let piggybacks = !matches!(packet.kind, Kind::Pull | Kind::State | Kind::Other);
         if piggybacks && (self.owed > 0 || !packet.updates.is_empty()) {
             self.piggybacked(turn, packet, findings);
@@ -127,7 +137,7 @@ impl Gossip {
     ) {
         findings.exercise(GOSSIP);
         // In a step that changes the view, a packet may have been filled before the change.
-        let steady = turn.deltas.is_empty() && !turn.ended && !turn.observer.is_leaving();
+        let steady = turn.deltas.is_empty() && !turn.ended;
         for update in packet.updates.iter() {
             let Some(member) = turn.scene.find(&update.member) else { continue };
             match turn.observer.record(member) {
@@ -199,12 +209,25 @@ impl Gossip {
         self.quotas[slot].1
     }
 
-    #[cold]
+    pub(super) fn leave<S: Subject>(&mut self, turn: &Turn<'_, S>) {
+        self.owes_farewell = turn.observer.count(State::Alive) > 0;
+    }
+
+    /// Reads a packet of a node that is leaving, which may tell as many as it likes.
+    pub(super) fn farewell<S: Subject>(
+        &mut self,
+        turn: &Turn<'_, S>,
+        to: NodeId,
+        packet: &Packet<'_, S::Identity>,
+        findings: &mut Findings,
+    ) {
+        check_size(turn, to, packet, findings);
+        self.owes_farewell &=
+            !packet.news().any(|news| news.state == State::Dead && news.member == *turn.identity());
+    }
+
     pub(super) fn stopped<S: Subject>(&self, turn: &Turn<'_, S>, findings: &mut Findings) {
-        if turn.observer.is_leaving()
-            && turn.observer.count(State::Alive) > 0
-            && !self.told_of_leave
-        {
+        if turn.observer.count(State::Alive) > 0 && self.owes_farewell {
             let member = turn.observer.member();
             turn.fail(findings, GOSSIP, member, |_| {
                 "leaves without telling any of its members".to_owned()

@@ -1,6 +1,7 @@
-//! SWIM's share of `hygiene`: traffic, queues and tombstones stay bounded.
+//! SWIM's share of `hygiene`: traffic, queues and tombstones stay bounded, and nodes join and
+//! leave at all.
 
-use stepwell_core::sim::{Findings, HYGIENE, Status, World};
+use stepwell_core::sim::{Findings, HYGIENE, Liveness, Status, World};
 use stepwell_core::{Cluster, Model, NodeId, Time};
 
 use super::scene::{Scene, on_clock, speeds};
@@ -33,7 +34,7 @@ impl Hygiene {
         self.contacts += contacts;
         self.check_contacts(scene, world, since, findings);
         // Room for each node to exchange its state both ways, twice, at one record a packet.
-        let each = 32 + 4 * scene.spec.members();
+        let each = 32 + 4 * scene.spec.population();
         let most = (each * model.nodes().count()) as u64;
         if sent > most {
             findings.fail(HYGIENE, &[], || {
@@ -109,4 +110,44 @@ pub(super) fn tombstones<S: Subject>(
             });
         }
     }
+}
+
+/// Checks, at the end of a run with no faults, that each node has joined. Empty views would satisfy
+/// every other property.
+pub(super) fn joins<S: Subject>(scene: &Scene<S>, world: &World, findings: &mut Findings) {
+    /// More periods than a join takes where nothing is lost.
+    const PERIODS: u64 = 10;
+    let period = scene.bounds.period.max(world.network().max_delay());
+    if world.disturbed_at().is_some() || world.now() < period * PERIODS {
+        return;
+    }
+    let mut joiners = scene.bounds.seeds.max(1)..world.nodes();
+    if let Some(node) = joiners.find(|&node| scene.largest[node] == 1) {
+        findings.fail(HYGIENE, &[node], || {
+            format!("node {node} has learnt of no member in {} with no faults", world.now())
+        });
+    }
+}
+
+/// Is pending while a node is leaving. The properties on messages no longer judge such a node, so
+/// it must not stay for ever.
+pub(super) fn leaves<S: Subject>(
+    scene: &Scene<S>,
+    world: &World,
+    findings: &mut Findings,
+) -> Liveness {
+    /// More periods than a farewell takes where nothing is lost.
+    const PERIODS: u64 = 60;
+    let Some(calm) = world.calm_since() else { return Liveness::Settled };
+    let Some((node, _)) = scene.running(world).find(|(_, observer)| observer.is_leaving()) else {
+        return Liveness::Settled;
+    };
+    let waited = world.now() - calm;
+    if on_clock(waited, world.clock_speed(node)) <= scene.longest_period() * PERIODS {
+        return Liveness::Pending;
+    }
+    findings.fail(HYGIENE, &[node], || {
+        format!("node {node} was asked to leave, but has not stopped {waited} after the last fault")
+    });
+    Liveness::Settled
 }

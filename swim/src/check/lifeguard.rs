@@ -205,7 +205,10 @@ impl Lifeguard {
             self.health = actual.max(1);
             if !turn.ended {
                 turn.fail(findings, LIFEGUARD, turn.observer.member(), |_| {
-                    format!("has a health multiplier of {actual}; its probes and refutations make it {expected}")
+                    format!(
+                        "has a health multiplier of {actual}; its probes and refutations make it \
+                         {expected}"
+                    )
                 });
             }
         }

@@ -1,12 +1,12 @@
 //! `merge`: a node keeps the news that it is given, and gives its own when asked.
 
-use stepwell_core::NodeId;
 use stepwell_core::sim::Findings;
+use stepwell_core::{NodeId, Time};
 
 use super::names::MERGE;
 use super::scene::Turn;
 use crate::spec::Member;
-use crate::{Packet, Record, Subject, Update};
+use crate::{Packet, Record, State, Subject, Update};
 
 /// `monotonic-view` sees to it that the old record is not lost.
 #[inline(always)]
@@ -60,16 +60,27 @@ fn passed_over<S: Subject>(
 ) {
     let own = member == Some(turn.before.member) || member == Some(turn.observer.member());
     let displaced = member.is_some_and(|member| turn.scene.spec.is_superseded(member));
-    let untombed = S::HABITS.ignores_unknown_deaths
-        || turn.scene.bounds.tombstone_lifetime == Some(stepwell_core::Time::ZERO);
-    let excepted = match held {
-        Some(held) => S::HABITS.dead_is_final && !held.is_live(),
-        None => untombed && !update.record().is_live(),
+    let (news, habits) = (turn.taken(update.record()), S::HABITS);
+    let untombed = turn.scene.bounds.tombstone_lifetime == Some(Time::ZERO);
+    let excepts = |held: Option<Record>| match (held, news.state) {
+        (Some(held), _) if held >= news || habits.dead_is_final && !held.is_live() => true,
+        (None, State::Dead) => habits.ignores_unknown_deaths || untombed,
+        (held, State::Suspect) => {
+            habits.suspects_only_the_alive && held.is_none_or(|held| held.state != State::Alive)
+                || held.is_none() && news != update.record() && habits.ignores_unknown_deaths
+        }
+        _ => false,
     };
+    // The update may have met any record that the node held during the step.
+    let earlier = turn.deltas.iter().filter(|delta| Some(delta.member) == member);
+    let excepted = earlier.map(|delta| delta.old).chain([held]).any(excepts);
     if !(own || excepted || turn.ended || S::HABITS.takes_over_addresses && displaced) {
         let held = held.map_or("no record of it".to_owned(), |held| format!("it {held}"));
         turn.fail_with(findings, MERGE, from, || {
-            format!("was told {update:?} by node {from}, and should hold at least that, but holds {held}")
+            format!(
+                "was told {update:?} by node {from}, and should hold at least that, but holds \
+                 {held}"
+            )
         });
     }
 }

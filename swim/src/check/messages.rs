@@ -24,9 +24,9 @@ pub(super) struct Messages {
 }
 
 impl Messages {
-    /// A node that renews its identity may abandon its probes.
     pub(super) fn renew(&mut self) {
-        (self.prober, self.relays) = Default::default();
+        self.prober.renew();
+        self.relays.renew();
     }
 
     /// A step is read as the packet received, then the changes of view, then the packets sent.
@@ -69,6 +69,9 @@ impl Messages {
             },
         };
 
+        if observer.is_leaving() {
+            return self.leaving(turn, step, findings);
+        }
         if !deltas.is_empty()
             || turn.ended
             || observer.incarnation().unwrap_or(0) != before.incarnation
@@ -90,12 +93,17 @@ impl Messages {
                     self.lifeguard.received(turn, packet, &mut self.gossip, findings);
                 }
             }
-            let ending = self.prober.received(turn, from, &packet.kind, findings);
+            let ending = self.prober.received(turn, from, packet, findings);
             self.ended(turn, ending, findings);
             owed = self.relays.received(turn, from, &packet.kind);
         }
 
         let helping = matches!(received, Some((_, Packet { kind: Kind::PingReq { .. }, .. })));
+        if let (Some((from, Packet { kind: Kind::PingReq { seq, .. }, .. })), None) =
+            (received, owed)
+        {
+            self.relays.allow(from, *seq, now);
+        }
         let (mut state, mut asked) = (0, false);
         for (to, message) in &step.effects.sends {
             let Some(packet) = &S::decode(message) else { continue };
@@ -131,11 +139,29 @@ impl Messages {
             let answered = step.effects.sends.iter().any(|&(to, _)| to == from);
             refutation::sought(turn, from, accusation, answered, findings);
         }
-        if step.effects.stopped {
-            self.gossip.stopped(turn, findings);
-        }
         if S::EXPOSES.lifeguard {
             self.lifeguard.check_health(turn, findings);
+        }
+    }
+
+    /// A node that is leaving may go on working or not, so only what it says is judged.
+    #[cold]
+    fn leaving<S: Subject>(
+        &mut self,
+        turn: &Turn<'_, S>,
+        step: &Step<'_, Cluster<S>>,
+        findings: &mut Findings,
+    ) {
+        if matches!(step.action.input, Input::Leave) {
+            self.gossip.leave(turn);
+        }
+        for (to, message) in &step.effects.sends {
+            let Some(packet) = &S::decode(message) else { continue };
+            refutation::sent(turn, *to, packet, findings);
+            self.gossip.farewell(turn, *to, packet, findings);
+        }
+        if step.effects.stopped {
+            self.gossip.stopped(turn, findings);
         }
     }
 

@@ -219,7 +219,12 @@ impl<S: Subject> Checks<S> {
         if !S::EXPOSES.changes {
             return;
         }
-        self.feed.compare(subject, Some(node), &mut self.scene.spec, &mut self.changes);
+        self.feed.compare(
+            subject,
+            Some((node, world.clock(node))),
+            &mut self.scene.spec,
+            &mut self.changes,
+        );
         if let Some(&(Change::Hold(member, _) | Change::Forget(member))) = self.changes.first() {
             let held = match self.changes[0] {
                 Change::Hold(_, record) => record.to_string(),
@@ -303,12 +308,13 @@ impl<S: Subject> Checker<Cluster<S>> for Checks<S> {
         };
         let accurate = self.accuracy.poll(scene, model, world, agreed, findings);
         let converged = self.convergence.poll(scene, world, agreed, findings);
-        complete.max(accurate).max(converged)
+        complete.max(accurate).max(converged).max(hygiene::leaves(scene, world, findings))
     }
 
     fn finish(&mut self, model: &Cluster<S>, world: &World, findings: &mut Findings) {
         (0..world.nodes()).for_each(|node| self.audit(node, model, world, findings));
         self.completeness.finish(&self.scene, world, findings);
         self.convergence.finish(findings);
+        hygiene::joins(&self.scene, world, findings);
     }
 }

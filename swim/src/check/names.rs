@@ -19,12 +19,13 @@ pub(crate) fn properties<S: Subject>() -> Vec<Property> {
     let messages = (S::EXPOSES.messages, "the subject does not decode its messages");
     let lifeguard = (S::EXPOSES.lifeguard, "the subject declares no Lifeguard");
     let repairs = (S::HABITS.repairs, "nothing in the subject repairs missed news");
+    let in_turn = (S::HABITS.probes_in_turn, "the subject probes at random");
     let needs: [(_, &[(bool, &'static str)]); 12] = [
         (MONOTONIC_VIEW, &[]),
         (JUSTIFIED_INCARNATION, &[incarnation]),
         (JUSTIFIED_DEATH, &[]),
         (ACCURACY, &[]),
-        (COMPLETENESS, &[]),
+        (COMPLETENESS, &[in_turn]),
         (CONVERGENCE, &[repairs]),
         (HYGIENE, &[]),
         (REFUTATION, &[messages, incarnation]),

@@ -54,6 +54,12 @@ fn helpers<S: Subject>(turn: &Turn<'_, S>, target: Member) -> u32 {
 }
 
 impl Prober {
+    /// A node that renews its identity may abandon its probe, or go on with it.
+    pub(super) fn renew(&mut self) {
+        let probe = self.probe.take().map(|probe| Probe { moot: true, ..probe });
+        *self = Self { probe, ..Self::default() };
+    }
+
     #[inline(never)]
     pub(super) fn changed<S: Subject>(
         &mut self,
@@ -101,16 +107,16 @@ impl Prober {
         &mut self,
         turn: &Turn<'_, S>,
         from: NodeId,
-        kind: &Kind<S::Identity>,
+        packet: &Packet<'_, S::Identity>,
         findings: &mut Findings,
     ) -> Option<Ending> {
         let probe = self.probe.as_mut().filter(|probe| !probe.acked)?;
-        match *kind {
+        match packet.kind {
             Kind::Ack { seq } if seq == probe.seq => {
                 let direct = turn.scene.spec.address(probe.target) == Some(from);
                 let maybe_stale = S::HABITS.reuses_numbers && turn.observer.has_lived();
-                if maybe_stale && !direct && probe.asked.iter().all(|asked| asked.0 != from as u16)
-                {
+                let helper = probe.asked.iter().any(|asked| asked.0 == from as u16);
+                if maybe_stale && !direct && !helper {
                     // It can tell that this one is stale, but need not.
                     probe.moot = true;
                     return None;
@@ -122,7 +128,10 @@ impl Prober {
                     if !probe.asked.is_empty() {
                         findings.count("late-ack");
                     }
-                    if let Some(at) = probe.accused_at.filter(|_| !maybe_stale) {
+                    // With no header, an old refutation is gossip like any other, and runs out. A
+                    // target that was asked to help may answer that, and have missed the ping.
+                    let must_tell = packet.sender.is_some() && !maybe_stale && !helper;
+                    if let Some(at) = probe.accused_at.filter(|_| must_tell) {
                         refutation::acked(turn, probe.target, at, findings);
                     }
                 }
@@ -183,7 +192,9 @@ impl Prober {
         self.pace = Some((now, now + bounds.period * turn.health.0.into()));
         self.owed =
             Some((now, bounds.period * turn.health.1.into())).filter(|_| self.owed.is_some());
-        self.rotation.probed(turn, member, findings);
+        if S::HABITS.probes_in_turn {
+            self.rotation.probed(turn, member, findings);
+        }
         ending
     }
 
@@ -225,7 +236,7 @@ impl Prober {
         let Some(probe) = &self.probe else { return };
         let (asked, most) = (probe.asked.len() as u32, turn.scene.bounds.helpers);
         // Only a member that once had the target's address can be asked there.
-        let rivals = turn.scene.spec.members() > turn.scene.largest.len();
+        let rivals = turn.scene.spec.population() > turn.scene.largest.len();
         let target = turn.scene.spec.address(probe.target).filter(|_| !rivals);
         let asks_target = probe.asked.iter().any(|&(helper, _)| Some(helper.into()) == target);
         if asked < probe.helpers || asked > most || asks_target {

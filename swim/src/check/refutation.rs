@@ -81,7 +81,8 @@ pub(super) fn acked<S: Subject>(
     accused_at: Incarnation,
     findings: &mut Findings,
 ) {
-    let held = turn.observer.record(member).filter(|_| S::EXPOSES.incarnation);
+    let refutes = S::EXPOSES.incarnation && !turn.scene.spec.has_left(member);
+    let held = turn.observer.record(member).filter(|_| refutes);
     if let Some(held) = held.filter(|held| held.is_live() && held.incarnation <= accused_at) {
         turn.fail(findings, REFUTATION, member, |who| {
             format!(

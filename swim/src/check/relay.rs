@@ -12,7 +12,8 @@ use crate::{Kind, Packet, Subject};
 pub(super) struct Relays(Vec<Relay>);
 
 struct Relay {
-    seq: u64,
+    /// The number of its ping, unless it need not act on the request, although it may.
+    seq: Option<u64>,
     origin: NodeId,
     origin_seq: u64,
     since: Time,
@@ -28,6 +29,17 @@ pub(super) enum Owed {
 }
 
 impl Relays {
+    /// A node that renews its identity may abandon its relays, or go on with them.
+    pub(super) fn renew(&mut self) {
+        self.0.iter_mut().for_each(|relay| relay.seq = None);
+    }
+
+    /// Notes a request that the node is free to ignore.
+    #[cold]
+    pub(super) fn allow(&mut self, origin: NodeId, origin_seq: u64, since: Time) {
+        self.0.push(Relay { seq: None, origin, origin_seq, since, nacked: false });
+    }
+
     #[inline(always)]
     pub(super) fn received<S: Subject>(
         &mut self,
@@ -43,7 +55,7 @@ impl Relays {
                 (target != turn.identity()).then_some(Owed::Ping(from, *seq))
             }
             Kind::Ack { seq } => {
-                let relay = self.0.remove(self.0.iter().position(|relay| relay.seq == *seq)?);
+                let relay = self.0.remove(self.0.iter().position(|relay| relay.seq == Some(*seq))?);
                 let in_time = turn.now - relay.since <= turn.scene.bounds.indirect_window;
                 in_time.then_some(Owed::RelayedAck(relay.origin, relay.origin_seq))
             }
@@ -72,7 +84,11 @@ impl Relays {
                 let why = match received {
                     // A helper may relay an ack that came too late to be owed.
                     Some(Kind::Ack { .. }) => return,
-                    Some(Kind::Ping { target, .. }) if target == turn.identity() => return,
+                    Some(Kind::Ping { target, .. } | Kind::PingReq { target, .. })
+                        if target == turn.identity() =>
+                    {
+                        return;
+                    }
                     Some(Kind::Ping { target, .. }) => {
                         format!("as {:?}, for a ping of {target:?}", turn.identity())
                     }
@@ -83,7 +99,7 @@ impl Relays {
             (Kind::Ping { seq, target }, Some(Owed::Ping(origin, origin_seq))) => {
                 if matches!(received, Some(Kind::PingReq { target: wanted, .. }) if wanted == target)
                 {
-                    let (seq, since) = (*seq, turn.now);
+                    let (seq, since) = (Some(*seq), turn.now);
                     self.0.push(Relay { seq, origin, origin_seq, since, nacked: false });
                     *owed = None;
                 }
@@ -132,7 +148,7 @@ impl Relays {
 }
 
 impl Relay {
-    /// Says whether a nack is owed that is not yet overdue.
+    /// Says whether a nack may yet come in time.
     fn check<S: Subject>(
         &self,
         scene: &Scene<S>,
@@ -141,7 +157,7 @@ impl Relay {
     ) -> bool {
         let Some(after) = scene.bounds.nack_after.filter(|_| !self.nacked) else { return false };
         let in_time = now <= (self.since + after).max(scene.awake_since[node]) + scene.slack;
-        if !in_time {
+        if !in_time && self.seq.is_some() {
             findings.fail(PROBE, &[node, self.origin], || {
                 format!(
                     "node {node} has had no ack to relay to node {} for {}, and should have nacked \

@@ -6,7 +6,7 @@ use stepwell_core::sim::{Findings, Status, World};
 use stepwell_core::{Model, NodeId, Ratio, Time};
 
 use crate::spec::{Member, Observer, Specification};
-use crate::{Bounds, Packet, Record, State, Subject};
+use crate::{Bounds, Kind, Packet, Record, State, Subject};
 
 /// Rounding between a drifting clock and true time can make a timer this late.
 const ROUNDING: Time = Time::micros(10);
@@ -196,13 +196,23 @@ impl<S: Subject> Turn<'_, S> {
         self.scene.spec.identity(self.before.member)
     }
 
+    /// What its habits make of a record in the packet.
+    pub(super) fn taken(&self, record: Record) -> Record {
+        let in_state =
+            matches!(self.received, Some((_, Packet { kind: Kind::State | Kind::Pull, .. })));
+        match S::HABITS.doubts_deaths_in_states && in_state && !record.is_live() {
+            true => Record { state: State::Suspect, ..record },
+            false => record,
+        }
+    }
+
     /// Whether a change is its own conclusion, and not what the packet said.
     pub(super) fn decided(&self, delta: &Delta) -> bool {
         let member = self.scene.spec.identity(delta.member);
         self.received.is_none_or(|(_, packet)| {
             let fatal = |state| S::HABITS.dead_is_final && state == State::Dead && delta.is(state);
             let says_so = |record: Record| Some(record) == delta.new || fatal(record.state);
-            !packet.news().any(|news| news.member == *member && says_so(news.record()))
+            !packet.news().any(|news| news.member == *member && says_so(self.taken(news.record())))
         })
     }
 

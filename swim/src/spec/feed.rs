@@ -1,9 +1,11 @@
 //! Turns a subject's steps into the specification's actions.
 
+use std::fmt::Debug;
+
 use stepwell_core::sim::Step;
 use stepwell_core::{Cluster, Input, Model, NodeId, Time};
 
-use super::{Cause, Change, Declared, Observer, Specification};
+use super::{Cause, Change, Declared, Member, Observer, Specification};
 use crate::{Record, State, Subject};
 
 /// Finds what each step of a subject changed.
@@ -80,12 +82,17 @@ impl Feed {
             }
         }
         if !S::EXPOSES.changes {
-            return self.compare(subject, Some(node), spec, changes);
+            return self.compare(subject, Some((node, step.action.now)), spec, changes);
         }
         for (identity, record) in step.effects.events.iter().filter_map(S::change) {
             let member = spec.intern(&identity, S::address(&identity));
-            changes
-                .push(record.map_or(Change::Forget(member), |record| Change::Hold(member, record)));
+            match (record, spec.observe(node)) {
+                (Some(record), _) => changes.push(Change::Hold(member, record)),
+                (None, Some(observer)) => {
+                    self.forget(member, (observer, step.action.now), spec, changes);
+                }
+                (None, None) => {}
+            }
         }
     }
 
@@ -114,25 +121,25 @@ impl Feed {
         }
     }
 
-    /// Appends what takes the view that `spec` has of `node`, or an empty one, to the subject's.
+    /// Appends what takes the view that `spec` has of a node at a time, or an empty one, to the subject's.
     pub(crate) fn compare<S: Subject>(
         &mut self,
         subject: &S,
-        node: Option<NodeId>,
+        at: Option<(NodeId, Time)>,
         spec: &mut Specification<S::Identity>,
         changes: &mut Vec<Change>,
     ) {
         let (own, mut kept) = (subject.identity(), 0);
         for (identity, record) in subject.view().filter(|(identity, _)| *identity != own) {
             let member = spec.intern(&identity, S::address(&identity));
-            let held = node.and_then(|node| spec.observe(node)?.record(member));
+            let held = at.and_then(|(node, _)| spec.observe(node)?.record(member));
             kept += u32::from(held.is_some());
             if held != Some(record) {
                 changes.push(Change::Hold(member, record));
             }
         }
-        let observer = node.and_then(|node| spec.observe(node));
-        if let Some(observer) = observer.filter(|observer| observer.len() != kept) {
+        let observer = at.and_then(|(node, now)| Some((spec.observe(node)?, now)));
+        if let Some(observer) = observer.filter(|(observer, _)| observer.len() != kept) {
             self.find_forgotten(subject, observer, spec, changes);
         }
     }
@@ -141,7 +148,7 @@ impl Feed {
     fn find_forgotten<S: Subject>(
         &mut self,
         subject: &S,
-        observer: &Observer,
+        (observer, now): (&Observer, Time),
         spec: &Specification<S::Identity>,
         changes: &mut Vec<Change>,
     ) {
@@ -149,12 +156,33 @@ impl Feed {
         self.seen.resize(spec.members(), false);
         let members = subject.view().filter_map(|(id, _)| spec.find(&id, S::address(&id)));
         members.for_each(|member| self.seen[member.index()] = true);
-        for (member, record) in observer.view().filter(|(member, _)| !self.seen[member.index()]) {
-            // Where there are no tombstones, a death shows only as a removal.
-            if record.is_live() && self.declared.tombstone_lifetime == Some(Time::ZERO) {
-                changes.push(Change::Hold(member, Record::new(State::Dead, record.incarnation)));
-            }
-            changes.push(Change::Forget(member));
+        for (member, _) in observer.view().filter(|(member, _)| !self.seen[member.index()]) {
+            self.forget(member, (observer, now), spec, changes);
         }
+    }
+
+    /// Appends a removal. Where there are no tombstones, that is all that a death shows, so it is
+    /// read as whichever verdict is justified: the node's own, or another's at a later incarnation.
+    fn forget<I: Clone + Ord + Debug>(
+        &self,
+        member: Member,
+        (observer, now): (&Observer, Time),
+        spec: &Specification<I>,
+        changes: &mut Vec<Change>,
+    ) {
+        if self.declared.tombstone_lifetime == Some(Time::ZERO) {
+            let pending = changes.iter().rev().find_map(|change| match *change {
+                Change::Hold(other, record) if other == member => Some(record),
+                _ => None,
+            });
+            if let Some(held) = pending.or(observer.record(member)).filter(|held| held.is_live()) {
+                let own =
+                    observer.suspicion(member, held, now).1 >= Some(self.declared.min_suspicion);
+                let heard = spec.verdict_from(member, held.incarnation).filter(|_| !own);
+                let dead = Record::new(State::Dead, heard.unwrap_or(held.incarnation));
+                changes.push(Change::Hold(member, dead));
+            }
+        }
+        changes.push(Change::Forget(member));
     }
 }

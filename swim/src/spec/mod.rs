@@ -178,6 +178,8 @@ struct History {
     accused: Option<Incarnation>,
     /// Those at which a node has held it Dead, or it has left.
     verdicts: SmallVec<[Incarnation; 4]>,
+    /// Whether it has begun to leave, in any life.
+    left: bool,
     /// Whether it has left at an incarnation that it kept to itself.
     left_unseen: bool,
     /// Whether another identity has started at its address since.
@@ -189,6 +191,7 @@ pub struct Specification<I> {
     identities: Identities<I>,
     histories: Vec<History>,
     observers: Vec<Option<Observer>>,
+    successors: usize,
 }
 
 impl<I: Clone + Ord + Debug> Specification<I> {
@@ -198,6 +201,7 @@ impl<I: Clone + Ord + Debug> Specification<I> {
             identities: Identities::new(nodes),
             histories: vec![History::default(); nodes],
             observers: vec![None; nodes],
+            successors: 0,
         }
     }
 
@@ -237,9 +241,24 @@ impl<I: Clone + Ord + Debug> Specification<I> {
         self.histories[member.index()].superseded
     }
 
+    /// Whether a member has begun to leave, in any life.
+    pub(crate) fn has_left(&self, member: Member) -> bool {
+        self.histories[member.index()].left
+    }
+
     /// One more than the highest number of a member.
     pub(crate) fn members(&self) -> usize {
         self.identities.len()
+    }
+
+    /// The number of addresses, and of identities that have taken another's place at one.
+    pub(crate) fn population(&self) -> usize {
+        self.observers.len() + self.successors
+    }
+
+    /// The first incarnation from `least` on at which a node has held `member` Dead, or it has left.
+    pub(super) fn verdict_from(&self, member: Member, least: Incarnation) -> Option<Incarnation> {
+        self.histories[member.index()].verdicts.iter().copied().find(|&at| at >= least)
     }
 
     /// Gives `node` an identity, and returns the highest incarnation that this had before.
@@ -251,6 +270,7 @@ impl<I: Clone + Ord + Debug> Specification<I> {
     ) -> Option<Incarnation> {
         if let Some(previous) = self.observers[node].as_ref().filter(|last| last.member != member) {
             self.histories[previous.member.index()].superseded = true;
+            self.successors += 1;
         }
         let history = &mut self.histories[member.index()];
         let earlier = history.highest;
@@ -310,6 +330,7 @@ impl<I: Clone + Ord + Debug> Specification<I> {
         let history = &mut self.histories[observer.member.index()];
         history.highest = history.highest.max(observer.incarnation);
         if observer.leaving {
+            history.left = true;
             history.condemn(observer.incarnation);
         }
     }

@@ -41,10 +41,16 @@ pub struct Habits {
     pub leaves: bool,
     /// Suspects are probed like other members.
     pub probes_suspects: bool,
+    /// It probes in a round robin. If it picks at random, `completeness` has no bound and is excluded.
+    pub probes_in_turn: bool,
     /// It drops a packet whose sender it holds Dead.
     pub ignores_the_dead: bool,
     /// It keeps no tombstone for a member that it did not know.
     pub ignores_unknown_deaths: bool,
+    /// It ignores Suspect of a member that it does not hold Alive, or does not know.
+    pub suspects_only_the_alive: bool,
+    /// It takes Dead in another node's state for Suspect.
+    pub doubts_deaths_in_states: bool,
     /// Each life numbers its probes from the start, so after a restart under the same identity an
     /// ack may answer a probe of an earlier life.
     pub reuses_numbers: bool,
@@ -55,7 +61,7 @@ pub struct Habits {
 }
 
 impl Habits {
-    /// Those of hashicorp/memberlist, and of our node.
+    /// Those of our node.
     pub const DEFAULT: Self = Self {
         dead_is_final: false,
         fresh_identity: false,
@@ -63,8 +69,11 @@ impl Habits {
         rests_after_renewal: false,
         leaves: true,
         probes_suspects: true,
+        probes_in_turn: true,
         ignores_the_dead: false,
         ignores_unknown_deaths: true,
+        suspects_only_the_alive: false,
+        doubts_deaths_in_states: false,
         reuses_numbers: false,
         seeds_only_when_alone: false,
         repairs: true,

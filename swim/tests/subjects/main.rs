@@ -2,6 +2,8 @@
 
 mod broken;
 mod habits;
+mod styles;
+mod textbook;
 mod variant;
 
 use std::num::NonZeroUsize;
