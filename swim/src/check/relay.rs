@@ -157,7 +157,9 @@ impl Relay {
     ) -> bool {
         let Some(after) = scene.bounds.nack_after.filter(|_| !self.nacked) else { return false };
         let in_time = now <= (self.since + after).max(scene.awake_since[node]) + scene.slack;
-        if !in_time && self.seq.is_some() {
+        // A node that was paused for the whole window may find the request not worth an answer.
+        let stale = scene.awake_since[node] >= self.since + scene.bounds.indirect_window;
+        if !in_time && self.seq.is_some() && !stale {
             findings.fail(PROBE, &[node, self.origin], || {
                 format!(
                     "node {node} has had no ack to relay to node {} for {}, and should have nacked \

@@ -248,6 +248,7 @@ impl<S: Style> Node for Textbook<S> {
         if self.stop_at <= now {
             return cx.stop();
         }
+        self.relays.retain(|_, (.., nack_at)| now < *nack_at + PERIOD);
         let mut nacks = vec![];
         for (origin, seq, at) in self.relays.values_mut().filter(|relay| relay.2 <= now) {
             nacks.push((*origin, Kind::Nack { seq: *seq }));
