@@ -122,7 +122,8 @@ impl Relays {
             (relay.origin, relay.origin_seq, relay.nacked) == (to, seq, false)
                 && relay.since + after <= turn.now + turn.scene.slack
         };
-        match self.0.iter_mut().find(due) {
+        // Of two copies of a request, it answers the one that must be answered.
+        match self.0.iter_mut().filter(due).min_by_key(|it| it.is_optional(turn.scene, turn.node)) {
             Some(relay) => {
                 relay.check(turn.scene, (turn.node, turn.now), findings);
                 relay.nacked = true;
@@ -148,6 +149,11 @@ impl Relays {
 }
 
 impl Relay {
+    /// A node that was paused for the whole window may find a request not worth an answer.
+    fn is_optional<S: Subject>(&self, scene: &Scene<S>, node: NodeId) -> bool {
+        self.seq.is_none() || scene.awake_since[node] >= self.since + scene.bounds.indirect_window
+    }
+
     /// Says whether a nack may yet come in time.
     fn check<S: Subject>(
         &self,
@@ -157,9 +163,7 @@ impl Relay {
     ) -> bool {
         let Some(after) = scene.bounds.nack_after.filter(|_| !self.nacked) else { return false };
         let in_time = now <= (self.since + after).max(scene.awake_since[node]) + scene.slack;
-        // A node that was paused for the whole window may find the request not worth an answer.
-        let stale = scene.awake_since[node] >= self.since + scene.bounds.indirect_window;
-        if !in_time && self.seq.is_some() && !stale {
+        if !in_time && !self.is_optional(scene, node) {
             findings.fail(PROBE, &[node, self.origin], || {
                 format!(
                     "node {node} has had no ack to relay to node {} for {}, and should have nacked \
