@@ -1,5 +1,6 @@
 //! One location's part in the protocol.
 
+use std::fmt;
 use std::sync::Arc;
 
 use stepwell_core::text::list;
@@ -91,7 +92,7 @@ pub enum Timer {
 }
 
 /// What a node tells its host.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Notification {
     /// It ignored a message. CCF logs no record of that.
     Rejected,
@@ -101,6 +102,18 @@ pub enum Notification {
     Completed,
     /// It must restart, to join this location.
     Restart(NodeId),
+}
+
+/// In the words of a story.
+impl fmt::Debug for Notification {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Rejected => write!(f, "rejected"),
+            Self::Opening(kind) => write!(f, "opening by {}", kind.word().to_lowercase()),
+            Self::Completed => write!(f, "completed"),
+            Self::Restart(node) => write!(f, "restart to join {node}"),
+        }
+    }
 }
 
 /// A node of CCF's recovery decision protocol.

@@ -188,10 +188,8 @@ impl Script for RecoveryScript<'_> {
             step.text.make_ascii_lowercase();
         }
         let tell = |notification: &Notification| match *notification {
-            Notification::Rejected => "rejected".to_owned(),
-            Notification::Opening(kind) => format!("opening by {}", kind.word().to_lowercase()),
-            Notification::Completed => "completed".to_owned(),
             Notification::Restart(node) => format!("restart to join {}", self.run.store.name(node)),
+            other => format!("{other:?}"),
         };
         step.events = outputs.iter().flat_map(|outputs| &outputs.events).map(tell).collect();
         if let (None, Some(Item::Execution(record))) = (outputs, self.run.item(turn))

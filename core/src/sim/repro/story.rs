@@ -82,7 +82,11 @@ fn choose(run: &Run, violation: &Violation, latency: Time) -> Vec<usize> {
             past.extend(few);
         }
     }
-    past.extend(culprit.then_some(last));
+    if culprit {
+        // The packet before the failing step may have left no trace, and that may be the bug.
+        let handed = |step: &Step| step.node == steps[last].node && step.kind == StepKind::Receive;
+        past.extend(steps[..last].iter().rposition(handed).into_iter().chain([last]));
+    }
     past.sort_unstable();
     past.dedup();
     past
@@ -148,6 +152,10 @@ fn narrate(run: &Run, index: usize, latency: Time, lines: &mut Vec<String>) {
     effects.extend(
         lost.map(|(sent, why)| format!("lost on its way to {} ({why}): {}", sent.to, sent.text)),
     );
+    if run.violations.first().is_some_and(|it| (it.step, it.time) == (Some(index), step.time)) {
+        let flying = step.sends.iter().filter(|sent| sent.lost.is_none());
+        effects.extend(flying.map(|sent| format!("sends to {}: {}", sent.to, sent.text)));
+    }
     if effects.len() > EFFECTS + 1 {
         let more = count(effects.len() - EFFECTS, "more effect");
         effects.splice(EFFECTS.., [format!("and {more}")]);
