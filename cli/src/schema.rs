@@ -61,12 +61,13 @@ impl Arguments {
         }
         console.print(&self.format.render(&report, || report.text()))?;
         if let Some(path) = &self.junit {
+            let text = report.text();
             let outcome = match report.passed() {
                 true => Outcome::Passed,
-                false => Outcome::Failed(report.sentence(), report.text()),
+                false => Outcome::Failed(report.sentence(), text.clone()),
             };
             let cases = vec![("the records match the schema".to_owned(), outcome)];
-            files::write(path, junit::render(format.protocol, cases, &report.text()).as_bytes())?;
+            files::write(path, junit::render(format.protocol, cases, &text).as_bytes())?;
         }
         Ok(if report.passed() { Status::Passed } else { Status::Failed })
     }

@@ -67,9 +67,10 @@ impl Arguments {
 }
 
 fn junit_of(report: &Report) -> String {
+    let text = report.text();
     let outcome = match report.verdict {
         Verdict::Valid => Outcome::Passed,
-        Verdict::Invalid | Verdict::Incomplete => Outcome::Failed(report.sentence(), report.text()),
+        Verdict::Invalid | Verdict::Incomplete => Outcome::Failed(report.sentence(), text.clone()),
     };
-    junit::render(&report.title(), vec![("the trace is valid".to_owned(), outcome)], &report.text())
+    junit::render(&report.title(), vec![("the trace is valid".to_owned(), outcome)], &text)
 }

@@ -24,7 +24,7 @@ const USUAL_BELIEFS = ["alive", "suspect", "dead"];
  * Names to show. Long ones lose what they all begin with, so that a narrow lane tells them apart.
  * @param {string[]} names
  */
-export function shortNames(names) {
+function shortNames(names) {
   const [first = "", ...others] = names;
   let shared = 0;
   while (shared < first.length && others.every((name) => name[shared] === first[shared])) shared++;

@@ -142,15 +142,14 @@ impl<'a> Script for SwimScript<'a> {
             Change::Leave => StepKind::Leave,
             _ => StepKind::Local,
         };
-        let claim = match change {
-            Change::Hold(member, record) if self.run.lanes.len() <= MAX_BELIEVERS => {
+        let claim = match (change, taken) {
+            (Change::Hold(member, record), None) if self.run.lanes.len() <= MAX_BELIEVERS => {
                 let name = self.run.store.identities.name(member);
                 self.run.home(member).map(|node| self.belief(node, name, record))
             }
             _ => None,
         };
-        let claimed = |belief| run::State { beliefs: vec![belief], ..Default::default() };
-        let state = claim.filter(|_| taken.is_none()).map(claimed);
+        let state = claim.map(|belief| run::State { beliefs: vec![belief], ..Default::default() });
         Step { kind, text, from, state, ..Step::default() }
     }
 

@@ -64,7 +64,9 @@ impl Store {
         };
         match json(text) {
             Err(_) if text.contains(FORMAT.marker) => self.read_joined(text, place),
-            Err(_) if Torn::fits(text) => Ok(_ = self.torn.insert(place, Torn::new(text))),
+            Err(error) if Torn::fits(text, &error) => {
+                Ok(_ = self.torn.insert(place, Torn::new(text)))
+            }
             _ => Err(refusal),
         }
     }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use serde::de::IgnoredAny;
 use stepwell_core::logs::Place;
 use stepwell_core::replay::{Mark, Problem};
 
@@ -29,10 +28,10 @@ impl Torn {
         Self { may_start: may_be("\"sequence", "0") && may_be("\"kind", "start") }
     }
 
-    /// Whether `text` breaks off, perhaps with the next process's first words behind it.
-    pub(super) fn fits(text: &str) -> bool {
-        serde_json::from_str::<IgnoredAny>(text)
-            .is_err_and(|error| error.is_eof() || text.starts_with('{') && !text.ends_with('}'))
+    /// Whether `text`, which gave this `error` as JSON, breaks off. The next process's first words
+    /// may stand behind it.
+    pub(super) fn fits(text: &str, error: &serde_json::Error) -> bool {
+        error.is_eof() || text.starts_with('{') && !text.ends_with('}')
     }
 }
 

@@ -50,7 +50,6 @@ impl Report {
             return Err(Error::Input(format!("cannot merge:\n  {}", problems.join("\n  "))));
         };
         reports.for_each(|report| whole.absorb(report));
-        whole.failures.retain(|failure| failure.seed.is_some());
         (whole.shard, whole.ran) = (None, vec![whole.job.range]);
         whole.conclude();
         Ok(whole)
@@ -63,7 +62,6 @@ impl Report {
     /// Whether its verdicts follow from the rest of it.
     fn adds_up(&self) -> bool {
         let mut again = self.clone();
-        again.failures.retain(|failure| failure.seed.is_some());
         again.conclude();
         (again.verdict, &again.properties) == (self.verdict, &self.properties)
     }

@@ -314,8 +314,9 @@ impl Report {
         done == 0 && self.seeds > 0 && !by_chance
     }
 
-    /// Gives the verdicts, once every run is in.
+    /// Gives the verdicts, once every run is in, in place of any that it had.
     pub(crate) fn conclude(&mut self) {
+        self.failures.retain(|failure| failure.seed.is_some());
         self.failures.sort_by(|a, b| (a.seed, &a.property).cmp(&(b.seed, &b.property)));
         let cut_short = matches!(self.stopped, Some(Stop::Interrupted | Stop::FirstFailure));
         // What one seed or one shard lacks, the rest of the sweep may have.
