@@ -5,9 +5,9 @@ use std::process::ExitCode;
 
 use anstream::AutoStream;
 use stepwell_core::Error;
-use stepwell_core::replay::Trace;
 use stepwell_core::sim::Simulator;
 use stepwell_core::text::{printable_lines, unknown};
+use stepwell_core::validate::Trace;
 
 use crate::arguments::{self, Command};
 use crate::console::{Console, Status};

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{ValidationError, Validator};
-use stepwell_core::logs::{SchemaReport, Violation};
+use stepwell_core::validate::{SchemaReport, Violation};
 use stepwell_core::{Error, files};
 
 use crate::App;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use stepwell_core::Error;
 use stepwell_core::html::Page;
-use stepwell_core::replay::{Report, Validated, Validation, Verdict};
+use stepwell_core::validate::{Report, Validated, Validation, Verdict};
 
 use crate::App;
 use crate::console::{Console, Logging, Status};

@@ -11,12 +11,12 @@ mod node;
 mod parse;
 mod ratio;
 mod recorder;
-pub mod replay;
 mod rng;
 pub mod run;
 pub mod sim;
 pub mod text;
 mod time;
+pub mod validate;
 
 pub use action::{Action, Effects, Input, Networked, TimerId, TimerRequest};
 pub use cluster::{Cluster, InFlight, Multiset, Repeating, Trusted};

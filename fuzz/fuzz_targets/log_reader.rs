@@ -6,11 +6,11 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use libfuzzer_sys::fuzz_target;
-use stepwell_core::logs::{Entry, Place, Reader};
-use stepwell_core::replay::Validation;
+use stepwell_core::logs::{Entry, LineId, Reader};
+use stepwell_core::validate::Validation;
 use stepwell_recovery::{FORMAT, RecoveryTrace};
 
-fn poll(reader: &mut Reader, entries: &mut Vec<(Place, String)>) -> bool {
+fn poll(reader: &mut Reader, entries: &mut Vec<(LineId, String)>) -> bool {
     let keep = |entry: Entry<'_>, place| {
         entries.push((place, format!("{entry:?}")));
         ControlFlow::Continue(())

@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 
 use libfuzzer_sys::fuzz_target;
 use serde_json::{Map, Value, json};
-use stepwell_core::logs::Place;
-use stepwell_core::replay::{Recording, Trace, Validation};
+use stepwell_core::logs::LineId;
+use stepwell_core::validate::{Recording, Trace, Validation};
 use stepwell_recovery::RecoveryTrace;
 
 type Record = Map<String, Value>;
@@ -61,7 +61,7 @@ fuzz_target!(|input: (Option<u8>, Vec<[u8; 4]>)| {
 
     let mut reversed = RecoveryTrace::default();
     let mut lines = (1..).zip(texts.iter().rev());
-    if lines.all(|(line, text)| reversed.read(text, Place::new(0, line)).is_ok()) {
+    if lines.all(|(line, text)| reversed.read(text, LineId::new(0, line)).is_ok()) {
         // Judged twice, as while waiting.
         reversed.judge(participants, &mut Recording::default());
         let judgement = reversed.judge(participants, &mut Recording::default());

@@ -2,7 +2,7 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use stepwell_core::replay::{Validation, Verdict};
+use stepwell_core::validate::{Validation, Verdict};
 use stepwell_swim::trace::SwimTrace;
 
 fuzz_target!(|log: &[u8]| {

@@ -3,8 +3,8 @@
 
 use libfuzzer_sys::fuzz_target;
 use stepwell_core::Time;
-use stepwell_core::logs::Place;
-use stepwell_core::replay::{Recording, Trace};
+use stepwell_core::logs::LineId;
+use stepwell_core::validate::{Recording, Trace};
 use stepwell_swim::spec::{Cause, Change, Declared};
 use stepwell_swim::trace::{FORMAT, SwimTrace, Writer};
 use stepwell_swim::{Record, State};
@@ -47,13 +47,13 @@ fuzz_target!(|steps: Vec<[u8; 4]>| {
             Some(change) => writer.change(now, change, peer, cause[usize::from(how / 64)]),
             None => writer.end(now),
         };
-        lines.push((Place::new(0, life + 1), line[FORMAT.marker.len()..].to_owned()));
+        lines.push((LineId::new(0, life + 1), line[FORMAT.marker.len()..].to_owned()));
     }
-    let judge = |lines: &[(Place, String)]| {
+    let judge = |lines: &[(LineId, String)]| {
         let mut trace = SwimTrace::default();
         lines.iter().for_each(|(place, record)| trace.read(record, *place).unwrap());
         let judgement = trace.judge(None, &mut Recording::default());
-        (judgement.actions, judgement.problem.map(|problem| (problem.standing, problem.rule)))
+        (judgement.actions, judgement.problem.map(|problem| (problem.finality, problem.rule)))
     };
     let verdict = judge(&lines);
     lines.reverse();

@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 
 use serde::{Deserialize, Deserializer, Serialize};
-use stepwell_core::logs::Format;
-use stepwell_core::replay::{self, Mark, Refusal};
+use stepwell_core::logs::{self, Format, Highlight, RecordError};
 
 use crate::{Kind, MessageKind, OpenKind, Phase, TxId, compact};
 
@@ -112,19 +111,19 @@ fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Op
 impl<'a> Record<'a> {
     /// Reads the JSON after the marker, and checks it by the `record` rule.
     #[inline]
-    pub fn parse(text: &'a str) -> Result<Self, Refusal> {
+    pub fn parse(text: &'a str) -> Result<Self, RecordError> {
         let record = match compact::parse(text) {
             Some(record) => record,
-            None => replay::parse(text)?,
+            None => logs::parse(text)?,
         };
         record.check()?;
         Ok(record)
     }
 
     #[inline]
-    fn check(&self) -> Result<(), Refusal> {
+    fn check(&self) -> Result<(), RecordError> {
         let Some(kind) = self.kind else {
-            return Err(Refusal::Malformed(Mark::Record, "a record needs `kind`".into()));
+            return Err(RecordError::Malformed(Highlight::Record, "a record needs `kind`".into()));
         };
         const EXECUTION: u32 = fields!(pre, pre_timeout, post, post_timeout, version);
         const SEND: u32 = fields!(batch, message, target, pre_version);
@@ -151,33 +150,36 @@ impl<'a> Record<'a> {
             ("chosen", &self.chosen),
         ];
         if let Some((field, _)) = names.iter().find(|(_, name)| name.as_ref().is_some_and(empty)) {
-            return Err(Refusal::field(field, format!("`{field}` must not be empty")));
+            return Err(RecordError::field(field, format!("`{field}` must not be empty")));
         }
         let voting = (self.pre, self.post) == (Some(Phase::Gossiping), Some(Phase::Voting));
         if voting && self.chosen.is_none() {
-            return Err(Refusal::field("post", "a move from Gossiping to Voting needs `chosen`"));
+            return Err(RecordError::field(
+                "post",
+                "a move from Gossiping to Voting needs `chosen`",
+            ));
         }
         if kind == Kind::IAmOpenAccepted && self.pre != Some(Phase::Joining) {
             let why = "an IAmOpen's `pre` must be Joining, which CCF writes before it advances";
-            return Err(Refusal::field("pre", why));
+            return Err(RecordError::field("pre", why));
         }
         Ok(())
     }
 
     #[cold]
-    fn misshapen(&self, kind: Kind, missing: u32, extra: u32) -> Refusal {
+    fn misshapen(&self, kind: Kind, missing: u32, extra: u32) -> RecordError {
         let first = |set: u32| FIELDS[set.trailing_zeros() as usize];
         let record = match self.message.filter(|_| kind == Kind::Send) {
             Some(message) => format!("a `send` of `{message}`"),
             None => format!("a record of kind `{kind}`"),
         };
         if missing == 0 {
-            return Refusal::field(
+            return RecordError::field(
                 first(extra),
                 format!("{record} has no field `{}`", first(extra)),
             );
         }
         let field = if kind == Kind::Send && first(missing) == "txid" { "message" } else { "kind" };
-        Refusal::field(field, format!("{record} needs `{}`", first(missing)))
+        RecordError::field(field, format!("{record} needs `{}`", first(missing)))
     }
 }

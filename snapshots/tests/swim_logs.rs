@@ -133,8 +133,8 @@ fn the_page_has_each_step_with_its_line() {
 /// Each field of each record of the sample, in turn left out or given each sort of value.
 #[test]
 fn the_schema_and_the_validator_refuse_the_same_records() {
-    use stepwell_core::logs::Place;
-    use stepwell_core::replay::Trace;
+    use stepwell_core::logs::LineId;
+    use stepwell_core::validate::Trace;
     use stepwell_swim::trace::{FORMAT, SwimTrace};
 
     let values = ["null", "true", "0", "-1", "4294967296", "1.5", "\"\"", "\"x\"", "[]"];
@@ -159,7 +159,7 @@ fn the_schema_and_the_validator_refuse_the_same_records() {
     fs::write(folder.path().join("all.log"), String::from_iter(lines)).unwrap();
     let (_, violations) = run("check-schema", folder.path());
     for (line, record) in (1..).zip(&records) {
-        let refused = SwimTrace::default().read(record, Place::new(0, line)).is_err();
+        let refused = SwimTrace::default().read(record, LineId::new(0, line)).is_err();
         assert_eq!(violations.contains(&format!("all.log:{line}:")), refused, "{record}");
     }
 }

@@ -9,7 +9,7 @@ use foca::{NoCustomBroadcast, PostcardCodec, Timer};
 use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
 use stepwell_core::{Context, Node, NodeId, Rng, run, sim::BadSetting};
 
-use self::host::{Host, RETRY, Standing};
+use self::host::{Finality, Host, RETRY};
 use self::view::Mirror;
 pub use self::{host::Alarm, settings::Settings, view::Event, wire::Datagram, wire::Id};
 use crate::{Bounds, Exposes, Habits, Incarnation, Packet, Record, Subject};
@@ -18,7 +18,7 @@ use crate::{Bounds, Exposes, Habits, Incarnation, Packet, Record, Subject};
 pub struct Foca {
     // foca draws a number for each member whenever it picks some, so its generator must be cheap.
     foca: foca::Foca<Id, PostcardCodec, Xoshiro256PlusPlus, NoCustomBroadcast>,
-    standing: Standing,
+    finality: Finality,
     mirror: Mirror,
 }
 
@@ -27,7 +27,7 @@ impl Foca {
         let (config, rng) = (settings.config(cx.nodes()), SeedableRng::from_rng(cx.rng()));
         let foca = foca::Foca::new(id, config, rng, PostcardCodec);
         let mut node =
-            Self { foca, standing: Standing::default(), mirror: Mirror::new(cx.nodes()) };
+            Self { foca, finality: Finality::default(), mirror: Mirror::new(cx.nodes()) };
         node.join(cx);
         node
     }
@@ -38,7 +38,7 @@ impl Foca {
             (self.identity(), cx.rng().index(self.foca.iter_membership_state().len()));
         let known = self.view().nth(pick).map(|(id, _)| id).filter(|id| id.node != 0);
         for to in known.into_iter().chain([Id::new(0, 0)]).filter(|to| to.node != own.node) {
-            Event::log(self.foca.announce(to, Host(cx, &mut self.standing)), cx);
+            Event::log(self.foca.announce(to, Host(cx, &mut self.finality)), cx);
         }
         cx.after(RETRY, Alarm::Join);
     }
@@ -59,20 +59,20 @@ impl Node for Foca {
     }
 
     fn receive(&mut self, _: NodeId, datagram: &Datagram, cx: &mut Context<'_, Self>) {
-        Event::log(self.foca.handle_data(&datagram.bytes, Host(cx, &mut self.standing)), cx);
+        Event::log(self.foca.handle_data(&datagram.bytes, Host(cx, &mut self.finality)), cx);
         if !datagram.news().all(|news| self.mirror.has(&news)) {
             self.mirror.follow(self.foca.iter_membership_state(), cx);
             // A node that refutes while it has no members sends no header to show for it.
-            Event::log(self.foca.announce(self.identity(), &mut self.standing), cx);
+            Event::log(self.foca.announce(self.identity(), &mut self.finality), cx);
         }
     }
 
     fn timer(&mut self, alarm: &Alarm, cx: &mut Context<'_, Self>) {
         match alarm {
-            Alarm::Join if self.standing.active => {}
+            Alarm::Join if self.finality.active => {}
             Alarm::Join => self.join(cx),
             Alarm::Foca(timer) => {
-                Event::log(self.foca.handle_timer(timer.clone(), Host(cx, &mut self.standing)), cx);
+                Event::log(self.foca.handle_timer(timer.clone(), Host(cx, &mut self.finality)), cx);
                 if !matches!(timer, Timer::PeriodicGossip(_) | Timer::SendIndirectProbe { .. }) {
                     self.mirror.follow(self.foca.iter_membership_state(), cx);
                 }
@@ -81,7 +81,7 @@ impl Node for Foca {
     }
 
     fn leave(&mut self, cx: &mut Context<'_, Self>) {
-        Event::log(self.foca.leave_cluster(Host(cx, &mut self.standing)), cx);
+        Event::log(self.foca.leave_cluster(Host(cx, &mut self.finality)), cx);
         cx.stop();
     }
 
@@ -110,7 +110,7 @@ impl Subject for Foca {
     }
 
     fn incarnation(&self) -> Incarnation {
-        self.standing.incarnation
+        self.finality.incarnation
     }
 
     fn change(event: &Event) -> Option<(Id, Option<Record>)> {

@@ -10,8 +10,8 @@ use std::time::Duration;
 use proptest::prelude::*;
 use proptest::test_runner::{Config as Cases, RngSeed};
 use stepwell_core::Error;
-use stepwell_core::logs::Place;
-use stepwell_core::replay::{Recording, Trace};
+use stepwell_core::logs::LineId;
+use stepwell_core::validate::{Recording, Trace};
 use stepwell_swim::trace::{FORMAT, SwimTrace};
 use stepwell_swim::udp::{Config, Counters, Dropped, Transport, Wire, run_swim};
 use stepwell_swim::{Body, Identity, Message, Record, State, Update};
@@ -116,7 +116,7 @@ fn a_run_gives_identical_logs_twice_and_they_are_valid() {
 
     let mut trace = SwimTrace::default();
     for (line, text) in (1..).zip(logs.concat().lines()) {
-        trace.read(&text[FORMAT.marker.len()..], Place::new(0, line)).unwrap();
+        trace.read(&text[FORMAT.marker.len()..], LineId::new(0, line)).unwrap();
     }
     assert_eq!(trace.judge(Some(4), &mut Recording::default()).problem, None);
 }

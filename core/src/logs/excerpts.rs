@@ -7,13 +7,13 @@ use std::path::Path;
 
 use super::scanner::{Batch, Scanner};
 use super::tail::Tail;
-use super::{Format, Place};
+use super::{Format, LineId};
 
 /// How much is kept in memory. Real runs fit, so a restart that truncates a log loses nothing.
 const IN_MEMORY: usize = 4 << 20;
 
 /// The text of each place that is wanted, once it is found.
-pub(super) type Wanted = BTreeMap<Place, Option<String>>;
+pub(super) type Wanted = BTreeMap<LineId, Option<String>>;
 
 /// The records that cannot be read again, and the first of those that can.
 #[derive(Default)]
@@ -66,7 +66,7 @@ fn recall_spilled(file: &mut BufWriter<File>, wanted: &mut Wanted) -> io::Result
         let [log, line, length] = head.map(u64::from_le_bytes);
         text.clear();
         (&mut file).take(length).read_to_end(&mut text)?;
-        if let Some(slot) = wanted.get_mut(&Place::new(log as usize, line)) {
+        if let Some(slot) = wanted.get_mut(&LineId::new(log as usize, line)) {
             *slot = Some(String::from_utf8_lossy(&text).into_owned());
         }
     }
@@ -75,7 +75,7 @@ fn recall_spilled(file: &mut BufWriter<File>, wanted: &mut Wanted) -> io::Result
 
 /// Fills in the rest of one log's places from its file.
 pub(super) fn reread(wanted: &mut Wanted, log: usize, path: &Path, format: &Format) {
-    let mut missing = wanted.range(Place::new(log, 0)..Place::new(log + 1, 0)).rev();
+    let mut missing = wanted.range(LineId::new(log, 0)..LineId::new(log + 1, 0)).rev();
     let Some((&last, _)) = missing.find(|(_, text)| text.is_none()) else { return };
     let mut scanner = Scanner::new(Tail::new(path.to_owned()), format);
     while wanted[&last].is_none() {
@@ -91,7 +91,7 @@ pub(super) fn reread(wanted: &mut Wanted, log: usize, path: &Path, format: &Form
 fn fill(wanted: &mut Wanted, log: usize, batch: &Batch) {
     let Some(lines) = batch.lines() else { return };
     let mut entries = batch.entries().peekable();
-    for (place, text) in wanted.range_mut(Place::new(log, lines.0)..=Place::new(log, lines.1)) {
+    for (place, text) in wanted.range_mut(LineId::new(log, lines.0)..=LineId::new(log, lines.1)) {
         while let Some((line, entry)) = entries.next_if(|(line, _)| *line <= place.line()) {
             if line == place.line() {
                 *text = Some(entry.text().to_owned());

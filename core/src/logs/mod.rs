@@ -4,11 +4,12 @@
 //! or in the message of a JSON line, behind any prefix, with colour codes, in UTF-8 or UTF-16.
 
 mod excerpts;
+mod fields;
 mod line;
 mod paths;
 mod reader;
+mod record;
 mod scanner;
-mod schema;
 mod source;
 mod tail;
 #[cfg(test)]
@@ -16,11 +17,14 @@ mod tests;
 
 use std::fmt;
 
+pub(crate) use fields::fields;
 pub use reader::{Entry, Reader};
-pub use schema::{SchemaReport, Violation};
+pub use record::{Highlight, RecordError, parse};
 
 /// The most bytes that a record may have.
 pub const MAX_RECORD_BYTES: usize = 1 << 20;
+/// The most nodes that the logs of one run may name.
+pub const MAX_NODES: usize = 4096;
 /// The most arrays and objects that a record may hold inside one another.
 pub const MAX_NESTING: usize = 64;
 
@@ -49,13 +53,13 @@ impl Format {
     }
 }
 
-/// A line of one of the logs being read. Places order by log, and then by line.
+/// A line of one of the logs being read. They order by log, and then by line.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Place(u64);
+pub struct LineId(u64);
 
 const LINE_BITS: u32 = 44;
 
-impl Place {
+impl LineId {
     /// Line `line`, from 1, of the log numbered `log`, from 0.
     pub const fn new(log: usize, line: u64) -> Self {
         Self((log as u64) << LINE_BITS | line)
@@ -72,7 +76,7 @@ impl Place {
     }
 }
 
-impl fmt::Debug for Place {
+impl fmt::Debug for LineId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.log(), self.line())
     }

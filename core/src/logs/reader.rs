@@ -11,9 +11,8 @@ use super::paths::{Found, Paths};
 use super::scanner::{Halt, Scanner};
 use super::source::{self, QUEUE, Reading};
 use super::tail::Tail;
-use super::{Format, Place};
+use super::{Format, Highlight, LineId, RecordError};
 use crate::Error;
-use crate::replay::{Mark, Refusal};
 
 /// A line of a log that concerns the protocol.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,16 +28,16 @@ pub enum Entry<'a> {
 impl<'a> Entry<'a> {
     /// The record, or why this breaks the `record` rule.
     #[inline]
-    pub fn record(self) -> Result<&'a str, Refusal> {
+    pub fn record(self) -> Result<&'a str, RecordError> {
         let (mark, why) = match self {
             Self::Record(record) => return Ok(record),
             Self::Garbled(text) => {
                 let stray = text.find(char::REPLACEMENT_CHARACTER);
-                (stray.map_or(Mark::Record, Mark::Byte), "a record must be valid UTF-8")
+                (stray.map_or(Highlight::Record, Highlight::Byte), "a record must be valid UTF-8")
             }
-            Self::Alarm(_) => (Mark::Record, "a node says that it failed to write a record"),
+            Self::Alarm(_) => (Highlight::Record, "a node says that it failed to write a record"),
         };
-        Err(Refusal::Malformed(mark, why.to_owned()))
+        Err(RecordError::Malformed(mark, why.to_owned()))
     }
 
     /// Its text.
@@ -80,7 +79,7 @@ impl Reader {
         &mut self,
         patience: Duration,
         burst: usize,
-        mut visit: impl FnMut(Entry<'_>, Place) -> ControlFlow<()>,
+        mut visit: impl FnMut(Entry<'_>, LineId) -> ControlFlow<()>,
     ) -> Result<(), Error> {
         for found in self.paths.discover()? {
             self.open(found)?;
@@ -90,7 +89,8 @@ impl Reader {
         let mut consume = |Reading { log: number, batch, halt }: Reading| {
             let log = &mut logs[number];
             let mut entries = batch.entries();
-            let flow = entries.try_for_each(|(line, entry)| visit(entry, Place::new(number, line)));
+            let flow =
+                entries.try_for_each(|(line, entry)| visit(entry, LineId::new(number, line)));
             drop(entries);
             if let Some((_, last)) = batch.lines() {
                 log.last = Some(last);
@@ -110,7 +110,7 @@ impl Reader {
     }
 
     /// Hands `visit` every entry that the logs hold now, with pipes read to their ends.
-    pub fn read_all(&mut self, mut visit: impl FnMut(Entry<'_>, Place)) -> Result<(), Error> {
+    pub fn read_all(&mut self, mut visit: impl FnMut(Entry<'_>, LineId)) -> Result<(), Error> {
         self.poll(Duration::MAX, usize::MAX, |entry, place| {
             visit(entry, place);
             ControlFlow::Continue(())
@@ -161,7 +161,7 @@ impl Reader {
     }
 
     /// The text of the entry at each of `places`, where it can still be had.
-    pub fn quote(&mut self, places: impl IntoIterator<Item = Place>) -> BTreeMap<Place, String> {
+    pub fn quote(&mut self, places: impl IntoIterator<Item = LineId>) -> BTreeMap<LineId, String> {
         let mut wanted = places.into_iter().map(|place| (place, None)).collect();
         self.excerpts.recall(&mut wanted);
         for &(number, _) in &self.files {
@@ -176,9 +176,9 @@ impl Reader {
     }
 
     /// The place of the last entry of the last log that has one.
-    pub(crate) fn last_place(&self) -> Option<Place> {
+    pub(crate) fn last_place(&self) -> Option<LineId> {
         let mut logs = self.logs.iter().enumerate().rev();
-        logs.find_map(|(number, log)| Some(Place::new(number, log.last?)))
+        logs.find_map(|(number, log)| Some(LineId::new(number, log.last?)))
     }
 
     /// The logs that were given by name and hold no record.

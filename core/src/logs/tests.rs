@@ -239,7 +239,7 @@ fn a_truncated_file_keeps_its_records_even_if_it_has_grown_back() {
         let mut log = Followed::new(FORMAT);
         log.append("TOY 1\n");
         assert!(log.rewrite(again).is_empty() && log.append("TOY 5\n").is_empty());
-        assert_eq!(log.reader.quote([Place::new(0, 1)])[&Place::new(0, 1)], "1");
+        assert_eq!(log.reader.quote([LineId::new(0, 1)])[&LineId::new(0, 1)], "1");
     }
 }
 
@@ -262,6 +262,6 @@ fn a_log_too_long_to_keep_is_read_in_order_and_quoted_from_its_file() {
     let found =
         log.append(&(1..=900).map(|line| format!("TOY {}\n", record(line))).collect::<String>());
     assert!(found.into_iter().eq((1..=900).map(|line| format!("0:{line} {}", record(line)))));
-    let quoted = log.reader.quote([1, 700, 900].map(|line| Place::new(0, line)));
+    let quoted = log.reader.quote([1, 700, 900].map(|line| LineId::new(0, line)));
     assert!(quoted.into_values().eq([1, 700, 900].map(record)));
 }

@@ -1,5 +1,5 @@
 use election::trace::{Record, Writer};
-use stepwell_core::replay::InSequence;
+use stepwell_core::validate::InSequence;
 
 fn main() -> std::process::ExitCode {
     stepwell::App::new("election")

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use stepwell_core::logs::Format;
-use stepwell_core::replay::{Check, Sequenced};
 use stepwell_core::sim::{Logger, Logs, Step};
+use stepwell_core::validate::{Check, Sequenced};
 use stepwell_core::{
     Action, Cluster, Input, Model, Networked, NodeId, Repeating, State, Time, run,
 };

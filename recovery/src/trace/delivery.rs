@@ -3,9 +3,9 @@
 //! It is judged on the sends that were recorded, and not on the model's, so that a mismatch at a
 //! sender does not pass for a missing line. The model here is only the network.
 
-use stepwell_core::logs::Place;
-use stepwell_core::replay::{Check, Problem, Recording, Script, Turn, replay};
+use stepwell_core::logs::LineId;
 use stepwell_core::run::Step;
+use stepwell_core::validate::{Check, Problem, Recording, Script, Turn, replay};
 use stepwell_core::{Enabled, InFlight, Model, Multiset, NodeId};
 
 use super::blame;
@@ -75,7 +75,7 @@ impl<'a> Script for Exchanges<'a> {
         self.0.item(turn).map(|_| turn)
     }
 
-    fn places(&self, turn: Turn) -> Vec<Place> {
+    fn places(&self, turn: Turn) -> Vec<LineId> {
         self.0.places(turn)
     }
 

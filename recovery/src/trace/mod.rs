@@ -8,8 +8,8 @@ mod scenario;
 mod script;
 mod store;
 
-use stepwell_core::logs::{Format, Place};
-use stepwell_core::replay::{Judgement, Problem, Recording, Refusal, Standing, Trace, replay};
+use stepwell_core::logs::{Format, LineId, RecordError};
+use stepwell_core::validate::{Finality, Judgement, Problem, Recording, Trace, replay};
 
 use self::order::Ordered;
 use self::script::RecoveryScript;
@@ -17,7 +17,7 @@ use self::store::Store;
 use crate::{FORMAT, Record};
 
 /// The `RDP_TRACE` records of one run. Hand it to
-/// [`Validation::run`](stepwell_core::replay::Validation::run).
+/// [`Validation::run`](stepwell_core::validate::Validation::run).
 #[derive(Default)]
 pub struct RecoveryTrace {
     store: Store,
@@ -28,7 +28,7 @@ impl Trace for RecoveryTrace {
         FORMAT
     }
 
-    fn read(&mut self, record: &str, place: Place) -> Result<(), Refusal> {
+    fn read(&mut self, record: &str, place: LineId) -> Result<(), RecordError> {
         self.store.add(&Record::parse(record)?, place)
     }
 
@@ -55,7 +55,7 @@ impl Trace for RecoveryTrace {
             Some(problem) => Some(blame::with_mismatch(problem, mismatch())),
             // A write may be logged after the records that follow it.
             None => (mismatch().or_else(|| replayed.problem(&script)))
-                .map(|problem| Problem { standing: Standing::Provisional, ..problem }),
+                .map(|problem| Problem { finality: Finality::Provisional, ..problem }),
         };
 
         let mut judgement = Judgement {
@@ -73,10 +73,10 @@ impl Trace for RecoveryTrace {
 }
 
 fn is_invalid(problem: &Problem) -> bool {
-    problem.standing == Standing::Invalid
+    problem.finality == Finality::Final
 }
 
 /// The first invalid problem, or else the first.
 fn first(problems: impl Iterator<Item = Problem>) -> Option<Problem> {
-    problems.min_by_key(|problem| problem.standing)
+    problems.min_by_key(|problem| problem.finality)
 }

@@ -1,8 +1,8 @@
 //! Puts each node's records in the order in which the node committed them.
 
 use stepwell_core::NodeId;
-use stepwell_core::logs::Place;
-use stepwell_core::replay::{Citation, Turn};
+use stepwell_core::logs::LineId;
+use stepwell_core::validate::{Citation, Turn};
 
 use super::store::{Execution, Log, Send, Store};
 use crate::{Message, TxId};
@@ -74,7 +74,7 @@ impl<'a> Ordered<'a> {
     }
 
     /// The lines that recorded a turn.
-    pub(super) fn places(&self, turn: Turn) -> Vec<Place> {
+    pub(super) fn places(&self, turn: Turn) -> Vec<LineId> {
         match self.item(turn) {
             Some(Item::Start) => vec![self.store.logs[turn.node].starts[0].line.place],
             Some(Item::Retry(batch)) => batch.iter().map(|send| send.line.place).collect(),

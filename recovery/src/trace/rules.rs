@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use stepwell_core::replay::{Problem, check_sequence};
 use stepwell_core::text::count;
+use stepwell_core::validate::{Problem, check_sequence};
 
 use super::order::{Ordered, batches};
 use super::store::{Execution, Id, Log, Send, Start, Store};
@@ -93,7 +93,7 @@ pub(super) fn sequence(run: &Ordered<'_>) -> Option<Problem> {
         Some((check_sequence(&log.name, numbers)?, lines))
     };
     let problems = logs.iter().filter_map(|log| Some((log, check(log)?)));
-    let (log, (problem, lines)) = problems.min_by_key(|(_, (problem, _))| problem.standing)?;
+    let (log, (problem, lines)) = problems.min_by_key(|(_, (problem, _))| problem.finality)?;
     Some(blame::sequence(run, log, &lines, problem))
 }
 

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use stepwell_core::NodeId;
-use stepwell_core::replay::{Judgement, Mark, Problem};
+use stepwell_core::logs::Highlight;
 use stepwell_core::text::{count, list};
+use stepwell_core::validate::{Judgement, Problem};
 
 use super::order::Ordered;
 use super::script::RecoveryCluster;
@@ -54,7 +55,7 @@ fn undecided(log: &Log) -> Option<Problem> {
     let problem = Problem::incomplete("scenario", message);
     let Some(last) = log.executions.last() else {
         let label = "its last record; it has handled no message or timeout";
-        return Some(problem.cite(log.lines().max()?.place, Mark::Record, label));
+        return Some(problem.cite(log.lines().max()?.place, Highlight::Record, label));
     };
     let label = format!("its last execution leaves it in {}", last.post);
     matches!(last.post, Phase::Gossiping | Phase::Voting)

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use stepwell_core::logs::Place;
-use stepwell_core::replay::{Check, Script, Turn};
+use stepwell_core::logs::LineId;
 use stepwell_core::run::Step;
 use stepwell_core::text::count;
+use stepwell_core::validate::{Check, Script, Turn};
 use stepwell_core::{
     Action, Cluster, Effects, Input, Model, Multiset, Networked, NodeId, State, Time,
 };
@@ -141,7 +141,7 @@ impl Script for RecoveryScript<'_> {
         Some(Action { node: turn.node, now: Time::ZERO, input })
     }
 
-    fn places(&self, turn: Turn) -> Vec<Place> {
+    fn places(&self, turn: Turn) -> Vec<LineId> {
         self.run.places(turn)
     }
 

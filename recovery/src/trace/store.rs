@@ -2,8 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use stepwell_core::NodeId;
-use stepwell_core::logs::Place;
-use stepwell_core::replay::{MAX_NODES, Refusal};
+use stepwell_core::logs::{LineId, MAX_NODES, RecordError};
 
 use crate::{Kind, Message, MessageKind, Name, OpenKind, Phase, Record};
 
@@ -26,7 +25,7 @@ pub(super) struct MessageId(u32);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Line {
     pub(super) sequence: u64,
-    pub(super) place: Place,
+    pub(super) place: LineId,
 }
 
 pub(super) struct Start {
@@ -109,12 +108,12 @@ pub(super) struct Store {
 impl Store {
     /// Keeps a record that has the fields of its kind.
     #[inline]
-    pub(super) fn add(&mut self, record: &Record<'_>, place: Place) -> Result<(), Refusal> {
+    pub(super) fn add(&mut self, record: &Record<'_>, place: LineId) -> Result<(), RecordError> {
         const CHECKED: &str = "the record has the fields of its kind";
         let line = Line { sequence: record.sequence.expect(CHECKED), place };
         // Taken first, so that the locations are usually numbered in order already.
         let locations = match &record.expected_locations {
-            Some(names) if names.len() > MAX_NODES => return Err(Refusal::too_many_nodes()),
+            Some(names) if names.len() > MAX_NODES => return Err(RecordError::too_many_nodes()),
             Some(names) => names.iter().map(|name| self.id(name)).collect::<Result<_, _>>()?,
             None => vec![],
         };
@@ -159,7 +158,7 @@ impl Store {
     }
 
     #[inline]
-    fn id(&mut self, Name(name): &Name<'_>) -> Result<Id, Refusal> {
+    fn id(&mut self, Name(name): &Name<'_>) -> Result<Id, RecordError> {
         match self.ids.get(&**name) {
             Some(&id) => Ok(id),
             None => self.introduce(name),
@@ -167,9 +166,9 @@ impl Store {
     }
 
     #[cold]
-    fn introduce(&mut self, name: &str) -> Result<Id, Refusal> {
+    fn introduce(&mut self, name: &str) -> Result<Id, RecordError> {
         if self.logs.len() == MAX_NODES {
-            return Err(Refusal::too_many_nodes());
+            return Err(RecordError::too_many_nodes());
         }
         let id = Id(self.logs.len() as u16);
         self.logs.push(Log { name: name.to_owned(), ..Log::default() });

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use stepwell_core::replay;
 use stepwell_core::sim::{Document, HYGIENE, Protocol, Replay, Simulator, Sweep, Verdict};
+use stepwell_core::validate;
 use stepwell_recovery::Recovery;
 use tempfile::TempDir;
 
@@ -33,7 +33,7 @@ fn validation_rejects_the_logs_of_each_bug() {
         let rejected = |seed: &u64| {
             let emitted = Emitted::new("swarm", *seed, Some(bug));
             let Some(report) = emitted.validate() else { return false };
-            let valid = report.verdict == replay::Verdict::Valid;
+            let valid = report.verdict == validate::Verdict::Valid;
             assert!(!valid || emitted.report.failures.is_empty(), "{bug} passed in seed {seed}");
             report.error.is_some_and(|error| error.rule != "scenario")
         };

@@ -3,8 +3,8 @@
 use std::fs;
 
 use stepwell_core::Rng;
-use stepwell_core::logs::Place;
-use stepwell_core::replay::{Problem, Recording, Standing, Trace, Verdict};
+use stepwell_core::logs::LineId;
+use stepwell_core::validate::{Finality, Problem, Recording, Trace, Verdict};
 use stepwell_recovery::{Kind, Record, RecoveryTrace};
 
 use crate::{Emitted, seeds};
@@ -96,7 +96,7 @@ fn only_the_replay_rule_ever_objects_to_a_growing_log() {
                 };
                 let record = &logs[log][read[log]].1;
                 read[log] += 1;
-                trace.read(record, Place::new(log, read[log] as u64)).unwrap();
+                trace.read(record, LineId::new(log, read[log] as u64)).unwrap();
                 // Each judgement reads the whole run, so a long one gets a sample.
                 let acted = Record::parse(record).unwrap().kind != Some(Kind::Send);
                 if count > 100 && !(acted && rng.one_in(count as u64 / 20)) {
@@ -104,8 +104,8 @@ fn only_the_replay_rule_ever_objects_to_a_growing_log() {
                 }
                 judged += 1;
                 match trace.judge(Some(logs.len()), &mut Recording::default()).problem {
-                    None | Some(Problem { standing: Standing::Incomplete, .. }) => {}
-                    Some(Problem { standing: Standing::Provisional, rule: "replay", .. }) => {
+                    None | Some(Problem { finality: Finality::Incomplete, .. }) => {}
+                    Some(Problem { finality: Finality::Provisional, rule: "replay", .. }) => {
                         mismatches += 1;
                     }
                     Some(problem) => panic!("seed {seed}, lines {read:?}: {problem:?}"),

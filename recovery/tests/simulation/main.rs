@@ -8,8 +8,8 @@ mod sweeps;
 use std::num::NonZeroUsize;
 use std::ops::Range;
 
-use stepwell_core::replay::{self, Validation};
 use stepwell_core::sim::{Document, Output, Protocol, Report, Seeds, Simulator, Sweep};
+use stepwell_core::validate::{self, Validation};
 use stepwell_recovery::{Recovery, RecoveryTrace};
 use tempfile::TempDir;
 
@@ -46,7 +46,7 @@ impl Emitted {
     }
 
     /// The verdict on its logs, unless no node started.
-    fn validate(&self) -> Option<replay::Report> {
+    fn validate(&self) -> Option<validate::Report> {
         let participants =
             Some(self.folder.path().read_dir().unwrap().count()).filter(|&n| n > 0)?;
         let validation = Validation::of([self.folder.path()]);

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use jsonschema::Validator;
 use serde_json::Value;
 use stepwell::{App, Status};
-use stepwell_core::replay::{Report, Validation};
+use stepwell_core::validate::{Report, Validation};
 use stepwell_recovery::{RecoveryTrace, SCHEMA};
 use tempfile::TempDir;
 

@@ -21,7 +21,7 @@ pub enum Alarm {
 
 /// What foca shows only in passing.
 #[derive(Default)]
-pub(super) struct Standing {
+pub(super) struct Finality {
     /// That of its latest packet.
     pub(super) incarnation: Incarnation,
     /// Whether a member has answered to its identity.
@@ -29,7 +29,7 @@ pub(super) struct Standing {
 }
 
 /// foca's way out to the simulator.
-pub(super) struct Host<'a, 'b>(pub(super) &'a mut Context<'b, Foca>, pub(super) &'a mut Standing);
+pub(super) struct Host<'a, 'b>(pub(super) &'a mut Context<'b, Foca>, pub(super) &'a mut Finality);
 
 impl Runtime<Id> for Host<'_, '_> {
     fn notify(&mut self, notification: Notification<'_, Id>) {
@@ -59,7 +59,7 @@ impl Runtime<Id> for Host<'_, '_> {
 }
 
 /// A runtime that sends nothing, and only reads the incarnation in a header.
-impl Runtime<Id> for Standing {
+impl Runtime<Id> for Finality {
     fn notify(&mut self, _: Notification<'_, Id>) {}
 
     fn send_to(&mut self, _: Id, bytes: &[u8]) {

@@ -1,8 +1,9 @@
 //! Finds the record at fault, and the others that show why.
 
 use stepwell_core::NodeId;
-use stepwell_core::replay::{Citation, Mark, Obstacle, Problem, Standing, Stop, Turn};
+use stepwell_core::logs::Highlight;
 use stepwell_core::text::count;
+use stepwell_core::validate::{Citation, Finality, Obstacle, Problem, Stop, Turn};
 
 use super::lanes::Lanes;
 use super::script::SwimScript;
@@ -168,12 +169,12 @@ pub(super) fn waiting(all: &[Refused<'_>], script: &SwimScript<'_>) -> Option<Pr
         witnesses.find_map(|node| Some((run.lanes[node].name, *run.lanes[node].unended.last()?)));
     problem = match open {
         Some((name, last)) => {
-            problem.cite(last, Mark::Record, "the last record of a life with no end").note(format!(
+            problem.cite(last, Highlight::Record, "the last record of a life with no end").note(format!(
                 "what justifies it may be missing from the log of node {name}; if that log is \
                  whole, and was written before each packet, this is a fault"
             ))
         }
-        None => Problem { standing: Standing::Provisional, ..problem }
+        None => Problem { finality: Finality::Provisional, ..problem }
             .note("nothing that can have come before it justifies it, unless the log of a whole life is missing"),
     };
     Some(match all.len() - 1 {

@@ -5,8 +5,8 @@ use std::ops::Bound::Excluded;
 use std::slice::SliceIndex;
 
 use stepwell_core::NodeId;
-use stepwell_core::logs::Place;
-use stepwell_core::replay::{Mark, Problem, Turn, check_sequence};
+use stepwell_core::logs::{Highlight, LineId};
+use stepwell_core::validate::{Problem, Turn, check_sequence};
 
 use super::store::{Entry, Id, Store};
 use super::torn::{self, ONLY_THE_LAST};
@@ -16,12 +16,12 @@ use crate::spec::Change;
 pub(super) struct Lane<'a> {
     pub(super) name: &'a str,
     /// The place of its first record.
-    pub(super) first: Place,
+    pub(super) first: LineId,
     /// Its changes, up to the first record that is missing or out of place.
     turns: Vec<&'a Entry>,
     pub(super) lives: usize,
     /// The last record of each life that has no end record.
-    pub(super) unended: Vec<Place>,
+    pub(super) unended: Vec<LineId>,
 }
 
 impl<'a> Lane<'a> {
@@ -42,7 +42,7 @@ pub(super) struct Lanes<'a> {
     /// The lane of each node's name.
     positions: Vec<Option<NodeId>>,
     /// The node that took each identity, and the record in which it first did.
-    homes: Vec<Option<(NodeId, Place)>>,
+    homes: Vec<Option<(NodeId, LineId)>>,
     /// The node that wrote each log, unless several did. It is needed only if a record is torn.
     writers: BTreeMap<usize, Option<Id>>,
     pub(super) problems: Vec<Problem>,
@@ -89,7 +89,7 @@ impl<'a> Lanes<'a> {
     }
 
     /// The one node that wrote a log with a torn record.
-    pub(super) fn writer(&self, place: Place) -> Option<&'a str> {
+    pub(super) fn writer(&self, place: LineId) -> Option<&'a str> {
         Some(self.store.nodes.name((*self.writers.get(&place.log())?)?))
     }
 
@@ -154,7 +154,7 @@ impl<'a> Lanes<'a> {
         let between = (alone && previous.place < entry.place).then_some(previous.place)?;
         let (torn, _) = self.store.torn.range((Excluded(between), Excluded(entry.place))).next()?;
         let problem = Problem::invalid("record", "the JSON is cut short");
-        let problem = problem.cite(*torn, Mark::Record, ONLY_THE_LAST);
+        let problem = problem.cite(*torn, Highlight::Record, ONLY_THE_LAST);
         Some(problem.cite(entry.place, "life", "but that life goes on here"))
     }
 

@@ -14,9 +14,9 @@ mod summary;
 mod torn;
 mod writer;
 
-use stepwell_core::logs::{Format, Place};
-use stepwell_core::replay::{Judgement, Mark, Problem, Recording, Refusal, Trace, replay};
+use stepwell_core::logs::{Format, Highlight, LineId, RecordError};
 use stepwell_core::text::count;
+use stepwell_core::validate::{Judgement, Problem, Recording, Trace, replay};
 
 use self::blame::{EVERY_LOG, Refused};
 use self::lanes::Lanes;
@@ -28,7 +28,7 @@ use self::store::Store;
 pub use self::writer::Writer;
 
 /// The `SWIM_TRACE` records of one run. Hand it to
-/// [`Validation::run`](stepwell_core::replay::Validation::run).
+/// [`Validation::run`](stepwell_core::validate::Validation::run).
 #[derive(Default)]
 pub struct SwimTrace {
     store: Store,
@@ -39,7 +39,7 @@ impl Trace for SwimTrace {
         FORMAT
     }
 
-    fn read(&mut self, record: &str, place: Place) -> Result<(), Refusal> {
+    fn read(&mut self, record: &str, place: LineId) -> Result<(), RecordError> {
         self.store.read(record, place)
     }
 
@@ -59,7 +59,7 @@ impl Trace for SwimTrace {
         let stranger = refused.iter().filter(|_| !counted).find_map(Refused::stranger);
         let problems = run.problems.iter().cloned().chain(broken).chain(miscount(&run, expected));
         let problems = problems.chain(stranger).chain(unlogged_peer(&run));
-        let problem = problems.min_by_key(|problem| problem.standing);
+        let problem = problems.min_by_key(|problem| problem.finality);
         Judgement {
             actions: replayed.actions,
             observations: replayed.observations,
@@ -75,7 +75,7 @@ impl Trace for SwimTrace {
 fn miscount(run: &Lanes<'_>, expected: Option<usize>) -> Option<Problem> {
     if let (Some(&torn), []) = (run.store.torn.keys().next(), &*run.lanes) {
         let problem = Problem::incomplete("record", "the logs hold no whole record");
-        return Some(problem.cite(torn, Mark::Record, "a record must be all on one line"));
+        return Some(problem.cite(torn, Highlight::Record, "a record must be all on one line"));
     }
     let expected = expected.filter(|&expected| expected != run.lanes.len())?;
     let found = count(run.lanes.len(), "node");

@@ -4,8 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 use stepwell_core::Time;
-use stepwell_core::logs::Format;
-use stepwell_core::replay::{Mark, Refusal, parse};
+use stepwell_core::logs::{Format, Highlight, RecordError, parse};
 
 use crate::spec::{Cause, Change, Declared};
 use crate::{Incarnation, Record, State};
@@ -91,7 +90,7 @@ struct Fields<'a> {
 }
 
 impl<'a> Line<Cow<'a, str>, Cow<'a, str>> {
-    pub(super) fn parse(text: &'a str) -> Result<Self, Refusal> {
+    pub(super) fn parse(text: &'a str) -> Result<Self, RecordError> {
         #[derive(Deserialize)]
         struct Version {
             format: u64,
@@ -107,22 +106,22 @@ impl<'a> Line<Cow<'a, str>, Cow<'a, str>> {
     }
 }
 
-fn check_version(format: u64) -> Result<(), Refusal> {
+fn check_version(format: u64) -> Result<(), RecordError> {
     let why = || format!("this log has format {format}, and this Stepwell reads format {VERSION}");
     match format {
         VERSION => Ok(()),
-        0 => Err(Refusal::field("format", why())),
-        _ => Err(Refusal::Limit(why() + ", so upgrade")),
+        0 => Err(RecordError::field("format", why())),
+        _ => Err(RecordError::Limit(why() + ", so upgrade")),
     }
 }
 
-fn required<T>(field: &str, value: Option<T>) -> Result<T, Refusal> {
+fn required<T>(field: &str, value: Option<T>) -> Result<T, RecordError> {
     let why = || format!("a record of this kind needs `{field}`");
-    value.ok_or_else(|| Refusal::Malformed(Mark::from("kind"), why()))
+    value.ok_or_else(|| RecordError::Malformed(Highlight::from("kind"), why()))
 }
 
 impl<'a> Fields<'a> {
-    fn check_names(&self) -> Result<(), Refusal> {
+    fn check_names(&self) -> Result<(), RecordError> {
         let names = [
             ("node", Some(&self.node)),
             ("identity", self.identity.as_ref()),
@@ -133,11 +132,14 @@ impl<'a> Fields<'a> {
             name.is_empty() || name.len() > MAX_NAME && name.chars().count() > MAX_NAME
         };
         names.into_iter().find(|(_, name)| name.is_some_and(unfit)).map_or(Ok(()), |(field, _)| {
-            Err(Refusal::field(field, format!("`{field}` must have 1 to {MAX_NAME} characters")))
+            Err(RecordError::field(
+                field,
+                format!("`{field}` must have 1 to {MAX_NAME} characters"),
+            ))
         })
     }
 
-    fn into_line(self) -> Result<Line<Cow<'a, str>, Cow<'a, str>>, Refusal> {
+    fn into_line(self) -> Result<Line<Cow<'a, str>, Cow<'a, str>>, RecordError> {
         self.format.map_or(Ok(()), check_version)?;
         self.check_names()?;
         let [identity, member, peer] =

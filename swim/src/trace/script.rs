@@ -4,9 +4,9 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use stepwell_core::logs::Place;
-use stepwell_core::replay::{Check, Script, Turn};
+use stepwell_core::logs::LineId;
 use stepwell_core::run::{self, Step, StepKind};
+use stepwell_core::validate::{Check, Script, Turn};
 use stepwell_core::{Model, NodeId};
 
 use super::causes::causes;
@@ -88,7 +88,7 @@ impl<'a> Script for SwimScript<'a> {
         Some(Action { node: turn.node, now: entry.line.time, change })
     }
 
-    fn places(&self, turn: Turn) -> Vec<Place> {
+    fn places(&self, turn: Turn) -> Vec<LineId> {
         self.run.turn(turn).iter().map(|(_, entry)| entry.place).collect()
     }
 

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 use serde::de::IgnoredAny;
-use stepwell_core::logs::Place;
-use stepwell_core::replay::{MAX_NODES, Mark, Refusal};
+use stepwell_core::logs::{Highlight, LineId, MAX_NODES, RecordError};
 
 use super::FORMAT;
 use super::record::Line;
@@ -21,18 +20,18 @@ pub(super) type Id = u16;
 /// A record, and where it stands.
 pub(super) struct Entry {
     pub(super) line: Line<Id, Id>,
-    pub(super) place: Place,
+    pub(super) place: LineId,
 }
 
 /// Names in order of appearance, each with the first place that has it.
 #[derive(Default)]
 pub(super) struct Names {
     numbers: FxHashMap<Box<str>, Id>,
-    pub(super) known: Vec<(Box<str>, Place)>,
+    pub(super) known: Vec<(Box<str>, LineId)>,
 }
 
 impl Names {
-    fn intern(&mut self, name: &str, place: Place) -> Id {
+    fn intern(&mut self, name: &str, place: LineId) -> Id {
         self.numbers.get(name).copied().unwrap_or_else(|| {
             let id = self.known.len() as Id;
             self.numbers.insert(name.into(), id);
@@ -53,11 +52,11 @@ pub(super) struct Store {
     /// The records of each node. One that is named only as a peer has none.
     pub(super) entries: Vec<Vec<Entry>>,
     /// The lines on which a record breaks off, as one may when its node is killed.
-    pub(super) torn: BTreeMap<Place, Torn>,
+    pub(super) torn: BTreeMap<LineId, Torn>,
 }
 
 impl Store {
-    pub(super) fn read(&mut self, text: &str, place: Place) -> Result<(), Refusal> {
+    pub(super) fn read(&mut self, text: &str, place: LineId) -> Result<(), RecordError> {
         let refusal = match Line::parse(text) {
             Ok(line) => return self.add(line, place),
             Err(refusal) => refusal,
@@ -72,7 +71,7 @@ impl Store {
     }
 
     /// Reads a line that a killed node left unfinished, and on which the next writer went on.
-    fn read_joined(&mut self, text: &str, place: Place) -> Result<(), Refusal> {
+    fn read_joined(&mut self, text: &str, place: LineId) -> Result<(), RecordError> {
         let mut pieces = text.split(FORMAT.marker).peekable();
         while let Some(piece) = pieces.next() {
             if pieces.peek().is_some() && json(piece).is_err() {
@@ -80,24 +79,28 @@ impl Store {
                 continue;
             }
             self.read(piece, place).map_err(|refusal| match refusal {
-                Refusal::Malformed(_, why) => Refusal::Malformed(Mark::Record, why),
+                RecordError::Malformed(_, why) => RecordError::Malformed(Highlight::Record, why),
                 limit => limit,
             })?;
         }
         Ok(())
     }
 
-    fn add(&mut self, line: Line<Cow<'_, str>, Cow<'_, str>>, place: Place) -> Result<(), Refusal> {
+    fn add(
+        &mut self,
+        line: Line<Cow<'_, str>, Cow<'_, str>>,
+        place: LineId,
+    ) -> Result<(), RecordError> {
         let Line { node, life, sequence, time, change, peer, cause } = line;
         let node = self.nodes.intern(&node, place);
         let peer = peer.map(|peer| self.nodes.intern(&peer, place));
         let change = change.map(|change| change.map(|name| self.identities.intern(&name, place)));
         if self.nodes.known.len() > MAX_NODES {
-            return Err(Refusal::too_many_nodes());
+            return Err(RecordError::too_many_nodes());
         }
         if self.identities.known.len() > MAX_IDENTITIES {
             let limit = format!("the logs of a run may name at most {MAX_IDENTITIES} identities");
-            return Err(Refusal::Limit(limit));
+            return Err(RecordError::Limit(limit));
         }
         self.entries.resize_with(self.nodes.known.len(), Vec::new);
         let line = Line { node, life, sequence, time, change, peer, cause };

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use stepwell_core::logs::Place;
-use stepwell_core::replay::{Mark, Problem};
+use stepwell_core::logs::{Highlight, LineId};
+use stepwell_core::validate::Problem;
 
 /// Why a broken record is held against a log.
 pub(super) const ONLY_THE_LAST: &str = "only a life's last record may break off";
@@ -38,8 +38,8 @@ impl Torn {
 /// The first log with more torn records than kills. `unended` has the last whole record of each
 /// life with no end record. One more life may have been killed in its start record.
 pub(super) fn excess(
-    torn: &BTreeMap<Place, Torn>,
-    unended: impl Iterator<Item = Place>,
+    torn: &BTreeMap<LineId, Torn>,
+    unended: impl Iterator<Item = LineId>,
 ) -> Option<Problem> {
     let mut kills = BTreeMap::<usize, usize>::new();
     unended.for_each(|place| *kills.entry(place.log()).or_default() += 1);
@@ -51,8 +51,9 @@ pub(super) fn excess(
         let message = "more records are cut short than nodes were killed";
         let mut problem = Problem::invalid("record", message);
         if *log[0].0 != extra {
-            problem = problem.cite(*log[0].0, Mark::Record, "the first that is not whole JSON");
+            problem =
+                problem.cite(*log[0].0, Highlight::Record, "the first that is not whole JSON");
         }
-        Some(problem.cite(extra, Mark::Record, ONLY_THE_LAST))
+        Some(problem.cite(extra, Highlight::Record, ONLY_THE_LAST))
     })
 }

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use stepwell_core::Rng;
-use stepwell_core::replay::{Judgement, Standing};
 use stepwell_core::sim::{Document, Execution, Logs, Outcome, Scenario};
+use stepwell_core::validate::{Finality, Judgement};
 use stepwell_swim::spec::{JUSTIFIED_DEATH, JUSTIFIED_INCARNATION, MONOTONIC_VIEW};
 use stepwell_swim::{Membership, SimulatedSwim, Subject};
 
@@ -84,9 +84,9 @@ fn logs_that_are_cut_short_or_left_out_are_never_invalid() {
             };
             let logs: Vec<_> = logs.values().map(cut).collect();
             let judgement = judge(logs.iter().map(String::as_str), None);
-            let standing = judgement.problem.as_ref().map(|problem| problem.standing);
+            let standing = judgement.problem.as_ref().map(|problem| problem.finality);
             assert!(
-                standing.is_none_or(|it| it == Standing::Incomplete),
+                standing.is_none_or(|it| it == Finality::Incomplete),
                 "seed {seed}: {}",
                 verdict(&judgement)
             );
@@ -114,7 +114,7 @@ mod planted {
             return false;
         };
         assert!(
-            problem.standing != Standing::Incomplete && RULES.contains(&problem.rule),
+            problem.finality != Finality::Incomplete && RULES.contains(&problem.rule),
             "{context}"
         );
         let place = problem.citations[0].place;

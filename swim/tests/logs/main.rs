@@ -4,8 +4,8 @@ mod emitted;
 mod lives;
 mod rules;
 
-use stepwell_core::logs::Place;
-use stepwell_core::replay::{Judgement, Recording, Standing, Trace};
+use stepwell_core::logs::LineId;
+use stepwell_core::validate::{Finality, Judgement, Recording, Trace};
 use stepwell_swim::trace::{FORMAT, SwimTrace};
 
 /// Judges logs, each of whose lines is a record.
@@ -14,7 +14,7 @@ fn judge<'a>(logs: impl IntoIterator<Item = &'a str>, participants: Option<usize
     for (log, text) in logs.into_iter().enumerate() {
         for (line, text) in (1..).zip(text.lines()) {
             let record = text.strip_prefix(FORMAT.marker).unwrap_or(text);
-            trace.read(record, Place::new(log, line)).unwrap();
+            trace.read(record, LineId::new(log, line)).unwrap();
         }
     }
     trace.judge(participants, &mut Recording::default())
@@ -23,7 +23,7 @@ fn judge<'a>(logs: impl IntoIterator<Item = &'a str>, participants: Option<usize
 /// A verdict in a few words: `valid`, or its standing, its rule and the first `log:line` cited.
 fn verdict(judgement: &Judgement) -> String {
     let Some(problem) = &judgement.problem else { return "valid".to_owned() };
-    let standing = if problem.standing == Standing::Incomplete { "incomplete" } else { "invalid" };
+    let standing = if problem.finality == Finality::Incomplete { "incomplete" } else { "invalid" };
     let place = problem.citations.first().map(|cited| format!(" {:?}", cited.place));
     format!("{standing} {}{}", problem.rule, place.unwrap_or_default())
 }

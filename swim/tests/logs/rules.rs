@@ -1,7 +1,7 @@
 //! The specification's rules, as logs meet them.
 
-use stepwell_core::logs::Place;
-use stepwell_core::replay::{MAX_NODES, Refusal, Trace};
+use stepwell_core::logs::{LineId, MAX_NODES, RecordError};
+use stepwell_core::validate::Trace;
 use stepwell_swim::trace::{FORMAT, MAX_IDENTITIES, SwimTrace};
 
 use crate::{judge, log, run};
@@ -93,8 +93,8 @@ fn a_valid_run_says_what_was_not_judged() {
     assert!(judgement.warnings[0].starts_with("justified-incarnation cannot be judged"));
 }
 
-fn read(trace: &mut SwimTrace, line: &str) -> Result<(), Refusal> {
-    trace.read(line.trim_end().strip_prefix(FORMAT.marker).unwrap(), Place::new(0, 1))
+fn read(trace: &mut SwimTrace, line: &str) -> Result<(), RecordError> {
+    trace.read(line.trim_end().strip_prefix(FORMAT.marker).unwrap(), LineId::new(0, 1))
 }
 
 #[test]
@@ -111,7 +111,7 @@ fn a_malformed_record_is_refused_with_its_reason() {
         ("Alive b 0", "unknown variant `Alive`"),
     ] {
         let refusal = read(&mut SwimTrace::default(), &log("a", script));
-        let fits = matches!(&refusal, Err(Refusal::Malformed(_, why)) if why.contains(reason));
+        let fits = matches!(&refusal, Err(RecordError::Malformed(_, why)) if why.contains(reason));
         assert!(fits, "{script}: {refusal:?}");
     }
 }
@@ -120,7 +120,7 @@ fn a_malformed_record_is_refused_with_its_reason() {
 fn a_newer_format_is_refused_by_name_and_not_judged() {
     for script in ["start format=2", "start format=2 novelty=true"] {
         let refusal = read(&mut SwimTrace::default(), &log("a", script));
-        assert!(matches!(refusal, Err(Refusal::Limit(why)) if why.contains("has format 2")));
+        assert!(matches!(refusal, Err(RecordError::Limit(why)) if why.contains("has format 2")));
     }
 }
 

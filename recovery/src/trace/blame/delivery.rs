@@ -1,7 +1,7 @@
 //! Suspects when a receive has no send.
 
-use stepwell_core::replay::{Citation, Problem, Turn};
 use stepwell_core::text::count;
+use stepwell_core::validate::{Citation, Problem, Turn};
 use stepwell_core::{Node, NodeId};
 
 use super::numbering::{misplaced, rewritten_gossip};

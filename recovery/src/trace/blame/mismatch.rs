@@ -1,7 +1,7 @@
 //! Suspects when a record differs from the model, and the records that explain the model.
 
-use stepwell_core::replay::{Citation, Obstacle, Problem, Stop};
 use stepwell_core::text::count;
+use stepwell_core::validate::{Citation, Obstacle, Problem, Stop};
 use stepwell_core::{Model, NodeId};
 
 use super::numbering::{misplaced, rewritten_gossip, unwritten_gossip};

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use stepwell_core::logs::Place;
-use stepwell_core::replay::{Citation, Problem, Standing};
+use stepwell_core::logs::LineId;
+use stepwell_core::validate::{Citation, Finality, Problem};
 
 use super::suspect;
 use crate::trace::order::Ordered;
@@ -24,13 +24,13 @@ pub(in crate::trace) fn sequence(
     // Whether a line stands where the record with this sequence would have been written.
     let slot = |sequence: u64| {
         let (before, after) = (place(sequence.checked_sub(1)), place(sequence.checked_add(1)));
-        move |at: Place| {
+        move |at: LineId| {
             before.or(after).is_some_and(|near| near.log() == at.log())
                 && before.is_none_or(|before| before < at)
                 && after.is_none_or(|after| at < after)
         }
     };
-    if problem.standing == Standing::Invalid {
+    if problem.finality == Finality::Final {
         let Some(pair) = lines.windows(2).find(|pair| pair[0].sequence == pair[1].sequence) else {
             return problem;
         };

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use stepwell_core::NodeId;
-use stepwell_core::replay::{Citation, Problem};
 use stepwell_core::text::{count, list};
+use stepwell_core::validate::{Citation, Problem};
 
 use super::suspect;
 use crate::trace::order::{Ordered, batches};

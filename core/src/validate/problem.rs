@@ -1,12 +1,12 @@
 //! What is wrong with a run, and the records that show it.
 
-use crate::logs::Place;
+use crate::logs::{Highlight, LineId};
 
 /// Whether more records could mend a [`Problem`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
+pub enum Finality {
     /// They could not.
-    Invalid,
+    Final,
     /// Only a record that was logged late could. The run is invalid once its logs are quiet.
     Provisional,
     /// They could, so the validator waits.
@@ -19,13 +19,13 @@ pub struct Problem {
     /// The rule's name.
     pub rule: &'static str,
     /// Whether it is final.
-    pub standing: Standing,
+    pub finality: Finality,
     /// What is wrong, in a sentence.
     pub message: String,
     /// The records concerned, the likeliest cause first.
     pub citations: Vec<Citation>,
     /// The node's last few steps, oldest first, each in words.
-    pub history: Vec<(Place, String)>,
+    pub history: Vec<(LineId, String)>,
     /// Anything else worth saying, a sentence each.
     pub notes: Vec<String>,
 }
@@ -33,17 +33,22 @@ pub struct Problem {
 impl Problem {
     /// A problem that no later record can mend.
     pub fn invalid(rule: &'static str, message: impl Into<String>) -> Self {
-        let (standing, message) = (Standing::Invalid, message.into());
-        Self { rule, standing, message, citations: vec![], history: vec![], notes: vec![] }
+        let (finality, message) = (Finality::Final, message.into());
+        Self { rule, finality, message, citations: vec![], history: vec![], notes: vec![] }
     }
 
     /// A problem that later records could mend.
     pub fn incomplete(rule: &'static str, message: impl Into<String>) -> Self {
-        Self { standing: Standing::Incomplete, ..Self::invalid(rule, message) }
+        Self { finality: Finality::Incomplete, ..Self::invalid(rule, message) }
     }
 
-    /// Cites one more record. `mark` is a field's name, or a [`Mark`].
-    pub fn cite(mut self, place: Place, mark: impl Into<Mark>, label: impl Into<String>) -> Self {
+    /// Cites one more record. `mark` is a field's name, or a [`Highlight`].
+    pub fn cite(
+        mut self,
+        place: LineId,
+        mark: impl Into<Highlight>,
+        label: impl Into<String>,
+    ) -> Self {
         self.citations.push(Citation::new(place, mark, label));
         self
     }
@@ -59,33 +64,16 @@ impl Problem {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Citation {
     /// The record's line.
-    pub place: Place,
+    pub place: LineId,
     /// What to underline.
-    pub mark: Mark,
+    pub mark: Highlight,
     /// What to say of it.
     pub label: String,
 }
 
 impl Citation {
-    /// Says `label` of the record at `place`. `mark` is a field's name, or a [`Mark`].
-    pub fn new(place: Place, mark: impl Into<Mark>, label: impl Into<String>) -> Self {
+    /// Says `label` of the record at `place`. `mark` is a field's name, or a [`Highlight`].
+    pub fn new(place: LineId, mark: impl Into<Highlight>, label: impl Into<String>) -> Self {
         Self { place, mark: mark.into(), label: label.into() }
-    }
-}
-
-/// A part of a record.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Mark {
-    /// All of it.
-    Record,
-    /// The field of this name, or the record's end if it has none.
-    Field(String),
-    /// The field that holds the byte at this offset, or else that byte.
-    Byte(usize),
-}
-
-impl From<&str> for Mark {
-    fn from(field: &str) -> Self {
-        Self::Field(field.to_owned())
     }
 }

@@ -1,15 +1,15 @@
 //! The rule that a node numbers its records from 0, with no repeat and no gap.
 
 use super::Problem;
-use crate::logs::Place;
+use crate::logs::LineId;
 
 /// Checks the `sequence` rule on one node's records, given in order of their `sequence` fields.
 /// A repeat is invalid, and otherwise a gap is incomplete.
 pub fn check_sequence(
     node: &str,
-    records: impl IntoIterator<Item = (u64, Place)>,
+    records: impl IntoIterator<Item = (u64, LineId)>,
 ) -> Option<Problem> {
-    let (mut previous, mut gap): (Option<(u64, Place)>, _) = (None, None);
+    let (mut previous, mut gap): (Option<(u64, LineId)>, _) = (None, None);
     for (sequence, place) in records {
         match previous {
             Some((last, first)) if last == sequence => {

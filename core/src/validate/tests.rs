@@ -5,7 +5,7 @@ use std::fs;
 use serde::Deserialize;
 
 use super::*;
-use crate::logs::{Format, Place};
+use crate::logs::{Format, LineId, MAX_NODES, RecordError};
 use crate::run::{MAX_STEPS, Sent, State, Step, StepKind};
 use crate::{Enabled, Error, Model, NodeId};
 
@@ -241,8 +241,8 @@ impl Script for Juggler {
         Some((node, action))
     }
 
-    fn places(&self, turn: Turn) -> Vec<Place> {
-        vec![Place::new(0, turn.index as u64 + 1)]
+    fn places(&self, turn: Turn) -> Vec<LineId> {
+        vec![LineId::new(0, turn.index as u64 + 1)]
     }
 
     fn after(&mut self, turn: Turn, _: &Coins, _: &(), check: &mut Check) {
@@ -267,7 +267,7 @@ impl Trace for Juggler {
         Record::FORMAT
     }
 
-    fn read(&mut self, _: &str, _: Place) -> Result<(), Refusal> {
+    fn read(&mut self, _: &str, _: LineId) -> Result<(), RecordError> {
         Ok(())
     }
 

@@ -1,7 +1,7 @@
 //! Each node's logged actions, in order.
 
 use super::Check;
-use crate::logs::Place;
+use crate::logs::LineId;
 use crate::run::{State, Step};
 use crate::{Model, NodeId};
 
@@ -33,7 +33,7 @@ pub trait Script {
     fn action(&self, turn: Turn) -> Option<Action<Self>>;
 
     /// The lines that recorded a turn: at least one.
-    fn places(&self, turn: Turn) -> Vec<Place>;
+    fn places(&self, turn: Turn) -> Vec<LineId>;
 
     /// Compares the node's state before a turn with its record.
     fn before(&self, _turn: Turn, _model: &Self::Model, _check: &mut Check) {}

@@ -11,12 +11,12 @@
 
 mod causal_order;
 mod check;
-mod fields;
 mod problem;
 mod recording;
 mod render;
 mod replayer;
 mod report;
+mod schema;
 mod script;
 mod sequence;
 mod sequenced;
@@ -26,12 +26,13 @@ mod trace;
 mod validation;
 
 pub use check::{Check, Difference};
-pub use problem::{Citation, Mark, Problem, Standing};
+pub use problem::{Citation, Finality, Problem};
 pub use recording::Recording;
 pub use replayer::{Obstacle, Replayed, Stop, replay};
 pub use report::{Diagnostic, Location, Report, Verdict};
+pub use schema::{SchemaReport, Violation};
 pub use script::{Script, Turn};
 pub use sequence::check_sequence;
 pub use sequenced::{InSequence, Sequenced};
-pub use trace::{Judgement, MAX_NODES, Refusal, Trace, parse};
+pub use trace::{Judgement, Trace};
 pub use validation::{Validated, Validation};

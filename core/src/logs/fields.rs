@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::de::IgnoredAny;
 
 /// Each field of an object, with where its name and value stand, as far as it is JSON.
-pub(super) fn fields(record: &str) -> Vec<(String, Range<usize>)> {
+pub(crate) fn fields(record: &str) -> Vec<(String, Range<usize>)> {
     /// The value after the punctuation at `at`, and where it stands.
     fn value<'a, T: serde::Deserialize<'a>>(text: &'a str, at: usize) -> Option<(T, Range<usize>)> {
         let rest = text[at..].trim_start().strip_prefix(['{', ',', ':'])?.trim_start();

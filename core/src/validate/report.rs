@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{Judgement, Mark, Problem, Standing, render};
-use crate::logs::{Place, Reader};
+use super::{Finality, Judgement, Problem, render};
+use crate::logs::{Highlight, LineId, Reader};
 use crate::text::{count, printable};
 
 /// The version of the JSON report.
@@ -83,20 +83,20 @@ pub struct Location {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub record: Option<String>,
     #[serde(skip)]
-    pub(super) marks: Vec<(Mark, String)>,
+    pub(super) marks: Vec<(Highlight, String)>,
 }
 
 impl Diagnostic {
     /// Names the lines that `problem` cites, and quotes those that are in `texts`.
-    pub fn new(problem: Problem, reader: &Reader, texts: &BTreeMap<Place, String>) -> Self {
-        let locate = |place: Place, label| Location {
+    pub fn new(problem: Problem, reader: &Reader, texts: &BTreeMap<LineId, String>) -> Self {
+        let locate = |place: LineId, label| Location {
             file: reader.name(place.log()),
             line: place.line(),
             label,
             record: None,
             marks: vec![],
         };
-        let mut cited: Vec<(Place, Location)> = vec![];
+        let mut cited: Vec<(LineId, Location)> = vec![];
         for citation in problem.citations {
             let known = cited.iter().position(|(place, _)| *place == citation.place);
             if known.is_none() && cited.len() < MAX_LOCATIONS {
@@ -139,17 +139,17 @@ impl Report {
     ) -> Self {
         let Judgement { actions, observations, participants, summary, mut warnings, problem } =
             judgement;
-        let verdict = match problem.as_ref().map(|problem| problem.standing) {
+        let verdict = match problem.as_ref().map(|problem| problem.finality) {
             None => Verdict::Valid,
-            Some(Standing::Invalid | Standing::Provisional) => Verdict::Invalid,
-            Some(Standing::Incomplete) => Verdict::Incomplete,
+            Some(Finality::Final | Finality::Provisional) => Verdict::Invalid,
+            Some(Finality::Incomplete) => Verdict::Incomplete,
         };
         if verdict != Verdict::Invalid {
             warnings.extend(reader.remarks());
         }
         let error = problem.map(|mut problem| {
             if let (Some(last), []) = (reader.last_place(), &*problem.citations) {
-                problem = problem.cite(last, Mark::Record, "the last record read");
+                problem = problem.cite(last, Highlight::Record, "the last record read");
             }
             let texts = reader.quote(problem.citations.iter().map(|citation| citation.place));
             Diagnostic::new(problem, reader, &texts)

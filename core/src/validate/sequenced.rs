@@ -5,10 +5,9 @@ use std::fmt::Debug;
 use serde::de::DeserializeOwned;
 
 use super::{
-    Check, Judgement, MAX_NODES, Problem, Recording, Refusal, Script, Standing, Trace, Turn,
-    check_sequence, parse, replay,
+    Check, Finality, Judgement, Problem, Recording, Script, Trace, Turn, check_sequence, replay,
 };
-use crate::logs::{Format, Place};
+use crate::logs::{Format, LineId, MAX_NODES, RecordError, parse};
 use crate::run::{State, Step};
 use crate::text::count;
 use crate::{Model, NodeId};
@@ -20,7 +19,7 @@ type Effects<R> = <<R as Sequenced>::Model as Model>::Effects;
 ///
 /// ```
 /// use stepwell_core::logs::Format;
-/// use stepwell_core::replay::{Check, InSequence, Sequenced, Validation, Verdict};
+/// use stepwell_core::validate::{Check, InSequence, Sequenced, Validation, Verdict};
 /// use stepwell_core::{Enabled, Model, NodeId};
 ///
 /// /// Each node keeps a sum.
@@ -92,7 +91,7 @@ pub trait Sequenced: DeserializeOwned + Debug {
 
 /// The [`Trace`] of any [`Sequenced`] record.
 pub struct InSequence<R> {
-    nodes: Vec<Vec<(R, Place)>>,
+    nodes: Vec<Vec<(R, LineId)>>,
 }
 
 impl<R> Default for InSequence<R> {
@@ -106,11 +105,11 @@ impl<R: Sequenced> Trace for InSequence<R> {
         R::FORMAT
     }
 
-    fn read(&mut self, record: &str, place: Place) -> Result<(), Refusal> {
+    fn read(&mut self, record: &str, place: LineId) -> Result<(), RecordError> {
         let record: R = parse(record)?;
         let (node, _) = record.position();
         if node >= MAX_NODES {
-            return Err(Refusal::too_many_nodes());
+            return Err(RecordError::too_many_nodes());
         }
         if node >= self.nodes.len() {
             self.nodes.resize_with(node + 1, Vec::new);
@@ -145,15 +144,15 @@ impl<R: Sequenced> Trace for InSequence<R> {
         let replayed = replay(self, &mut model, recording);
         // Until every node has shown up, the model may be of the wrong size.
         let sized = expected.is_some();
-        problems.extend(replayed.problem(self).map(|problem| match problem.standing {
-            Standing::Invalid if !sized => Problem { standing: Standing::Provisional, ..problem },
+        problems.extend(replayed.problem(self).map(|problem| match problem.finality {
+            Finality::Final if !sized => Problem { finality: Finality::Provisional, ..problem },
             _ => problem,
         }));
         Judgement {
             actions: replayed.actions,
             observations: replayed.observations,
             participants,
-            problem: problems.into_iter().min_by_key(|problem| problem.standing),
+            problem: problems.into_iter().min_by_key(|problem| problem.finality),
             ..Judgement::default()
         }
     }
@@ -172,7 +171,7 @@ impl<R: Sequenced> Script for InSequence<R> {
         (record.position().1 == turn.index as u64).then(|| record.action())
     }
 
-    fn places(&self, turn: Turn) -> Vec<Place> {
+    fn places(&self, turn: Turn) -> Vec<LineId> {
         vec![self.nodes[turn.node][turn.index].1]
     }
 

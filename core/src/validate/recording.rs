@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
 use super::{Check, Problem, Script, Turn, causal_order};
-use crate::logs::{Place, Reader};
+use crate::logs::{LineId, Reader};
 use crate::run::{Recorder, Run, SourceLine, Step, Violation};
 use crate::text::printable;
 use crate::{Model, NodeId};
@@ -32,7 +32,7 @@ struct Kept {
     window: Range<usize>,
     recorder: Option<Recorder>,
     /// Of each step in the window: its node and its lines.
-    sources: Vec<(Option<NodeId>, Vec<Place>)>,
+    sources: Vec<(Option<NodeId>, Vec<LineId>)>,
     /// The position in the window of each turn.
     positions: BTreeMap<Turn, usize>,
     /// The turn that the script gives as the cause of the step at a position. It may come later.
@@ -40,7 +40,7 @@ struct Kept {
     /// The steps that sent each (source, target, text) not yet received.
     in_flight: BTreeMap<(NodeId, NodeId, String), VecDeque<usize>>,
     /// The turns that waited in vain. The page shows the one that the verdict is about.
-    stalled: Vec<(Step, Vec<Place>)>,
+    stalled: Vec<(Step, Vec<LineId>)>,
 }
 
 impl Recording {
@@ -136,7 +136,7 @@ impl Recording {
         run.omitted_after = self.steps.saturating_sub(kept.window.end) as u64;
         let mut texts = reader.quote(kept.sources.iter().flat_map(|(_, lines)| lines).copied());
         for (step, (_, lines)) in run.steps.iter_mut().zip(&kept.sources) {
-            let quote = |place: &Place| SourceLine {
+            let quote = |place: &LineId| SourceLine {
                 file: reader.name(place.log()),
                 line: place.line(),
                 text: texts.remove(place).unwrap_or_default(),
@@ -199,7 +199,7 @@ impl Kept {
         }
     }
 
-    fn push(&mut self, mut step: Step, lines: Vec<Place>) {
+    fn push(&mut self, mut step: Step, lines: Vec<LineId>) {
         let Some(recorder) = &mut self.recorder else { return };
         if let Some(node) = step.node {
             let key = step.from.map(|from| (from, node, step.text.clone()));

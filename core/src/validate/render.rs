@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
 
-use super::fields::fields;
-use super::{Diagnostic, Location, Mark};
+use super::{Diagnostic, Location};
+use crate::logs::{Highlight, fields};
 use crate::text::{abridged, printable};
 
 /// A record is shown in rows of about this many bytes, so that a label has room beside any field.
@@ -87,20 +87,20 @@ fn rows(record: &str, fields: &[(String, Range<usize>)]) -> Vec<Range<usize>> {
     rows
 }
 
-fn span(record: &str, fields: &[(String, Range<usize>)], mark: &Mark) -> Range<usize> {
+fn span(record: &str, fields: &[(String, Range<usize>)], mark: &Highlight) -> Range<usize> {
     let field = fields.iter().find(|(name, span)| match mark {
-        Mark::Record => false,
-        Mark::Field(wanted) => name == wanted,
-        Mark::Byte(byte) => span.contains(byte),
+        Highlight::Record => false,
+        Highlight::Field(wanted) => name == wanted,
+        Highlight::Byte(byte) => span.contains(byte),
     });
     match (field, mark) {
         (Some((_, span)), _) => span.clone(),
-        (None, Mark::Byte(byte)) => {
+        (None, Highlight::Byte(byte)) => {
             let start = record.floor_char_boundary(*byte);
             start..record.ceil_char_boundary(start + 1)
         }
         // A field that is missing belongs before the closing brace.
-        (None, Mark::Field(_)) if record.ends_with('}') => record.len() - 1..record.len(),
+        (None, Highlight::Field(_)) if record.ends_with('}') => record.len() - 1..record.len(),
         (None, _) => 0..record.len(),
     }
 }

@@ -8,10 +8,10 @@ use std::thread;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Format, Place, Reader};
 use crate::Error;
-use crate::replay::{Refusal, Verdict, parse};
+use crate::logs::{Format, LineId, Reader, RecordError, parse};
 use crate::text::{abridged, count, printable};
+use crate::validate::Verdict;
 
 /// How much text the threads share out at a time.
 const ROUND: usize = 4 << 20;
@@ -73,7 +73,7 @@ impl SchemaReport {
         let mut warnings = reader.remarks();
         warnings.extend(reader.without_records().map(|log| format!("{log} holds no record")));
         warnings.extend(format.hint.filter(|_| records == 0).map(str::to_owned));
-        let locate = |(place, violation): (Place, Violation)| Located {
+        let locate = |(place, violation): (LineId, Violation)| Located {
             file: reader.name(place.log()),
             line: place.line(),
             violation: Violation { message: abridged(&violation.message).into(), ..violation },
@@ -118,8 +118,8 @@ impl SchemaReport {
     }
 }
 
-fn whole(refusal: Refusal) -> Violation {
-    let (Refusal::Malformed(_, message) | Refusal::Limit(message)) = refusal;
+fn whole(refusal: RecordError) -> Violation {
+    let (RecordError::Malformed(_, message) | RecordError::Limit(message)) = refusal;
     Violation { pointer: String::new(), message }
 }
 
@@ -127,17 +127,17 @@ fn whole(refusal: Refusal) -> Violation {
 #[derive(Default)]
 struct Round {
     text: String,
-    records: Vec<(Place, Range<usize>)>,
+    records: Vec<(LineId, Range<usize>)>,
 }
 
 impl Round {
-    fn push(&mut self, record: &str, place: Place) {
+    fn push(&mut self, record: &str, place: LineId) {
         self.records.push((place, self.text.len()..self.text.len() + record.len()));
         self.text.push_str(record);
     }
 
-    fn check(self, check: &(impl Fn(&Value) -> Vec<Violation> + Sync)) -> Vec<(Place, Violation)> {
-        let share = |records: &[(Place, Range<usize>)]| {
+    fn check(self, check: &(impl Fn(&Value) -> Vec<Violation> + Sync)) -> Vec<(LineId, Violation)> {
+        let share = |records: &[(LineId, Range<usize>)]| {
             let violations = records.iter().flat_map(|(place, range)| {
                 let value = parse(&self.text[range.clone()]);
                 let found =

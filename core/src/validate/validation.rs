@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::{Judgement, Mark, Problem, Recording, Refusal, Report, Standing, Trace};
+use super::{Finality, Judgement, Problem, Recording, Report, Trace};
 use crate::Error;
-use crate::logs::{Format, Place, Reader};
+use crate::logs::{Format, Highlight, LineId, Reader, RecordError};
 use crate::run::Run;
 use crate::text::{count, list, printable};
 
-/// How long logs must give no record before a [provisional](Standing::Provisional) problem is final.
+/// How long logs must give no record before a [provisional](Finality::Provisional) problem is final.
 const QUIET: Duration = Duration::from_millis(500);
 /// Files this old have had their quiet period, even by a file server's clock.
 const SETTLED: Duration = Duration::from_secs(10);
@@ -120,12 +120,12 @@ impl Validation {
             let absent = reader.absent();
             let shortfall = progress.shortfall(self, &judgement);
             let settled = match shortfall.as_ref().or(judgement.problem.as_ref()) {
-                Some(Problem { standing: Standing::Invalid, .. }) => true,
+                Some(Problem { finality: Finality::Final, .. }) => true,
                 _ if absent.is_some() || flowing => false,
-                Some(Problem { standing: Standing::Provisional, .. }) => {
+                Some(Problem { finality: Finality::Provisional, .. }) => {
                     quiet || reader.is_older_than(SETTLED)
                 }
-                Some(Problem { standing: Standing::Incomplete, .. }) => false,
+                Some(Problem { finality: Finality::Incomplete, .. }) => false,
                 None => true,
             };
             if let Some(error) = absent.filter(|_| over) {
@@ -157,11 +157,11 @@ impl Progress<'_> {
         reader.poll(POLL, BURST, |entry, place| {
             match entry.record().and_then(|record| trace.read(record, place)) {
                 Ok(()) => *records += 1,
-                Err(Refusal::Limit(why)) => {
+                Err(RecordError::Limit(why)) => {
                     limit = Some((place, why)).filter(|_| refused.is_none());
                     return ControlFlow::Break(());
                 }
-                Err(Refusal::Malformed(mark, why)) => {
+                Err(RecordError::Malformed(mark, why)) => {
                     refused.get_or_insert_with(|| malformed(place, mark, why));
                     // A page shows as much of the run as the other records give.
                     if !job.record {
@@ -191,9 +191,9 @@ impl Progress<'_> {
             let message = format!("the logs hold no `{}` record", marker.trim_end());
             return Some(hinted(Problem::incomplete("config", message)));
         }
-        let standing = judgement.problem.as_ref().map(|problem| problem.standing);
+        let finality = judgement.problem.as_ref().map(|problem| problem.finality);
         let empty: Vec<String> = self.reader.without_records().collect();
-        if job.participants.is_some() || empty.is_empty() || standing == Some(Standing::Invalid) {
+        if job.participants.is_some() || empty.is_empty() || finality == Some(Finality::Final) {
             return None;
         }
         let problem = Problem::incomplete("scenario", format!("no record is in {}", list(empty)))
@@ -202,6 +202,6 @@ impl Progress<'_> {
     }
 }
 
-fn malformed(place: Place, mark: Mark, why: String) -> Problem {
+fn malformed(place: LineId, mark: Highlight, why: String) -> Problem {
     Problem::invalid("record", why).cite(place, mark, "")
 }

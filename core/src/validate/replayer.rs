@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::mem::take;
 
-use super::{Check, Difference, Mark, Problem, Recording, Script, Turn};
-use crate::logs::Place;
+use super::{Check, Difference, Problem, Recording, Script, Turn};
+use crate::logs::{Highlight, LineId};
 use crate::run::StepKind;
 use crate::{Enabled, Model, NodeId, Reason};
 
@@ -163,13 +163,13 @@ impl Stop {
                 let problem = Problem::incomplete(rule, format!("node {name}: {message}"));
                 problem.cite(
                     places[0],
-                    Mark::Record,
+                    Highlight::Record,
                     format!("{what} needs a record that no log has"),
                 )
             }
             Obstacle::Broken(Reason { rule, message }) => {
                 let problem = Problem::invalid(rule, format!("node {name}: {message}"));
-                problem.cite(places[0], Mark::Record, what)
+                problem.cite(places[0], Highlight::Record, what)
             }
             Obstacle::Differs(differences) => {
                 let Difference { field, expected, recorded, .. } = &differences[0];
@@ -199,7 +199,7 @@ fn tell(script: &impl Script, names: &[String], turn: Turn) -> Option<(String, V
 }
 
 /// A node's last few steps up to `last`. A run of like steps counts as one.
-fn history(script: &impl Script, names: &[String], last: Turn) -> Vec<(Place, String)> {
+fn history(script: &impl Script, names: &[String], last: Turn) -> Vec<(LineId, String)> {
     let mut runs: Vec<(Turn, String, usize)> = vec![];
     for turn in (0..=last.index).rev().take(MAX_LOOKBACK).map(|index| Turn { index, ..last }) {
         let Some((action, events)) = tell(script, names, turn) else { break };
