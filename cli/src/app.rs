@@ -1,41 +1,37 @@
 //! A command line over a set of protocols.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anstream::AutoStream;
-use stepwell_core::Error;
-use stepwell_core::sim::Simulator;
+use stepwell_core::logs::Format;
+use stepwell_core::sim::Simulation;
 use stepwell_core::text::{printable_lines, unknown};
-use stepwell_core::validate::Trace;
+use stepwell_core::{Error, Networked};
 
 use crate::arguments::{self, Command};
 use crate::console::{Console, Status};
+use crate::protocol::Protocol;
 
 /// Every command of Stepwell, for the protocols that it is given.
 pub struct App {
     pub(crate) name: &'static str,
-    pub(crate) simulators: Vec<Box<dyn Simulator>>,
-    pub(crate) validators: Vec<Box<dyn Fn() -> Box<dyn Trace>>>,
+    pub(crate) protocols: Vec<Box<dyn Protocol>>,
+    /// The protocol whose logs are read by default, unless that is the first which has any.
+    pub(crate) default_logs: Option<&'static str>,
 }
 
 impl App {
     /// A program of this name, with no protocol yet.
     pub fn new(name: &'static str) -> Self {
-        Self { name, simulators: vec![], validators: vec![] }
+        Self { name, protocols: vec![], default_logs: None }
     }
 
-    /// Adds a protocol to `simulate` and `replay`. The first protocol is the default, and so is
-    /// the first subject of each.
-    pub fn simulator(mut self, simulator: impl Simulator + 'static) -> Self {
-        self.simulators.push(Box::new(simulator));
-        self
-    }
-
-    /// Adds a protocol to `validate-trace` and `check-schema`, by what makes an empty trace of it,
-    /// such as `InSequence::<Record>::default`. The first protocol is the default.
-    pub fn validator<T: Trace + 'static>(mut self, new: impl Fn() -> T + 'static) -> Self {
-        self.validators.push(Box::new(move || Box::new(new())));
+    /// Adds a protocol to every command; to those on logs, if it has a log format. The first
+    /// protocol is the default, and so is the first subject of each.
+    pub fn simulator<M: Networked + 'static>(mut self, protocol: Simulation<M>) -> Self {
+        self.protocols.push(Box::new(protocol));
         self
     }
 
@@ -88,9 +84,18 @@ impl App {
         }
     }
 
+    /// The first subject of each protocol that has a log format, the default first.
+    fn with_logs(&self) -> Vec<(&dyn Protocol, Format)> {
+        let all = self.protocols.iter().filter_map(|it| Some((&**it, it.catalog().log_format?)));
+        let mut all = Vec::from_iter(all);
+        all.sort_by_key(|(_, format)| Some(format.protocol) != self.default_logs);
+        all.dedup_by_key(|(_, format)| format.protocol);
+        all
+    }
+
     /// The protocols whose logs it can read.
     pub(crate) fn validated(&self) -> impl Iterator<Item = &'static str> {
-        self.validators.iter().map(|new| new().format().protocol)
+        self.with_logs().into_iter().map(|(_, format)| format.protocol)
     }
 
     /// Hints for logs that hold no record of `protocol`.
@@ -99,39 +104,32 @@ impl App {
         others.map(|other| format!("for {other} logs, add --protocol {other}"))
     }
 
-    /// An empty trace of this protocol.
-    pub(crate) fn find_validator(&self, protocol: Option<&str>) -> Result<Box<dyn Trace>, Error> {
-        let mut traces = self.validators.iter().map(|new| new());
-        let found =
-            traces.find(|trace| protocol.is_none_or(|name| name == trace.format().protocol));
-        found.ok_or_else(|| {
-            Error::Input(match protocol {
+    pub(crate) fn find_logs(&self, name: Option<&str>) -> Result<(&dyn Protocol, Format), Error> {
+        let named = |(_, format): &(_, Format)| name.is_none_or(|name| name == format.protocol);
+        self.with_logs().into_iter().find(named).ok_or_else(|| {
+            Error::Input(match name {
                 Some(name) => unknown("protocol", name, self.validated()),
                 None => format!("{} has no protocol that writes logs", self.name),
             })
         })
     }
 
-    pub(crate) fn find_simulator(
+    pub(crate) fn find(
         &self,
-        protocol: Option<&str>,
+        name: Option<&str>,
         subject: Option<&str>,
-    ) -> Result<&dyn Simulator, Error> {
-        let all = self.simulators.iter().map(|simulator| (&**simulator, simulator.declaration()));
-        let mut all: Vec<_> = all.collect();
-        let mut protocols: Vec<_> = all.iter().map(|(_, declared)| declared.protocol).collect();
-        let protocol = protocol.or(protocols.first().copied()).unwrap_or_default();
-        all.retain(|(_, declared)| declared.protocol == protocol);
-        if all.is_empty() {
-            protocols.sort_unstable();
-            protocols.dedup();
-            return Err(Error::Input(unknown("protocol", protocol, protocols)));
-        }
-        let wanted = subject.unwrap_or(all[0].1.subject);
-        let found = all.iter().find(|(_, declared)| declared.subject == wanted);
-        found.map(|&(simulator, _)| simulator).ok_or_else(|| {
-            let subjects = all.iter().map(|(_, declared)| declared.subject);
-            Error::Input(format!("{protocol}: {}", unknown("subject", wanted, subjects)))
+    ) -> Result<&dyn Protocol, Error> {
+        let names = || self.protocols.iter().map(|protocol| protocol.catalog().protocol);
+        let name = name.or(names().next()).unwrap_or_default();
+        let all = Vec::from_iter(self.protocols.iter().filter(|it| it.catalog().protocol == name));
+        let Some(first) = all.first() else {
+            return Err(Error::Input(unknown("protocol", name, BTreeSet::from_iter(names()))));
+        };
+        let wanted = subject.unwrap_or(first.catalog().subject);
+        let subjects = || all.iter().map(|protocol| protocol.catalog().subject);
+        let found = subjects().position(|subject| subject == wanted).map(|at| &**all[at]);
+        found.ok_or_else(|| {
+            Error::Input(format!("{name}: {}", unknown("subject", wanted, subjects())))
         })
     }
 }

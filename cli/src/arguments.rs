@@ -59,7 +59,7 @@ pub(crate) fn grammar(app: &App) -> clap::Command {
 /// What `--protocol`, `--subject`, `--scenario` and `--bug` can name.
 fn protocols(app: &App) -> String {
     let mut text = String::new();
-    for declared in app.simulators.iter().map(|simulator| simulator.declaration()) {
+    for declared in app.protocols.iter().map(|protocol| protocol.catalog()) {
         let scenarios = ["swarm"].into_iter().chain(declared.scenarios.iter().map(|named| named.0));
         text += &format!("--protocol {} --subject {}\n", declared.protocol, declared.subject);
         text += &format!("  Scenarios: {}\n", list(scenarios));

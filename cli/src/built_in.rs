@@ -5,18 +5,14 @@ use crate::App;
 impl App {
     /// The `stepwell` binary, with each protocol whose feature is on.
     pub fn built_in() -> Self {
-        // The first simulator and the first validator are the defaults.
-        let app = Self::new("stepwell");
-        #[cfg(feature = "recovery")]
-        let app = app.validator(stepwell_recovery::RecoveryTrace::default);
+        // CCF's harness names no protocol.
+        let app = Self { default_logs: Some("recovery"), ..Self::new("stepwell") };
         #[cfg(feature = "swim")]
-        let app = app.simulator(<stepwell_swim::Membership>::new());
+        let app = app.simulator(stepwell_swim::swim());
         #[cfg(feature = "foca")]
-        let app = app.simulator(stepwell_swim::Membership::<stepwell_swim::foca::Foca>::new());
-        #[cfg(feature = "swim")]
-        let app = app.validator(stepwell_swim::trace::SwimTrace::default);
+        let app = app.simulator(stepwell_swim::foca::simulation());
         #[cfg(feature = "recovery")]
-        let app = app.simulator(stepwell_recovery::Recovery);
+        let app = app.simulator(stepwell_recovery::recovery());
         app
     }
 }

@@ -1,66 +1,47 @@
-//! JUnit XML, for CI systems that show it.
+//! A report as JUnit XML, for CI systems that show it.
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
-use stepwell_core::sim::{PropertyStatus, Report, Stop, Verdict};
+use stepwell_core::report::{Case, Report};
 use stepwell_core::text::{printable, printable_lines};
 
-/// What became of one test case.
-pub(crate) enum Outcome {
-    Passed,
-    /// With the reason.
-    Skipped(String),
-    /// With a sentence, and the whole explanation.
-    Failed(String, String),
-    /// The job could not be done, for this reason.
-    Error(String),
-}
-
-/// One suite of named cases. `output` has what a pass alone would not say, such as a warning.
-pub(crate) fn render(suite: &str, cases: Vec<(String, Outcome)>, output: &str) -> String {
-    let case = |(name, outcome): (String, Outcome)| {
+/// One suite, whose names stay the same from job to job, so that a server can follow each case.
+pub(crate) fn render(report: &Report) -> String {
+    let case = |case: &Case| {
         let failure = TestCaseStatus::non_success;
-        let (mut status, message, detail) = match outcome {
-            Outcome::Passed => (TestCaseStatus::success(), None, None),
-            Outcome::Skipped(why) => (TestCaseStatus::skipped(), Some(why), None),
-            Outcome::Failed(why, all) => (failure(NonSuccessKind::Failure), Some(why), Some(all)),
-            Outcome::Error(why) => (failure(NonSuccessKind::Error), Some(why), None),
+        let (name, mut status, message) = match case {
+            Case::Passed(name) => (name, TestCaseStatus::success(), None),
+            Case::Skipped(name, why) => (name, TestCaseStatus::skipped(), Some(why)),
+            Case::Unfinished(name, why) => (name, failure(NonSuccessKind::Error), Some(why)),
+            Case::Failed { name, message, .. } => {
+                (name, failure(NonSuccessKind::Failure), Some(message))
+            }
         };
         if let Some(message) = message {
-            status.set_message(xml_text(&message));
+            status.set_message(xml_text(message));
         }
-        if let Some(detail) = detail {
-            status.set_description(xml_text(&detail));
+        if let Case::Failed { explanation, .. } = case {
+            status.set_description(xml_text(explanation));
         }
-        let mut case = TestCase::new(xml_text(&printable(&name)), status);
-        case.set_classname(xml_text(suite));
-        case
+        let mut test = TestCase::new(xml_text(&printable(name)), status);
+        test.set_classname(xml_text(&report.suite));
+        // Some servers show no message of a skipped case.
+        if let Case::Skipped(_, why) = case {
+            test.set_system_out(xml_text(why));
+        }
+        test
     };
-    let mut tests = TestSuite::new(xml_text(suite));
-    tests.add_test_cases(cases.into_iter().map(case)).set_system_out(xml_text(output));
-    let mut report = quick_junit::Report::new("stepwell");
-    report.add_test_suite(tests);
-    report.to_string().expect("writing to memory cannot fail")
+    // Not all servers show a suite's output, where a warning would then go unseen.
+    let warned = Case::Skipped("there is no warning".to_owned(), report.warnings.join("\n"));
+    let warned = (!report.warnings.is_empty()).then_some(&warned);
+    let mut suite = TestSuite::new(xml_text(&report.suite));
+    suite.add_test_cases(report.cases.iter().chain(warned).map(case));
+    suite.set_system_out(xml_text(&report.text()));
+    let mut all = quick_junit::Report::new("stepwell");
+    all.add_test_suite(suite);
+    all.to_string().expect("writing to memory cannot fail")
 }
 
 /// XML has no way to write these two, even escaped.
 fn xml_text(text: &str) -> String {
     printable_lines(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
-}
-
-/// A case for each property of a simulation.
-pub(crate) fn of_simulation(report: &Report) -> String {
-    let mut cases = vec![];
-    for (name, coverage) in &report.properties {
-        let outcome = match report.failures.iter().find(|failure| failure.property == *name) {
-            Some(failure) => Outcome::Failed(failure.message.clone(), report.tell(failure)),
-            None if coverage.status == PropertyStatus::Held => Outcome::Passed,
-            None => Outcome::Skipped(coverage.excluded.clone().unwrap_or("not exercised".into())),
-        };
-        cases.push((name.clone(), outcome));
-    }
-    let interrupted = report.stopped == Some(Stop::Interrupted);
-    if report.verdict == Verdict::Unfinished || interrupted || report.limited.is_some() {
-        cases.push(("the sweep is whole".to_owned(), Outcome::Error(report.sentence())));
-    }
-    render(&report.title(), cases, &report.sentence())
 }

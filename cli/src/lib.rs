@@ -1,21 +1,25 @@
 //! Stepwell's command line, for the built-in protocols or for your own.
 //!
-//! ```no_run
+//! [`App`] is the one type that matters. Give it each protocol's definition, and call
+//! [`main`](App::main), or [`run`](App::run) to keep the output:
+//!
+//! ```
 //! # use stepwell_core::{Context, Node, NodeId};
-//! # struct Elector;
-//! # impl Node for Elector {
+//! # struct Greeter;
+//! # impl Node for Greeter {
 //! #     type Settings = ();
 //! #     type Message = ();
 //! #     type Timer = ();
 //! #     type Event = ();
-//! #     fn start(_: &(), _: &mut Context<Self>) -> Self { Self }
+//! #     fn start(_: &(), cx: &mut Context<Self>) -> Self { cx.broadcast(()); Self }
 //! #     fn receive(&mut self, _: NodeId, _: &(), _: &mut Context<Self>) {}
 //! #     fn timer(&mut self, _: &(), _: &mut Context<Self>) {}
 //! # }
-//! fn main() -> std::process::ExitCode {
-//!     let election = stepwell_core::sim::simulate::<Elector>("election");
-//!     stepwell::App::new("election").simulator(election).main()
-//! }
+//! let greeting = stepwell_core::sim::simulate::<Greeter>("greeting");
+//! let app = stepwell::App::new("greeting").simulator(greeting);
+//! let (mut out, mut err) = (vec![], vec![]);
+//! let status = app.run(["simulate", "--seeds", "0..100"], &mut out, &mut err);
+//! assert_eq!(status, stepwell::Status::Passed);
 //! ```
 
 mod app;
@@ -26,6 +30,7 @@ mod junit;
 mod manual;
 mod merge;
 mod progress;
+mod protocol;
 mod replay;
 mod reporting;
 #[cfg(feature = "schema")]

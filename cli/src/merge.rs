@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use stepwell_core::Error;
-use stepwell_core::sim::{Document, Report, Simulated};
+use stepwell_core::sim::{Document, Simulated, Summary};
 
 use crate::App;
 use crate::console::{Console, Status};
@@ -23,7 +23,7 @@ pub(crate) struct Arguments {
 impl Arguments {
     pub(crate) fn run(self, app: &App, console: &mut Console<'_>) -> Result<Status, Error> {
         self.reporting.prepare()?;
-        let report = Report::merge(self.reports.iter().map(|path| Document::read(path)))?;
-        self.reporting.simulation(app, console, Simulated { report, runs: vec![], errors: vec![] })
+        let summary = Summary::merge(self.reports.iter().map(|path| Document::read(path)))?;
+        self.reporting.simulation(app, console, Simulated { summary, runs: vec![], errors: vec![] })
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use stepwell_core::Error;
-use stepwell_core::sim::{Document, Replay};
+use stepwell_core::sim::Document;
 
 use crate::App;
 use crate::console::{Console, Status};
@@ -31,9 +31,9 @@ impl Arguments {
         self.extras.reporting.prepare()?;
         let repro = Document::read(&self.repro)?;
         let (protocol, subject) = repro.repro_target()?;
-        let simulator = app.find_simulator(Some(&protocol), Some(&subject))?;
-        let replay = Replay { without_bug: self.no_bug, output: self.extras.output() };
-        let simulated = self.extras.logging.around(|| simulator.replay(&repro, &replay))?;
+        let (protocol, output) = (app.find(Some(&protocol), Some(&subject))?, self.extras.output());
+        let simulated =
+            self.extras.logging.around(|| protocol.reproduce(&repro, self.no_bug, &output))?;
         self.extras.reporting.simulation(app, console, simulated)
     }
 }

@@ -4,32 +4,17 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
-use stepwell_core::html::Page;
-use stepwell_core::sim::{Failure, Simulated, Verdict};
-use stepwell_core::{Error, files, text};
+use stepwell_core::report::{Report, Verdict};
+use stepwell_core::sim::Simulated;
+use stepwell_core::{Error, files};
 
 use crate::console::{Console, Status};
 use crate::{App, junit};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub(crate) enum Format {
+enum Format {
     Text,
     Json,
-}
-
-impl Format {
-    /// `report` as JSON, or else `text`.
-    pub(crate) fn render(self, report: &impl Serialize, text: impl FnOnce() -> String) -> String {
-        if self == Self::Text {
-            return text();
-        }
-        let json = serde_json::to_string_pretty(report).expect("a report is plain data");
-        // JSON lets these stand raw, and a terminal would act on them.
-        let acts = |c: char| c != '\n' && text::is_active(c);
-        let escape = |c| if acts(c) { format!("\\u{:04x}", c as u32) } else { String::from(c) };
-        (if json.contains(acts) { json.chars().map(escape).collect() } else { json }) + "\n"
-    }
 }
 
 #[derive(clap::Args)]
@@ -37,7 +22,7 @@ impl Format {
 pub(crate) struct Reporting {
     /// What to print on standard output
     #[arg(long, value_enum, default_value = "text")]
-    pub(crate) format: Format,
+    format: Format,
     /// Also write JUnit XML to this file
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
@@ -77,55 +62,34 @@ impl Reporting {
     pub(crate) fn deliver(
         &self,
         console: &mut Console<'_>,
-        verdict: &str,
-        junit: impl FnOnce() -> String,
-        page: impl FnOnce() -> Page,
-    ) -> Result<(), Error> {
-        let printed = console.print(verdict);
-        let junit = self.junit.as_ref().map(|path| files::write(path, junit().as_bytes()));
-        let html = self.html.as_ref().map(|path| files::write(path, page().render().as_bytes()));
-        printed.and(junit.unwrap_or(Ok(()))).and(html.unwrap_or(Ok(())))
+        report: &Report,
+    ) -> Result<Status, Error> {
+        let printed = console.print(&match self.format {
+            Format::Text => report.coloured(),
+            Format::Json => report.json(),
+        });
+        let junit =
+            self.junit.as_ref().map(|path| files::write(path, junit::render(report).as_bytes()));
+        let html = self.html.as_ref().map(|path| files::write(path, report.page().as_bytes()));
+        printed.and(junit.unwrap_or(Ok(()))).and(html.unwrap_or(Ok(())))?;
+        Ok(match report.verdict {
+            Verdict::Pass => Status::Passed,
+            Verdict::Fail | Verdict::Incomplete => Status::Failed,
+            Verdict::Unfinished => Status::Error,
+        })
     }
 
-    /// Gives the verdict of a sweep, a replay or a merge.
+    /// Gives the verdict of a sweep, a repro or a merge, and then any error that it survived.
     pub(crate) fn simulation(
         &self,
         app: &App,
         console: &mut Console<'_>,
-        Simulated { report, runs, errors }: Simulated,
+        mut simulated: Simulated,
     ) -> Result<Status, Error> {
-        let again = |failure: &Failure| {
-            let path = failure.repro.as_ref().filter(|_| report.replay.is_none())?;
-            Some(format!("{} replay {}", app.name, shlex::try_quote(path).ok()?))
-        };
-        let page = || {
-            let mut page = Page {
-                title: report.title(),
-                passed: report.verdict == Verdict::Pass,
-                unfinished: report.verdict == Verdict::Unfinished,
-                verdict: report.sentence(),
-                summary: report.text(&again),
-                runs,
-            };
-            match (page.runs.as_slice(), report.job.range.count()) {
-                ([run], 1) if !page.unfinished => {
-                    (page.verdict, page.summary) = (run.verdict.clone(), String::new());
-                }
-                ([], _) if report.failures.iter().any(|failure| failure.repro.is_some()) => {
-                    page.verdict +=
-                        "\nReports hold no steps. `replay REPRO --html FILE` draws them.";
-                }
-                _ => {}
-            }
-            page
-        };
-        let verdict = self.format.render(&report, || report.text(&again));
-        self.deliver(console, &verdict, || junit::of_simulation(&report), page)?;
-        match (errors.into_iter().next(), report.verdict) {
-            (Some(error), _) => Err(error),
-            (None, Verdict::Pass) => Ok(Status::Passed),
-            (None, Verdict::Fail) => Ok(Status::Failed),
-            (None, Verdict::Unfinished) => Ok(Status::Error),
-        }
+        let again =
+            |path: &str| Some(format!("{} replay {}", app.name, shlex::try_quote(path).ok()?));
+        let error = simulated.errors.drain(..).next();
+        let status = self.deliver(console, &simulated.report(again))?;
+        error.map_or(Ok(status), Err)
     }
 }

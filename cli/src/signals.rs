@@ -10,7 +10,7 @@ use stepwell_core::text::list;
 
 use crate::Status;
 
-/// How long a run has to heed a signal. Only a node that is stuck inside one step takes longer.
+/// How long a run has to notice a signal. Only a node that is stuck inside one step takes longer.
 const GRACE: Duration = Duration::from_secs(10);
 
 static RUNNING: Mutex<Vec<u64>> = Mutex::new(vec![]);
@@ -27,7 +27,7 @@ pub(crate) fn interrupt() -> &'static AtomicBool {
             eprintln!("error: a node does not return from its step, in seed {}", list(&*stuck));
             process::exit(Status::Error as i32);
         }
-        // What is left is the telling of failures, which a second signal may cut short.
+        // The sweep now only reports its failures, and a second signal may cut that short.
         if WINDING_UP.swap(true, Ordering::Relaxed) {
             process::exit(Status::Error as i32);
         }

@@ -93,10 +93,10 @@ impl Extras {
 impl Arguments {
     pub(crate) fn run(self, app: &App, console: &mut Console<'_>) -> Result<Status, Error> {
         self.extras.reporting.prepare()?;
-        let simulator = app.find_simulator(self.protocol.as_deref(), self.subject.as_deref())?;
+        let protocol = app.find(self.protocol.as_deref(), self.subject.as_deref())?;
         let sweep = Sweep {
             shard: self.shard,
-            scenario: Document::scenario(&simulator.declaration(), &self.scenario)?,
+            scenario: Document::scenario(protocol.catalog(), &self.scenario)?,
             nodes: self.nodes,
             bug: self.bug.as_deref(),
             jobs: self.jobs,
@@ -119,7 +119,7 @@ impl Arguments {
                     bar.inc(1);
                 }
             };
-            self.extras.logging.around(|| simulator.sweep(&Sweep { progress, ..sweep }))?
+            self.extras.logging.around(|| protocol.sweep(&Sweep { progress, ..sweep }))?
         };
         self.extras.reporting.simulation(app, console, simulated)
     }

@@ -5,12 +5,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use stepwell_core::Error;
-use stepwell_core::html::Page;
-use stepwell_core::validate::{Report, Validated, Validation, Verdict};
+use stepwell_core::report::Verdict;
+use stepwell_core::validate::Validation;
 
 use crate::App;
 use crate::console::{Console, Logging, Status};
-use crate::junit::{self, Outcome};
 use crate::reporting::Reporting;
 
 const EXAMPLES: &str = "Examples:
@@ -43,34 +42,19 @@ pub(crate) struct Arguments {
 impl Arguments {
     pub(crate) fn run(self, app: &App, console: &mut Console<'_>) -> Result<Status, Error> {
         self.reporting.prepare()?;
-        let mut trace = app.find_validator(self.protocol.as_deref())?;
+        let (protocol, _) = app.find_logs(self.protocol.as_deref())?;
         let validation = Validation {
             paths: self.paths,
             participants: self.participants.map(NonZeroUsize::get),
             wait: Duration::from_millis(self.wait_ms),
             record: self.reporting.html.is_some(),
         };
-        let Validated { mut report, run } = self.logging.around(|| validation.run(&mut *trace))?;
+        let mut validated = self.logging.around(|| protocol.validate_logs(&validation))?;
         if let (Verdict::Incomplete, 0, Some(error)) =
-            (report.verdict, report.participants, &mut report.error)
+            (validated.verdict, validated.participants, &mut validated.error)
         {
-            error.notes.extend(app.other_protocols(report.protocol));
+            error.notes.extend(app.other_protocols(validated.protocol));
         }
-        let page = || {
-            let summary = if report.error.is_some() { report.text() } else { String::new() };
-            Page { summary, ..run.unwrap_or_default().into() }
-        };
-        let verdict = self.reporting.format.render(&report, || report.coloured());
-        self.reporting.deliver(console, &verdict, || junit_of(&report), page)?;
-        Ok(if report.verdict == Verdict::Valid { Status::Passed } else { Status::Failed })
+        self.reporting.deliver(console, &validated.report())
     }
-}
-
-fn junit_of(report: &Report) -> String {
-    let text = report.text();
-    let outcome = match report.verdict {
-        Verdict::Valid => Outcome::Passed,
-        Verdict::Invalid | Verdict::Incomplete => Outcome::Failed(report.sentence(), text.clone()),
-    };
-    junit::render(&report.title(), vec![("the trace is valid".to_owned(), outcome)], &text)
 }

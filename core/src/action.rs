@@ -2,7 +2,8 @@
 
 use std::fmt::Debug;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::run::State;
 use crate::{Model, NodeId, Time};
@@ -18,9 +19,8 @@ pub struct Action<M, T> {
     pub input: Input<M, T>,
 }
 
-/// What can happen to a node. Faults are inputs like any other.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case", deny_unknown_fields)]
+/// What can happen to a node.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Input<M, T> {
     /// A message arrives.
     Receive {
@@ -108,6 +108,8 @@ pub trait Networked:
         >,
     >
 {
+    /// What a seed draws and a scenario can fix; `()` if nothing.
+    type Settings: Clone + Debug + Default + Serialize + DeserializeOwned + Send + Sync;
     /// What nodes send each other.
     type Message: Clone + Debug;
     /// What tells a node's timers apart.

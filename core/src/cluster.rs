@@ -1,40 +1,34 @@
 //! Lifts nodes to a model.
 
-use std::hash::Hash;
-
-use rustc_hash::FxHashMap;
-
 use crate::action::{Action, Effects, Input, Networked};
-use crate::node::{Context, Host, Node};
+use crate::node::{Context, Node, Process};
 use crate::rng::stream;
 use crate::run::State;
 use crate::{Enabled, Model, NodeId, Rng};
 
 /// A fixed set of addresses, each of which runs one [`Node`] at a time.
 ///
-/// `F` says how it knows that a message was sent. Every address is down until its
-/// [`Input::Start`].
-pub struct Cluster<N: Node, F = Trusted> {
+/// Every address is down until its [`Input::Start`]. The network is the driver's.
+pub struct Cluster<N: Node> {
     settings: N::Settings,
     slots: Vec<Slot<N>>,
-    in_flight: F,
 }
 
 struct Slot<N> {
     /// Kept while the node is down, since its next life may read its disk.
     node: Option<N>,
     up: bool,
-    host: Host,
+    process: Process,
 }
 
-impl<N: Node, F: InFlight<N::Message>> Cluster<N, F> {
+impl<N: Node> Cluster<N> {
     /// A cluster of `nodes` addresses, whose random streams come from `seed`.
     pub fn new(settings: N::Settings, nodes: usize, seed: u64) -> Self {
         let slot = |node| {
             let rng = Rng::new(seed, stream::node(node));
-            Slot { node: None, up: false, host: Host { life: 0, generation: 0, timers: 0, rng } }
+            Slot { node: None, up: false, process: Process::new(rng) }
         };
-        Self { settings, slots: (0..nodes).map(slot).collect(), in_flight: F::default() }
+        Self { settings, slots: (0..nodes).map(slot).collect() }
     }
 
     /// The settings of every node.
@@ -51,9 +45,24 @@ impl<N: Node, F: InFlight<N::Message>> Cluster<N, F> {
     pub fn last(&self, node: NodeId) -> Option<&N> {
         self.slots[node].node.as_ref()
     }
+
+    /// The number of addresses.
+    pub fn size(&self) -> usize {
+        self.slots.len()
+    }
+
+    /// The node that is kept at an address, and what else outlasts a crash there.
+    pub(crate) fn slot(&mut self, node: NodeId) -> (&mut Option<N>, &mut Process) {
+        let slot = &mut self.slots[node];
+        (&mut slot.node, &mut slot.process)
+    }
+
+    pub(crate) fn process(&self, node: NodeId) -> &Process {
+        &self.slots[node].process
+    }
 }
 
-impl<N: Node, F: InFlight<N::Message>> Model for Cluster<N, F> {
+impl<N: Node> Model for Cluster<N> {
     type Action = Action<N::Message, N::Timer>;
     type Effects = Effects<N::Message, N::Timer, N::Event>;
     /// The node, if it is up.
@@ -69,11 +78,6 @@ impl<N: Node, F: InFlight<N::Message>> Model for Cluster<N, F> {
             // Even a node that is up can start: a crash leaves no record in a real log.
             (Input::Start { .. }, _) => Enabled::Yes,
             (_, None) => Enabled::no("start", "the node is not up"),
-            (Input::Receive { from, message }, _)
-                if !self.in_flight.contains(*from, action.node, message) =>
-            {
-                Enabled::not_yet("delivery", "no such message is on its way")
-            }
             (input, Some(node)) => node.enabled(input),
         }
     }
@@ -82,13 +86,10 @@ impl<N: Node, F: InFlight<N::Message>> Model for Cluster<N, F> {
     fn step(&mut self, action: &Self::Action, effects: &mut Self::Effects) {
         effects.clear();
         let (id, nodes) = (action.node, self.slots.len());
-        let Slot { node, up, host } = &mut self.slots[id];
-        let cx = &mut Context { id, nodes, now: action.now, host, effects };
+        let Slot { node, up, process } = &mut self.slots[id];
+        let cx = &mut Context { id, nodes, now: action.now, process, effects };
         match (&action.input, &mut *node) {
-            (Input::Receive { from, message }, Some(node)) => {
-                self.in_flight.remove(*from, id, message);
-                node.receive(*from, message, cx);
-            }
+            (Input::Receive { from, message }, Some(node)) => node.receive(*from, message, cx),
             (Input::Timer(timer), Some(node)) => node.timer(timer, cx),
             (Input::Leave, Some(node)) => node.leave(cx),
             (Input::Start { new_identity }, _) => {
@@ -99,9 +100,6 @@ impl<N: Node, F: InFlight<N::Message>> Model for Cluster<N, F> {
             _ => {}
         }
         *up &= !effects.stopped;
-        for (to, message) in &effects.sends {
-            self.in_flight.insert(id, *to, message);
-        }
     }
 
     #[inline]
@@ -112,17 +110,18 @@ impl<N: Node, F: InFlight<N::Message>> Model for Cluster<N, F> {
 
 #[cold]
 fn start<N: Node>(node: &mut Option<N>, settings: &N::Settings, new: bool, cx: &mut Context<N>) {
+    if std::mem::replace(&mut cx.process.started, true) {
+        cx.process.life += 1;
+        cx.process.generation += u32::from(new);
+    }
     *node = Some(match node.take() {
-        None => N::start(settings, cx),
-        Some(old) => {
-            cx.host.life += 1;
-            cx.host.generation += u32::from(new);
-            if new { N::start(settings, cx) } else { old.restart(settings, cx) }
-        }
+        Some(old) if !new => old.restart(settings, cx),
+        _ => N::start(settings, cx),
     });
 }
 
-impl<N: Node, F: InFlight<N::Message>> Networked for Cluster<N, F> {
+impl<N: Node> Networked for Cluster<N> {
+    type Settings = N::Settings;
     type Message = N::Message;
     type Timer = N::Timer;
     type Event = N::Event;
@@ -134,72 +133,4 @@ impl<N: Node, F: InFlight<N::Message>> Networked for Cluster<N, F> {
     fn label(message: &N::Message) -> String {
         N::label(message)
     }
-}
-
-/// The messages that were sent and not yet received.
-pub trait InFlight<M>: Default {
-    /// Notes a send.
-    fn insert(&mut self, from: NodeId, to: NodeId, message: &M);
-    /// Whether a copy can be received.
-    fn contains(&self, from: NodeId, to: NodeId, message: &M) -> bool;
-    /// Notes a receive.
-    fn remove(&mut self, from: NodeId, to: NodeId, message: &M);
-}
-
-/// Keeps nothing: for the simulator, whose network delivers only what was sent.
-#[derive(Default)]
-pub struct Trusted;
-
-impl<M> InFlight<M> for Trusted {
-    fn insert(&mut self, _: NodeId, _: NodeId, _: &M) {}
-    fn contains(&self, _: NodeId, _: NodeId, _: &M) -> bool {
-        true
-    }
-    fn remove(&mut self, _: NodeId, _: NodeId, _: &M) {}
-}
-
-/// Counts copies: for logs of a network that loses and reorders, but does not duplicate.
-pub struct Multiset<M>(FxHashMap<(NodeId, NodeId, M), u64>);
-
-impl<M> Default for Multiset<M> {
-    fn default() -> Self {
-        Self(FxHashMap::default())
-    }
-}
-
-impl<M: Clone + Eq + Hash> InFlight<M> for Multiset<M> {
-    fn insert(&mut self, from: NodeId, to: NodeId, message: &M) {
-        *self.0.entry((from, to, message.clone())).or_default() += 1;
-    }
-
-    fn contains(&self, from: NodeId, to: NodeId, message: &M) -> bool {
-        self.0.get(&(from, to, message.clone())).is_some_and(|&copies| copies > 0)
-    }
-
-    fn remove(&mut self, from: NodeId, to: NodeId, message: &M) {
-        if let Some(copies) = self.0.get_mut(&(from, to, message.clone())) {
-            *copies = copies.saturating_sub(1);
-        }
-    }
-}
-
-/// Keeps each message for good: for logs of a network that may also duplicate.
-pub struct Repeating<M>(Multiset<M>);
-
-impl<M> Default for Repeating<M> {
-    fn default() -> Self {
-        Self(Multiset::default())
-    }
-}
-
-impl<M: Clone + Eq + Hash> InFlight<M> for Repeating<M> {
-    fn insert(&mut self, from: NodeId, to: NodeId, message: &M) {
-        self.0.insert(from, to, message);
-    }
-
-    fn contains(&self, from: NodeId, to: NodeId, message: &M) -> bool {
-        self.0.contains(from, to, message)
-    }
-
-    fn remove(&mut self, _: NodeId, _: NodeId, _: &M) {}
 }

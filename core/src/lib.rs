@@ -1,28 +1,75 @@
-//! One [`Model`] of a distributed protocol, and the two drivers that run it.
+//! Checks distributed protocols step by step, from a seed or from the logs of real nodes.
+//!
+//! Two types matter. A [`Node`] is one process of your protocol, as a state machine. A
+//! [`Simulation`](sim::Simulation) defines the protocol once: its nodes, faults, properties and log
+//! format. Every driver then runs that definition, through the [`Model`] trait.
+//!
+//! ```
+//! use stepwell_core::sim::{Test, simulate};
+//! use stepwell_core::{Context, Node, NodeId, Time};
+//!
+//! /// Each node tells the others the highest address that it has heard of.
+//! struct Highest(NodeId);
+//!
+//! impl Node for Highest {
+//!     type Settings = ();
+//!     type Message = NodeId;
+//!     type Timer = ();
+//!     type Event = ();
+//!
+//!     fn start(_: &(), cx: &mut Context<Self>) -> Self {
+//!         cx.every(Time::secs(1), ());
+//!         Self(cx.id())
+//!     }
+//!
+//!     fn receive(&mut self, _: NodeId, heard: &NodeId, _: &mut Context<Self>) {
+//!         self.0 = self.0.max(*heard);
+//!     }
+//!
+//!     fn timer(&mut self, _: &(), cx: &mut Context<Self>) {
+//!         cx.broadcast(self.0);
+//!     }
+//! }
+//!
+//! let highest = simulate::<Highest>("highest")
+//!     .eventually("agreement", Time::secs(5), |cluster| {
+//!         let most = cluster.nodes().map(|(_, node)| node.0).max();
+//!         match cluster.nodes().find(|(_, node)| Some(node.0) < most) {
+//!             Some((id, _)) => Err(format!("node {id} lags behind")),
+//!             None => Ok(()),
+//!         }
+//!     })
+//!     .logs("HIGHEST_TRACE");
+//! Test::new(&highest).seeds(0..100).run();
+//! ```
 
 mod action;
+mod check;
 mod cluster;
 mod error;
+mod fault;
 pub mod files;
-pub mod html;
 pub mod logs;
 mod model;
 mod node;
-mod parse;
+mod node_log;
+mod protocol;
 mod ratio;
-mod recorder;
+pub mod report;
 mod rng;
 pub mod run;
 pub mod sim;
 pub mod text;
 mod time;
+pub mod trace;
 pub mod validate;
 
 pub use action::{Action, Effects, Input, Networked, TimerId, TimerRequest};
-pub use cluster::{Cluster, InFlight, Multiset, Repeating, Trusted};
+pub use cluster::Cluster;
 pub use error::Error;
 pub use model::{Enabled, Model, NodeId, Reason};
 pub use node::{Context, Node};
+pub use node_log::{Host, NodeLog};
 pub use ratio::Ratio;
 pub use rng::Rng;
 pub use run::State;

@@ -1,4 +1,4 @@
-//! The trait that both drivers run.
+//! The trait that every driver runs.
 
 use std::borrow::Cow;
 
@@ -31,9 +31,10 @@ pub trait Model {
 }
 
 /// Whether an action can happen.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Enabled {
     /// It can happen now.
+    #[default]
     Yes,
     /// Another node must act first, as a send precedes its receive.
     NotYet(Reason),

@@ -2,6 +2,9 @@
 
 use std::fmt::Debug;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
 use crate::action::{Effects, Input, TimerId, TimerRequest};
 use crate::run::State;
 use crate::{Enabled, NodeId, Rng, Time};
@@ -13,8 +16,9 @@ use crate::{Enabled, NodeId, Rng, Time};
 /// [`restart`](Node::restart). [`Cluster`](crate::Cluster) lifts nodes to a
 /// [`Model`](crate::Model).
 pub trait Node: Sized {
-    /// What every node of a run is configured with; `()` if nothing.
-    type Settings;
+    /// What every node of a run is configured with; `()` if nothing. A seed draws it, a scenario
+    /// can fix it and shrinking resets its keys, so give it `#[serde(default, deny_unknown_fields)]`.
+    type Settings: Clone + Debug + Default + Serialize + DeserializeOwned + Send + Sync;
     /// What nodes send each other: a type of your own, or bytes.
     type Message: Clone + Debug;
     /// What tells this node's timers apart; `()` if it has one.
@@ -60,11 +64,18 @@ pub trait Node: Sized {
 }
 
 /// What a cluster keeps for a node across its crashes.
-pub(crate) struct Host {
+pub(crate) struct Process {
+    pub(crate) started: bool,
     pub(crate) life: u32,
     pub(crate) generation: u32,
     pub(crate) timers: u64,
     pub(crate) rng: Rng,
+}
+
+impl Process {
+    pub(crate) fn new(rng: Rng) -> Self {
+        Self { started: false, life: 0, generation: 0, timers: 0, rng }
+    }
 }
 
 /// A node's view of its host during one step.
@@ -72,7 +83,7 @@ pub struct Context<'a, N: Node> {
     pub(crate) id: NodeId,
     pub(crate) nodes: usize,
     pub(crate) now: Time,
-    pub(crate) host: &'a mut Host,
+    pub(crate) process: &'a mut Process,
     pub(crate) effects: &'a mut Effects<N::Message, N::Timer, N::Event>,
 }
 
@@ -103,17 +114,17 @@ impl<N: Node> Context<'_, N> {
 
     /// How many times a node started at this address before.
     pub fn life(&self) -> u32 {
-        self.host.life
+        self.process.life
     }
 
     /// How many of those starts were to take a new identity.
     pub fn generation(&self) -> u32 {
-        self.host.generation
+        self.process.generation
     }
 
     /// This node's own random stream.
     pub fn rng(&mut self) -> &mut Rng {
-        &mut self.host.rng
+        &mut self.process.rng
     }
 
     /// Sends a message, which may be lost, late or repeated.
@@ -144,8 +155,8 @@ impl<N: Node> Context<'_, N> {
 
     #[inline]
     fn request(&mut self, delay: Time, repeats: bool, timer: N::Timer) -> TimerId {
-        let id = TimerId(self.host.timers);
-        self.host.timers += 1;
+        let id = TimerId(self.process.timers);
+        self.process.timers += 1;
         push(&mut self.effects.timers, TimerRequest { id, delay, repeats, timer });
         id
     }

@@ -3,9 +3,6 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-use crate::parse::from_text;
 use crate::time::decimal;
 
 const MILLION: u32 = 1_000_000;
@@ -73,17 +70,11 @@ impl FromStr for Ratio {
     }
 }
 
-impl Serialize for Ratio {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
-impl<'de> Deserialize<'de> for Ratio {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        from_text(deserializer, "a percentage in quotes, such as \"5%\"")
-    }
-}
+serde_plain::derive_serialize_from_display!(Ratio);
+serde_plain::derive_deserialize_from_fromstr!(
+    Ratio,
+    "a percentage in quotes, such as \"5%\", with at most 4 decimals"
+);
 
 #[cfg(test)]
 mod tests {

@@ -28,6 +28,16 @@ impl Rng {
         Self::new(self.next_u64(), self.next_u64())
     }
 
+    /// How many 32-bit words of its stream have been drawn.
+    pub(crate) fn position(&self) -> u64 {
+        self.0.get_word_pos() as u64
+    }
+
+    pub(crate) fn seek(mut self, position: u64) -> Self {
+        self.0.set_word_pos(position.into());
+        self
+    }
+
     /// Any number.
     #[inline]
     pub fn next_u64(&mut self) -> u64 {

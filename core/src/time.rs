@@ -5,9 +5,7 @@ use std::ops::{Add, AddAssign, Div, Mul, Sub};
 use std::str::FromStr;
 use std::time::Duration;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-use crate::parse::from_text;
+use serde::{Serialize, Serializer};
 
 /// A span in whole microseconds, or an instant as the span since the start of a run.
 ///
@@ -138,16 +136,15 @@ impl FromStr for Time {
     }
 }
 
-impl Serialize for Time {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
+serde_plain::derive_serialize_from_display!(Time);
+serde_plain::derive_deserialize_from_fromstr!(
+    Time,
+    "a duration with its unit, such as \"500ms\" or \"10s\", in whole microseconds"
+);
 
-impl<'de> Deserialize<'de> for Time {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        from_text(deserializer, "a duration with its unit, such as \"500ms\" or \"10s\"")
-    }
+/// Serializes a time as its number of microseconds.
+pub(crate) fn as_micros<S: Serializer>(time: &Option<Time>, to: S) -> Result<S::Ok, S::Error> {
+    time.map(Time::as_micros).serialize(to)
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use std::time::Duration;
 use libfuzzer_sys::fuzz_target;
 use stepwell_core::logs::{Entry, LineId, Reader};
 use stepwell_core::validate::Validation;
-use stepwell_recovery::{FORMAT, RecoveryTrace};
+use stepwell_recovery::{FORMAT, recovery};
 
 fn poll(reader: &mut Reader, entries: &mut Vec<(LineId, String)>) -> bool {
     let keep = |entry: Entry<'_>, place| {
@@ -35,7 +35,7 @@ fuzz_target!(|bytes: &[u8]| {
     assert!(followed.len() <= whole.len() + 1, "{whole:?} {followed:?}");
 
     let validation = Validation { record: true, ..Validation::of(paths) };
-    if let Ok(validated) = validation.run(&mut RecoveryTrace::default()) {
-        assert!(!validated.report.text().contains(|c: char| c.is_control() && c != '\n'));
+    if let Ok(validated) = recovery().validate_logs(&validation) {
+        assert!(!validated.report().text().contains(|c: char| c.is_control() && c != '\n'));
     }
 });

@@ -7,8 +7,8 @@ use std::sync::LazyLock;
 use libfuzzer_sys::fuzz_target;
 use serde_json::{Map, Value, json};
 use stepwell_core::logs::LineId;
-use stepwell_core::validate::{Recording, Trace, Validation};
-use stepwell_recovery::RecoveryTrace;
+use stepwell_core::validate::Validation;
+use stepwell_recovery::recovery;
 
 type Record = Map<String, Value>;
 
@@ -55,18 +55,14 @@ fuzz_target!(|input: (Option<u8>, Vec<[u8; 4]>)| {
     fs::write(&log, texts.iter().map(|it| format!("RDP_TRACE {it}\n")).collect::<String>())
         .unwrap();
     let validation = Validation { participants, record: true, ..Validation::of([log.path()]) };
-    let report = validation.run(&mut RecoveryTrace::default()).unwrap().report;
-    assert!(report.error.iter().all(|error| !error.locations.is_empty()), "{}", report.text());
-    report.text();
+    let validated = recovery().validate_logs(&validation).unwrap();
+    let text = validated.clone().report().text();
+    assert!(validated.error.iter().all(|error| !error.locations.is_empty()), "{text}");
 
-    let mut reversed = RecoveryTrace::default();
-    let mut lines = (1..).zip(texts.iter().rev());
-    if lines.all(|(line, text)| reversed.read(text, LineId::new(0, line)).is_ok()) {
-        // Judged twice, as while waiting.
-        reversed.judge(participants, &mut Recording::default());
-        let judgement = reversed.judge(participants, &mut Recording::default());
-        let rule = judgement.problem.map(|problem| problem.rule);
-        assert_eq!(rule, report.error.as_ref().map(|error| error.rule), "{}", report.text());
-        assert!(rule.is_some() || judgement.actions == report.actions);
+    let reversed = (1..).map(|line| LineId::new(0, line)).zip(texts.iter().rev().map(|it| &**it));
+    if let Ok(replayed) = recovery().validate_records(reversed, participants) {
+        let rule = replayed.problem.map(|problem| problem.violation.rule);
+        assert_eq!(rule, validated.error.map(|error| error.rule), "{text}");
+        assert!(rule.is_some() || replayed.actions == validated.actions);
     }
 });

@@ -4,9 +4,8 @@
 use libfuzzer_sys::fuzz_target;
 use stepwell_core::Time;
 use stepwell_core::logs::LineId;
-use stepwell_core::validate::{Recording, Trace};
 use stepwell_swim::spec::{Cause, Change, Declared};
-use stepwell_swim::trace::{FORMAT, SwimTrace, Writer};
+use stepwell_swim::trace::{FORMAT, Writer};
 use stepwell_swim::{Record, State};
 
 /// The nodes, and then a second identity for each.
@@ -50,10 +49,9 @@ fuzz_target!(|steps: Vec<[u8; 4]>| {
         lines.push((LineId::new(0, life + 1), line[FORMAT.marker.len()..].to_owned()));
     }
     let judge = |lines: &[(LineId, String)]| {
-        let mut trace = SwimTrace::default();
-        lines.iter().for_each(|(place, record)| trace.read(record, *place).unwrap());
-        let judgement = trace.judge(None, &mut Recording::default());
-        (judgement.actions, judgement.problem.map(|problem| (problem.finality, problem.rule)))
+        let records = lines.iter().map(|(line, record)| (*line, &**record));
+        let replayed = stepwell_swim::swim().validate_records(records, None).ok()?;
+        Some((replayed.actions, replayed.problem.map(|it| (it.finality, it.violation.rule))))
     };
     let verdict = judge(&lines);
     lines.reverse();

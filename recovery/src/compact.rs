@@ -4,7 +4,7 @@
 //! what is an error.
 
 use crate::words::digits;
-use crate::{Kind, MessageKind, Name, OpenKind, Phase, Record, TxId};
+use crate::{Name, Record};
 
 /// The record, if it is a send or an execution in CCF's spelling.
 #[inline]
@@ -24,20 +24,20 @@ pub(crate) fn parse(text: &str) -> Option<Record<'_>> {
     read! {
         batch = cursor.number();
         chosen = cursor.string().map(Name::from);
-        kind = Kind::from_word(cursor.string()?);
-        message = MessageKind::from_word(cursor.string()?);
+        kind = cursor.string()?.parse().ok();
+        message = cursor.string()?.parse().ok();
         node = cursor.string().map(Name::from);
-        open_kind = OpenKind::from_word(cursor.string()?);
-        post = Phase::from_word(cursor.string()?);
-        post_timeout = Phase::from_word(cursor.string()?);
-        pre = Phase::from_word(cursor.string()?);
-        pre_timeout = Phase::from_word(cursor.string()?);
+        open_kind = cursor.string()?.parse().ok();
+        post = cursor.string()?.parse().ok();
+        post_timeout = cursor.string()?.parse().ok();
+        pre = cursor.string()?.parse().ok();
+        pre_timeout = cursor.string()?.parse().ok();
         pre_version = cursor.number();
         restart = cursor.skip("true").then_some(true);
         sequence = cursor.number();
         source = cursor.string().map(Name::from);
         target = cursor.string().map(Name::from);
-        txid = TxId::from_word(cursor.string()?);
+        txid = cursor.string()?.parse().ok();
         version = cursor.number();
     }
     None

@@ -1,59 +1,13 @@
 //! One location's part in the protocol.
 
 use std::fmt;
-use std::sync::Arc;
 
 use stepwell_core::text::list;
 use stepwell_core::{Context, Enabled, Input, Node, NodeId, State, Time, TimerId};
 
 #[cfg(feature = "bugs")]
 use crate::bug::Bug;
-use crate::{MessageKind, OpenKind, Phase, TxId};
-
-/// What every node of a run is configured with.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Config {
-    /// The expected locations, in order. A location's position is its [`NodeId`].
-    pub locations: Vec<Location>,
-    /// The time between retries.
-    pub retry: Time,
-    /// The time between timeouts. Zero turns them off.
-    pub timeout: Time,
-    #[cfg(feature = "bugs")]
-    pub(crate) bug: Option<Bug>,
-}
-
-/// A place where a node may restart after a disaster.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Location {
-    /// Its name.
-    pub name: String,
-    /// The last transaction of its ledger. Logs tell it only of a node that gossiped.
-    pub txid: Option<TxId>,
-}
-
-impl Config {
-    /// These locations, with CCF's default timers.
-    pub fn new(locations: Vec<Location>) -> Self {
-        Self {
-            locations,
-            retry: Time::millis(100),
-            timeout: Time::secs(2),
-            #[cfg(feature = "bugs")]
-            bug: None,
-        }
-    }
-
-    /// The size of a majority.
-    pub fn quorum(&self) -> usize {
-        self.locations.len() / 2 + 1
-    }
-
-    /// The name of a location.
-    pub fn name(&self, location: NodeId) -> &str {
-        &self.locations[location].name
-    }
-}
+use crate::{MessageKind, OpenKind, Phase, Settings, TxId};
 
 /// What nodes send each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -109,7 +63,7 @@ impl fmt::Debug for Notification {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Rejected => write!(f, "rejected"),
-            Self::Opening(kind) => write!(f, "opening by {}", kind.word().to_lowercase()),
+            Self::Opening(kind) => write!(f, "opening by {}", kind.to_string().to_lowercase()),
             Self::Completed => write!(f, "completed"),
             Self::Restart(node) => write!(f, "restart to join {node}"),
         }
@@ -119,7 +73,7 @@ impl fmt::Debug for Notification {
 /// A node of CCF's recovery decision protocol.
 #[derive(Clone, Debug)]
 pub struct RecoveryNode {
-    config: Arc<Config>,
+    config: Settings,
     id: NodeId,
     phase: Phase,
     timeout_phase: Phase,
@@ -201,7 +155,7 @@ impl RecoveryNode {
     fn newest(&self) -> Option<NodeId> {
         let stored = (0..self.gossips.len()).filter(|&source| self.gossips[source].is_some());
         #[cfg(feature = "bugs")]
-        if self.has(Bug::TxIdsAsText) {
+        if self.has(Bug::TxidsAsText) {
             return stored.max_by_key(|&source| self.gossips[source].map(|txid| txid.to_string()));
         } else if self.has(Bug::ViewIgnored) {
             return stored.max_by_key(|&source| self.gossips[source].map(|txid| txid.seqno));
@@ -265,18 +219,18 @@ impl RecoveryNode {
 }
 
 impl Node for RecoveryNode {
-    type Settings = Arc<Config>;
+    type Settings = Settings;
     type Message = Message;
     type Timer = Timer;
     type Event = Notification;
 
-    fn start(config: &Arc<Config>, cx: &mut Context<'_, Self>) -> Self {
+    fn start(config: &Settings, cx: &mut Context<'_, Self>) -> Self {
         let mut timers = vec![cx.every(config.retry, Timer::Retry)];
         if config.timeout > Time::ZERO {
             timers.push(cx.every(config.timeout, Timer::Timeout));
         }
         Self {
-            config: Arc::clone(config),
+            config: config.clone(),
             id: cx.id(),
             phase: Phase::Gossiping,
             timeout_phase: Phase::Gossiping,
@@ -352,7 +306,7 @@ impl Node for RecoveryNode {
             .field("gossip", or_none(list((0..self.gossips.len()).filter_map(gossip))))
             .field("voters", or_none(list(self.voters().map(name))))
             .field("chosen", self.chosen.map_or("none", name))
-            .field("open kind", self.open_kind.map_or("none", OpenKind::word))
+            .field("open kind", self.open_kind.map_or("none", Into::into))
     }
 
     fn label(message: &Message) -> String {

@@ -1,120 +1,78 @@
 //! The protocol's enumerations, each spelled as CCF's records spell it.
 
 use std::fmt;
+use std::str::FromStr;
 
-use serde::de::{Error, Visitor};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use stepwell_core::text::unknown;
+use stepwell_core::text::list;
+use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
-/// Declares an enumeration that is written as one of a few strings. Serde's own derive would also
-/// take an object for one.
-macro_rules! words {
-    ($(#[$doc:meta])* $name:ident as $what:literal {
-        $($(#[$variant_doc:meta])* $variant:ident = $word:literal,)+
-    }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub enum $name {
-            $($(#[$variant_doc])* $variant,)+
-        }
-
-        impl $name {
-            /// Every value, in order.
-            pub const ALL: &[Self] = &[$(Self::$variant),+];
-
-            /// Its spelling in a record.
-            pub const fn word(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $word,)+
-                }
-            }
-
-            #[inline]
-            pub(crate) fn from_word(word: &str) -> Option<Self> {
-                match word {
-                    $($word => Some(Self::$variant),)+
-                    _ => None,
-                }
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str(self.word())
-            }
-        }
-
-        impl Serialize for $name {
-            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.serialize_str(self.word())
-            }
-        }
-
-        impl<'de> Deserialize<'de> for $name {
-            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                deserializer.deserialize_str(Text(|word: &str| {
-                    Self::from_word(word).ok_or_else(|| unknown($what, word, Self::ALL))
-                }))
-            }
-        }
-    };
+/// How far a node has come. Its timeout phase uses the first three.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, EnumString, VariantArray,
+)]
+pub enum Phase {
+    /// It collects the locations' transaction ids.
+    Gossiping,
+    /// It has chosen a location, and collects votes.
+    Voting,
+    /// It has enough votes, and tells the others.
+    Opening,
+    /// Another node is open, and this one restarts to join it.
+    Joining,
+    /// It has opened the service.
+    Open,
 }
 
-words! {
-    /// How far a node has come. Its timeout phase uses the first three.
-    Phase as "phase" {
-        /// It collects the locations' transaction ids.
-        Gossiping = "Gossiping",
-        /// It has chosen a location, and collects votes.
-        Voting = "Voting",
-        /// It has enough votes, and tells the others.
-        Opening = "Opening",
-        /// Another node is open, and this one restarts to join it.
-        Joining = "Joining",
-        /// It has opened the service.
-        Open = "Open",
-    }
+/// What let a node open the service.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, IntoStaticStr, VariantArray,
+)]
+pub enum OpenKind {
+    /// The votes of a majority.
+    Quorum,
+    /// A timeout, and at least one vote.
+    Failover,
 }
 
-words! {
-    /// What let a node open the service.
-    OpenKind as "open kind" {
-        /// The votes of a majority.
-        Quorum = "Quorum",
-        /// A timeout, and at least one vote.
-        Failover = "Failover",
-    }
+/// What a record tells of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Kind {
+    /// The node began the protocol.
+    Start,
+    /// It sent one message of a retry.
+    Send,
+    /// It handled a timeout.
+    Timeout,
+    /// It handled gossip.
+    GossipAccepted,
+    /// It handled a vote.
+    VoteAccepted,
+    /// It handled an IAmOpen.
+    #[strum(serialize = "iamopen_accepted")]
+    IAmOpenAccepted,
 }
 
-words! {
-    /// What a record tells of.
-    Kind as "kind" {
-        /// The node began the protocol.
-        Start = "start",
-        /// It sent one message of a retry.
-        Send = "send",
-        /// It handled a timeout.
-        Timeout = "timeout",
-        /// It handled gossip.
-        GossipAccepted = "gossip_accepted",
-        /// It handled a vote.
-        VoteAccepted = "vote_accepted",
-        /// It handled an IAmOpen.
-        IAmOpenAccepted = "iamopen_accepted",
-    }
+/// A [`Message`](crate::Message) without its contents.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantArray)]
+#[strum(serialize_all = "lowercase")]
+pub enum MessageKind {
+    /// Gossip.
+    Gossip,
+    /// A vote.
+    Vote,
+    /// An IAmOpen.
+    IAmOpen,
 }
 
-words! {
-    /// A [`Message`](crate::Message) without its contents.
-    MessageKind as "message" {
-        /// Gossip.
-        Gossip = "gossip",
-        /// A vote.
-        Vote = "vote",
-        /// An IAmOpen.
-        IAmOpen = "iamopen",
-    }
+/// Serde's own derive would also take an object for one of these.
+macro_rules! stored_as_text {
+    ($($name:ident),+) => {$(
+        serde_plain::derive_serialize_from_display!($name);
+        serde_plain::derive_deserialize_from_fromstr!($name, format!("one of {}", list($name::VARIANTS)));
+    )+};
 }
+stored_as_text!(Phase, OpenKind, Kind, MessageKind);
 
 /// A transaction id, `view.seqno`. The greater one names the newer ledger.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -123,15 +81,6 @@ pub struct TxId {
     pub view: u64,
     /// The sequence number.
     pub seqno: u64,
-}
-
-impl TxId {
-    #[inline]
-    pub(crate) fn from_word(word: &str) -> Option<Self> {
-        let (view, rest) = digits(word)?;
-        let (seqno, rest) = digits(rest.strip_prefix('.')?)?;
-        rest.is_empty().then_some(Self { view, seqno })
-    }
 }
 
 /// The number that `text` starts with, and the rest.
@@ -151,32 +100,19 @@ impl fmt::Display for TxId {
     }
 }
 
-impl Serialize for TxId {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+impl FromStr for TxId {
+    type Err = ();
+
+    #[inline]
+    fn from_str(word: &str) -> Result<Self, ()> {
+        let (view, rest) = digits(word).ok_or(())?;
+        let (seqno, rest) = rest.strip_prefix('.').and_then(digits).ok_or(())?;
+        rest.is_empty().then_some(Self { view, seqno }).ok_or(())
     }
 }
 
-impl<'de> Deserialize<'de> for TxId {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_str(Text(|word: &str| {
-            Self::from_word(word)
-                .ok_or_else(|| format!("txid {word:?} is not two 64-bit numbers, as in \"2.21\""))
-        }))
-    }
-}
-
-/// Reads a string with this function.
-struct Text<F>(F);
-
-impl<T, F: FnOnce(&str) -> Result<T, String>> Visitor<'_> for Text<F> {
-    type Value = T;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a string")
-    }
-
-    fn visit_str<E: Error>(self, text: &str) -> Result<T, E> {
-        self.0(text).map_err(E::custom)
-    }
-}
+serde_plain::derive_serialize_from_display!(TxId);
+serde_plain::derive_deserialize_from_fromstr!(
+    TxId,
+    "a string of two 64-bit numbers, as in \"2.21\""
+);

@@ -1,21 +1,16 @@
-//! The node, rule by rule, and the properties that watch it.
-
-use std::sync::Arc;
+//! The node, rule by rule.
 
 use stepwell_core::{Action, Cluster, Effects, Enabled, Input, Model, NodeId, Time};
 use stepwell_recovery::Message::{Gossip, IAmOpen, Vote};
 use stepwell_recovery::Notification::{Completed, Opening, Rejected, Restart};
 use stepwell_recovery::OpenKind::{Failover, Quorum};
-use stepwell_recovery::properties::{self, Properties};
 use stepwell_recovery::{
-    Config, Location, Message, Notification, Phase, RecoveryNode, Timer, TxId,
+    Location, Message, Notification, Phase, RecoveryNode, Settings, Timer, TxId,
 };
 
 /// Nodes that are handed any message, sent or not.
 struct Bench {
     cluster: Cluster<RecoveryNode>,
-    properties: Properties,
-    violated: Vec<&'static str>,
 }
 
 type Outputs = Effects<Message, Timer, Notification>;
@@ -27,10 +22,9 @@ const fn txid(view: u64, seqno: u64) -> TxId {
 impl Bench {
     fn new(locations: &[(&str, TxId)]) -> Self {
         let location = |&(name, txid): &(&str, _)| Location { name: name.into(), txid: Some(txid) };
-        let config = Arc::new(Config::new(locations.iter().map(location).collect()));
-        let (cluster, properties) =
-            (Cluster::new(config, locations.len(), 0), Properties::new(locations.len()));
-        let mut bench = Self { cluster, properties, violated: vec![] };
+        let settings =
+            Settings { locations: locations.iter().map(location).collect(), ..Settings::default() };
+        let mut bench = Self { cluster: Cluster::new(settings, locations.len(), 0) };
         for node in 0..locations.len() {
             bench.step(node, Input::Start { new_identity: false });
         }
@@ -50,9 +44,6 @@ impl Bench {
     fn step(&mut self, node: NodeId, input: Input<Message, Timer>) -> Outputs {
         let mut outputs = Outputs::default();
         self.cluster.step(&Action { node, now: Time::ZERO, input }, &mut outputs);
-        self.properties.step(&self.cluster, node, &outputs.events, |finding| {
-            self.violated.extend(finding.violation.map(|_| finding.property));
-        });
         outputs
     }
 
@@ -166,28 +157,4 @@ fn iamopen_makes_a_node_join_unless_it_is_opening() {
     alone.hear(0, &[0]);
     alone.receive(0, 0, Vote);
     assert!(alone.receive(0, 0, IAmOpen) == [Rejected] && !alone.can(0, Timer::Retry));
-}
-
-#[test]
-fn forged_votes_break_each_property_of_openers() {
-    let mut bench = Bench::three();
-    (0..3).for_each(|node| bench.hear(node, &[0, 1, 2]));
-    for opener in [2, 0] {
-        assert!(bench.violated.is_empty());
-        bench.receive(opener, 1, Vote);
-        bench.receive(opener, 2, Vote);
-    }
-    use properties::{FULL_GOSSIP_FRESH, ONE_QUORUM_OPENER, QUORUM_OPENER_FRESH};
-    assert_eq!(bench.violated, [ONE_QUORUM_OPENER, QUORUM_OPENER_FRESH, FULL_GOSSIP_FRESH]);
-}
-
-#[test]
-fn a_stale_opener_is_allowed_when_a_voter_missed_its_own_gossip() {
-    let mut bench = Bench::three();
-    for node in [0, 1] {
-        bench.hear(node, &[0]);
-        bench.timeout(node);
-        bench.receive(0, node, Vote);
-    }
-    assert!(bench.node(0).open_kind() == Some(Quorum) && bench.violated.is_empty());
 }

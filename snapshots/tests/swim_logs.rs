@@ -134,8 +134,7 @@ fn the_page_has_each_step_with_its_line() {
 #[test]
 fn the_schema_and_the_validator_refuse_the_same_records() {
     use stepwell_core::logs::LineId;
-    use stepwell_core::validate::Trace;
-    use stepwell_swim::trace::{FORMAT, SwimTrace};
+    use stepwell_swim::trace::FORMAT;
 
     let values = ["null", "true", "0", "-1", "4294967296", "1.5", "\"\"", "\"x\"", "[]"];
     let long = format!("\"{}\"", "é".repeat(257));
@@ -159,7 +158,9 @@ fn the_schema_and_the_validator_refuse_the_same_records() {
     fs::write(folder.path().join("all.log"), String::from_iter(lines)).unwrap();
     let (_, violations) = run("check-schema", folder.path());
     for (line, record) in (1..).zip(&records) {
-        let refused = SwimTrace::default().read(record, LineId::new(0, line)).is_err();
+        let refused = stepwell_swim::swim()
+            .validate_records([(LineId::new(0, line), &**record)], None)
+            .is_err();
         assert_eq!(violations.contains(&format!("all.log:{line}:")), refused, "{record}");
     }
 }

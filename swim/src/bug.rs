@@ -13,9 +13,11 @@ macro_rules! plant {
     };
 }
 
-/// A fault in the node's logic. Each comes from a public fix or report.
+/// A fault in the node's logic. Each comes from a public fix or report. Its name for `--bug` is in
+/// kebab case.
 #[cfg(feature = "bugs")]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Bug {
     /// An outdated Dead is applied.
     StaleDead,
@@ -45,25 +47,4 @@ pub enum Bug {
     DeadForever,
     /// Each period starts its successor twice.
     DoubleTick,
-}
-
-#[cfg(feature = "bugs")]
-impl Bug {
-    /// Every bug, with its name for `--bug`.
-    pub const ALL: [(&'static str, Self); 14] = [
-        ("stale-dead", Self::StaleDead),
-        ("weak-refutation", Self::WeakRefutation),
-        ("repeat-refutation", Self::RepeatRefutation),
-        ("stale-suspicion-timer", Self::StaleSuspicionTimer),
-        ("accuser-only-timer", Self::AccuserOnlyTimer),
-        ("late-ack-ignored", Self::LateAckIgnored),
-        ("ack-not-relayed", Self::AckNotRelayed),
-        ("first-nack-decides", Self::FirstNackDecides),
-        ("anonymous-ping", Self::AnonymousPing),
-        ("stuck-cursor", Self::StuckCursor),
-        ("no-tombstone", Self::NoTombstone),
-        ("oldest-gossip-first", Self::OldestGossipFirst),
-        ("dead-forever", Self::DeadForever),
-        ("double-tick", Self::DoubleTick),
-    ];
 }

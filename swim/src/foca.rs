@@ -7,9 +7,10 @@ mod wire;
 
 use foca::{NoCustomBroadcast, PostcardCodec, Timer};
 use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
-use stepwell_core::{Context, Node, NodeId, Rng, run, sim::BadSetting};
+use stepwell_core::sim::{Nodes, Simulation};
+use stepwell_core::{Context, Node, NodeId, run};
 
-use self::host::{Finality, Host, RETRY};
+use self::host::{Host, OwnState, RETRY};
 use self::view::Mirror;
 pub use self::{host::Alarm, settings::Settings, view::Event, wire::Datagram, wire::Id};
 use crate::{Bounds, Exposes, Habits, Incarnation, Packet, Record, Subject};
@@ -18,7 +19,7 @@ use crate::{Bounds, Exposes, Habits, Incarnation, Packet, Record, Subject};
 pub struct Foca {
     // foca draws a number for each member whenever it picks some, so its generator must be cheap.
     foca: foca::Foca<Id, PostcardCodec, Xoshiro256PlusPlus, NoCustomBroadcast>,
-    finality: Finality,
+    own: OwnState,
     mirror: Mirror,
 }
 
@@ -26,8 +27,7 @@ impl Foca {
     fn new(id: Id, settings: &Settings, cx: &mut Context<'_, Self>) -> Self {
         let (config, rng) = (settings.config(cx.nodes()), SeedableRng::from_rng(cx.rng()));
         let foca = foca::Foca::new(id, config, rng, PostcardCodec);
-        let mut node =
-            Self { foca, finality: Finality::default(), mirror: Mirror::new(cx.nodes()) };
+        let mut node = Self { foca, own: OwnState::default(), mirror: Mirror::new(cx.nodes()) };
         node.join(cx);
         node
     }
@@ -38,7 +38,7 @@ impl Foca {
             (self.identity(), cx.rng().index(self.foca.iter_membership_state().len()));
         let known = self.view().nth(pick).map(|(id, _)| id).filter(|id| id.node != 0);
         for to in known.into_iter().chain([Id::new(0, 0)]).filter(|to| to.node != own.node) {
-            Event::log(self.foca.announce(to, Host(cx, &mut self.finality)), cx);
+            Event::log(self.foca.announce(to, Host(cx, &mut self.own)), cx);
         }
         cx.after(RETRY, Alarm::Join);
     }
@@ -59,20 +59,20 @@ impl Node for Foca {
     }
 
     fn receive(&mut self, _: NodeId, datagram: &Datagram, cx: &mut Context<'_, Self>) {
-        Event::log(self.foca.handle_data(&datagram.bytes, Host(cx, &mut self.finality)), cx);
+        Event::log(self.foca.handle_data(&datagram.bytes, Host(cx, &mut self.own)), cx);
         if !datagram.news().all(|news| self.mirror.has(&news)) {
             self.mirror.follow(self.foca.iter_membership_state(), cx);
             // A node that refutes while it has no members sends no header to show for it.
-            Event::log(self.foca.announce(self.identity(), &mut self.finality), cx);
+            Event::log(self.foca.announce(self.identity(), &mut self.own), cx);
         }
     }
 
     fn timer(&mut self, alarm: &Alarm, cx: &mut Context<'_, Self>) {
         match alarm {
-            Alarm::Join if self.finality.active => {}
+            Alarm::Join if self.own.active => {}
             Alarm::Join => self.join(cx),
             Alarm::Foca(timer) => {
-                Event::log(self.foca.handle_timer(timer.clone(), Host(cx, &mut self.finality)), cx);
+                Event::log(self.foca.handle_timer(timer.clone(), Host(cx, &mut self.own)), cx);
                 if !matches!(timer, Timer::PeriodicGossip(_) | Timer::SendIndirectProbe { .. }) {
                     self.mirror.follow(self.foca.iter_membership_state(), cx);
                 }
@@ -81,7 +81,7 @@ impl Node for Foca {
     }
 
     fn leave(&mut self, cx: &mut Context<'_, Self>) {
-        Event::log(self.foca.leave_cluster(Host(cx, &mut self.finality)), cx);
+        Event::log(self.foca.leave_cluster(Host(cx, &mut self.own)), cx);
         cx.stop();
     }
 
@@ -93,7 +93,6 @@ impl Node for Foca {
 impl Subject for Foca {
     type Identity = Id;
 
-    const NAME: &'static str = "foca";
     const HABITS: Habits = settings::HABITS;
     const EXPOSES: Exposes = Exposes { lifeguard: false, ..Exposes::ALL };
 
@@ -110,7 +109,7 @@ impl Subject for Foca {
     }
 
     fn incarnation(&self) -> Incarnation {
-        self.finality.incarnation
+        self.own.incarnation
     }
 
     fn change(event: &Event) -> Option<(Id, Option<Record>)> {
@@ -129,12 +128,11 @@ impl Subject for Foca {
     fn address(id: &Id) -> Option<NodeId> {
         Some(id.node.into())
     }
+}
 
-    fn draw(_: usize, rng: &mut Rng) -> Settings {
-        Settings::draw(rng)
-    }
-
-    fn validate(settings: &Settings, _: usize) -> Result<(), BadSetting> {
-        settings.validate()
-    }
+/// SWIM, with foca as the subject.
+pub fn simulation() -> Simulation<Nodes<Foca>> {
+    crate::membership("foca")
+        .draw(|_, rng| Settings::draw(rng))
+        .validate_settings(|it, _| it.validate())
 }

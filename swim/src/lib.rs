@@ -1,12 +1,18 @@
 //! A SWIM membership node, and Stepwell properties for any SWIM implementation.
 //!
-//! - [`Swim`] is the node: SWIM with Lifeguard, as a pure state machine.
-//! - [`Subject`] is the trait through which an implementation is tested, and [`Membership`] is the
-//!   protocol that the simulator runs for one. [`SimulatedSwim`] is our node as a subject.
-//! - [`spec::Specification`] holds the safety rules, for simulated runs and for logs.
-//! - [`trace`] writes and validates those logs.
-//! - With the `udp` feature, `udp::run_swim` runs the node on a real network.
-//! - With the `foca` feature, `foca::Foca` is the foca crate as a second subject.
+//! Two things matter. [`Subject`] is the trait by which an implementation shows its view, and
+//! [`membership`] defines the protocol for one, under every SWIM property. [`swim`] is that
+//! definition for our own node, [`Swim`]:
+//!
+//! ```
+//! use stepwell_core::sim::Test;
+//!
+//! let summary = Test::new(&stepwell_swim::swim()).scenario("lossy-crash").seeds(0..10).run();
+//! assert_eq!(summary.counters["crash-detected"], 10);
+//! ```
+//!
+//! [`spec`] holds the safety rules, which also judge the logs that [`trace`] writes. The feature
+//! `udp` runs our node on a real network, and `foca` adds the foca crate as a second subject.
 
 #[macro_use]
 mod bug;
@@ -27,10 +33,9 @@ pub mod udp;
 
 #[cfg(feature = "bugs")]
 pub use bug::Bug;
-pub use check::Checks;
 pub use node::{Address, Body, Event, FRAMING, Identity, Message, Swim};
-pub use protocol::Membership;
+pub use protocol::membership;
 pub use record::{Incarnation, Record, State, Update};
 pub use settings::Settings;
-pub use simulated::{SimulatedSwim, Tick};
+pub use simulated::{SimulatedSwim, Tick, swim};
 pub use subject::{Bounds, Exposes, Gossip, Habits, Kind, Packet, Subject};

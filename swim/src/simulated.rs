@@ -1,17 +1,22 @@
 //! Our node in the simulator, as a subject like any other.
 
-use stepwell_core::sim::BadSetting;
+use stepwell_core::sim::{Nodes, Simulation};
 use stepwell_core::{Context, Node, NodeId, Rng, Time, TimerId, run};
 
 use crate::{
     Body, Bounds, Event, Exposes, Gossip, Identity, Incarnation, Kind, Message, Packet, Record,
-    Settings, Subject, Swim,
+    Settings, Subject, Swim, membership,
 };
 
 /// The most bytes of a packet over IPv4, without its updates and for each of them. The checkers go
 /// by these, which a test measures, and not by the node's own budget.
 const HEADER: usize = 79;
 const UPDATE: usize = 22;
+
+/// SWIM, with our node as the subject.
+pub fn swim() -> Simulation<Nodes<SimulatedSwim>> {
+    SimulatedSwim::configure(membership("stepwell"))
+}
 
 /// A [`Swim`] node with one simulated timer, which follows its next deadline.
 pub struct SimulatedSwim {
@@ -24,6 +29,20 @@ pub struct SimulatedSwim {
 pub struct Tick;
 
 impl SimulatedSwim {
+    /// Gives a protocol whose nodes have our [`Settings`] their swarm, their checks and their bugs.
+    pub fn configure<S: Subject<Settings = Settings>>(
+        protocol: Simulation<Nodes<S>>,
+    ) -> Simulation<Nodes<S>> {
+        let protocol =
+            protocol.draw(Settings::draw).validate_settings(|it, _| it.validate::<u16>());
+        #[cfg(feature = "bugs")]
+        let protocol =
+            <crate::Bug as strum::VariantArray>::VARIANTS.iter().fold(protocol, |all, &bug| {
+                all.bug(bug.into(), move |settings| settings.bug = Some(bug))
+            });
+        protocol
+    }
+
     #[inline(always)]
     fn flush(&mut self, cx: &mut Context<'_, Self>) {
         // Even an empty drain shows in a profile.
@@ -120,7 +139,6 @@ impl Node for SimulatedSwim {
 impl Subject for SimulatedSwim {
     type Identity = Identity<u16>;
 
-    const NAME: &'static str = "stepwell";
     const EXPOSES: Exposes = Exposes::ALL;
 
     fn bounds(settings: &Settings, _: usize, members: u32) -> Bounds {
@@ -206,9 +224,12 @@ impl Subject for SimulatedSwim {
     fn address(identity: &Identity<u16>) -> Option<NodeId> {
         Some(identity.address.into())
     }
+}
 
-    /// SWIM's repairs hide each other's bugs, so each is sometimes off or starved.
-    fn draw(nodes: usize, rng: &mut Rng) -> Settings {
+impl Settings {
+    /// Those of one run of a swarm. SWIM's repairs hide each other's bugs, so each is sometimes off
+    /// or starved.
+    pub fn draw(nodes: usize, rng: &mut Rng) -> Settings {
         let usual = Settings::default();
         let mut vary =
             |usual: u64, others: &[u64]| if rng.one_in(3) { rng.pick(others) } else { usual };
@@ -235,20 +256,6 @@ impl Subject for SimulatedSwim {
             retry_seeds: rng.one_in(2),
             ..usual
         }
-    }
-
-    fn validate(settings: &Settings, _: usize) -> Result<(), BadSetting> {
-        settings.validate::<u16>()
-    }
-
-    #[cfg(feature = "bugs")]
-    fn bugs() -> Vec<&'static str> {
-        crate::Bug::ALL.map(|(name, _)| name).to_vec()
-    }
-
-    #[cfg(feature = "bugs")]
-    fn plant(settings: &mut Settings, bug: &str) {
-        settings.bug = crate::Bug::ALL.iter().find(|(name, _)| *name == bug).map(|&(_, bug)| bug);
     }
 }
 

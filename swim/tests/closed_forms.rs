@@ -3,9 +3,9 @@
 
 use std::collections::BTreeMap;
 
-use stepwell_core::sim::{Document, Seeds, Simulator, Sweep};
+use stepwell_core::sim::{Document, Seeds, Sweep};
 use stepwell_core::{Rng, Time};
-use stepwell_swim::{Body, Event, Identity, Membership, Message, Settings, State, Swim};
+use stepwell_swim::{Body, Event, Identity, Message, Settings, State, Swim, swim};
 
 const LATENCY: Time = Time::millis(5);
 
@@ -87,9 +87,9 @@ fn seconds(time: Time) -> f64 {
 
 #[test]
 fn a_probe_of_a_live_member_fails_as_often_as_all_its_paths_do() {
-    let document = Document::scenario(&<Membership>::new().declaration(), "lossy").unwrap();
+    let document = Document::scenario(swim().catalog(), "lossy").unwrap();
     let sweep = Sweep { scenario: document, ..Sweep::new(Seeds::new(0, 20).unwrap()) };
-    let counters = <Membership>::new().sweep(&sweep).unwrap().report.counters;
+    let counters = swim().sweep(&sweep).unwrap().summary.counters;
     let (probes, failed) = (counters["probes"] as f64, counters["failed-probe"] as f64);
     let predicted = (1.0 - 0.9_f64.powi(2)) * (1.0 - 0.9_f64.powi(4)).powi(3);
     println!("{failed} of {probes} probes failed; {:.0} were predicted", predicted * probes);

@@ -26,7 +26,7 @@ impl Cluster {
 
     /// Takes an action if it is enabled, and says "yes", or "no" or "not yet" and the rule.
     fn act(&mut self, node: usize, second: u64, change: Change) -> String {
-        let action = Action { node, now: Time::secs(second), change };
+        let action = Action { node, now: Time::secs(second), change, cause: None };
         match self.0.enabled(&action) {
             Enabled::Yes => self.0.step(&action, &mut None),
             Enabled::No(reason) => return format!("no: {}", reason.rule),

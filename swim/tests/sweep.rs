@@ -2,8 +2,9 @@
 
 use std::num::NonZeroUsize;
 
-use stepwell_core::sim::{Seeds, Simulator, Sweep, Verdict};
-use stepwell_swim::Membership;
+use stepwell_core::report::Verdict;
+use stepwell_core::sim::{Seeds, Sweep};
+use stepwell_swim::swim;
 
 #[test]
 fn the_node_passes() {
@@ -14,6 +15,6 @@ fn the_node_passes() {
         jobs: Some(NonZeroUsize::MIN),
         ..Sweep::new(Seeds::new(0, seeds).unwrap())
     };
-    let report = <Membership>::new().sweep(&sweep).unwrap().report;
-    assert_eq!(report.verdict, Verdict::Pass, "{}", report.text(&|_| None));
+    let report = swim().sweep(&sweep).unwrap().summary;
+    assert_eq!(report.verdict, Verdict::Pass, "{report}");
 }

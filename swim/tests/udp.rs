@@ -11,8 +11,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config as Cases, RngSeed};
 use stepwell_core::Error;
 use stepwell_core::logs::LineId;
-use stepwell_core::validate::{Recording, Trace};
-use stepwell_swim::trace::{FORMAT, SwimTrace};
+use stepwell_swim::trace::FORMAT;
 use stepwell_swim::udp::{Config, Counters, Dropped, Transport, Wire, run_swim};
 use stepwell_swim::{Body, Identity, Message, Record, State, Update};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
@@ -114,11 +113,11 @@ fn a_run_gives_identical_logs_twice_and_they_are_valid() {
         assert!(logs[0].contains(change), "{change} is not in {}", logs[0]);
     }
 
-    let mut trace = SwimTrace::default();
-    for (line, text) in (1..).zip(logs.concat().lines()) {
-        trace.read(&text[FORMAT.marker.len()..], LineId::new(0, line)).unwrap();
-    }
-    assert_eq!(trace.judge(Some(4), &mut Recording::default()).problem, None);
+    let log = logs.concat();
+    let records = (1..)
+        .zip(log.lines())
+        .map(|(line, text)| (LineId::new(0, line), &text[FORMAT.marker.len()..]));
+    assert_eq!(stepwell_swim::swim().validate_records(records, Some(4)).unwrap().problem, None);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use stepwell_core::sim::Protocol;
+use serde_json::Value;
 
 use crate::{Finished, Sandbox, root};
 
@@ -12,8 +12,8 @@ fn run(arguments: &str) -> Finished {
 
 #[test]
 fn each_planted_bug_has_a_repro_that_fails_with_it_and_passes_without() {
-    let swim = <stepwell_swim::Membership>::new().declare();
-    let recovery = stepwell_recovery::Recovery.declare();
+    let swim = stepwell_swim::swim().catalog().clone();
+    let recovery = stepwell_recovery::recovery().catalog().clone();
     assert!(swim.bugs.len() >= 14 && recovery.bugs.len() >= 4);
     for declared in [swim, recovery] {
         for bug in declared.bugs {
@@ -45,6 +45,20 @@ fn a_repro_of_format_1_fails_as_it_did() {
 #[test]
 fn a_report_of_format_1_opens_whole() {
     let stored = fs::read_to_string(root().join("fixtures/formats/report-1.json")).unwrap();
-    let stored: serde_json::Value = serde_json::from_str(&stored).unwrap();
-    assert_eq!(run("merge formats/report-1.json --format json").json(), stored);
+    let merged = run("merge formats/report-1.json --format json").json();
+    assert!(holds(&merged, &serde_json::from_str(&stored).unwrap()), "{merged:#}");
+    assert_eq!(merged["failures"][0]["rule"], merged["failures"][0]["property"]);
+}
+
+/// Whether `new` says all that `old` does. It may have more keys.
+fn holds(new: &Value, old: &Value) -> bool {
+    match (new, old) {
+        (Value::Object(new), Value::Object(old)) => {
+            old.iter().all(|(key, old)| new.get(key).is_some_and(|new| holds(new, old)))
+        }
+        (Value::Array(new), Value::Array(old)) => {
+            new.len() == old.len() && new.iter().zip(old).all(|(new, old)| holds(new, old))
+        }
+        _ => new == old,
+    }
 }

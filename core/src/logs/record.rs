@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::error::Category;
 
-use super::{MAX_NODES, fields};
+use super::fields;
 
 /// A part of a record.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,11 +23,13 @@ impl From<&str> for Highlight {
 }
 
 /// Why a record was not kept.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum RecordError {
     /// It breaks the `record` rule: this part of it is wrong, for this reason.
+    #[error("{1}")]
     Malformed(Highlight, String),
     /// It is past this stated limit.
+    #[error("{0}")]
     Limit(String),
 }
 
@@ -37,9 +39,9 @@ impl RecordError {
         Self::Malformed(name.into(), why.into())
     }
 
-    /// Refuses a record that names more than [`MAX_NODES`] nodes, with the others.
-    pub fn too_many_nodes() -> Self {
-        Self::Limit(format!("the logs of a run may name at most {MAX_NODES} nodes"))
+    /// Refuses a record with which a run names more than `limit` of `what`.
+    pub fn too_many(limit: usize, what: &str) -> Self {
+        Self::Limit(format!("the logs of a run may name at most {limit} {what}"))
     }
 }
 

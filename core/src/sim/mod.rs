@@ -1,41 +1,31 @@
-//! The simulator: runs a model under faults drawn from one seed.
+//! Defines a protocol, and runs it under faults drawn from one seed.
 //!
-//! A [`Scenario`] and a seed give a [`Plan`]. An [`Execution`] runs the plan on a [`Protocol`]'s
-//! model, under its [`Checker`], and gives an [`Outcome`]. A [`Sweep`] adds outcomes up to a
-//! [`Report`], and shrinks each failure to a repro. To test a node of your own, start at
-//! [`simulate`].
+//! Start at [`simulate`], which gives a [`Simulation`]. Run that in a [`Test`], or else in a
+//! [`Sweep`], which adds its runs up to a [`Summary`] and shrinks each failure to a repro.
 
-mod checker;
 mod engine;
-mod findings;
+mod jobs;
 mod observer;
 mod plan;
-mod protocol;
 mod repro;
-mod simulation;
-mod simulator;
 mod sweep;
 mod test;
 
-pub use checker::{Checker, Liveness, Logger, Logs, Step};
 pub use engine::digest::Digest;
-pub use engine::execution::{
-    Ending, Execution, Limit, MAX_FAULTS, MAX_NODES, MAX_STEPS, MAX_TIME, Outcome, Until, execute,
-};
-pub use engine::network::SimNetwork;
-pub use engine::world::{Status, World};
-pub use findings::{Findings, HYGIENE};
-pub use plan::document::{Document, MAX_FILE};
-pub use plan::fault::{Fault, FaultKind, PacketId};
-pub use plan::scenario::Scenario;
-pub use plan::settings::Settings;
-pub use plan::{Latency, Plan};
-pub use protocol::{BadSetting, Claim, Declaration, Property, Protocol, Setup};
-pub use simulation::{Checkers, Nodes, Simulation, simulate};
-pub use simulator::{Replay, Simulated, Simulator};
-pub use sweep::report::{
-    Coverage, Failure, Frequency, Job, Limited, PropertyStatus, Replayed, Report, Stop, Verdict,
-};
+pub use jobs::Simulated;
+pub use plan::document::Document;
 pub use sweep::seeds::{Seeds, Shard};
+pub use sweep::summary::{Failure, Job, Limited, Reproduced, Stop, Summary};
 pub use sweep::{DETERMINISM, Output, Progress, Sweep};
 pub use test::Test;
+
+use self::engine::execution::{Ending, Execution, Limit, MAX_STEPS, Outcome, Until};
+use self::plan::scenario::Scenario;
+use self::plan::settings::Settings;
+use self::plan::{Latency, Plan};
+pub use crate::check::{
+    Checker, Findings, HYGIENE, Liveness, Network, Property, Status, Step, World,
+};
+use crate::fault::Fault;
+pub use crate::fault::FaultKind;
+pub use crate::protocol::{BadSetting, Catalog, Nodes, Setup, Simulation, simulate};

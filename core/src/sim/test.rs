@@ -3,21 +3,19 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs, thread};
 
-use crate::sim::{
-    Document, Failure, Output, Protocol, Replay, Report, Seeds, Simulation, Simulator, Sweep,
-    Verdict,
-};
+use crate::report::Verdict;
+use crate::sim::{Document, Failure, Output, Seeds, Simulation, Summary, Sweep};
 use crate::text::printable_lines;
-use crate::{Error, files};
+use crate::{Error, Networked, files};
 
 /// The environment variable that picks a seed, or a range such as `0..100000`.
 const SEED: &str = "STEPWELL_SEED";
 
-impl<P: Protocol> Simulation<P> {
+impl<M: Networked> Simulation<M> {
     /// Runs this simulation's saved repros and then 1,000 seeds, and panics at a failure. See
     /// [`Test`].
     #[track_caller]
-    pub fn test(&self) -> Report {
+    pub fn test(&self) -> Summary {
         Test::new(self).run()
     }
 }
@@ -27,20 +25,20 @@ impl<P: Protocol> Simulation<P> {
 /// A failure is saved under `stepwell-repros/TEST/` in the package. Commit it: saved repros run
 /// before any seed. The environment variable `STEPWELL_SEED` picks one seed or a range in place of
 /// the test's own. One seed runs without the repros, and sends its steps to `tracing`.
-pub struct Test<'a> {
-    simulator: &'a dyn Simulator,
+pub struct Test<'a, M: Networked> {
+    simulation: &'a Simulation<M>,
     seeds: Result<Seeds, String>,
     scenario: Result<Document, Error>,
     twice: bool,
     repros: PathBuf,
 }
 
-impl<'a> Test<'a> {
+impl<'a, M: Networked> Test<'a, M> {
     /// A swarm of 1,000 seeds.
-    pub fn new(simulator: &'a dyn Simulator) -> Self {
+    pub fn new(simulation: &'a Simulation<M>) -> Self {
         let repros = package().join("stepwell-repros").join(files::safe_name(&test_name()));
         Self {
-            simulator,
+            simulation,
             seeds: Seeds::new(0, 1_000),
             scenario: Ok(Document::swarm()),
             twice: false,
@@ -57,7 +55,7 @@ impl<'a> Test<'a> {
     pub fn scenario(self, scenario: &str) -> Self {
         let scenario = match scenario.contains(['=', '[']) {
             true => Ok(Document::new("inline", scenario)),
-            false => Document::scenario(&self.simulator.declaration(), scenario),
+            false => Document::scenario(&self.simulation.catalog, scenario),
         };
         Self { scenario, ..self }
     }
@@ -72,28 +70,28 @@ impl<'a> Test<'a> {
         Self { repros: folder.into(), ..self }
     }
 
-    /// Runs it, and returns the report of a pass.
+    /// Runs it, and returns the summary of a pass.
     ///
     /// # Panics
     /// On anything but a pass.
     #[track_caller]
-    pub fn run(self) -> Report {
+    pub fn run(self) -> Summary {
         match self.verdict(env::var(SEED).ok().filter(|seed| !seed.is_empty())) {
-            Ok(report) => report,
+            Ok(summary) => summary,
             Err(text) => panic!("\n{text}"),
         }
     }
 
-    fn verdict(self, chosen: Option<String>) -> Result<Report, String> {
+    fn verdict(self, chosen: Option<String>) -> Result<Summary, String> {
         let seeds = match &chosen {
             Some(text) => choose(text).map_err(|error| format!("{SEED}: {error}"))?,
             None => self.seeds.clone()?,
         };
         let alone = chosen.is_some() && seeds.count() == 1;
         if !alone
-            && let Some(report) = self.first_failing_repro().map_err(|error| error.to_string())?
+            && let Some(summary) = self.first_failing_repro().map_err(|error| error.to_string())?
         {
-            return Err(format!("A saved repro fails.\n{}", report.text(&|_| None)));
+            return Err(format!("A saved repro fails.\n{summary}"));
         }
         let sweep = Sweep {
             scenario: self.scenario.map_err(|error| error.to_string())?,
@@ -103,16 +101,16 @@ impl<'a> Test<'a> {
             output: Output { trace: alone, ..Output::default() },
             ..Sweep::new(seeds)
         };
-        let simulated = self.simulator.sweep(&sweep).map_err(|error| error.to_string())?;
-        let report = simulated.report;
-        if report.verdict == Verdict::Pass {
+        let simulated = self.simulation.sweep(&sweep).map_err(|error| error.to_string())?;
+        let summary = simulated.summary;
+        if summary.verdict == Verdict::Pass {
             // The test harness shows this under `--nocapture`.
-            eprint!("{}", report.text(&|_| None));
-            return Ok(report);
+            eprint!("{summary}");
+            return Ok(summary);
         }
         let mut text = String::new();
-        for failure @ Failure { seed, repro, .. } in &report.failures {
-            text += &report.tell(failure);
+        for failure @ Failure { seed, repro, .. } in &summary.failures {
+            text += &summary.tell(failure);
             if let Some(seed) = seed {
                 text +=
                     &format!("  Run this seed again: {SEED}={seed} cargo test {}\n", test_name());
@@ -123,10 +121,10 @@ impl<'a> Test<'a> {
             }
         }
         text.extend(simulated.errors.iter().map(|error| format!("{error}\n")));
-        Err(printable_lines(&if text.is_empty() { report.sentence() } else { text }))
+        Err(printable_lines(&if text.is_empty() { summary.sentence() } else { text }))
     }
 
-    fn first_failing_repro(&self) -> Result<Option<Report>, Error> {
+    fn first_failing_repro(&self) -> Result<Option<Summary>, Error> {
         if !self.repros.is_dir() {
             return Ok(None);
         }
@@ -135,14 +133,15 @@ impl<'a> Test<'a> {
         let mut paths = paths.map_err(Error::io(&self.repros))?;
         paths.retain(|path| path.extension().is_some_and(|extension| extension == "toml"));
         paths.sort();
-        let declared = self.simulator.declaration();
+        let declared = &self.simulation.catalog;
         for path in paths {
             let document = Document::read(&path)?;
             // One test may sweep several protocols.
             if document.repro_target()? == (declared.protocol.into(), declared.subject.into()) {
-                let report = self.simulator.replay(&document, &Replay::default())?.report;
-                if report.verdict != Verdict::Pass {
-                    return Ok(Some(report));
+                let summary =
+                    self.simulation.reproduce(&document, false, &Output::default())?.summary;
+                if summary.verdict != Verdict::Pass {
+                    return Ok(Some(summary));
                 }
             }
         }

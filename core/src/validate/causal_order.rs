@@ -35,12 +35,10 @@ pub(super) fn sort(run: &mut Run) {
             }
         }
     }
-    for violation in &mut run.violations {
-        violation.step = violation.step.and_then(|at| positions[at]);
-    }
+    run.renumber(|at| positions[at]);
     let mut steps = Vec::from_iter(positions.iter().zip(run.steps.drain(..)));
     for (position, step) in &mut steps {
-        step.cause = step.cause.and_then(|at| positions[at]).filter(|&at| Some(at) < **position);
+        step.cause.take_if(|&mut cause| Some(cause) >= **position);
     }
     steps.sort_by_key(|(position, _)| **position);
     run.steps = steps.into_iter().map(|(_, step)| step).collect();
@@ -49,15 +47,15 @@ pub(super) fn sort(run: &mut Run) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::run::{Step, Violation};
+    use crate::run::{RecordedStep, Violation};
 
     /// Each step is its node and its cause. Gives the old positions and new causes, in the new order.
     fn sorted(steps: &[(usize, Option<usize>)]) -> (Vec<(String, Option<usize>)>, Option<usize>) {
-        let step = |(at, &(node, cause)): (usize, &_)| Step {
+        let step = |(at, &(node, cause)): (usize, &_)| RecordedStep {
             node: Some(node),
             cause,
             text: at.to_string(),
-            ..Step::default()
+            ..RecordedStep::default()
         };
         let mut run = Run {
             nodes: vec![String::new(); 2],

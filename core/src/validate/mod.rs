@@ -1,38 +1,27 @@
-//! The replayer: drives a [`Model`](crate::Model) with the actions that real nodes logged.
+//! The validator: drives a protocol's model with the actions that real nodes logged.
 //!
-//! A protocol joins in one of two ways.
-//!
-//! - If each record is one action, and each node numbers its records from 0, implement
-//!   [`Sequenced`], and use [`InSequence`].
-//! - Otherwise implement [`Trace`]. It stores the records that it is handed, puts each node's
-//!   actions in order as a [`Script`], and calls [`replay`].
-//!
-//! Either way [`Validation::run`] reads the logs, waits for them to grow, and gives a [`Report`].
+//! [`Simulation::validate_logs`](crate::sim::Simulation::validate_logs) reads the logs that a
+//! [`Validation`] names, waits for them to grow, replays them under the protocol's properties, and
+//! gives a [`Validated`]. The protocol only parses and orders its records: see [`crate::trace`].
 
 mod causal_order;
-mod check;
-mod problem;
+mod diagnostic;
+mod explain;
 mod recording;
 mod render;
 mod replayer;
-mod report;
+#[cfg(feature = "schema")]
 mod schema;
-mod script;
-mod sequence;
-mod sequenced;
 #[cfg(test)]
 mod tests;
-mod trace;
+mod validated;
 mod validation;
 
-pub use check::{Check, Difference};
-pub use problem::{Citation, Finality, Problem};
-pub use recording::Recording;
-pub use replayer::{Obstacle, Replayed, Stop, replay};
-pub use report::{Diagnostic, Location, Report, Verdict};
-pub use schema::{SchemaReport, Violation};
-pub use script::{Script, Turn};
-pub use sequence::check_sequence;
-pub use sequenced::{InSequence, Sequenced};
-pub use trace::{Judgement, Trace};
-pub use validation::{Validated, Validation};
+pub use diagnostic::{Diagnostic, Location};
+pub(crate) use recording::Recording;
+pub use replayer::Replayed;
+pub(crate) use replayer::{Replayer, Validator};
+#[cfg(feature = "schema")]
+pub use schema::check_schema;
+pub use validated::Validated;
+pub use validation::Validation;

@@ -1,216 +1,171 @@
-//! Records a replay as a [`Run`], for the page.
+//! Tells a [`Recorder`] of a replay's steps, with their log lines and their causes.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::ops::Range;
 
-use super::{Check, Problem, Script, Turn, causal_order};
+use super::causal_order;
 use crate::logs::{LineId, Reader};
-use crate::run::{Recorder, Run, SourceLine, Step, Violation};
+use crate::run::{RecordedStep, Recorder, Run, Violation};
 use crate::text::printable;
+use crate::trace::{Comparison, Problem, Script, Turn};
 use crate::{Model, NodeId};
 
-type Action<S> = <<S as Script>::Model as Model>::Action;
 type Effects<S> = <<S as Script>::Model as Model>::Effects;
 
-/// What a replay tells of its steps. The default keeps nothing but their number.
-///
-/// To make a page, the validator judges the run once more, and this then keeps the steps up to
-/// the failure or the end that the first replay found.
+/// The default only finds where a replay fails or ends. A [second](Recording::again) one then
+/// keeps the steps up to there.
 #[derive(Default)]
-pub struct Recording {
+pub(crate) struct Recording {
+    names: Vec<String>,
     steps: usize,
     /// The number of steps up to and including the first that failed.
     failed: Option<usize>,
-    names: Vec<String>,
     /// Whether each step goes to `tracing`.
-    logged: bool,
-    kept: Option<Kept>,
-}
-
-#[derive(Default)]
-struct Kept {
-    window: Range<usize>,
+    traced: bool,
     recorder: Option<Recorder>,
-    /// Of each step in the window: its node and its lines.
-    sources: Vec<(Option<NodeId>, Vec<LineId>)>,
-    /// The position in the window of each turn.
-    positions: BTreeMap<Turn, usize>,
-    /// The turn that the script gives as the cause of the step at a position. It may come later.
-    causes: Vec<(usize, Turn)>,
+    /// Of each step that was kept: its number, its turn, its lines, and the turn that caused it.
+    kept: Vec<(usize, Turn, Vec<LineId>, Option<Turn>)>,
     /// The steps that sent each (source, target, text) not yet received.
     in_flight: BTreeMap<(NodeId, NodeId, String), VecDeque<usize>>,
     /// The turns that waited in vain. The page shows the one that the verdict is about.
-    stalled: Vec<(Step, Vec<LineId>)>,
+    waiting: Vec<(RecordedStep, Vec<LineId>)>,
 }
 
 impl Recording {
-    /// One for the same replay again, which logs its steps and may `keep` those that matter.
+    /// One for the same replay again, which traces its steps and may `keep` those that matter.
     pub(super) fn again(&self, keep: bool) -> Self {
         // One step is left for a turn that waits.
-        let length = crate::run::steps_to_keep(self.names.len()) - 1;
-        let first = self.failed.unwrap_or(self.steps).saturating_sub(length);
-        let kept = Kept { window: first..first + length, ..Kept::default() };
-        Self { kept: keep.then_some(kept), logged: true, ..Self::default() }
+        let recorder = || Recorder::new(self.names.clone(), self.failed.unwrap_or(self.steps) + 1);
+        Self { recorder: keep.then(recorder), traced: true, ..Self::default() }
     }
 
     /// Starts a replay of these nodes, and returns their number.
     pub(super) fn begin(&mut self, names: Vec<String>) -> usize {
-        let kept = self.kept.take().map(|kept| Kept { window: kept.window, ..Kept::default() });
-        *self = Self { names, kept, logged: self.logged, ..Self::default() };
+        self.names = names;
         self.names.len()
     }
 
-    /// Says whether the next step is to be kept.
+    /// Says whether the step with this number is to be kept.
     #[inline]
-    pub(super) fn prepare<S: Script>(&mut self, script: &S, model: &S::Model) -> bool {
-        let Some(kept) = self.kept.as_mut().filter(|kept| kept.window.contains(&self.steps)) else {
-            return false;
-        };
-        kept.recorder.get_or_insert_with(|| {
-            let initial = (0..self.names.len()).map(|node| script.state(model, node)).collect();
-            Recorder::new(String::new(), self.names.clone(), initial).skipping(self.steps as u64)
-        });
-        true
+    pub(super) fn wants<S: Script>(&mut self, number: usize, script: &S, model: &S::Model) -> bool {
+        let state = |node| script.state(model, node, None);
+        self.steps = number;
+        self.recorder.as_mut().is_some_and(|recorder| recorder.wants(number, state))
     }
 
+    /// Is told of that step, with its effects if it was taken.
     #[inline]
     pub(super) fn step<S: Script>(
         &mut self,
         script: &S,
         model: &S::Model,
         turn: Turn,
-        (action, effects): (&Action<S>, Option<&Effects<S>>),
-        check: &mut Check,
+        effects: Option<&Effects<S>>,
+        comparison: &mut Comparison,
     ) {
-        self.steps += 1;
-        if self.logged && tracing::enabled!(tracing::Level::TRACE) {
-            self.log(turn.node, &script.describe(turn, action, effects));
+        if self.traced && tracing::enabled!(tracing::Level::TRACE) {
+            let name = |node: NodeId| self.names.get(node).cloned().unwrap_or_default();
+            let step = script.describe(turn, effects);
+            tracing::trace!("node {}: {}", name(turn.node), printable(&step.line(name)));
         }
-        if !check.passed() {
-            self.failed.get_or_insert(self.steps);
+        let (Some(recorder), Some(all)) = (&mut self.recorder, comparison.all.take()) else {
+            return;
+        };
+        let refused = Some(turn).filter(|_| effects.is_none());
+        let mut step = RecordedStep {
+            node: Some(turn.node),
+            time: script.time(turn),
+            change: recorder.change(turn.node, || script.state(model, turn.node, refused)),
+            compared: (!all.is_empty()).then(|| recorder.intern(all)),
+            ..script.describe(turn, effects)
+        };
+        let key = step.from.map(|from| (from, turn.node, step.text.clone()));
+        step.cause = key.and_then(|key| self.in_flight.get_mut(&key)?.pop_front());
+        for sent in &step.sends {
+            let copies = self.in_flight.entry((turn.node, sent.to, sent.text.clone()));
+            copies.or_default().push_back(self.steps);
         }
-        if let Some(kept) = &mut self.kept
-            && let Some(comparisons) = check.all.take()
-        {
-            kept.positions.insert(turn, kept.sources.len());
-            kept.causes.extend(script.cause(turn).map(|cause| (kept.sources.len(), cause)));
-            let step = describe(script, model, turn, (action, effects));
-            kept.push(Step { comparisons, ..step }, script.places(turn));
-        }
+        self.kept.push((self.steps, turn, script.lines(turn), script.cause(turn)));
+        recorder.push(step);
     }
 
-    fn log(&self, node: NodeId, step: &Step) {
-        let name = |node: NodeId| self.names.get(node).map_or("?", String::as_str);
-        let mut line = format!("node {}: {}", name(node), step.text);
-        line.extend(step.from.map(|peer| format!(" from {}", name(peer))));
-        line.extend(step.events.iter().map(|event| format!("; {event}")));
-        line.extend(step.sends.iter().map(|sent| format!("; {} to {}", sent.text, name(sent.to))));
-        tracing::trace!("{}", printable(&line));
+    pub(super) fn fail_at(&mut self, number: usize) {
+        self.failed.get_or_insert(number + 1);
     }
 
     pub(super) fn end<S: Script>(
         &mut self,
         script: &S,
         model: &S::Model,
-        stalled: impl Iterator<Item = Turn>,
+        steps: usize,
+        waiting: &[Turn],
     ) {
-        self.prepare(script, model);
-        let Some(kept) = self.kept.as_mut().filter(|kept| kept.window.end >= self.steps) else {
-            return;
+        let has_room = self.wants(steps, script, model);
+        let Some(recorder) = self.recorder.as_mut().filter(|_| has_room) else { return };
+        let wait = |&turn: &Turn| {
+            let change = recorder.change(turn.node, || script.state(model, turn.node, Some(turn)));
+            let (node, time) = (Some(turn.node), script.time(turn));
+            (RecordedStep { node, time, change, ..script.describe(turn, None) }, script.lines(turn))
         };
-        let wait = |turn: Turn| {
-            let step = describe(script, model, turn, (&script.action(turn)?, None));
-            Some((step, script.places(turn)))
-        };
-        kept.stalled = stalled.filter_map(wait).collect();
+        self.waiting = waiting.iter().map(wait).collect();
     }
 
     /// The run, with its lines quoted from the logs. It has no step if there was no replay.
-    pub(super) fn finish(self, problem: Option<&Problem>, reader: &mut Reader) -> Run {
-        let mut kept = self.kept.unwrap_or_default();
-        let violation = problem.map(|problem| kept.violation(problem, self.steps));
-        let mut recorder =
-            kept.recorder.unwrap_or_else(|| Recorder::new(String::new(), vec![], vec![]));
-        violation.into_iter().for_each(|violation| recorder.violate(violation));
-        let mut run = recorder.finish(problem.is_none(), String::new());
-        run.omitted_after = self.steps.saturating_sub(kept.window.end) as u64;
-        let mut texts = reader.quote(kept.sources.iter().flat_map(|(_, lines)| lines).copied());
-        for (step, (_, lines)) in run.steps.iter_mut().zip(&kept.sources) {
-            let quote = |place: &LineId| SourceLine {
-                file: reader.name(place.log()),
-                line: place.line(),
-                text: texts.remove(place).unwrap_or_default(),
-            };
-            step.source = lines.iter().map(quote).collect();
+    pub(super) fn finish(mut self, problem: Option<&Problem>, reader: &mut Reader) -> Run {
+        let Some(mut recorder) = self.recorder.take() else { return Run::default() };
+        let numbers =
+            BTreeMap::from_iter(self.kept.iter().map(|&(number, turn, ..)| (turn, number)));
+        for &(number, .., cause) in self.kept.iter().filter(|(.., cause)| cause.is_some()) {
+            let step = recorder.get_mut(number).expect("it was kept");
+            step.cause = cause.and_then(|cause| numbers.get(&cause).copied());
         }
-        for (at, cause) in kept.causes {
-            run.steps[at].cause = kept.positions.get(&cause).copied();
+        let mut lines = Vec::from_iter(self.kept.iter().map(|(_, _, lines, _)| lines.clone()));
+        let violation = problem.map(|problem| self.violation(problem, &mut recorder, &mut lines));
+        let mut run = recorder.finish(self.steps, Vec::from_iter(violation));
+        let texts = reader.quote(lines.iter().flatten().copied());
+        let quote =
+            |line: &LineId| (line.log(), line.line(), texts.get(line).cloned().unwrap_or_default());
+        run.files = (0..reader.logs()).map(|log| reader.name(log)).collect();
+        for (step, lines) in run.steps.iter_mut().zip(&lines) {
+            step.source = lines.iter().map(quote).collect();
         }
         causal_order::sort(&mut run);
         run
     }
-}
 
-/// A turn with its node's state afterwards: the model's, and any beliefs that the script claims.
-fn describe<S: Script>(
-    script: &S,
-    model: &S::Model,
-    turn: Turn,
-    (action, effects): (&Action<S>, Option<&Effects<S>>),
-) -> Step {
-    let (step, mut state) =
-        (script.describe(turn, action, effects), script.state(model, turn.node));
-    for claim in step.state.iter().flat_map(|claimed| &claimed.beliefs) {
-        state.beliefs.retain(|(peer, _)| *peer != claim.0);
-        state.beliefs.push(claim.clone());
-    }
-    Step { node: Some(turn.node), state: Some(state), ..step }
-}
-
-impl Kept {
     /// Finds the step at which a problem shows, which is not always its cause. If that turn waited
-    /// in vain, or its record was never replayed, it is added after the run's `steps`.
-    fn violation(&mut self, problem: &Problem, steps: usize) -> Violation {
-        let shown = problem.history.last().map(|&(place, _)| place);
-        let cited = Vec::from_iter(problem.citations.iter().map(|citation| citation.place));
+    /// in vain, or its record was never replayed, it is added after the run's steps.
+    fn violation(
+        &mut self,
+        problem: &Problem,
+        recorder: &mut Recorder,
+        lines: &mut Vec<Vec<LineId>>,
+    ) -> Violation {
+        let shown = problem.history.last().map(|&(line, _)| line);
+        let cited = Vec::from_iter(problem.citations.iter().map(|citation| citation.line));
         let places = if shown.is_some() { shown.as_slice() } else { &cited };
-        let stalled = |place| self.stalled.iter().position(|(_, lines)| lines.contains(place));
-        let holds = |place| self.sources.iter().position(|(_, lines)| lines.contains(place));
-        let (waits, last) = (places.iter().find_map(stalled), self.sources.len());
-        let mut at = places.first().and_then(holds).filter(|_| waits.is_none());
-        let near = at.or_else(|| cited.iter().find_map(holds));
-        if at.is_none() && steps <= self.window.end && self.recorder.is_some() {
-            let unread = places.first().map(|&place| {
+        let waiting = |line| self.waiting.iter().position(|(_, lines)| lines.contains(line));
+        let kept =
+            |line| self.kept.iter().find(|(_, _, lines, _)| lines.contains(line)).map(|it| it.0);
+        let waits = places.iter().find_map(waiting);
+        let mut at = places.first().and_then(kept).filter(|_| waits.is_none());
+        let near = at.or_else(|| cited.iter().find_map(kept));
+        if at.is_none() && recorder.has_room() {
+            let unread = places.first().map(|&line| {
                 let text = "a record that cannot be replayed".to_owned();
-                (Step { text, ..Step::default() }, vec![place])
+                (RecordedStep { text, ..RecordedStep::default() }, vec![line])
             });
-            if let Some((step, lines)) = waits.map(|at| self.stalled.swap_remove(at)).or(unread) {
-                self.push(step, lines);
-                at = Some(last);
+            if let Some((step, own)) = waits.map(|at| self.waiting.swap_remove(at)).or(unread) {
+                recorder.push(step);
+                lines.push(own);
+                at = Some(self.steps);
             }
         }
-        let node = [at, near].into_iter().find_map(|at| self.sources[at?].0);
-        Violation {
-            property: problem.rule.to_owned(),
-            message: problem.message.clone(),
-            nodes: Vec::from_iter(node),
-            time: None,
-            step: at.or(near).map(|at| self.window.start + at),
+        let mut violation = Violation { step: at.or(near), ..problem.violation.clone() };
+        if violation.nodes.is_empty() {
+            violation
+                .nodes
+                .extend([at, near].into_iter().find_map(|at| recorder.get_mut(at?)?.node));
         }
-    }
-
-    fn push(&mut self, mut step: Step, lines: Vec<LineId>) {
-        let Some(recorder) = &mut self.recorder else { return };
-        if let Some(node) = step.node {
-            let key = step.from.map(|from| (from, node, step.text.clone()));
-            step.cause = key.and_then(|key| self.in_flight.get_mut(&key)?.pop_front());
-            let number = self.window.start + self.sources.len();
-            for sent in &step.sends {
-                let copies = self.in_flight.entry((node, sent.to, sent.text.clone()));
-                copies.or_default().push_back(number);
-            }
-        }
-        self.sources.push((step.node, lines));
-        recorder.push(step);
+        violation
     }
 }

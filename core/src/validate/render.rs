@@ -14,7 +14,7 @@ const ROW: usize = 96;
 const MAX_ROWS: usize = 6;
 
 pub(super) fn diagnostic(diagnostic: &Diagnostic, colour: bool) -> String {
-    let title = Level::ERROR.primary_title(words(&diagnostic.message)).id(diagnostic.rule);
+    let title = Level::ERROR.primary_title(words(&diagnostic.message)).id(&diagnostic.rule);
     let mut groups = vec![];
     let mut group = Group::with_title(title);
     for (rank, location) in diagnostic.locations.iter().enumerate() {

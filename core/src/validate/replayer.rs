@@ -1,219 +1,246 @@
-//! Interleaves the nodes' actions, and steps the model through them.
+//! Steps a model through the actions that its nodes logged.
 
-use std::collections::VecDeque;
+use std::borrow::Borrow;
 use std::mem::take;
 
-use super::{Check, Difference, Problem, Recording, Script, Turn};
-use crate::logs::{Highlight, LineId};
-use crate::run::StepKind;
-use crate::{Enabled, Model, NodeId, Reason};
+use super::explain::{explain, miscount};
+use super::recording::Recording;
+use crate::check::{HYGIENE, Properties, World};
+use crate::logs::{LineId, RecordError};
+use crate::report::Frequency;
+use crate::report::coverage::{self, Coverages};
+use crate::run::{Driver, Runner, panics};
+use crate::trace::{Attempt, Comparison, Obstacle, Problem, Script, Trace, Turn, interleave};
+use crate::{Enabled, Model, NodeId, Reason, Time};
 
-/// How many of a node's steps a report lists before the one at fault.
-const HISTORY: usize = 4;
-/// How many of its steps are looked at to find those.
-const MAX_LOOKBACK: usize = 10_000;
+const NO_TIME: &str = "the logs declare no common clock";
+const NO_FAULTS: &str = "logs do not say which faults were in force";
 
-/// How far a replay went.
+/// A [`Replayer`] with its types erased.
+pub(crate) trait Validator {
+    fn read(&mut self, record: &str, line: LineId) -> Result<(), RecordError>;
+
+    /// Replays the records so far. `participants` is how many nodes the user expects.
+    fn replay(&mut self, participants: Option<usize>, recording: &mut Recording) -> Replayed;
+}
+
+/// What a replay of the records so far found.
 #[derive(Clone, Debug, Default)]
 pub struct Replayed {
     /// How many actions agreed with the model.
     pub actions: u64,
-    /// How many observations those actions [counted](Check::observed).
+    /// How many observations of the model agreed with the records.
     pub observations: u64,
-    /// The nodes that did not get to their ends, the likeliest cause of it first: those that
-    /// failed, in the order of the replay; then those that wait for a record that no log has; then
-    /// those that wait for one of these.
-    pub stops: Vec<Stop>,
+    /// How many nodes have a record.
+    pub participants: usize,
+    /// What the records showed of each property.
+    pub properties: Coverages,
+    /// What happened in a valid run, a line each.
+    pub summary: Vec<String>,
+    /// What a user must be told whatever the verdict, a line each.
+    pub warnings: Vec<String>,
+    /// Why the run is not valid.
+    pub problem: Option<Problem>,
 }
 
-/// The turn that a node did not get past.
-#[derive(Clone, Debug)]
-pub struct Stop {
-    /// The turn.
-    pub turn: Turn,
-    /// What stood in its way.
-    pub obstacle: Obstacle,
+/// The records of a run, and the properties that judge them.
+pub(crate) struct Replayer<T, P> {
+    trace: T,
+    properties: P,
 }
 
-/// Why a turn was not completed.
-#[derive(Clone, Debug)]
-pub enum Obstacle {
-    /// Its action waits for something that no other node did.
-    Waiting(Reason),
-    /// Its action is disabled, or broke a property.
-    Broken(Reason),
-    /// Its records differ from the model.
-    Differs(Vec<Difference>),
+impl<T, P> Replayer<T, P> {
+    pub(crate) fn new(trace: T, properties: P) -> Self {
+        Self { trace, properties }
+    }
 }
 
-/// Replays `script` through `model`, until each node has ended, failed or waits in vain.
-///
-/// Nodes take turns in a ring. One that fails stops, and the others go on as far as they can
-/// without it, so each failure found is one that no other caused.
-pub fn replay<S: Script>(
-    script: &mut S,
-    model: &mut S::Model,
-    recording: &mut Recording,
-) -> Replayed {
-    let nodes = recording.begin(script.names());
-    let mut replayed = Replayed::default();
-    let (mut effects, mut check) = (Default::default(), Check::default());
-    let mut next = vec![0; nodes];
-    let mut ready: VecDeque<NodeId> = (0..nodes).collect();
-    // Who waits for each node and why, and last who waits for any.
-    let mut waiting: Vec<Vec<(NodeId, Reason)>> = vec![vec![]; nodes + 1];
-    let mut progressed = false;
-    loop {
-        let Some(node) = ready.pop_front() else {
-            // `waits_for` and `releases` are only hints, so everyone gets another try.
-            if !take(&mut progressed) {
-                break;
-            }
-            ready.extend(waiting.iter_mut().flat_map(take).map(|(node, _)| node));
-            continue;
+impl<T: Trace, P: Borrow<Properties<T::Model>>> Validator for Replayer<T, P> {
+    fn read(&mut self, record: &str, line: LineId) -> Result<(), RecordError> {
+        self.trace.read(record, line)
+    }
+
+    fn replay(&mut self, expected: Option<usize>, recording: &mut Recording) -> Replayed {
+        let (script, properties) = (self.trace.order(), self.properties.borrow());
+        let mut replay = Replay::new(script, properties, recording);
+        let stops = replay.run();
+        let Replay { script, runner, order, actions, observations, .. } = replay;
+
+        let participants = script.participants();
+        let miscount = expected.and_then(|expected| miscount(&script, &participants, expected));
+        let blocked = explain(&script, stops, &order);
+        let found = miscount.iter().chain(blocked.first().map(|first| &first.problem));
+        let found = Problem::gravest(found.cloned());
+        let problem = script.diagnose(&runner.model, expected, miscount, &blocked).or(found);
+
+        let mut coverages = coverage::declared(properties);
+        for (name, times) in runner.findings.exercised.totals() {
+            coverage::entry(&mut coverages, name).exercised = Frequency { seeds: 1, times };
+        }
+        for (name, reason) in runner.findings.not_judged {
+            coverage::entry(&mut coverages, name).not_judged = Some(reason.to_owned());
+        }
+        coverage::conclude(&mut coverages, |name| {
+            problem.iter().any(|it| it.violation.property == name)
+        });
+        let valid = problem.is_none();
+        Replayed {
+            actions,
+            observations,
+            participants: participants.len(),
+            properties: coverages,
+            summary: if valid { script.summary(&runner.model, expected) } else { vec![] },
+            warnings: script.warnings(&runner.model),
+            problem,
+        }
+    }
+}
+
+struct Replay<'a, S: Script> {
+    script: S,
+    runner: Runner<'a, S::Model>,
+    recording: &'a mut Recording,
+    comparison: Comparison,
+    /// The node of each step, by which a step's number leads to its turn.
+    order: Vec<u16>,
+    actions: u64,
+    observations: u64,
+    /// The turn being tried, to blame for a panic.
+    current: Turn,
+    failed: Vec<(Turn, Obstacle)>,
+    /// Why each node last had to wait.
+    waits: Vec<Option<Reason>>,
+}
+
+/// Compares a step with its record, and moves the common clock.
+struct Compare<'a, S> {
+    script: &'a mut S,
+    turn: Turn,
+    comparison: &'a mut Comparison,
+    time: Option<Time>,
+    released: Option<NodeId>,
+}
+
+impl<S: Script> Driver<S::Model> for Compare<'_, S> {
+    #[inline]
+    fn after_step(
+        &mut self,
+        _: &<S::Model as Model>::Action,
+        effects: &<S::Model as Model>::Effects,
+        model: &S::Model,
+        world: &mut World,
+    ) {
+        world.now = self.time.unwrap_or_default();
+        self.released = self.script.after(self.turn, model, effects, self.comparison);
+    }
+}
+
+impl<'a, S: Script> Replay<'a, S> {
+    fn new(script: S, properties: &'a Properties<S::Model>, recording: &'a mut Recording) -> Self {
+        let nodes = recording.begin(script.names());
+        let world = World { no_faults: Some(NO_FAULTS), ..World::new(nodes) };
+        Self {
+            runner: Runner::new(script.model(), properties, world),
+            script,
+            recording,
+            comparison: Comparison::default(),
+            order: vec![],
+            actions: 0,
+            observations: 0,
+            current: Turn { node: 0, index: 0 },
+            failed: vec![],
+            waits: vec![None; nodes],
+        }
+    }
+
+    /// Returns the turns that nodes did not get past, the likeliest cause first. A node that fails
+    /// stops, and the others go on without it, so each failure is one that no other caused.
+    fn run(&mut self) -> Vec<(Turn, Obstacle)> {
+        let turns = Vec::from_iter((0..self.waits.len()).map(|node| self.script.turns(node)));
+        let times = |(node, &turns): (NodeId, &usize)| {
+            (0..turns).map(|index| self.script.time(Turn { node, index })).collect()
         };
-        let turn = Turn { node, index: next[node] };
-        let Some(action) = script.action(turn) else { continue };
-        check.begin(recording.prepare(script, model));
-        script.before(turn, model, &mut check);
-        let enabled = check.passed().then(|| model.enabled(&action));
-        let stepped = matches!(enabled, Some(Enabled::Yes));
-        match enabled {
-            Some(Enabled::Yes) => {
-                model.step(&action, &mut effects);
-                script.after(turn, model, &effects, &mut check);
-            }
-            Some(Enabled::NotYet(reason)) => {
-                let peer = script.waits_for(&action).filter(|&peer| peer < nodes);
-                waiting[peer.unwrap_or(nodes)].push((node, reason));
-                continue;
-            }
-            Some(Enabled::No(reason)) => check.broken = Some(reason),
-            None => {}
-        }
-        recording.step(script, model, turn, (&action, stepped.then_some(&effects)), &mut check);
-        if check.passed() {
-            replayed.actions += 1;
-            replayed.observations += check.observations;
-            next[node] += 1;
-            ready.push_back(node);
-        } else {
-            let differences = take(&mut check.differences);
-            let broken = check.broken.take().filter(|_| differences.is_empty());
-            let obstacle = broken.map_or(Obstacle::Differs(differences), Obstacle::Broken);
-            replayed.stops.push(Stop { turn, obstacle });
-        }
-        progressed |= stepped;
-        if stepped && script.releases(&effects) {
-            for awaited in [node, nodes] {
-                ready.extend(waiting[awaited].drain(..).map(|(node, _)| node));
-            }
-        }
-    }
-    let stalled = stalled(script, waiting, &next);
-    recording.end(script, model, stalled.iter().map(|stop| stop.turn));
-    replayed.stops.extend(stalled);
-    replayed
-}
+        let times: Option<Vec<Vec<Time>>> = turns.iter().enumerate().map(times).collect();
+        self.runner.world.no_time = times.is_none().then_some(NO_TIME);
 
-/// The waiting nodes: first those whose peer has ended, then those that wait in a circle.
-fn stalled<S: Script>(
-    script: &S,
-    waiting: Vec<Vec<(NodeId, Reason)>>,
-    next: &[usize],
-) -> Vec<Stop> {
-    let turn = |node: NodeId| Turn { node, index: next[node] };
-    let mut awaited = vec![None; next.len()];
-    for (peer, waiters) in waiting.iter().enumerate().take(next.len()) {
-        waiters.iter().for_each(|&(node, _)| awaited[node] = Some(peer));
-    }
-    let rank = |node: NodeId| match awaited[node] {
-        Some(peer) if script.action(turn(peer)).is_some() => {
-            let chain = std::iter::successors(Some(peer), |&peer| awaited[peer]);
-            if chain.take(next.len()).any(|peer| peer == node) { 1 } else { 2 }
-        }
-        _ => 0,
-    };
-    let stop = |(node, reason)| Stop { turn: turn(node), obstacle: Obstacle::Waiting(reason) };
-    let mut stops: Vec<Stop> = waiting.into_iter().flatten().map(stop).collect();
-    stops.sort_by_cached_key(|stop| (rank(stop.turn.node), stop.turn));
-    stops
-}
-
-impl Replayed {
-    /// The first stop as a problem: invalid if it failed, and incomplete if it waits.
-    pub fn problem(&self, script: &impl Script) -> Option<Problem> {
-        Some(self.stops.first()?.problem(script))
-    }
-}
-
-impl Stop {
-    /// Whether more records of other nodes could let it go on.
-    pub fn is_waiting(&self) -> bool {
-        matches!(self.obstacle, Obstacle::Waiting(_))
-    }
-
-    /// Explains it, with its records and the node's steps before it.
-    pub fn problem(&self, script: &impl Script) -> Problem {
-        let names = script.names();
-        let (name, places) = (&names[self.turn.node], script.places(self.turn));
-        let what = tell(script, &names, self.turn).map(|told| told.0).unwrap_or_default();
-        let mut problem = match &self.obstacle {
-            Obstacle::Waiting(Reason { rule, message }) => {
-                let problem = Problem::incomplete(rule, format!("node {name}: {message}"));
-                problem.cite(
-                    places[0],
-                    Highlight::Record,
-                    format!("{what} needs a record that no log has"),
-                )
+        let replay = || {
+            let waiting = interleave(&turns, times.as_deref(), |turn| self.attempt(turn));
+            if waiting.is_empty() && self.failed.is_empty() {
+                self.finish();
             }
-            Obstacle::Broken(Reason { rule, message }) => {
-                let problem = Problem::invalid(rule, format!("node {name}: {message}"));
-                problem.cite(places[0], Highlight::Record, what)
-            }
-            Obstacle::Differs(differences) => {
-                let Difference { field, expected, recorded, .. } = &differences[0];
-                let message = format!(
-                    "node {name} recorded `{field}` as {recorded} on {what}, \
-                     but the model expects {expected}"
-                );
-                differences.iter().fold(Problem::invalid("replay", message), |problem, each| {
-                    let label = format!("expected {}, recorded {}", each.expected, each.recorded);
-                    problem.cite(places[each.record.min(places.len() - 1)], each.field, label)
-                })
-            }
+            waiting
         };
-        problem.history = history(script, &names, self.turn);
-        problem
+        let waiting = panics::catch(replay).unwrap_or_else(|panic| {
+            let who = if self.runner.in_model { "the model" } else { "a checker" };
+            let reason =
+                Reason { rule: HYGIENE, message: format!("{who} panicked: {panic}").into() };
+            self.failed.push((self.current, Obstacle::Disabled(reason)));
+            vec![]
+        });
+        self.recording.end(&self.script, &self.runner.model, self.runner.steps, &waiting);
+        let wait = |turn: Turn| Some((turn, Obstacle::Waiting(self.waits[turn.node].take()?)));
+        let mut stops = take(&mut self.failed);
+        stops.extend(waiting.into_iter().filter_map(wait));
+        // On a common clock, what follows a turn that waits was judged without that node.
+        stops.sort_by_key(|&(turn, _)| self.script.time(turn).filter(|_| times.is_some()));
+        stops
     }
-}
 
-/// A turn's action in words, and what its record says came of it.
-fn tell(script: &impl Script, names: &[String], turn: Turn) -> Option<(String, Vec<String>)> {
-    let step = script.describe(turn, &script.action(turn)?, None);
-    let peer = step.from.filter(|_| step.kind == StepKind::Receive);
-    Some(match peer.and_then(|peer| names.get(peer)) {
-        Some(peer) => (format!("{} from {peer}", step.text), step.events),
-        None => (step.text, step.events),
-    })
-}
+    #[inline]
+    fn attempt(&mut self, turn: Turn) -> Attempt {
+        let Self { script, runner, recording, comparison, .. } = self;
+        let (number, time) =
+            (runner.steps, runner.world.no_time.map_or_else(|| script.time(turn), |_| None));
+        self.current = turn;
+        comparison.begin(recording.wants(number, script, &runner.model));
+        let action = script.before(turn, &mut runner.model, comparison);
+        if time.is_some_and(|time| time < runner.world.now) && comparison.passed() {
+            let now = runner.world.now;
+            let why = format!("by the common clock, this comes before what it needs, at {now}");
+            comparison.enabled = Enabled::no("clock", why);
+        }
+        let mut driver = Compare { script, turn, comparison, time, released: None };
+        if let Some(action) = action.filter(|_| driver.comparison.passed()) {
+            let enabled = runner.step(&action, &mut driver);
+            if !matches!(enabled, Enabled::Yes) {
+                driver.comparison.enabled = enabled;
+            }
+        } else if driver.comparison.passed() {
+            driver.comparison.fail("replay", "the record gives no action");
+        }
+        let (released, taken) = (driver.released, runner.steps > number);
+        let mut obstacle = comparison.obstacle();
+        if let Some(Obstacle::Waiting(reason)) = obstacle.take_if(|it| it.is_waiting() && !taken) {
+            self.waits[turn.node] = Some(reason);
+            return Attempt::Waits(script.waits_for(turn));
+        }
+        if runner.has_new_violations() {
+            let violation = Obstacle::Violated(Box::new(runner.new_violations()[0].clone()));
+            obstacle = obstacle.or(Some(violation));
+        }
+        // A turn that was refused has a place in the run too.
+        runner.steps = number + 1;
+        self.order.push(turn.node as u16);
+        let effects = taken.then_some(&runner.effects);
+        recording.step(script, &runner.model, turn, effects, comparison);
+        let Some(obstacle) = obstacle else {
+            self.actions += u64::from(comparison.is_action);
+            self.observations += comparison.observations;
+            return Attempt::Taken(released);
+        };
+        recording.fail_at(number);
+        self.failed.push((turn, obstacle));
+        Attempt::Failed
+    }
 
-/// A node's last few steps up to `last`. A run of like steps counts as one.
-fn history(script: &impl Script, names: &[String], last: Turn) -> Vec<(LineId, String)> {
-    let mut runs: Vec<(Turn, String, usize)> = vec![];
-    for turn in (0..=last.index).rev().take(MAX_LOOKBACK).map(|index| Turn { index, ..last }) {
-        let Some((action, events)) = tell(script, names, turn) else { break };
-        let words = [vec![action], events].concat().join(", ");
-        match runs.as_mut_slice() {
-            [_, .., (_, earliest, times)] if *earliest == words => *times += 1,
-            runs if runs.len() > HISTORY => break,
-            _ => runs.push((turn, words, 1)),
+    /// Lets the checkers see the end of a run that every node got through.
+    fn finish(&mut self) {
+        self.runner.poll();
+        self.runner.finish();
+        if let (Some(violation), false) =
+            (self.runner.new_violations().first(), self.order.is_empty())
+        {
+            self.failed.push((self.current, Obstacle::Violated(Box::new(violation.clone()))));
         }
     }
-    let line = |(turn, words, times): (Turn, String, usize)| {
-        let words =
-            if times > 1 { format!("{words} (the last of {times} in a row)") } else { words };
-        Some((*script.places(turn).first()?, words))
-    };
-    runs.into_iter().rev().filter_map(line).collect()
 }

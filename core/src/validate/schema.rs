@@ -1,164 +1,158 @@
-//! Checks each record by itself, as a JSON Schema does.
+//! Checks each record by itself, against the JSON Schema of its format.
 
-use std::num::NonZeroUsize;
-use std::ops::Range;
 use std::path::PathBuf;
-use std::thread;
 
+use jsonschema::error::ValidationErrorKind;
+use jsonschema::{ValidationError, Validator};
+use rayon::prelude::*;
 use serde::Serialize;
-use serde_json::Value;
 
 use crate::Error;
 use crate::logs::{Format, LineId, Reader, RecordError, parse};
+use crate::report::{Case, Report, Verdict};
 use crate::text::{abridged, count, printable};
-use crate::validate::Verdict;
 
-/// How much text the threads share out at a time.
-const ROUND: usize = 4 << 20;
-/// Less text than this is not worth a thread.
-const SHARE: usize = 64 << 10;
+/// How many records the threads share out at a time.
+const BATCH: usize = 16_384;
+/// Fewer records than this are not worth a thread.
+const SHARE: usize = 256;
+const MATCH: &str = "the records match the schema";
 
-/// One way in which a record breaks a schema.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Violation {
-    /// The JSON pointer of the value at fault. It is empty for the record as a whole.
-    pub pointer: String,
-    /// What is wrong with it.
-    pub message: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-struct Located {
-    file: String,
-    line: u64,
-    #[serde(flatten)]
-    violation: Violation,
-}
-
-/// Every violation of a schema in a set of logs. It serializes as the JSON report.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct SchemaReport {
+/// The JSON report.
+#[derive(Serialize)]
+struct Checked {
     format: u32,
     protocol: &'static str,
+    #[serde(serialize_with = "Verdict::of_logs")]
     verdict: Verdict,
-    /// How many records were checked.
-    pub records: u64,
-    violations: Vec<Located>,
-    /// What was not read, and hints.
-    pub warnings: Vec<String>,
+    records: u64,
+    violations: Vec<Mismatch>,
+    warnings: Vec<String>,
 }
 
-impl SchemaReport {
-    /// Reads the logs as they are, and asks `violations` about each record that is JSON.
-    pub fn check(
-        format: Format,
-        paths: &[PathBuf],
-        violations: impl Fn(&Value) -> Vec<Violation> + Sync,
-    ) -> Result<Self, Error> {
-        let mut reader = Reader::new(format, paths);
-        let (mut records, mut found, mut round) = (0, vec![], Round::default());
-        reader.read_all(|entry, place| {
-            records += 1;
-            match entry.record() {
-                Ok(record) => round.push(record, place),
-                Err(refusal) => found.push((place, whole(refusal))),
-            }
-            if round.text.len() >= ROUND {
-                found.extend(std::mem::take(&mut round).check(&violations));
-            }
-        })?;
-        found.extend(round.check(&violations));
-        found.sort_by_key(|(place, _)| *place);
+/// One way in which a record breaks the schema.
+#[derive(Serialize)]
+struct Mismatch {
+    file: String,
+    line: u64,
+    /// The JSON pointer of the value at fault. It is empty for the record as a whole.
+    pointer: String,
+    message: String,
+}
 
-        let mut warnings = reader.remarks();
-        warnings.extend(reader.without_records().map(|log| format!("{log} holds no record")));
-        warnings.extend(format.hint.filter(|_| records == 0).map(str::to_owned));
-        let locate = |(place, violation): (LineId, Violation)| Located {
-            file: reader.name(place.log()),
-            line: place.line(),
-            violation: Violation { message: abridged(&violation.message).into(), ..violation },
-        };
-        let verdict = match (records, found.len()) {
-            (0, _) => Verdict::Incomplete,
-            (_, 0) => Verdict::Valid,
-            _ => Verdict::Invalid,
-        };
-        let violations = found.into_iter().map(locate).collect();
-        Ok(Self { format: 1, protocol: format.protocol, verdict, records, violations, warnings })
+/// Reads the logs as they are, and checks each record against the schema of `format`. `hints` are
+/// for logs that hold no record.
+pub fn check_schema(
+    format: Format,
+    paths: &[PathBuf],
+    hints: Vec<String>,
+) -> Result<Report, Error> {
+    let unusable = |why: String| Error::Input(format!("{}: {why}", format.protocol));
+    let schema = format.schema.ok_or_else(|| unusable("its records have no schema".into()))?;
+    let validator = compile(schema).map_err(|why| unusable(format!("bad schema: {why}")))?;
+
+    let mut reader = Reader::new(format, paths);
+    let (mut records, mut batch, mut found) = (0, vec![], vec![]);
+    let mut check = |batch: &mut Vec<(LineId, Result<String, RecordError>)>| {
+        let check =
+            |(line, record)| errors(&validator, record).into_iter().map(move |it| (line, it));
+        match batch.len() < 2 * SHARE {
+            true => found.extend(batch.drain(..).flat_map(check)),
+            false => found.par_extend(batch.par_drain(..).with_min_len(SHARE).flat_map_iter(check)),
+        }
+    };
+    reader.read_all(|entry, line| {
+        records += 1;
+        batch.push((line, entry.record().map(str::to_owned)));
+        if batch.len() == BATCH {
+            check(&mut batch);
+        }
+    })?;
+    check(&mut batch);
+    found.sort_by_key(|(line, _)| *line);
+
+    let mut warnings = reader.remarks();
+    warnings.extend(reader.without_records().map(|log| format!("{log} holds no record")));
+    if records == 0 {
+        warnings.extend(format.hint.map(str::to_owned).into_iter().chain(hints));
     }
+    let locate = |(line, (pointer, message)): (LineId, (String, String))| {
+        let message = abridged(&message).into();
+        Mismatch { file: reader.name(line.log()), line: line.line(), pointer, message }
+    };
+    let verdict = match (records, found.len()) {
+        (0, _) => Verdict::Incomplete,
+        (_, 0) => Verdict::Pass,
+        _ => Verdict::Fail,
+    };
+    let violations = found.into_iter().map(locate).collect();
+    Ok(Checked { format: 1, protocol: format.protocol, verdict, records, violations, warnings }
+        .report())
+}
 
-    /// Whether there were records, and none broke the schema.
-    pub fn passed(&self) -> bool {
-        self.verdict == Verdict::Valid
+fn compile(schema: &str) -> Result<Validator, String> {
+    let schema = serde_json::from_str(schema).map_err(|error| error.to_string())?;
+    jsonschema::validator_for(&schema).map_err(|error| error.to_string())
+}
+
+/// The pointer and the message of each error.
+fn errors(validator: &Validator, record: Result<String, RecordError>) -> Vec<(String, String)> {
+    match record.and_then(|text| parse(&text)) {
+        Err(why) => vec![(String::new(), why.to_string())],
+        Ok(value) if validator.is_valid(&value) => vec![],
+        Ok(value) => {
+            let mut found = Vec::from_iter(validator.iter_errors(&value).map(in_plain_words));
+            // Two parts of a schema may each refuse one value.
+            found.dedup_by(|next, one| !one.0.is_empty() && next.0 == one.0);
+            found
+        }
     }
+}
 
-    /// The verdict, in a sentence.
-    pub fn sentence(&self) -> String {
+fn in_plain_words(error: ValidationError<'_>) -> (String, String) {
+    let message = match error.kind() {
+        ValidationErrorKind::PropertyNames { error } => {
+            format!("this kind of record has no field {}", error.instance())
+        }
+        ValidationErrorKind::FalseSchema => "this record must not have it".to_owned(),
+        ValidationErrorKind::Enum { options } => {
+            format!("{} is not one of {options}", error.instance())
+        }
+        _ => error.to_string(),
+    };
+    (error.instance_path().to_string(), message)
+}
+
+impl Checked {
+    fn report(self) -> Report {
         let (records, violations) = (count(self.records, "record"), self.violations.len());
-        match self.verdict {
-            Verdict::Valid => format!("checked {records}, with no violation of the schema"),
-            Verdict::Invalid => {
-                format!("checked {records}, with {}", count(violations, "violation"))
-            }
-            Verdict::Incomplete => "the logs hold no record to check".to_owned(),
-        }
-    }
-
-    /// A line for each violation, and the verdict last.
-    pub fn text(&self) -> String {
-        let violations = self.violations.iter().map(|Located { file, line, violation }| {
-            match violation.pointer.strip_prefix('/') {
-                Some(field) => format!("{file}:{line}: `{field}`: {}", violation.message),
-                None => format!("{file}:{line}: {}", violation.message),
-            }
-        });
-        let warnings = self.warnings.iter().map(|warning| format!("warning: {warning}"));
-        let lines = violations.chain(warnings).chain([self.sentence()]);
-        lines.map(|line| format!("{}\n", printable(&line))).collect()
-    }
-}
-
-fn whole(refusal: RecordError) -> Violation {
-    let (RecordError::Malformed(_, message) | RecordError::Limit(message)) = refusal;
-    Violation { pointer: String::new(), message }
-}
-
-/// Records that wait to be checked on all cores.
-#[derive(Default)]
-struct Round {
-    text: String,
-    records: Vec<(LineId, Range<usize>)>,
-}
-
-impl Round {
-    fn push(&mut self, record: &str, place: LineId) {
-        self.records.push((place, self.text.len()..self.text.len() + record.len()));
-        self.text.push_str(record);
-    }
-
-    fn check(self, check: &(impl Fn(&Value) -> Vec<Violation> + Sync)) -> Vec<(LineId, Violation)> {
-        let share = |records: &[(LineId, Range<usize>)]| {
-            let violations = records.iter().flat_map(|(place, range)| {
-                let value = parse(&self.text[range.clone()]);
-                let found =
-                    value.map_or_else(|refusal| vec![whole(refusal)], |value| check(&value));
-                found.into_iter().map(|violation| (*place, violation))
-            });
-            violations.collect::<Vec<_>>()
+        let headline = match self.verdict {
+            Verdict::Pass => format!("checked {records}, with no violation of the schema"),
+            Verdict::Fail => format!("checked {records}, with {}", count(violations, "violation")),
+            _ => "the logs hold no record to check".to_owned(),
         };
-        if self.text.len() < 2 * SHARE {
-            return share(&self.records);
+        let line = |Mismatch { file, line, pointer, message }: &Mismatch| {
+            let field = pointer.strip_prefix('/').map(|field| format!("`{field}`: "));
+            format!(
+                "{}\n",
+                printable(&format!("{file}:{line}: {}{message}", field.unwrap_or_default()))
+            )
+        };
+        let case = match self.verdict {
+            Verdict::Pass => Case::Passed(MATCH.to_owned()),
+            _ => {
+                Case::failed(MATCH, &headline, &String::from_iter(self.violations.iter().map(line)))
+            }
+        };
+        Report {
+            suite: format!("check-schema.{}", self.protocol),
+            title: self.protocol.to_owned(),
+            verdict: self.verdict,
+            cases: vec![case],
+            warnings: self.warnings.clone(),
+            closing: Some(headline.clone()),
+            headline,
+            ..Report::new(&self)
         }
-        let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let size = self.records.len().div_ceil(cores.min(self.text.len() / SHARE));
-        thread::scope(|scope| {
-            let spawn = |records| scope.spawn(move || share(records));
-            let threads: Vec<_> = self.records.chunks(size).map(spawn).collect();
-            let join = |thread: thread::ScopedJoinHandle<'_, _>| thread.join();
-            let shares = threads.into_iter().map(join);
-            shares
-                .flat_map(|found| found.unwrap_or_else(|it| std::panic::resume_unwind(it)))
-                .collect()
-        })
     }
 }

@@ -5,9 +5,15 @@ use std::fs;
 use serde::Deserialize;
 
 use super::*;
-use crate::logs::{Format, LineId, MAX_NODES, RecordError};
-use crate::run::{MAX_STEPS, Sent, State, Step, StepKind};
+use crate::check::{Always, Properties, Property};
+use crate::logs::{Format, LineId, RecordError, parse};
+use crate::report::Verdict;
+use crate::run::{MAX_STEPS, RecordedStep, Sent, State, StepKind};
+use crate::sim::Step;
+use crate::trace::{Blocked, Citation, Comparison, Problem, Script, Trace, Turn, check_sequence};
 use crate::{Enabled, Error, Model, NodeId};
+
+const FORMAT: Format = Format { hint: Some("set COINS=1"), ..Format::new("coins", "COIN") };
 
 /// Each node starts with one coin.
 struct Coins {
@@ -64,42 +70,97 @@ struct Record {
     holds: u64,
 }
 
-impl Sequenced for Record {
-    const FORMAT: Format = Format { hint: Some("set COINS=1"), ..Format::new("coins", "COIN") };
+/// The records of three nodes. Its hints about who waits for whom are all wrong.
+#[derive(Default)]
+struct Ledger([Vec<(Record, LineId)>; 3]);
+
+impl Trace for Ledger {
     type Model = Coins;
 
-    fn position(&self) -> (NodeId, u64) {
-        (self.node, self.sequence)
+    fn read(&mut self, record: &str, line: LineId) -> Result<(), RecordError> {
+        let record: Record = parse(record)?;
+        let records = self.0.get_mut(record.node).ok_or(RecordError::too_many(3, "nodes"))?;
+        records.push((record, line));
+        Ok(())
     }
 
-    fn model(&self, nodes: usize) -> Coins {
-        Coins { held: vec![1; nodes], in_flight: vec![] }
+    fn order(&mut self) -> impl Script<Model = Coins> {
+        self.0.iter_mut().for_each(|records| records.sort_by_key(|(record, _)| record.sequence));
+        &*self
+    }
+}
+
+impl Script for &Ledger {
+    type Model = Coins;
+
+    fn names(&self) -> Vec<String> {
+        (0..3).map(|node| node.to_string()).collect()
     }
 
-    fn action(&self) -> (NodeId, Move) {
-        (self.node, self.did)
+    fn participants(&self) -> Vec<(NodeId, Citation)> {
+        let firsts = self.0.iter().filter_map(|records| records.first());
+        firsts.map(|(record, line)| (record.node, Citation::new(*line, "node", ""))).collect()
     }
 
-    fn compare(&self, model: &Coins, _: &(), check: &mut Check) {
-        check.field("holds", model.observe(self.node), self.holds);
-        if self.holds > 2 {
-            check.fail("no-hoard", "it holds over two coins");
-        }
+    fn model(&self) -> Coins {
+        Coins { held: vec![1; 3], in_flight: vec![] }
     }
 
-    fn describe(&self, effects: Option<&()>) -> Step {
-        let (text, step) = ("coin".to_owned(), Step::default());
-        match self.did {
-            Move::Take(from) => Step { kind: StepKind::Receive, from: Some(from), text, ..step },
+    fn turns(&self, node: NodeId) -> usize {
+        (0..).zip(&self.0[node]).take_while(|(at, (record, _))| record.sequence == *at).count()
+    }
+
+    fn lines(&self, turn: Turn) -> Vec<LineId> {
+        vec![self.0[turn.node][turn.index].1]
+    }
+
+    fn before(&mut self, turn: Turn, _: &mut Coins, _: &mut Comparison) -> Option<(NodeId, Move)> {
+        Some((turn.node, self.0[turn.node][turn.index].0.did))
+    }
+
+    fn after(
+        &mut self,
+        turn: Turn,
+        model: &Coins,
+        _: &(),
+        comparison: &mut Comparison,
+    ) -> Option<NodeId> {
+        comparison.observed(1);
+        comparison.field("holds", model.observe(turn.node), self.0[turn.node][turn.index].0.holds);
+        None
+    }
+
+    fn waits_for(&self, _: Turn) -> Option<NodeId> {
+        Some(0)
+    }
+
+    fn describe(&self, turn: Turn, effects: Option<&()>) -> RecordedStep {
+        let (text, step) = ("coin".to_owned(), RecordedStep::default());
+        match self.0[turn.node][turn.index].0.did {
+            Move::Take(from) => {
+                RecordedStep { kind: StepKind::Receive, from: Some(from), text, ..step }
+            }
             Move::Give(to) => {
                 let sends = Vec::from_iter(effects.map(|()| Sent { to, text, lost: None }));
-                Step { text: "give".into(), sends, ..step }
+                RecordedStep { text: "give".into(), sends, ..step }
             }
         }
     }
 
-    fn state(model: &Coins, node: NodeId) -> State {
+    fn state(&self, model: &Coins, node: NodeId, _: Option<Turn>) -> State {
         State::new(model.observe(node))
+    }
+
+    fn diagnose(
+        &self,
+        _: &Coins,
+        _: Option<usize>,
+        _: Option<Problem>,
+        _: &[Blocked],
+    ) -> Option<Problem> {
+        let numbers =
+            |node: NodeId| self.0[node].iter().map(|(record, line)| (record.sequence, *line));
+        (0..3).find_map(|node| check_sequence(&node.to_string(), numbers(node)))
     }
 }
 
@@ -115,7 +176,13 @@ fn validate_text(text: &str, participants: Option<usize>) -> Result<Validated, E
     let log = folder.path().join("all.log");
     fs::write(&log, text).unwrap();
     let validation = Validation { participants, record: true, ..Validation::of([log]) };
-    validation.run(&mut InSequence::<Record>::default())
+    let no_hoard = |step: &Step<'_, Coins>| match step.model.observe(step.action.0) {
+        0..=2 => Ok(()),
+        _ => Err("it holds over two coins".to_owned()),
+    };
+    let mut properties = Properties::new();
+    properties.add([Property::always("no-hoard")], move |_| Always("no-hoard", no_hoard));
+    validation.run(FORMAT, &mut Replayer::new(Ledger::default(), properties))
 }
 
 fn validate(rows: &[Row]) -> Validated {
@@ -124,9 +191,9 @@ fn validate(rows: &[Row]) -> Validated {
 }
 
 /// The verdict, the rule and the lines cited.
-fn outcome(Validated { report, .. }: &Validated) -> (Verdict, &'static str, Vec<u64>) {
+fn outcome(report: &Validated) -> (Verdict, &str, Vec<u64>) {
     let error = report.error.as_ref().expect("the run is not valid");
-    (report.verdict, error.rule, error.locations.iter().map(|location| location.line).collect())
+    (report.verdict, &error.rule, error.locations.iter().map(|location| location.line).collect())
 }
 
 /// A coin goes from node 2 to 1 to 0, and each node is listed before the one that it waits for.
@@ -135,13 +202,16 @@ const RELAY: [Row; 4] =
 
 #[test]
 fn nodes_are_interleaved_so_that_causes_come_first() {
-    let Validated { report, run } = validate(&RELAY);
-    assert_eq!(report.text(), "replayed 4 actions and 4 observations of 3 participants\n");
-    let steps = run.unwrap().steps;
-    let told: Vec<_> = steps.iter().map(|step| (step.source[0].line, step.cause)).collect();
+    let report = validate(&RELAY).report();
+    let text =
+        "replayed 4 actions and 4 observations of 3 participants\nheld: no-hoard (4 times)\n";
+    assert_eq!(report.text(), text);
+    let steps = &report.runs[0].steps;
+    let told: Vec<_> = steps.iter().map(|step| (step.source[0].1, step.cause)).collect();
     assert_eq!(told, [(4, None), (3, Some(0)), (2, None), (1, Some(2))]);
-    assert_eq!(steps[3].source[0].text, json(&RELAY[0]));
-    assert_eq!((&steps[3].state, steps[3].comparisons.len()), (&Some(State::new(2)), 1));
+    assert_eq!(steps[3].source[0].2, json(&RELAY[0]));
+    assert_eq!(steps[3].change.as_ref().unwrap().phase.as_deref(), Some("2"));
+    assert_eq!(report.runs[0].comparisons[steps[3].compared.unwrap()], [["holds", "2", "2"]]);
 }
 
 #[test]
@@ -149,19 +219,19 @@ fn a_failure_is_blamed_and_not_the_nodes_that_wait_for_it() {
     let mut rows = RELAY;
     rows[2].4 = 1;
     let validated = validate(&rows);
-    assert_eq!(outcome(&validated), (Verdict::Invalid, "replay", vec![3]));
-    assert!(validated.report.text().contains("^^^^^^^^^ expected 2, recorded 1"));
+    assert_eq!(outcome(&validated), (Verdict::Fail, "replay", vec![3]));
+    assert!(validated.clone().report().text().contains("^^^^^^^^^ expected 2, recorded 1"));
     let run = validated.run.unwrap();
-    assert_eq!((run.passed, run.steps.len(), run.violations[0].step), (false, 2, Some(1)));
+    assert_eq!((run.steps.len(), run.violations[0].step), (2, Some(1)));
 }
 
 #[test]
 fn a_disabled_action_and_a_broken_property_name_their_rules() {
     let twice = validate(&[(0, 0, "give", 0, 0), (0, 1, "give", 0, 0)]);
-    assert_eq!(outcome(&twice), (Verdict::Invalid, "solvent", vec![2]));
+    assert_eq!(outcome(&twice), (Verdict::Fail, "solvent", vec![2]));
     let hoard =
         [(1, 0, "give", 0, 0), (2, 0, "give", 0, 0), (0, 0, "take", 1, 2), (0, 1, "take", 2, 3)];
-    assert_eq!(outcome(&validate(&hoard)), (Verdict::Invalid, "no-hoard", vec![4]));
+    assert_eq!(outcome(&validate(&hoard)), (Verdict::Fail, "no-hoard", vec![4]));
 }
 
 #[test]
@@ -169,7 +239,7 @@ fn an_action_that_waits_in_vain_is_incomplete_and_ends_the_page() {
     let validated = validate(&[(1, 0, "give", 0, 0), (0, 0, "take", 1, 2), (0, 1, "take", 1, 3)]);
     assert_eq!(outcome(&validated), (Verdict::Incomplete, "delivery", vec![3]));
     let run = validated.run.unwrap();
-    assert_eq!((run.steps[2].source[0].line, run.violations[0].step), (3, Some(2)));
+    assert_eq!((run.steps[2].source[0].1, run.violations[0].step), (3, Some(2)));
 }
 
 #[test]
@@ -178,22 +248,22 @@ fn a_gap_is_incomplete_and_a_repeat_is_invalid_even_after_one() {
     assert_eq!(outcome(&validate(&gap)), (Verdict::Incomplete, "sequence", vec![2, 1]));
     assert_eq!(
         outcome(&validate(&[gap[0], gap[1], gap[1]])),
-        (Verdict::Invalid, "sequence", vec![3, 2])
+        (Verdict::Fail, "sequence", vec![3, 2])
     );
 }
 
 #[test]
 fn the_participants_are_counted() {
     let text: String = RELAY.iter().map(|row| format!("COIN {}\n", json(row))).collect();
-    let verdict = |participants| validate_text(&text, Some(participants)).unwrap().report.verdict;
-    assert_eq!([2, 3, 4].map(verdict), [Verdict::Invalid, Verdict::Valid, Verdict::Incomplete]);
+    let verdict = |participants| validate_text(&text, Some(participants)).unwrap().verdict;
+    assert_eq!([2, 3, 4].map(verdict), [Verdict::Fail, Verdict::Pass, Verdict::Incomplete]);
 }
 
 #[test]
 fn logs_with_no_record_get_the_hint_and_an_empty_page() {
     let validated = validate_text("hello\n", Some(1)).unwrap();
     assert_eq!(outcome(&validated), (Verdict::Incomplete, "config", vec![]));
-    assert!(validated.report.text().contains("set COINS=1"));
+    assert!(validated.clone().report().text().contains("set COINS=1"));
     assert!(validated.run.unwrap().steps.is_empty());
 }
 
@@ -203,8 +273,8 @@ fn any_bad_record_is_shown_with_no_control_character() {
     for bad in ["", "[0,0,{\"give\":0},0]", "{", "{\"node\":\"\u{7}\r\"}", "{\"é\":\t1é}", &long]
     {
         let validated = validate_text(&format!("COIN {bad}\n"), None).unwrap();
-        assert_eq!(outcome(&validated), (Verdict::Invalid, "record", vec![1]), "{bad}");
-        let text = validated.report.text();
+        assert_eq!(outcome(&validated), (Verdict::Fail, "record", vec![1]), "{bad}");
+        let text = validated.clone().report().text();
         assert!(
             !text.contains(|c: char| c.is_control() && c != '\n') && text.len() < 5000,
             "{text}"
@@ -214,90 +284,16 @@ fn any_bad_record_is_shown_with_no_control_character() {
 
 #[test]
 fn a_node_past_the_limit_is_refused() {
-    let refused = validate_text(&format!("COIN {}\n", json(&(MAX_NODES, 0, "give", 0, 0))), None);
-    assert!(matches!(refused, Err(Error::Limit(why)) if why.ends_with("at most 4096 nodes")));
-}
-
-/// Gives a coin to itself and takes it back, over and over, with hints that are all wrong.
-struct Juggler {
-    turns: usize,
-    fails_at: usize,
-}
-
-impl Script for Juggler {
-    type Model = Coins;
-
-    fn names(&self) -> Vec<String> {
-        vec!["watcher".into(), "juggler".into()]
-    }
-
-    fn action(&self, Turn { node, index }: Turn) -> Option<(NodeId, Move)> {
-        let action = match (node, index) {
-            (0, 0) => Move::Take(1),
-            (1, _) if index == self.turns => Move::Give(0),
-            (1, _) if index < self.turns => [Move::Give(1), Move::Take(1)][index % 2],
-            _ => return None,
-        };
-        Some((node, action))
-    }
-
-    fn places(&self, turn: Turn) -> Vec<LineId> {
-        vec![LineId::new(0, turn.index as u64 + 1)]
-    }
-
-    fn after(&mut self, turn: Turn, _: &Coins, _: &(), check: &mut Check) {
-        check.field("fine", true, turn.index != self.fails_at);
-    }
-
-    fn describe(&self, _: Turn, _: &(NodeId, Move), _: Option<&()>) -> Step {
-        Step::default()
-    }
-
-    fn waits_for(&self, _: &(NodeId, Move)) -> Option<NodeId> {
-        Some(0)
-    }
-
-    fn releases(&self, _: &()) -> bool {
-        false
-    }
-}
-
-impl Trace for Juggler {
-    fn format(&self) -> Format {
-        Record::FORMAT
-    }
-
-    fn read(&mut self, _: &str, _: LineId) -> Result<(), RecordError> {
-        Ok(())
-    }
-
-    fn judge(&mut self, _: Option<usize>, recording: &mut Recording) -> Judgement {
-        let replayed = replay(self, &mut Coins { held: vec![1; 2], in_flight: vec![] }, recording);
-        Judgement {
-            actions: replayed.actions,
-            problem: replayed.problem(self),
-            ..Judgement::default()
-        }
-    }
-}
-
-fn juggle(turns: usize, fails_at: usize) -> Validated {
-    let log = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&log, "COIN {}\n").unwrap();
-    let validation = Validation { record: true, ..Validation::of([log.path()]) };
-    validation.run(&mut Juggler { turns, fails_at }).unwrap()
-}
-
-#[test]
-fn wrong_hints_change_no_verdict() {
-    let Validated { report, .. } = juggle(4, usize::MAX);
-    assert_eq!((report.verdict, report.actions), (Verdict::Valid, 6));
+    let refused = validate_text(&format!("COIN {}\n", json(&(3, 0, "give", 0, 0))), None);
+    assert!(matches!(refused, Err(Error::Limit(why)) if why.ends_with("at most 3 nodes")));
 }
 
 #[test]
 fn a_long_run_keeps_the_steps_up_to_its_failure() {
-    let run = juggle(2 * MAX_STEPS, MAX_STEPS + 10).run.unwrap();
+    let juggle = |turn: u64| (0, turn, ["give", "take"][turn as usize % 2], 0, turn % 2);
+    let mut rows = Vec::from_iter((0..MAX_STEPS as u64 + 20).map(juggle));
+    rows[MAX_STEPS + 10].4 = 2;
+    let run = validate(&rows).run.unwrap();
     assert_eq!((run.omitted_before, run.steps.len(), run.omitted_after), (12, MAX_STEPS - 1, 0));
-    let failed = &run.steps[run.violations[0].step.unwrap()];
-    assert_eq!(failed.source[0].line, MAX_STEPS as u64 + 11);
+    assert_eq!(run.steps[run.violations[0].step.unwrap()].source[0].1, MAX_STEPS as u64 + 11);
 }

@@ -5,11 +5,13 @@ use std::path::PathBuf;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::{Finality, Judgement, Problem, Recording, Report, Trace};
+use super::Validated;
+use super::recording::Recording;
+use super::replayer::{Replayed, Validator};
 use crate::Error;
 use crate::logs::{Format, Highlight, LineId, Reader, RecordError};
-use crate::run::Run;
 use crate::text::{count, list, printable};
+use crate::trace::{Finality, Problem};
 
 /// How long logs must give no record before a [provisional](Finality::Provisional) problem is final.
 const QUIET: Duration = Duration::from_millis(500);
@@ -33,15 +35,6 @@ pub struct Validation {
     pub record: bool,
 }
 
-/// The outcome of a [`Validation`].
-#[derive(Clone, Debug)]
-pub struct Validated {
-    /// The verdict and its reasons.
-    pub report: Report,
-    /// The steps, if they were asked for.
-    pub run: Option<Run>,
-}
-
 #[expect(clippy::disallowed_methods, reason = "it decides when to stop reading, not what is valid")]
 fn now() -> Instant {
     Instant::now()
@@ -55,10 +48,14 @@ impl Validation {
 
     /// Reads the logs into `trace`, which must be empty, until they are valid or invalid, or the
     /// wait is over.
-    pub fn run(&self, trace: &mut dyn Trace) -> Result<Validated, Error> {
-        let format = trace.format();
+    pub(crate) fn run(
+        &self,
+        format: Format,
+        trace: &mut dyn Validator,
+    ) -> Result<Validated, Error> {
         let mut progress = Progress {
             reader: Reader::new(format, &self.paths),
+            format,
             trace,
             records: 0,
             refused: None,
@@ -67,22 +64,19 @@ impl Validation {
         let (judgement, waited) = self.settle(&mut progress)?;
         let Progress { mut reader, trace, recording, records, .. } = progress;
         let problem = judgement.problem.clone();
-        let report = Report::new(format.protocol, judgement, waited, &mut reader);
+        let mut validated = Validated::new(format.protocol, judgement, waited, &mut reader);
         let mut recording = recording.again(self.record);
         if records > 0 && (self.record || tracing::enabled!(tracing::Level::TRACE)) {
-            trace.judge(self.participants, &mut recording);
+            trace.replay(self.participants, &mut recording);
         }
-        let run = self.record.then(|| {
-            let run = recording.finish(problem.as_ref(), &mut reader);
-            Run { title: report.title(), verdict: report.headline(), ..run }
-        });
-        Ok(Validated { report, run })
+        validated.run = self.record.then(|| recording.finish(problem.as_ref(), &mut reader));
+        Ok(validated)
     }
 
     /// The last judgement, and the wait if it ran out.
-    fn settle(&self, progress: &mut Progress<'_>) -> Result<(Judgement, Option<Duration>), Error> {
+    fn settle(&self, progress: &mut Progress<'_>) -> Result<(Replayed, Option<Duration>), Error> {
         let started = now();
-        let (mut judgement, mut judged) = (Judgement::default(), 0);
+        let (mut judgement, mut judged) = (Replayed::default(), 0);
         let (mut grew, mut next_judgement) = (started, started);
         // How long the logs have been silent since the deadline, in all.
         let mut silence = Duration::ZERO;
@@ -96,7 +90,7 @@ impl Validation {
                     // This tells the page which steps to keep.
                     progress.judge(self);
                 }
-                return Ok((Judgement { problem: Some(refused), ..Judgement::default() }, None));
+                return Ok((Replayed { problem: Some(refused), ..Replayed::default() }, None));
             }
             let quiet = quiet && progress.records == known;
             if progress.records > known {
@@ -144,7 +138,8 @@ impl Validation {
 
 struct Progress<'a> {
     reader: Reader,
-    trace: &'a mut dyn Trace,
+    format: Format,
+    trace: &'a mut dyn Validator,
     records: usize,
     refused: Option<Problem>,
     recording: Recording,
@@ -175,17 +170,18 @@ impl Progress<'_> {
         Err(Error::Limit(format!("{}:{}: {why}", reader.name(place.log()), place.line())))
     }
 
-    fn judge(&mut self, job: &Validation) -> Judgement {
+    fn judge(&mut self, job: &Validation) -> Replayed {
         self.recording = Recording::default();
-        let judgement = self.trace.judge(job.participants, &mut self.recording);
-        let problem = judgement.problem.as_ref().map_or("valid", |problem| &problem.message);
+        let judgement = self.trace.replay(job.participants, &mut self.recording);
+        let problem =
+            judgement.problem.as_ref().map_or("valid", |problem| &problem.violation.message);
         tracing::debug!("after {}: {}", count(self.records, "record"), printable(problem));
         judgement
     }
 
     /// What the logs lack that only their reader can see.
-    fn shortfall(&self, job: &Validation, judgement: &Judgement) -> Option<Problem> {
-        let Format { marker, hint, .. } = self.trace.format();
+    fn shortfall(&self, job: &Validation, judgement: &Replayed) -> Option<Problem> {
+        let Format { marker, hint, .. } = self.format;
         let hinted = |problem: Problem| hint.into_iter().fold(problem, Problem::note);
         if self.records == 0 {
             let message = format!("the logs hold no `{}` record", marker.trim_end());

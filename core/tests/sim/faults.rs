@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
-use stepwell_core::sim::{Ending, FaultKind, Scenario, execute, simulate};
+use stepwell_core::sim::{FaultKind, Seeds, Sweep, simulate};
 use stepwell_core::{Action, Context, Input, Node, NodeId, Time};
 
 use crate::toy::scenario;
@@ -62,9 +62,9 @@ fn run_with(head: &str, faults: &str) -> Log {
     });
     let shape = "nodes = 3\nduration = '10s'\nlatency = { min = '1ms', max = '20ms' }";
     let text = format!("{head}\n{shape}\nfaults = [{faults}]");
-    let plan = Scenario::new(&protocol, scenario(&text), None).unwrap().plan(7);
-    let outcome = execute(&protocol, &plan, None);
-    assert_eq!((outcome.ending, outcome.violations), (Ending::Finished, vec![]));
+    let sweep = Sweep { scenario: scenario(&text), ..Sweep::new(Seeds::one(7).unwrap()) };
+    let summary = protocol.sweep(&sweep).unwrap().summary;
+    assert_eq!((summary.failures, summary.limited), (vec![], None));
     let log = std::mem::take(&mut *log.lock().unwrap());
     assert!(log.is_sorted_by_key(|entry| entry.0));
     Log(log)

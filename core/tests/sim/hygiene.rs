@@ -1,6 +1,7 @@
 //! A node that misbehaves fails its seed, and the sweep goes on.
 
-use stepwell_core::sim::{Report, Simulator, Sweep, Verdict, simulate};
+use stepwell_core::report::Verdict;
+use stepwell_core::sim::{Summary, Sweep, simulate};
 use stepwell_core::{Context, Node, NodeId, Time};
 
 use crate::toy::{scenario, seeds};
@@ -51,13 +52,13 @@ impl Node for Rogue {
     }
 }
 
-fn sweep(habit: &str, keep_going: bool) -> Report {
+fn sweep(habit: &str, keep_going: bool) -> Summary {
     let text = format!("nodes = 2\nduration = '3s'\nfaults = []\nsettings.habit = '{habit}'");
     let protocol = simulate::<Rogue>("rogue").always("quiet", move |step| {
         if keep_going && !step.effects.events.is_empty() { Err("it spoke".into()) } else { Ok(()) }
     });
     let sweep = Sweep { scenario: scenario(&text), keep_going, shrink: false, ..seeds(2) };
-    protocol.sweep(&sweep).unwrap().report
+    protocol.sweep(&sweep).unwrap().summary
 }
 
 #[test]
@@ -90,7 +91,7 @@ fn what_a_fault_holds_back_is_no_flood() {
             "nodes = 2\nduration = '12s'\nfaults = [{{ {fault} }}]\nsettings.habit = 'chatter'"
         );
         let sweep = Sweep { scenario: scenario(&text), shrink: false, ..seeds(1) };
-        let report = simulate::<Rogue>("rogue").sweep(&sweep).unwrap().report;
+        let report = simulate::<Rogue>("rogue").sweep(&sweep).unwrap().summary;
         assert_eq!(report.verdict, Verdict::Pass, "{report:?}");
     }
 }
@@ -105,13 +106,13 @@ fn a_panic_hides_no_later_failure_from_a_run_that_keeps_going() {
 #[test]
 fn a_property_that_panics_fails_the_seed() {
     let protocol = simulate::<Rogue>("rogue").always("asserts", |_| panic!("not so"));
-    let report = protocol.sweep(&seeds(2)).unwrap().report;
+    let report = protocol.sweep(&seeds(2)).unwrap().summary;
     assert!(report.failures[0].message.starts_with("a checker panicked: not so"));
 }
 
 #[test]
 fn a_run_that_reaches_a_limit_is_no_pass() {
     let protocol = simulate::<Rogue>("rogue").eventually("never", Time::MAX, |_| Err("no".into()));
-    let report = protocol.sweep(&seeds(2)).unwrap().report;
+    let report = protocol.sweep(&seeds(2)).unwrap().summary;
     assert_eq!((report.verdict, report.limited.unwrap().count), (Verdict::Unfinished, 2));
 }

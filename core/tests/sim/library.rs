@@ -44,7 +44,7 @@ fn herald<const RETRIES: bool>() -> Simulation<Nodes<Herald<RETRIES>>> {
         })
 }
 
-fn failure(test: Test) -> String {
+fn failure<const RETRIES: bool>(test: Test<Nodes<Herald<RETRIES>>>) -> String {
     *catch_unwind(AssertUnwindSafe(|| test.run())).unwrap_err().downcast().unwrap()
 }
 
@@ -62,10 +62,13 @@ fn a_failure_tells_its_story_and_runs_first_from_then_on() {
         assert!(text.contains(expected), "{text}");
     }
 
-    let calm = |simulation| Test::new(simulation).repros(folder.path()).scenario("faults = []");
     let (broken, fixed) = (herald::<false>(), herald::<true>());
-    assert!(failure(calm(&broken)).contains("A saved repro fails"));
-    assert_eq!(calm(&fixed).seeds(0..5).run().seeds, 5);
+    let text = failure(Test::new(&broken).repros(folder.path()).scenario("faults = []"));
+    assert!(text.contains("A saved repro fails"));
+    assert_eq!(
+        Test::new(&fixed).repros(folder.path()).scenario("faults = []").seeds(0..5).run().seeds,
+        5
+    );
 }
 
 #[test]

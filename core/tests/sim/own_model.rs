@@ -41,6 +41,7 @@ impl Model for Ring {
 }
 
 impl Networked for Ring {
+    type Settings = ();
     type Message = u32;
     type Timer = ();
     type Event = ();
@@ -54,27 +55,12 @@ impl Networked for Ring {
     }
 }
 
-struct Race;
-
-impl Protocol for Race {
-    type Settings = ();
-    type Model = Ring;
-    type Checker = ();
-
-    fn declare(&self) -> Declaration {
-        let faults = vec![FaultKind::Loss, FaultKind::Delay, FaultKind::Duplicate];
-        Declaration { faults, ..Declaration::new("ring", "ring") }
-    }
-
-    fn model(&self, setup: Setup<()>, _: Option<&str>) -> Ring {
-        Ring { laps: vec![0; setup.nodes], repeated: false }
-    }
-
-    fn checker(&self, _: Setup<()>) {}
-}
-
-fn race() -> Simulation<Race> {
-    Simulation::new(Race).always("one-token", |step| match step.model.observe(step.action.node) {
+fn race() -> Simulation<Ring> {
+    let admitted = [FaultKind::Loss, FaultKind::Delay, FaultKind::Duplicate];
+    let others = FaultKind::ALL.iter().copied().filter(|kind| !admitted.contains(kind));
+    let ring =
+        Simulation::new("ring", |setup| Ring { laps: vec![0; setup.nodes], repeated: false });
+    ring.without(others).always("one-token", |step| match step.model.observe(step.action.node) {
         (20.., _) => panic!("a disabled action was taken"),
         (lap, true) => Err(format!("a second token in lap {lap}")),
         _ => Ok(()),
@@ -87,7 +73,9 @@ fn the_ring_survives_all_but_duplication() {
     assert!(report.faults_left_out.contains(&FaultKind::Duplicate));
 
     let simulated = race().sweep(&crate::toy::seeds(300)).unwrap();
-    let [failure] = simulated.report.failures.as_slice() else { panic!("{:?}", simulated.report) };
+    let [failure] = simulated.summary.failures.as_slice() else {
+        panic!("{:?}", simulated.summary)
+    };
     let story = failure.story.join("\n");
     assert!(story.contains("to 2 nodes and 1 fault") && story.contains("repeat packet"), "{story}");
 }

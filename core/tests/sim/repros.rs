@@ -3,23 +3,25 @@
 use std::fs;
 use std::path::Path;
 
+use stepwell_core::report::Verdict;
 use stepwell_core::sim::*;
 use stepwell_core::{Error, Rng};
 
-use crate::toy::{Bank, buggy, scenario};
+use crate::toy::{bank, buggy, scenario};
 
 fn save(sweep: Sweep, folder: &Path) -> String {
-    let simulated = Bank.sweep(&Sweep { out: Some(folder.into()), ..sweep }).unwrap();
-    simulated.report.failures[0].repro.clone().unwrap()
+    let simulated = bank().sweep(&Sweep { out: Some(folder.into()), ..sweep }).unwrap();
+    simulated.summary.failures[0].repro.clone().unwrap()
 }
 
 fn text(sweep: Sweep) -> String {
     fs::read_to_string(save(sweep, tempfile::tempdir().unwrap().path())).unwrap()
 }
 
-fn replay(text: &str, without_bug: bool) -> Result<Report, Error> {
-    let replay = Replay { without_bug, ..Replay::default() };
-    Ok(Bank.replay(&Document::new("repro.toml", text), &replay)?.report)
+fn replay(text: &str, without_bug: bool) -> Result<Summary, Error> {
+    Ok(bank()
+        .reproduce(&Document::new("repro.toml", text), without_bug, &Output::default())?
+        .summary)
 }
 
 #[test]
@@ -46,19 +48,27 @@ fn a_repro_fails_the_same_way_and_passes_after_the_fix() {
         assert_eq!(before.failures[0].property, "paid-once");
         assert!(before.replay.unwrap().same_run);
         assert_eq!(after.verdict, Verdict::Pass);
-        assert!(after.text(&|_| None).contains("This run differs from the recorded one"));
+        assert!(after.to_string().contains("This run differs from the recorded one"));
     }
 }
 
 #[test]
 fn a_failure_behind_another_gets_a_repro_of_its_own() {
-    let protocol = Simulation::new(Bank).always("first", |_| Err("at once".into()));
+    let protocol = bank().always("first", |_| Err("at once".into()));
     let folder = tempfile::tempdir().unwrap();
     let sweep = Sweep { keep_going: true, out: Some(folder.path().into()), ..buggy(30) };
-    let failures = protocol.sweep(&sweep).unwrap().report.failures;
+    let failures = protocol.sweep(&sweep).unwrap().summary.failures;
     let hidden = failures.iter().find(|failure| failure.property == "paid-once").unwrap();
     let repro = Document::read(Path::new(hidden.repro.as_ref().unwrap())).unwrap();
-    assert!(protocol.replay(&repro, &Replay::default()).unwrap().report.replay.unwrap().same_run);
+    assert!(
+        protocol
+            .reproduce(&repro, false, &Output::default())
+            .unwrap()
+            .summary
+            .replay
+            .unwrap()
+            .same_run
+    );
 }
 
 #[test]
@@ -75,8 +85,8 @@ fn a_different_repro_is_never_overwritten() {
 #[test]
 fn a_folder_that_cannot_be_written_loses_no_verdict() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    let simulated = Bank.sweep(&Sweep { out: Some(file.path().into()), ..buggy(30) }).unwrap();
-    assert_eq!((simulated.report.verdict, simulated.errors.len()), (Verdict::Fail, 1));
+    let simulated = bank().sweep(&Sweep { out: Some(file.path().into()), ..buggy(30) }).unwrap();
+    assert_eq!((simulated.summary.verdict, simulated.errors.len()), (Verdict::Fail, 1));
 }
 
 #[test]
@@ -113,7 +123,8 @@ fn a_repro_loads_as_editors_save_it() {
     for bytes in [text.trim_end().into(), windows.into_bytes(), utf16] {
         let file = tempfile::NamedTempFile::new().unwrap();
         fs::write::<_, Vec<u8>>(&file, bytes).unwrap();
-        let replayed = Bank.replay(&Document::read(file.path()).unwrap(), &Replay::default());
-        assert!(replayed.unwrap().report.replay.unwrap().same_run);
+        let replayed =
+            bank().reproduce(&Document::read(file.path()).unwrap(), false, &Output::default());
+        assert!(replayed.unwrap().summary.replay.unwrap().same_run);
     }
 }

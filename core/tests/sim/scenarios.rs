@@ -1,63 +1,8 @@
-//! A scenario fixes what it says, and a mistake in it is shown at its line.
+//! A mistake in a scenario is shown at its line.
 
-use stepwell_core::Time;
 use stepwell_core::sim::*;
 
-use crate::toy::{Bank, scenario};
-
-fn plans(text: &str) -> Vec<Plan<crate::toy::Terms>> {
-    let scenario = Scenario::new(&Bank, scenario(text), None).unwrap();
-    (0..200).map(|seed| scenario.plan(seed)).collect()
-}
-
-#[test]
-fn what_is_left_out_is_drawn_around_what_is_fixed() {
-    let plans = plans(
-        "[settings]\n[[faults]]\nkind = 'partition'\nat = '2m'\nfor = '1m'\nnodes = [0, 1, 2]",
-    );
-    for plan in &plans {
-        assert!(plan.nodes >= 4 && plan.duration > Time::secs(180));
-        assert_eq!((plan.faults.len(), &plan.settings), (1, &Default::default()));
-    }
-    assert!(plans.iter().any(|plan| plan.nodes != plans[0].nodes));
-}
-
-#[test]
-fn the_last_node_follows_the_size_of_the_cluster() {
-    for plan in plans("faults = [{ kind = 'crash', nodes = [2, 'last'] }]") {
-        assert!(plan.nodes > 3);
-        assert_eq!(plan.faults[0].nodes, [2, plan.nodes - 1]);
-    }
-}
-
-#[test]
-fn random_faults_are_of_the_kinds_named() {
-    let plans = plans("random_faults = ['loss', 'crash']");
-    let kinds = plans.iter().flat_map(|plan| &plan.faults).map(|fault| fault.kind);
-    assert_eq!(
-        std::collections::BTreeSet::from_iter(kinds),
-        [FaultKind::Loss, FaultKind::Crash].into()
-    );
-}
-
-#[test]
-fn every_drawn_plan_is_one_that_a_file_could_hold() {
-    #[derive(serde::Serialize)]
-    struct Script<'a> {
-        nodes: usize,
-        duration: Time,
-        calm: bool,
-        faults: &'a [Fault],
-    }
-    for head in ["calm = true", "nodes = 1", "nodes = 2\ncalm = false", "duration = '1ms'"] {
-        for Plan { nodes, duration, calm, faults, .. } in plans(head) {
-            let text = toml::to_string(&Script { nodes, duration, calm, faults: &faults }).unwrap();
-            let again =
-                Scenario::new(&Bank, scenario(&text), None).unwrap_or_else(|e| panic!("{e}"));
-            assert_eq!(again.plan(0).faults, faults);
-        }
-    }
-}
+use crate::toy::{bank, scenario, seeds};
 
 #[test]
 fn a_mistake_is_shown_at_its_line() {
@@ -74,7 +19,7 @@ fn a_mistake_is_shown_at_its_line() {
         ("[settings]\npayments = 1\nretry = '0s'".into(), 3, "retry must be above zero"),
         ("[settings]\nretries = 1".into(), 2, "unknown field `retries`"),
         ("random_faults = [\n'loss',\n'leave']".into(), 3, "does not admit leave"),
-        (fault("kind = 'fire'"), 4, "unknown fault \"fire\""),
+        (fault("kind = 'fire'"), 4, "\"fire\", expected one of loss, burst"),
         (fault("kind = 'loss'"), 4, "loss needs `rate`"),
         (fault("kind = 'loss'; rate = 0.05"), 5, "a percentage in quotes"),
         (fault("kind = 'loss'; rate = '150%'"), 5, "at most 100%"),
@@ -88,7 +33,10 @@ fn a_mistake_is_shown_at_its_line() {
         (fault("kind = 'cut'; nodes = [1, 1]"), 5, "named twice"),
         (fault("kind = 'drift'; nodes = [1]; rate = '5%'"), 6, "100% is true time"),
     ] {
-        let error = Scenario::new(&Bank, scenario(&text), None).err().expect(&text).to_string();
+        let error = bank()
+            .sweep(&Sweep { scenario: scenario(&text), ..seeds(1) })
+            .expect_err(&text)
+            .to_string();
         assert!(
             error.contains(expected) && error.contains(&format!("test.toml:{line}:")),
             "{error}"
@@ -98,6 +46,6 @@ fn a_mistake_is_shown_at_its_line() {
 
 #[test]
 fn an_unknown_name_lists_the_known_ones() {
-    let error = Document::scenario(&Bank.declare(), "losy").unwrap_err().to_string();
+    let error = Document::scenario(bank().catalog(), "losy").unwrap_err().to_string();
     assert!(error.contains("the choices are swarm and lossy"), "{error}");
 }

@@ -4,13 +4,14 @@ use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
+use stepwell_core::report::{PropertyStatus, Verdict};
 use stepwell_core::sim::*;
 use stepwell_core::{Context, Node, NodeId, Time};
 
-use crate::toy::{Bank, buggy, scenario, seeds};
+use crate::toy::{bank, buggy, scenario, seeds};
 
-fn report(sweep: Sweep) -> Report {
-    Bank.sweep(&sweep).unwrap().report
+fn report(sweep: Sweep) -> Summary {
+    bank().sweep(&sweep).unwrap().summary
 }
 
 #[test]
@@ -34,6 +35,7 @@ fn a_property_passes_only_if_it_was_exercised() {
     assert_eq!(report.verdict, Verdict::Pass);
     assert_eq!(status("paid-once"), PropertyStatus::Held);
     assert_eq!(status("never-relevant"), PropertyStatus::NotExercised);
+    assert!(report.to_string().contains("not exercised: nobody asked"));
     assert_eq!(status("interest"), PropertyStatus::Excluded);
     assert_eq!(report.counters["refunds"], 0);
     assert_eq!(report.counters["payments"], report.properties["paid-once"].exercised.times);
@@ -46,7 +48,7 @@ fn a_sweep_in_which_no_node_hears_from_another_is_no_pass() {
         let text = format!("nodes = 2\ncalm = false\nfaults = [{faults}]");
         let report = report(Sweep { scenario: scenario(&text), ..seeds(3) });
         assert_eq!(report.verdict, Verdict::Unfinished, "{faults}");
-        assert!(report.sentence().contains("no packet was delivered"));
+        assert!(report.to_string().contains("no packet was delivered"));
     }
 }
 
@@ -65,7 +67,7 @@ fn a_sweep_for_a_length_of_time_says_how_far_it_got() {
     assert_eq!(report.ran, [Seeds::new(0, report.seeds).unwrap()]);
 }
 
-fn interrupted(sweep: Sweep, after: u64) -> Report {
+fn interrupted(sweep: Sweep, after: u64) -> Summary {
     let (flag, done) = (AtomicBool::new(false), AtomicU64::new(0));
     let progress = &|progress| {
         if matches!(progress, Progress::Ended(_)) && done.fetch_add(1, Relaxed) + 1 >= after {
@@ -85,7 +87,7 @@ fn an_interrupted_sweep_keeps_its_failures_and_never_passes() {
     assert!(!failed.failures[0].story.is_empty());
 }
 
-fn stored(name: &str, report: &Report) -> Document {
+fn stored(name: &str, report: &Summary) -> Document {
     Document::new(name, serde_json::to_string(report).unwrap())
 }
 
@@ -96,14 +98,14 @@ fn shard(shard: &str, sweep: Sweep) -> Document {
 #[test]
 fn merged_shards_are_the_whole_sweep() {
     let shards = ["3/3", "1/3", "2/3"].map(|name| Ok(shard(name, buggy(50))));
-    assert_eq!(Report::merge(shards).unwrap(), report(buggy(50)));
+    assert_eq!(Summary::merge(shards).unwrap(), report(buggy(50)));
 }
 
 #[test]
 fn merge_names_the_shard_to_run_again() {
     let refusal = |second: Option<Document>| {
         let others = [shard("1/3", seeds(30)), shard("3/3", seeds(30))];
-        Report::merge(second.into_iter().chain(others).map(Ok)).unwrap_err().to_string()
+        Summary::merge(second.into_iter().chain(others).map(Ok)).unwrap_err().to_string()
     };
     let second = report(Sweep { shard: "2/3".parse().ok(), ..seeds(30) });
     let cut_short = interrupted(Sweep { shard: "2/3".parse().ok(), ..seeds(30) }, 2);
@@ -121,7 +123,7 @@ fn merge_names_the_shard_to_run_again() {
             Some(shard("2/3", Sweep { scenario: scenario("faults = []"), ..seeds(30) })),
             "another scen",
         ),
-        (Some(stored("lie", &Report { verdict: Verdict::Fail, ..second })), "contradicts itself"),
+        (Some(stored("lie", &Summary { verdict: Verdict::Fail, ..second })), "contradicts itself"),
         (Some(shard("2/4", seeds(30))), "has number of shards 4"),
         (Some(Document::new("empty", "")), "shard 2/3 is missing"),
         (Some(Document::new("new", r#"{"format": 2}"#)), "a newer Stepwell wrote it"),
@@ -133,15 +135,15 @@ fn merge_names_the_shard_to_run_again() {
 
 #[test]
 fn what_should_happen_sometimes_is_judged_over_the_whole_range() {
-    let protocol = Simulation::new(Bank)
+    let protocol = bank()
         .sometimes("crowd", |step| step.world.nodes() == 7)
         .sometimes("stadium", |step| step.world.nodes() == 8);
-    let run = |shard| protocol.sweep(&Sweep { shard, ..seeds(120) }).unwrap().report;
+    let run = |shard| protocol.sweep(&Sweep { shard, ..seeds(120) }).unwrap().summary;
     let whole = run(None);
     assert_eq!(Vec::from_iter(whole.failures.iter().map(|each| &each.property)), ["stadium"]);
     let shards = Vec::from_iter((1..=40).map(|k| run(format!("{k}/40").parse().ok())));
     assert!(shards.iter().all(|shard| shard.verdict == Verdict::Pass));
-    assert_eq!(Report::merge(shards.iter().map(|shard| Ok(stored("", shard)))).unwrap(), whole);
+    assert_eq!(Summary::merge(shards.iter().map(|shard| Ok(stored("", shard)))).unwrap(), whole);
 }
 
 /// Tells node 0 what it knows, in a hash map's order.
@@ -170,7 +172,7 @@ impl Node for Chatter {
 #[test]
 fn running_twice_shows_the_first_step_that_differs() {
     let twice = || Sweep { twice: true, scenario: scenario("nodes = 2\nfaults = []"), ..seeds(5) };
-    let report = simulate::<Chatter>("chatter").sweep(&twice()).unwrap().report;
+    let report = simulate::<Chatter>("chatter").sweep(&twice()).unwrap().summary;
     let [failure] = report.failures.as_slice() else { panic!("{report:?}") };
     assert_eq!((failure.property.as_str(), failure.count), (DETERMINISM, 5));
     assert!(failure.message.contains("at step 3\n  first:  at 1s, node 0: timer"), "{failure:?}");

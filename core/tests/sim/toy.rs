@@ -3,18 +3,20 @@
 
 use serde::{Deserialize, Serialize};
 use stepwell_core::sim::*;
-use stepwell_core::{Cluster, Context, Node, NodeId, Rng, Time};
+use stepwell_core::{Cluster, Context, Node, NodeId, Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Terms {
     retry: Time,
     payments: u32,
+    #[serde(skip)]
+    forgetful: bool,
 }
 
 impl Default for Terms {
     fn default() -> Self {
-        Self { retry: Time::secs(1), payments: 8 }
+        Self { retry: Time::secs(1), payments: 8, forgetful: false }
     }
 }
 
@@ -33,15 +35,21 @@ pub(crate) struct Account {
 }
 
 impl Node for Account {
-    type Settings = (Terms, bool);
+    type Settings = Terms;
     type Message = Message;
     type Timer = ();
     type Event = String;
 
-    fn start((terms, forgetful): &(Terms, bool), cx: &mut Context<Self>) -> Self {
+    fn start(terms: &Terms, cx: &mut Context<Self>) -> Self {
         cx.every(terms.retry, ());
         let acknowledged = vec![0; cx.nodes()];
-        Self { payments: terms.payments, forgetful: *forgetful, acknowledged, seen: 0, balance: 0 }
+        Self {
+            payments: terms.payments,
+            forgetful: terms.forgetful,
+            acknowledged,
+            seen: 0,
+            balance: 0,
+        }
     }
 
     fn receive(&mut self, from: NodeId, message: &Message, cx: &mut Context<Self>) {
@@ -67,46 +75,31 @@ impl Node for Account {
     }
 }
 
-pub(crate) struct Bank;
-
-impl Protocol for Bank {
-    type Settings = Terms;
-    type Model = Cluster<Account>;
-    type Checker = Self;
-
-    fn declare(&self) -> Declaration {
-        let mut declaration = Declaration::new("bank", "bank");
-        declaration.faults.retain(|&kind| kind != FaultKind::Leave);
-        declaration.properties = vec![
-            Property::always("paid-once"),
-            Property::always("never-relevant"),
-            Property::excluded("interest", "the bank pays none"),
-        ];
-        declaration.counters = vec!["payments", "refunds"];
-        declaration.bugs = vec!["forgetful"];
-        declaration.scenarios = vec![("lossy", "random_faults = ['loss']")];
-        declaration
-    }
-
-    fn draw(&self, _: usize, rng: &mut Rng) -> Terms {
-        Terms { retry: Time::millis(rng.pick(&[700, 1_000])), payments: rng.pick(&[8, 20]) }
-    }
-
-    fn validate(&self, terms: &Terms, _: usize) -> Result<(), BadSetting> {
-        let bad = BadSetting { key: "retry", message: "retry must be above zero".into() };
-        if terms.retry == Time::ZERO { Err(bad) } else { Ok(()) }
-    }
-
-    fn model(&self, setup: Setup<Terms>, bug: Option<&str>) -> Self::Model {
-        Cluster::new((setup.settings.clone(), bug.is_some()), setup.nodes, setup.seed)
-    }
-
-    fn checker(&self, _: Setup<Terms>) -> Self {
-        Self
-    }
+pub(crate) fn bank() -> Simulation<Nodes<Account>> {
+    let properties = [
+        Property::always("paid-once"),
+        Property::always("never-relevant").unexercised("nobody asked"),
+        Property::excluded("interest", "the bank pays none"),
+    ];
+    simulate::<Account>("bank")
+        .without([FaultKind::Leave])
+        .checker(properties, |_| Audit)
+        .counters(["payments", "refunds"])
+        .bug("forgetful", |terms| terms.forgetful = true)
+        .scenario("lossy", "random_faults = ['loss']")
+        .draw(|_, rng| {
+            let retry = Time::millis(rng.pick(&[700, 1_000]));
+            Terms { retry, payments: rng.pick(&[8, 20]), forgetful: false }
+        })
+        .validate_settings(|terms, _| {
+            let bad = BadSetting { key: "retry", message: "retry must be above zero".into() };
+            if terms.retry == Time::ZERO { Err(bad) } else { Ok(()) }
+        })
 }
 
-impl Checker<Cluster<Account>> for Bank {
+struct Audit;
+
+impl Checker<Cluster<Account>> for Audit {
     fn step(&mut self, step: &Step<Cluster<Account>>, findings: &mut Findings) {
         let node = step.action.node;
         if let (Some(account), [_]) = (step.model.last(node), step.effects.events.as_slice()) {

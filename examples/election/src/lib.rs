@@ -1,5 +1,4 @@
 pub mod elector;
-pub mod trace;
 
 use std::collections::BTreeMap;
 

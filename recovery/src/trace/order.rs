@@ -2,7 +2,7 @@
 
 use stepwell_core::NodeId;
 use stepwell_core::logs::LineId;
-use stepwell_core::validate::{Citation, Turn};
+use stepwell_core::trace::{Citation, Turn};
 
 use super::store::{Execution, Log, Send, Store};
 use crate::{Message, TxId};
@@ -71,6 +71,11 @@ impl<'a> Ordered<'a> {
             }
             Position::Execution(at) => Item::Execution(&log.executions[at as usize]),
         })
+    }
+
+    /// How many actions a node has.
+    pub(super) fn turns(&self, node: NodeId) -> usize {
+        self.positions[node].len()
     }
 
     /// The lines that recorded a turn.

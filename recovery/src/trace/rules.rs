@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use stepwell_core::text::count;
-use stepwell_core::validate::{Problem, check_sequence};
+use stepwell_core::trace::{Problem, check_sequence};
 
+use super::blame;
 use super::order::{Ordered, batches};
 use super::store::{Execution, Id, Log, Send, Start, Store};
-use super::{blame, first};
 
 fn of_two_runs(mut problem: Problem) -> Problem {
-    problem.message += ", so these may be the logs of two runs mixed together";
+    problem.violation.message += ", so these may be the logs of two runs mixed together";
     problem
 }
 
@@ -108,7 +108,7 @@ fn is_dense(log: &Log) -> bool {
 
 /// The `start` rule.
 pub(super) fn start(run: &Ordered<'_>) -> Option<Problem> {
-    first(run.participants().filter_map(|(_, log)| {
+    Problem::gravest(run.participants().filter_map(|(_, log)| {
         let name = &log.name;
         let Some(start) = log.starts.first() else {
             let problem = Problem::incomplete("start", format!("no log has node {name}'s `start`"));

@@ -5,46 +5,37 @@ use std::collections::BTreeMap;
 use stepwell_core::NodeId;
 use stepwell_core::logs::Highlight;
 use stepwell_core::text::{count, list};
-use stepwell_core::validate::{Judgement, Problem};
+use stepwell_core::trace::{Citation, Problem};
 
 use super::order::Ordered;
-use super::script::RecoveryCluster;
 use super::store::Log;
-use crate::{OpenKind, Phase};
+use crate::progress::openers;
+use crate::{Model, OpenKind, Phase};
 
-/// Checks that the expected nodes took part, that each opened or joined, and that one opened.
-pub(super) fn check(run: &Ordered<'_>, expected: Option<usize>) -> Option<Problem> {
-    let miscount = expected.and_then(|expected| miscount(run, expected));
-    miscount.or_else(|| run.participants().find_map(|(_, log)| undecided(log))).or_else(|| {
+/// Checks that each node opened or joined, and that one opened.
+pub(super) fn check(run: &Ordered<'_>) -> Option<Problem> {
+    run.participants().find_map(|(_, log)| undecided(log)).or_else(|| {
         let mut executions = run.participants().flat_map(|(_, log)| &log.executions);
         executions.all(|execution| execution.open_kind.is_none()).then(|| unopened(run))
     })
 }
 
-fn miscount(run: &Ordered<'_>, expected: usize) -> Option<Problem> {
+/// A name that is not expected, or that few records have, is the likeliest to be wrong, and last.
+pub(super) fn participants(run: &Ordered<'_>) -> Vec<(NodeId, Citation)> {
     let mut nodes: Vec<_> = run.participants().collect();
-    let names = list(nodes.iter().map(|(_, log)| &log.name));
-    let found = count(nodes.len(), "node");
-    let message = format!("the logs have {found} ({names}), but --participants is {expected}");
-    if nodes.len() < expected {
-        let problem = Problem::incomplete("scenario", message);
-        return Some(absentees(run).into_iter().fold(problem, Problem::note));
-    }
-    // A name that is not expected, or that few records have, is the likeliest to be wrong.
     nodes.sort_by_key(|&(node, log)| (node < run.locations, log.len()));
-    let cite = |problem: Problem, &(node, log): &(NodeId, &Log)| {
+    let cite = |(node, log): (NodeId, &Log)| {
         let label = match node < run.locations {
             true => format!("node {} has {}", log.name, count(log.len(), "record")),
             false => format!("{} is not an expected location", log.name),
         };
-        log.lines().min().iter().fold(problem, |it, line| it.cite(line.place, "node", &label))
+        Some((node, Citation::new(log.lines().min()?.place, "node", label)))
     };
-    let extra = &nodes[..nodes.len() - expected];
-    (!extra.is_empty()).then(|| extra.iter().fold(Problem::invalid("scenario", message), cite))
+    nodes.into_iter().rev().filter_map(cite).collect()
 }
 
 /// The expected locations that have no record, in a sentence.
-fn absentees(run: &Ordered<'_>) -> Option<String> {
+pub(super) fn absentees(run: &Ordered<'_>) -> Option<String> {
     let absent = run.store.logs[..run.locations].iter().filter(|log| log.len() == 0);
     let names = list(absent.map(|log| &log.name));
     (!names.is_empty()).then(|| format!("no log has a record of {names}"))
@@ -72,22 +63,15 @@ fn unopened(run: &Ordered<'_>) -> Problem {
 }
 
 /// Says who opened and who joined in a valid run.
-pub(super) fn summarize(
-    run: &Ordered<'_>,
-    cluster: &RecoveryCluster,
-    openers: &[(NodeId, OpenKind)],
-    expected: Option<usize>,
-    Judgement { summary, warnings, participants, .. }: &mut Judgement,
-) {
+pub(super) fn summary(run: &Ordered<'_>, cluster: &Model, expected: Option<usize>) -> Vec<String> {
     let name = |node: &NodeId| run.store.name(*node);
-    let mut openers = openers.to_vec();
-    openers.sort_unstable();
+    let (mut summary, participants) = (vec![], run.participants().count());
     let mut joiners: BTreeMap<NodeId, Vec<NodeId>> = BTreeMap::new();
     for (id, node) in cluster.nodes().filter(|(_, node)| node.phase() == Phase::Joining) {
         joiners.entry(node.chosen().unwrap_or(id)).or_default().push(id);
     }
-    let how = |kind: OpenKind| kind.word().to_lowercase();
-    for &(node, kind) in &openers {
+    let how = |kind: OpenKind| kind.to_string().to_lowercase();
+    for (node, kind) in openers(cluster) {
         let txid = cluster.settings().locations[node].txid.unwrap_or_default();
         summary.push(format!("node {} opened by {} at txid {txid}", name(&node), how(kind)));
     }
@@ -105,12 +89,14 @@ pub(super) fn summarize(
         let absent = absent.map(|absent| format!("; {absent}")).unwrap_or_default();
         summary.push(format!("{share} took part{absent}"));
     }
-    if openers.len() > 1 {
-        let names = list(openers.iter().map(|(node, _)| name(node)));
-        let failovers = openers.iter().filter(|(_, kind)| *kind == OpenKind::Failover).count();
-        let how = if failovers == openers.len() { " by failover" } else { "" };
-        warnings.push(format!(
-            "the service forked: nodes {names} each opened{how}, which the protocol allows"
-        ));
-    }
+    summary
+}
+
+/// The warning that several nodes opened.
+pub(super) fn fork(run: &Ordered<'_>, cluster: &Model) -> Option<String> {
+    let names = list(openers(cluster).map(|(node, _)| run.store.name(node)));
+    let by_failover = openers(cluster).all(|(_, kind)| kind == OpenKind::Failover);
+    let how = if by_failover { " by failover" } else { "" };
+    openers(cluster).nth(1)?;
+    Some(format!("the service forked: nodes {names} each opened{how}, which the protocol allows"))
 }

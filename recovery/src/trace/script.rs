@@ -1,47 +1,46 @@
 //! Drives the recovery nodes with their records, and compares the two.
 
-use std::sync::Arc;
-
 use stepwell_core::logs::LineId;
-use stepwell_core::run::Step;
+use stepwell_core::run::RecordedStep;
 use stepwell_core::text::count;
-use stepwell_core::validate::{Check, Script, Turn};
-use stepwell_core::{
-    Action, Cluster, Effects, Input, Model, Multiset, Networked, NodeId, State, Time,
+use stepwell_core::trace::{
+    Blocked, Citation, Comparison, Finality, InFlight, Problem, Script, Turn,
 };
+use stepwell_core::{Action, Cluster, Effects, Input, Model as _, Networked, NodeId, State, Time};
 
 use super::order::{Item, Ordered};
 use super::store::{Execution, Id, Send};
-use crate::properties::Properties;
-use crate::{Config, Kind, Location, Message, Notification, OpenKind, RecoveryNode, Timer};
+use super::{blame, delivery, rules, scenario};
+use crate::{
+    Kind, Location, Message, Model, Notification, OpenKind, RecoveryNode, Settings, Timer,
+};
 
-pub(super) type RecoveryCluster = Cluster<RecoveryNode, Multiset<Message>>;
 type Outputs = Effects<Message, Timer, Notification>;
 
 pub(super) struct RecoveryScript<'a> {
-    run: &'a Ordered<'a>,
-    properties: Properties,
-    /// How many nodes have started. A start is a step of the cluster, but CCF counts no action.
-    pub(super) started: u64,
+    run: Ordered<'a>,
+    /// How the records break the `config` rule.
+    misconfigured: Option<Problem>,
+    /// What the model has sent.
+    in_flight: InFlight<Message>,
 }
 
 impl<'a> RecoveryScript<'a> {
-    pub(super) fn new(run: &'a Ordered<'a>) -> Self {
-        Self { run, properties: Properties::new(run.locations), started: 0 }
+    pub(super) fn new(run: Ordered<'a>, misconfigured: Option<Problem>) -> Self {
+        Self { run, misconfigured, in_flight: InFlight::default() }
     }
 
-    /// The model before any action. It has an address for each name, expected or not.
-    pub(super) fn cluster(&self) -> RecoveryCluster {
-        let location = |node| Location {
-            name: self.run.store.name(node).to_owned(),
-            txid: self.run.first_gossip(node).map(|(_, txid)| txid),
+    #[inline]
+    fn action(&self, turn: Turn) -> Action<Message, Timer> {
+        let input = match self.run.item(turn) {
+            Some(Item::Start) | None => Input::Start { new_identity: false },
+            Some(Item::Retry(_)) => Input::Timer(Timer::Retry),
+            Some(Item::Execution(Execution { received: None, .. })) => Input::Timer(Timer::Timeout),
+            Some(Item::Execution(Execution { received: Some((from, message)), .. })) => {
+                Input::Receive { from: from.get(), message: self.run.store.message(*message) }
+            }
         };
-        let config = Config::new((0..self.run.locations).map(location).collect());
-        Cluster::new(Arc::new(config), self.run.store.logs.len(), 0)
-    }
-
-    pub(super) fn openers(&self) -> &[(NodeId, OpenKind)] {
-        self.properties.openers()
+        Action { node: turn.node, now: Time::ZERO, input }
     }
 
     fn quoted(&self, node: NodeId) -> String {
@@ -50,7 +49,7 @@ impl<'a> RecoveryScript<'a> {
 
     /// A batch that is short is incomplete, and is compared as far as it goes.
     #[inline]
-    fn compare_retry(&self, batch: &[Send], outputs: &Outputs, check: &mut Check) {
+    fn compare_retry(&self, batch: &[Send], outputs: &Outputs, check: &mut Comparison) {
         check.observed(1);
         let short = batch.len() < self.run.full_length(batch);
         let mut expected = outputs.sends.iter();
@@ -87,7 +86,7 @@ impl<'a> RecoveryScript<'a> {
         record: &Execution,
         node: &RecoveryNode,
         outputs: &Outputs,
-        check: &mut Check,
+        check: &mut Comparison,
     ) {
         check.observed(2);
         let (opening, restart) = match (&*outputs.events, &*outputs.sends) {
@@ -104,7 +103,7 @@ impl<'a> RecoveryScript<'a> {
             check.field_with("chosen", node.chosen(), record.chosen.map(Id::get), show);
         }
         if opening.or(record.open_kind).is_some() {
-            let show = |kind: Option<OpenKind>| kind.map_or(ABSENT, OpenKind::word).to_owned();
+            let show = |kind: Option<OpenKind>| kind.map_or(ABSENT, Into::into).to_owned();
             check.field_with("open_kind", opening, record.open_kind, show);
         }
         if restart || record.restart {
@@ -122,35 +121,45 @@ fn rejection(record: &Execution, node: &RecoveryNode) -> String {
 }
 
 impl Script for RecoveryScript<'_> {
-    type Model = RecoveryCluster;
+    type Model = Model;
 
     fn names(&self) -> Vec<String> {
         self.run.store.logs.iter().map(|log| log.name.clone()).collect()
     }
 
-    #[inline]
-    fn action(&self, turn: Turn) -> Option<Action<Message, Timer>> {
-        let input = match self.run.item(turn)? {
-            Item::Start => Input::Start { new_identity: false },
-            Item::Retry(_) => Input::Timer(Timer::Retry),
-            Item::Execution(Execution { received: None, .. }) => Input::Timer(Timer::Timeout),
-            Item::Execution(Execution { received: Some((from, message)), .. }) => {
-                Input::Receive { from: from.get(), message: self.run.store.message(*message) }
-            }
-        };
-        Some(Action { node: turn.node, now: Time::ZERO, input })
+    fn participants(&self) -> Vec<(NodeId, Citation)> {
+        scenario::participants(&self.run)
     }
 
-    fn places(&self, turn: Turn) -> Vec<LineId> {
+    /// It has an address for each name, expected or not.
+    fn model(&self) -> Model {
+        let location = |node| Location {
+            name: self.run.store.name(node).to_owned(),
+            txid: self.run.first_gossip(node).map(|(_, txid)| txid),
+        };
+        let locations = (0..self.run.locations).map(location).collect();
+        Cluster::new(Settings { locations, ..Settings::default() }, self.run.store.logs.len(), 0)
+    }
+
+    fn turns(&self, node: NodeId) -> usize {
+        self.run.turns(node)
+    }
+
+    fn lines(&self, turn: Turn) -> Vec<LineId> {
         self.run.places(turn)
     }
 
     #[inline]
-    fn before(&self, turn: Turn, model: &RecoveryCluster, check: &mut Check) {
+    fn before(
+        &mut self,
+        turn: Turn,
+        model: &mut Model,
+        check: &mut Comparison,
+    ) -> Option<Action<Message, Timer>> {
+        let action = self.action(turn);
         if turn.node >= self.run.locations {
-            return check.fail("replay", "only an expected location can take part");
-        }
-        if let (Some(Item::Execution(record)), Some(node)) =
+            check.fail("replay", "only an expected location can take part");
+        } else if let (Some(Item::Execution(record)), Some(node)) =
             (self.run.item(turn), model.observe(turn.node))
         {
             check.observed(1);
@@ -158,32 +167,43 @@ impl Script for RecoveryScript<'_> {
                 check.field("pre", node.phase(), record.pre);
             }
             check.field("pre_timeout", node.timeout_phase(), record.pre_timeout);
+            if let Input::Receive { from, message } = action.input
+                && !self.in_flight.receive(from, turn.node, message, false)
+            {
+                check.wait("delivery", "no such message is on its way");
+            }
         }
+        Some(action)
     }
 
     #[inline]
-    fn after(&mut self, turn: Turn, model: &RecoveryCluster, outputs: &Outputs, check: &mut Check) {
+    fn after(
+        &mut self,
+        turn: Turn,
+        model: &Model,
+        outputs: &Outputs,
+        check: &mut Comparison,
+    ) -> Option<NodeId> {
         match (self.run.item(turn), model.observe(turn.node)) {
             (Some(Item::Retry(batch)), _) => self.compare_retry(batch, outputs, check),
             (Some(Item::Execution(record)), Some(node)) => {
                 self.compare_execution(record, node, outputs, check);
             }
-            _ => self.started += 1,
+            // A start is a step of the cluster, but CCF counts no action.
+            _ => check.uncounted(),
         }
-        self.properties.step(model, turn.node, &outputs.events, |finding| {
-            if let Some(violation) = finding.violation {
-                check.fail(finding.property, violation);
-            }
-        });
+        outputs.sends.iter().for_each(|&(to, message)| self.in_flight.send(turn.node, to, message));
+        (!outputs.sends.is_empty()).then_some(turn.node)
     }
 
-    fn describe(
-        &self,
-        turn: Turn,
-        action: &Action<Message, Timer>,
-        outputs: Option<&Outputs>,
-    ) -> Step {
-        let mut step = Step::of::<RecoveryCluster>(action, outputs);
+    #[inline]
+    fn waits_for(&self, turn: Turn) -> Option<NodeId> {
+        if let Input::Receive { from, .. } = self.action(turn).input { Some(from) } else { None }
+    }
+
+    fn describe(&self, turn: Turn, outputs: Option<&Outputs>) -> RecordedStep {
+        let action = self.action(turn);
+        let mut step = RecordedStep::of::<Model>(&action, outputs);
         if let Input::Timer(_) = action.input {
             step.text.make_ascii_lowercase();
         }
@@ -200,17 +220,46 @@ impl Script for RecoveryScript<'_> {
         step
     }
 
-    fn state(&self, model: &RecoveryCluster, node: NodeId) -> State {
+    fn state(&self, model: &Model, node: NodeId, _: Option<Turn>) -> State {
         model.describe(node)
     }
 
-    #[inline]
-    fn waits_for(&self, action: &Action<Message, Timer>) -> Option<NodeId> {
-        if let Input::Receive { from, .. } = action.input { Some(from) } else { None }
+    /// CCF judges the replay only once nothing is incomplete. Before that, a mismatch is shown as
+    /// the likely cause.
+    fn diagnose(
+        &self,
+        model: &Model,
+        _: Option<usize>,
+        miscount: Option<Problem>,
+        blocked: &[Blocked],
+    ) -> Option<Problem> {
+        let run = &self.run;
+        let is_final = |problem: &Problem| problem.finality == Finality::Final;
+        let failed = blocked.first().filter(|first| !first.obstacle.is_waiting());
+        let mismatch = || Some(blame::mismatch(run, model, failed?));
+        let absent = |problem| scenario::absentees(run).into_iter().fold(problem, Problem::note);
+        let miscount =
+            miscount.map(|problem| if is_final(&problem) { problem } else { absent(problem) });
+
+        let rules = [rules::sequence, rules::start, rules::commit_order, rules::retry];
+        let broken =
+            self.misconfigured.iter().cloned().chain(rules.iter().filter_map(|rule| rule(run)));
+        let problem = Problem::gravest(broken.chain(miscount.clone().filter(is_final)));
+        let undelivered = || blocked.first().and_then(|_| delivery::check(run));
+        match problem.or_else(undelivered).or(miscount).or_else(|| scenario::check(run)) {
+            Some(problem) if is_final(&problem) => Some(problem),
+            Some(problem) => Some(blame::with_mismatch(problem, mismatch())),
+            // A write may be logged after the records that follow it.
+            None => (mismatch().or_else(|| Some(blocked.first()?.problem.clone())))
+                .map(|problem| Problem { finality: Finality::Provisional, ..problem }),
+        }
     }
 
-    #[inline]
-    fn releases(&self, outputs: &Outputs) -> bool {
-        !outputs.sends.is_empty()
+    fn summary(&self, model: &Model, expected: Option<usize>) -> Vec<String> {
+        scenario::summary(&self.run, model, expected)
+    }
+
+    fn warnings(&self, model: &Model) -> Vec<String> {
+        Vec::from_iter(scenario::fork(&self.run, model))
     }
 }

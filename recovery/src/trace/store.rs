@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use stepwell_core::NodeId;
 use stepwell_core::logs::{LineId, MAX_NODES, RecordError};
+use stepwell_core::trace::Names;
 
 use crate::{Kind, Message, MessageKind, Name, OpenKind, Phase, Record};
 
@@ -100,7 +101,7 @@ impl Log {
 #[derive(Default)]
 pub(super) struct Store {
     pub(super) logs: Vec<Log>,
-    ids: FxHashMap<Box<str>, Id>,
+    names: Names,
     messages: Vec<Message>,
     message_ids: FxHashMap<Message, MessageId>,
 }
@@ -113,13 +114,17 @@ impl Store {
         let line = Line { sequence: record.sequence.expect(CHECKED), place };
         // Taken first, so that the locations are usually numbered in order already.
         let locations = match &record.expected_locations {
-            Some(names) if names.len() > MAX_NODES => return Err(RecordError::too_many_nodes()),
-            Some(names) => names.iter().map(|name| self.id(name)).collect::<Result<_, _>>()?,
+            Some(names) if names.len() > MAX_NODES => {
+                return Err(RecordError::too_many(MAX_NODES, "nodes"));
+            }
+            Some(names) => {
+                names.iter().map(|name| self.id(name, place)).collect::<Result<_, _>>()?
+            }
             None => vec![],
         };
-        let node = self.id(record.node.as_ref().expect(CHECKED))?.get();
+        let node = self.id(record.node.as_ref().expect(CHECKED), place)?.get();
         let peer = record.source.as_ref().or(record.target.as_ref());
-        let peer = peer.map(|name| self.id(name)).transpose()?;
+        let peer = peer.map(|name| self.id(name, place)).transpose()?;
         let kind = record.kind.expect(CHECKED);
         let message = match (record.txid, kind, record.message) {
             (Some(txid), ..) => Message::Gossip(txid),
@@ -138,7 +143,7 @@ impl Store {
                 self.logs[node].sends.push(Send { line, batch, pre_version, target, message });
             }
             _ => {
-                let chosen = record.chosen.as_ref().map(|name| self.id(name)).transpose()?;
+                let chosen = record.chosen.as_ref().map(|name| self.id(name, place)).transpose()?;
                 self.logs[node].executions.push(Execution {
                     line,
                     version: record.version.expect(CHECKED),
@@ -158,21 +163,11 @@ impl Store {
     }
 
     #[inline]
-    fn id(&mut self, Name(name): &Name<'_>) -> Result<Id, RecordError> {
-        match self.ids.get(&**name) {
-            Some(&id) => Ok(id),
-            None => self.introduce(name),
+    fn id(&mut self, Name(name): &Name<'_>, line: LineId) -> Result<Id, RecordError> {
+        let id = Id(self.names.intern(name, line, (MAX_NODES, "nodes"))?);
+        if id.get() == self.logs.len() {
+            self.logs.push(Log { name: name.to_string(), ..Log::default() });
         }
-    }
-
-    #[cold]
-    fn introduce(&mut self, name: &str) -> Result<Id, RecordError> {
-        if self.logs.len() == MAX_NODES {
-            return Err(RecordError::too_many_nodes());
-        }
-        let id = Id(self.logs.len() as u16);
-        self.logs.push(Log { name: name.to_owned(), ..Log::default() });
-        self.ids.insert(name.into(), id);
         Ok(id)
     }
 
@@ -206,7 +201,7 @@ impl Store {
         }
         self.logs = order.iter().map(|&old| std::mem::take(&mut self.logs[old])).collect();
         let rename = |id: &mut Id| *id = renamed[id.get()];
-        self.ids.values_mut().for_each(rename);
+        self.names.reorder(&Vec::from_iter(order.iter().map(|&old| old as u16)));
         for log in &mut self.logs {
             log.starts.iter_mut().flat_map(|start| &mut start.locations).for_each(rename);
             log.sends.iter_mut().for_each(|send| rename(&mut send.target));

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use stepwell_core::sim::{Document, HYGIENE, Protocol, Replay, Simulator, Sweep, Verdict};
-use stepwell_core::validate;
-use stepwell_recovery::Recovery;
+use stepwell_core::report::Verdict;
+use stepwell_core::sim::{Document, HYGIENE, Output, Sweep};
+use stepwell_recovery::recovery;
 use tempfile::TempDir;
 
 use crate::{Emitted, run, seeds, sweep};
@@ -12,7 +12,7 @@ use crate::{Emitted, run, seeds, sweep};
 #[test]
 fn a_sweep_catches_each_bug_and_its_repro_passes_without_it() {
     let out = TempDir::new().unwrap();
-    for bug in Recovery.declare().bugs {
+    for bug in recovery().catalog().bugs.clone() {
         let out = Some(out.path().to_owned());
         let report =
             run(&Sweep { bug: Some(bug), out, fail_fast: true, ..sweep("swarm", 0..2_000) });
@@ -20,7 +20,7 @@ fn a_sweep_catches_each_bug_and_its_repro_passes_without_it() {
         assert_ne!(failure.property, HYGIENE, "{bug}");
         let repro = Document::read(Path::new(failure.repro.as_ref().unwrap())).unwrap();
         let replay = |without_bug| {
-            Recovery.replay(&repro, &Replay { without_bug, ..Replay::default() }).unwrap().report
+            recovery().reproduce(&repro, without_bug, &Output::default()).unwrap().summary
         };
         assert!(replay(false).replay.unwrap().same_run, "{bug}");
         assert_eq!(replay(true).verdict, Verdict::Pass, "{bug}");
@@ -29,11 +29,11 @@ fn a_sweep_catches_each_bug_and_its_repro_passes_without_it() {
 
 #[test]
 fn validation_rejects_the_logs_of_each_bug() {
-    for bug in Recovery.declare().bugs {
+    for bug in recovery().catalog().bugs.clone() {
         let rejected = |seed: &u64| {
             let emitted = Emitted::new("swarm", *seed, Some(bug));
             let Some(report) = emitted.validate() else { return false };
-            let valid = report.verdict == validate::Verdict::Valid;
+            let valid = report.verdict == Verdict::Pass;
             assert!(!valid || emitted.report.failures.is_empty(), "{bug} passed in seed {seed}");
             report.error.is_some_and(|error| error.rule != "scenario")
         };
@@ -51,4 +51,16 @@ fn a_run_that_keeps_going_ends_although_a_node_never_joins() {
     let report = run(&job);
     assert_eq!(report.failures[0].property, "one-opens-rest-join");
     assert_eq!(report.counters["stranded"], 1);
+}
+
+#[test]
+fn each_property_is_broken_by_some_bug() {
+    let mut unbroken = run(&sweep("swarm", 0..1)).properties.keys().cloned().collect::<Vec<_>>();
+    for bug in recovery().catalog().bugs.clone() {
+        let job =
+            Sweep { bug: Some(bug), keep_going: true, shrink: false, ..sweep("swarm", 0..200) };
+        let failures = run(&job).failures;
+        unbroken.retain(|name| failures.iter().all(|failure| failure.property != *name));
+    }
+    assert_eq!(unbroken, [HYGIENE]);
 }

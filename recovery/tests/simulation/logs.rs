@@ -4,8 +4,9 @@ use std::fs;
 
 use stepwell_core::Rng;
 use stepwell_core::logs::LineId;
-use stepwell_core::validate::{Finality, Problem, Recording, Trace, Verdict};
-use stepwell_recovery::{Kind, Record, RecoveryTrace};
+use stepwell_core::report::Verdict;
+use stepwell_core::trace::Finality;
+use stepwell_recovery::{Kind, Record, recovery};
 
 use crate::{Emitted, seeds};
 
@@ -27,14 +28,14 @@ fn logs_are_valid_if_the_run_finished_and_otherwise_incomplete() {
     for seed in seeds.clone() {
         let emitted = Emitted::new("swarm", seed, None);
         let Some(report) = emitted.validate() else { continue };
-        let expected = if emitted.is("finished") { Verdict::Valid } else { Verdict::Incomplete };
-        assert_eq!(report.verdict, expected, "seed {seed}: {}", report.text());
+        let expected = if emitted.is("finished") { Verdict::Pass } else { Verdict::Incomplete };
+        assert_eq!(report.verdict, expected, "seed {seed}: {report:?}");
         if let Some(error) = &report.error {
-            assert_eq!(error.rule, "scenario", "seed {seed}: {}", report.text());
+            assert_eq!(error.rule, "scenario", "seed {seed}: {report:?}");
             continue;
         }
         let warned = report.warnings.iter().any(|warning| warning.contains("fork"));
-        assert_eq!(warned, emitted.is("forked"), "seed {seed}: {}", report.text());
+        assert_eq!(warned, emitted.is("forked"), "seed {seed}: {report:?}");
         finished += 1;
     }
     println!("{finished} of {} runs finished, and their logs are valid", seeds.end);
@@ -51,7 +52,7 @@ fn json_logs_tell_the_same_run() {
         assert!(serde_json::from_str::<serde_json::Value>(line).unwrap()["msg"].is_string());
     }
     let [text, json] = [text, json].map(|emitted| emitted.validate().unwrap());
-    assert_eq!((json.verdict, json.sentence()), (Verdict::Valid, text.sentence()));
+    assert_eq!((json.verdict, json.summary), (Verdict::Pass, text.summary));
 }
 
 #[test]
@@ -86,7 +87,7 @@ fn only_the_replay_rule_ever_objects_to_a_growing_log() {
         let logs = records(&Emitted::new("swarm", seed, None));
         let rng = &mut Rng::new(seed, 0);
         for by_the_clock in [true, false] {
-            let (mut trace, mut read) = (RecoveryTrace::default(), vec![0; logs.len()]);
+            let (mut seen, mut read) = (vec![], vec![0; logs.len()]);
             let total: usize = logs.iter().map(Vec::len).sum();
             for count in 0..total {
                 let open = (0..logs.len()).filter(|&log| read[log] < logs[log].len());
@@ -96,19 +97,19 @@ fn only_the_replay_rule_ever_objects_to_a_growing_log() {
                 };
                 let record = &logs[log][read[log]].1;
                 read[log] += 1;
-                trace.read(record, LineId::new(log, read[log] as u64)).unwrap();
+                seen.push((LineId::new(log, read[log] as u64), &**record));
                 // Each judgement reads the whole run, so a long one gets a sample.
                 let acted = Record::parse(record).unwrap().kind != Some(Kind::Send);
                 if count > 100 && !(acted && rng.one_in(count as u64 / 20)) {
                     continue;
                 }
                 judged += 1;
-                match trace.judge(Some(logs.len()), &mut Recording::default()).problem {
-                    None | Some(Problem { finality: Finality::Incomplete, .. }) => {}
-                    Some(Problem { finality: Finality::Provisional, rule: "replay", .. }) => {
-                        mismatches += 1;
-                    }
-                    Some(problem) => panic!("seed {seed}, lines {read:?}: {problem:?}"),
+                let replayed = recovery().validate_records(seen.iter().copied(), Some(logs.len()));
+                let Some(problem) = replayed.unwrap().problem else { continue };
+                match (problem.finality, &*problem.violation.rule) {
+                    (Finality::Incomplete, _) => {}
+                    (Finality::Provisional, "replay") => mismatches += 1,
+                    _ => panic!("seed {seed}, lines {read:?}: {problem:?}"),
                 }
             }
         }

@@ -8,28 +8,28 @@ mod sweeps;
 use std::num::NonZeroUsize;
 use std::ops::Range;
 
-use stepwell_core::sim::{Document, Output, Protocol, Report, Seeds, Simulator, Sweep};
-use stepwell_core::validate::{self, Validation};
-use stepwell_recovery::{Recovery, RecoveryTrace};
+use stepwell_core::sim::{Document, Output, Seeds, Summary, Sweep};
+use stepwell_core::validate::{Validated, Validation};
+use stepwell_recovery::recovery;
 use tempfile::TempDir;
 
 /// A sweep of a built-in scenario, or of the text of a scenario file.
 fn sweep(scenario: &str, seeds: Range<u64>) -> Sweep<'static> {
     let scenario = match scenario.contains('=') {
         true => Document::new("inline", scenario),
-        false => Document::scenario(&Recovery.declare(), scenario).unwrap(),
+        false => Document::scenario(recovery().catalog(), scenario).unwrap(),
     };
     let seeds = Seeds::new(seeds.start, seeds.end).unwrap();
     Sweep { scenario, jobs: Some(NonZeroUsize::MIN), ..Sweep::new(seeds) }
 }
 
-fn run(sweep: &Sweep<'_>) -> Report {
-    Recovery.sweep(sweep).unwrap().report
+fn run(sweep: &Sweep<'_>) -> Summary {
+    recovery().sweep(sweep).unwrap().summary
 }
 
 /// One run to its end, and its logs.
 struct Emitted {
-    report: Report,
+    report: Summary,
     folder: TempDir,
 }
 
@@ -46,12 +46,12 @@ impl Emitted {
     }
 
     /// The verdict on its logs, unless no node started.
-    fn validate(&self) -> Option<validate::Report> {
+    fn validate(&self) -> Option<Validated> {
         let participants =
             Some(self.folder.path().read_dir().unwrap().count()).filter(|&n| n > 0)?;
         let validation = Validation::of([self.folder.path()]);
         let validation = Validation { participants: Some(participants), ..validation };
-        Some(validation.run(&mut RecoveryTrace::default()).unwrap().report)
+        Some(recovery().validate_logs(&validation).unwrap())
     }
 }
 

@@ -1,15 +1,16 @@
 //! What sweeps of the correct node report.
 
 use stepwell_core::Time;
-use stepwell_core::sim::{Simulation, Simulator, Sweep, Verdict};
-use stepwell_recovery::Recovery;
+use stepwell_core::report::Verdict;
+use stepwell_core::sim::Sweep;
+use stepwell_recovery::recovery;
 
 use crate::{run, seeds, sweep};
 
 #[test]
 fn the_correct_node_keeps_every_property_and_meets_every_outcome() {
     let report = run(&sweep("swarm", seeds(1_000)));
-    let text = report.text(&|_| None);
+    let text = report.to_string();
     assert_eq!(report.verdict, Verdict::Pass, "{text}");
     assert!(!text.contains("not exercised") && !text.contains("never fired"), "{text}");
     assert!(report.counters.values().all(|&runs| runs > 0), "{text}");
@@ -41,10 +42,9 @@ fn a_longer_timeout_forks_less_and_none_never_does() {
 #[test]
 fn a_run_ends_only_when_its_outcome_is_final() {
     let settings = "nodes = 3\n[settings]\ntimeout = \"300ms\"";
-    let lingering =
-        Simulation::new(Recovery).eventually("linger", Time::secs(10), |_| Err("".into()));
+    let lingering = recovery().eventually("linger", Time::secs(10), |_| Err("".into()));
     let job = Sweep { keep_going: true, shrink: false, ..sweep(settings, seeds(400)) };
-    let (usual, longer) = (run(&job), lingering.sweep(&job).unwrap().report);
+    let (usual, longer) = (run(&job), lingering.sweep(&job).unwrap().summary);
     assert!(longer.events > usual.events);
     assert_eq!(usual.counters, longer.counters);
 }
@@ -81,12 +81,28 @@ fn impossible_settings_and_faults_are_refused() {
         ("[settings]\nretry = \"0s\"", "the retry must be from 1ms"),
         ("[settings]\ntimeout = \"1h\"", "the timeout must be from 1ms"),
         ("nodes = 3\n[settings]\ntxids = [\"2.9\"]", "1 txid for 3 nodes"),
-        ("nodes = 1\n[settings]\ntxids = [\"2,9\"]", "is not two 64-bit numbers"),
+        ("nodes = 1\n[settings]\ntxids = [\"2,9\"]", "expected a string of two 64-bit numbers"),
         ("nodes = 1\n[settings]\ntxids = [2.10]", "expected a string"),
         ("random_faults = [\"duplicate\"]", "does not admit duplicate"),
         ("faults = [{ kind = \"restart\", nodes = [0] }]", "does not admit restart"),
     ] {
-        let error = Recovery.sweep(&sweep(scenario, 0..1)).unwrap_err().to_string();
+        let error = recovery().sweep(&sweep(scenario, 0..1)).unwrap_err().to_string();
         assert!(error.contains(expected), "{error}");
     }
+}
+
+#[test]
+fn a_stale_opener_is_allowed_when_a_voter_missed_its_own_gossip() {
+    // Node 1's gossip is lost until both nodes have timed out, and so chosen node 0.
+    let lost =
+        |to, nth| format!("{{ kind = 'loss', packet = {{ from = 1, to = {to}, nth = {nth} }} }}");
+    let lost = [lost(0, 1), lost(0, 2), lost(1, 1), lost(1, 2)].join(", ");
+    let scenario = format!(
+        "nodes = 3\nlatency = {{ min = '1ms', max = '1ms' }}
+        settings = {{ timeout = '190ms', txids = ['2.1', '2.2', '2.3'] }}
+        faults = [{{ kind = 'absent', nodes = [2] }}, {lost}]"
+    );
+    let report = run(&sweep(&scenario, 0..1));
+    let counted = ["opened-by-quorum", "stale-opener"].map(|name| report.counters[name]);
+    assert_eq!((report.verdict, counted), (Verdict::Pass, [1, 1]), "{report}");
 }

@@ -11,8 +11,8 @@ use std::path::{Path, PathBuf};
 use jsonschema::Validator;
 use serde_json::Value;
 use stepwell::{App, Status};
-use stepwell_core::validate::{Report, Validation};
-use stepwell_recovery::{RecoveryTrace, SCHEMA};
+use stepwell_core::validate::{Validated, Validation};
+use stepwell_recovery::{SCHEMA, recovery};
 use tempfile::TempDir;
 
 use crate::notation::Edit;
@@ -32,17 +32,17 @@ fn schema() -> Value {
     serde_json::from_str(SCHEMA).unwrap()
 }
 
-fn validate(run: &Run, scratch: &Path) -> Report {
+fn validate(run: &Run, scratch: &Path) -> Validated {
     run.write(scratch);
     let validation =
         Validation { participants: Some(run.participants), ..Validation::of([scratch]) };
-    validation.run(&mut RecoveryTrace::default()).unwrap().report
+    recovery().validate_logs(&validation).unwrap()
 }
 
 /// The row of the table for an edited run, or how its verdict is wrong.
 fn judge(run: &Run, edit: &Edit, schema: &Validator, scratch: &Path) -> Result<String, String> {
     let report = validate(run, scratch);
-    let verdict = format!("{:?}", report.verdict).to_lowercase();
+    let verdict = serde_json::json!(report)["verdict"].as_str().unwrap().to_owned();
     let fits_schema = run.lines().filter(|line| line.edited).all(|line| {
         !line.is_garbled() && line.record.as_ref().is_none_or(|record| schema.is_valid(record))
     });
@@ -53,8 +53,8 @@ fn judge(run: &Run, edit: &Edit, schema: &Validator, scratch: &Path) -> Result<S
         }
         Some(error) => {
             let cited = error.locations.first().map(|at| run.line(&at.file, at.line));
-            let right = cited.is_some() && edit.rules.iter().any(|rule| rule == error.rule);
-            (error.rule, cited.and_then(|line| line.name()).unwrap_or("a line".into()), right)
+            let right = cited.is_some() && edit.rules.iter().any(|rule| *rule == error.rule);
+            (&*error.rule, cited.and_then(|line| line.name()).unwrap_or("a line".into()), right)
         }
     };
     let schema = if fits_schema { "fits" } else { "off" };
@@ -62,7 +62,12 @@ fn judge(run: &Run, edit: &Edit, schema: &Validator, scratch: &Path) -> Result<S
     if right && verdict == edit.verdict && fits_schema == edit.fits_schema {
         return Ok(row);
     }
-    Err(format!("{row}\nmust be {} {:?}\n{}", edit.verdict, edit.rules, report.text()))
+    Err(format!(
+        "{row}\nmust be {} {:?}\n{}",
+        edit.verdict,
+        edit.rules,
+        report.clone().report().text()
+    ))
 }
 
 #[test]

@@ -16,7 +16,7 @@ mod rotation;
 mod scene;
 
 use stepwell_core::sim::{Checker, Findings, HYGIENE, Liveness, Step, World};
-use stepwell_core::{Cluster, Enabled, Input, Model, NodeId, Time};
+use stepwell_core::{Cluster, Input, Model, NodeId, Time};
 
 use self::accuracy::Accuracy;
 use self::completeness::Completeness;
@@ -25,16 +25,14 @@ use self::hygiene::Hygiene;
 use self::messages::Messages;
 pub(crate) use self::names::{counters, properties};
 use self::scene::{Before, Delta, Scene, size};
-use crate::spec::{
-    Action, Change, Feed, JUSTIFIED_DEATH, JUSTIFIED_INCARNATION, MONOTONIC_VIEW, Observer,
-};
+use crate::spec::{Change, Exercise, Feed, Observer, Taken};
 use crate::{State, Subject};
 
 /// One node's whole view is read once in so many polls, and each node's at the end.
 const AUDIT_EVERY: usize = 4;
 
 /// Judges one run of subject `S`.
-pub struct Checks<S: Subject> {
+pub(crate) struct Checks<S: Subject> {
     scene: Scene<S>,
     feed: Feed,
     changes: Vec<Change>,
@@ -103,26 +101,20 @@ impl<S: Subject> Checks<S> {
         let members = |scene: &Scene<S>| scene.spec.observe(node).map_or(1, size);
         let (mut fewest, mut most) = (members(&self.scene), members(&self.scene));
         for index in 0..self.changes.len() {
-            let (change, mut old) = (self.changes[index], None);
-            let action = Action { node, now, change };
-            let spec = &self.scene.spec;
-            let broken = match spec.enabled(&action) {
-                Enabled::No(why) | Enabled::NotYet(why) => Some(why),
-                Enabled::Yes => input
-                    .and_then(|input| Feed::cause::<S>(node, input, change, spec))
-                    .and_then(|cause| spec.contradiction(&action, cause)),
-            };
-            if let Some(why) = broken {
+            let change = self.changes[index];
+            if !matches!(change, Change::Hold(..) | Change::Forget(_)) {
+                self.before_own_change(node, change, world, findings);
+            }
+            let Taken { replaced: old, refused, .. } =
+                Feed::take::<S>(&mut self.scene.spec, (node, now), input, change);
+            Exercise::count(change, old, findings);
+            if let Some(why) = refused {
                 let mut nodes = vec![node];
                 if let Change::Hold(member, _) | Change::Forget(member) = change {
                     nodes.extend(self.scene.spec.address(member));
                 }
                 findings.fail(why.rule, &nodes, || why.message.into());
             }
-            if !matches!(change, Change::Hold(..) | Change::Forget(_)) {
-                self.stand(node, change, world, findings);
-            }
-            self.scene.spec.step(&action, &mut old);
             match change {
                 Change::Hold(member, new) => {
                     self.note(node, Delta { member, old, new: Some(new) }, world, findings);
@@ -140,9 +132,15 @@ impl<S: Subject> Checks<S> {
         (fewest, most)
     }
 
-    /// Is called before a node's own standing changes.
+    /// Is called before a change that concerns the node itself, and not its view.
     #[cold]
-    fn stand(&mut self, node: NodeId, change: Change, world: &World, findings: &mut Findings) {
+    fn before_own_change(
+        &mut self,
+        node: NodeId,
+        change: Change,
+        world: &World,
+        findings: &mut Findings,
+    ) {
         let messages = self.messages.get_mut(node);
         match change {
             Change::Start { member, .. } => {
@@ -163,13 +161,9 @@ impl<S: Subject> Checks<S> {
                 if let Some(messages) = messages {
                     messages.renew();
                 }
-                findings.exercise(JUSTIFIED_DEATH);
                 findings.count("renewal");
             }
-            Change::Raise(_) => {
-                findings.exercise(JUSTIFIED_INCARNATION);
-                findings.count("refuted");
-            }
+            Change::Raise(_) => findings.count("refuted"),
             _ => {}
         }
     }
@@ -182,20 +176,16 @@ impl<S: Subject> Checks<S> {
         if delta.old.is_none() && delta.is(State::Alive) && self.accuracy.is_idle() {
             return;
         }
-        self.weigh(node, delta, world, findings);
+        self.note_unusual(node, delta, world, findings);
     }
 
     #[inline(never)]
-    fn weigh(&mut self, node: NodeId, delta: Delta, world: &World, findings: &mut Findings) {
+    fn note_unusual(&mut self, node: NodeId, delta: Delta, world: &World, findings: &mut Findings) {
         let host = self.scene.host(delta.member, world);
         self.accuracy.changed(&self.scene, node, &delta, host.is_some(), findings);
-        if delta.old.is_some() {
-            findings.exercise(MONOTONIC_VIEW);
-        }
         match delta.new.map(|new| new.state) {
             Some(State::Suspect) if host.is_some() => findings.count("false-suspicion"),
             Some(State::Dead) => {
-                findings.exercise(JUSTIFIED_DEATH);
                 if let Some(host) = host {
                     findings.count("false-death");
                     self.convergence.buried_alive(node, host, world);

@@ -3,7 +3,7 @@
 use stepwell_core::sim::{HYGIENE, Property};
 
 use crate::Subject;
-use crate::spec::{JUSTIFIED_DEATH, JUSTIFIED_INCARNATION, MONOTONIC_VIEW};
+use crate::spec;
 
 pub(super) const ACCURACY: &str = "accuracy";
 pub(super) const COMPLETENESS: &str = "completeness";
@@ -20,25 +20,38 @@ pub(crate) fn properties<S: Subject>() -> Vec<Property> {
     let lifeguard = (S::EXPOSES.lifeguard, "the subject declares no Lifeguard");
     let repairs = (S::HABITS.repairs, "nothing in the subject repairs missed news");
     let in_turn = (S::HABITS.probes_in_turn, "the subject probes at random");
-    let needs: [(_, &[(bool, &'static str)]); 12] = [
-        (MONOTONIC_VIEW, &[]),
-        (JUSTIFIED_INCARNATION, &[incarnation]),
-        (JUSTIFIED_DEATH, &[]),
-        (ACCURACY, &[]),
-        (COMPLETENESS, &[in_turn]),
-        (CONVERGENCE, &[repairs]),
-        (HYGIENE, &[]),
-        (REFUTATION, &[messages, incarnation]),
-        (MERGE, &[messages]),
-        (PROBE, &[messages]),
-        (GOSSIP, &[messages]),
-        (LIFEGUARD, &[messages, lifeguard]),
-    ];
-    let property = |(name, needs): (_, &[(bool, &'static str)])| {
+    let [monotonic_view, justified_incarnation, justified_death] = spec::PROPERTIES;
+    let always = |name, unexercised| Property::always(name).unexercised(unexercised);
+    let unless = |property: Property, needs: &[(bool, &'static str)]| {
         let unmet = needs.iter().find(|(met, _)| !met);
-        unmet.map_or(Property::always(name), |&(_, reason)| Property::excluded(name, reason))
+        unmet.map_or(property.clone(), |&(_, reason)| Property::excluded(property.name(), reason))
     };
-    needs.map(property).to_vec()
+    vec![
+        monotonic_view,
+        unless(justified_incarnation, &[incarnation]),
+        justified_death,
+        always(
+            ACCURACY,
+            "views never agreed while every probe had a path that loses nothing and is in time",
+        ),
+        unless(always(COMPLETENESS, "no node found a crashed member Dead"), &[in_turn]),
+        unless(
+            always(
+                CONVERGENCE,
+                "no run had a calm phase in which the subject promises to repair its views",
+            ),
+            &[repairs],
+        ),
+        Property::always(HYGIENE),
+        unless(
+            always(REFUTATION, "no node was handed an accusation of itself"),
+            &[messages, incarnation],
+        ),
+        unless(always(MERGE, "no packet brought news of a member"), &[messages]),
+        unless(always(PROBE, "no probe ended in suspicion"), &[messages]),
+        unless(always(GOSSIP, "no update was sent its declared quota of times"), &[messages]),
+        unless(always(LIFEGUARD, "no suspicion ran to its end"), &[messages, lifeguard]),
+    ]
 }
 
 pub(crate) fn counters<S: Subject>() -> Vec<&'static str> {

@@ -21,7 +21,7 @@ pub enum Alarm {
 
 /// What foca shows only in passing.
 #[derive(Default)]
-pub(super) struct Finality {
+pub(super) struct OwnState {
     /// That of its latest packet.
     pub(super) incarnation: Incarnation,
     /// Whether a member has answered to its identity.
@@ -29,18 +29,18 @@ pub(super) struct Finality {
 }
 
 /// foca's way out to the simulator.
-pub(super) struct Host<'a, 'b>(pub(super) &'a mut Context<'b, Foca>, pub(super) &'a mut Finality);
+pub(super) struct Host<'a, 'b>(pub(super) &'a mut Context<'b, Foca>, pub(super) &'a mut OwnState);
 
 impl Runtime<Id> for Host<'_, '_> {
     fn notify(&mut self, notification: Notification<'_, Id>) {
-        let Self(cx, standing) = self;
+        let Self(cx, own) = self;
         match notification {
-            Notification::Active => return standing.active = true,
-            Notification::Rejoin(_) => standing.incarnation = 0,
+            Notification::Active => return own.active = true,
+            Notification::Rejoin(_) => own.incarnation = 0,
             Notification::Idle => {}
             _ => return,
         }
-        if std::mem::take(&mut standing.active) {
+        if std::mem::take(&mut own.active) {
             cx.after(RETRY, Alarm::Join);
         }
     }
@@ -59,7 +59,7 @@ impl Runtime<Id> for Host<'_, '_> {
 }
 
 /// A runtime that sends nothing, and only reads the incarnation in a header.
-impl Runtime<Id> for Finality {
+impl Runtime<Id> for OwnState {
     fn notify(&mut self, _: Notification<'_, Id>) {}
 
     fn send_to(&mut self, _: Id, bytes: &[u8]) {

@@ -83,7 +83,7 @@ impl Mirror {
 
 pub(super) fn describe(node: &Foca) -> run::State {
     let belief = |(id, record): (Id, Record)| (id.node.into(), format!("{record} as {id:?}"));
-    let mut state = run::State::new(if node.finality.active { "member" } else { "alone" })
+    let mut state = run::State::new(if node.own.active { "member" } else { "alone" })
         .field("identity", format!("{:?}", node.identity()))
         .field("incarnation", node.incarnation());
     state.beliefs = node.view().map(belief).collect();

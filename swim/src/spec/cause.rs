@@ -5,10 +5,10 @@
 
 use std::fmt::Debug;
 
-use stepwell_core::{Model, Reason};
+use stepwell_core::Model;
 
-use super::rules::after;
-use super::{Action, Change, JUSTIFIED_DEATH, JUSTIFIED_INCARNATION, Specification};
+use super::rules::{Allowed, after};
+use super::{Action, Change, JUSTIFIED_DEATH, JUSTIFIED_INCARNATION, Observer, Specification};
 use crate::Incarnation;
 
 /// What a node says made it act.
@@ -21,34 +21,52 @@ pub enum Cause {
 }
 
 impl<I: Clone + Ord + Debug> Specification<I> {
-    /// Why `cause` cannot account for `action`, whatever other nodes do.
-    pub fn contradiction(&self, action: &Action, cause: Cause) -> Option<Reason> {
-        let observer = self.observe(action.node)?;
-        let reason = |rule, what: String| Reason {
-            rule,
-            message: self.sentence(observer, format_args!("{what}")).into(),
-        };
-        match (action.change, cause) {
-            (Change::Hold(member, dead), Cause::Timer) if !dead.is_live() => {
+    /// Whether `cause` can account for `action`.
+    pub(super) fn allows_cause(&self, action: &Action, cause: Cause) -> Allowed {
+        match (action.change, cause, self.observe(action.node)) {
+            (Change::Hold(member, dead), Cause::Timer, Some(observer)) if !dead.is_live() => {
                 let (suspect, lasted) = observer.suspicion(member, dead, action.now);
                 let (who, least) = (self.identity(member), observer.declared.min_suspicion);
-                (lasted < Some(least)).then(|| {
-                    let after = after(suspect, lasted);
-                    let what = format!(
-                        "decides that {who:?} is {dead} {after}; that takes a suspicion of {least}"
-                    );
-                    reason(JUSTIFIED_DEATH, what)
-                })
-            }
-            (Change::Raise(to), Cause::Heard(heard)) if !observer.leaving => {
-                let from = observer.incarnation.filter(|&from| heard < from)?;
-                let what = format!(
-                    "raises its incarnation from {from} to {to} for a record at {heard}, which it \
-                     already outranks"
+                if lasted >= Some(least) {
+                    return Ok(());
+                }
+                let after = after(suspect, lasted);
+                let what = format_args!(
+                    "decides that {who:?} is {dead} {after}; that takes a suspicion of {least}"
                 );
-                Some(reason(JUSTIFIED_INCARNATION, what))
+                self.no(JUSTIFIED_DEATH, observer, what)
             }
-            _ => None,
+            (Change::Raise(to), Cause::Heard(heard), Some(observer)) => {
+                self.may_answer(observer, heard, to)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether a node may raise its incarnation `to` this, in answer to a record at `heard`.
+    fn may_answer(&self, observer: &Observer, heard: Incarnation, to: Incarnation) -> Allowed {
+        let from = observer.incarnation.map(|from| format!(" from {from}")).unwrap_or_default();
+        let raises = format_args!("raises its incarnation{from} to {to} for a record at {heard}");
+        let accused = &self.histories[observer.member.index()].accused;
+        if Some(heard) < observer.incarnation && !observer.leaving {
+            self.no(
+                JUSTIFIED_INCARNATION,
+                observer,
+                format_args!("{raises}, which it already outranks"),
+            )
+        } else if to <= heard {
+            self.no(
+                JUSTIFIED_INCARNATION,
+                observer,
+                format_args!("{raises}, which that does not outrank"),
+            )
+        } else if accused.binary_search(&heard).is_err() && Some(heard) > observer.earlier {
+            let what = format_args!(
+                "{raises}, but no node has accused it at {heard}, and no earlier life got so far"
+            );
+            self.not_yet(JUSTIFIED_INCARNATION, observer, what)
+        } else {
+            Ok(())
         }
     }
 }

@@ -3,21 +3,48 @@
 use std::fmt::Debug;
 
 use stepwell_core::sim::Step;
-use stepwell_core::{Cluster, Input, Model, NodeId, Time};
+use stepwell_core::{Cluster, Enabled, Input, Model, NodeId, Reason, Time};
 
-use super::{Cause, Change, Declared, Member, Observer, Specification};
-use crate::{Record, State, Subject};
+use super::{Action, Cause, Change, Declared, Member, Observer, Specification};
+use crate::{Record, State, Subject, Update};
 
 /// Finds what each step of a subject changed.
-pub struct Feed {
+pub(crate) struct Feed {
     declared: Declared,
     /// Marks the members met in one reading of a view.
     seen: Vec<bool>,
 }
 
+/// A change that the specification has taken.
+pub(crate) struct Taken {
+    pub(crate) cause: Option<Cause>,
+    /// The record that it replaced or dropped.
+    pub(crate) replaced: Option<Record>,
+    /// Why it was not enabled. A simulated run has one order, so nothing can come later.
+    pub(crate) refused: Option<Reason>,
+}
+
 impl Feed {
+    /// Steps the specification through a change that `input` led to, whether or not it is enabled.
+    #[inline]
+    pub(crate) fn take<S: Subject>(
+        spec: &mut Specification<S::Identity>,
+        (node, now): (NodeId, Time),
+        input: Option<&Input<S::Message, S::Timer>>,
+        change: Change,
+    ) -> Taken {
+        let cause = input.and_then(|input| Self::cause::<S>(node, input, change, spec));
+        let (action, mut replaced) = (Action { node, now, change, cause }, None);
+        let refused = match spec.enabled(&action) {
+            Enabled::Yes => None,
+            Enabled::No(why) | Enabled::NotYet(why) => Some(why),
+        };
+        spec.step(&action, &mut replaced);
+        Taken { cause, replaced, refused }
+    }
+
     /// A feed for a run of subject `S` at `nodes` addresses.
-    pub fn new<S: Subject>(settings: &S::Settings, nodes: usize) -> Self {
+    pub(crate) fn new<S: Subject>(settings: &S::Settings, nodes: usize) -> Self {
         // The suspicion is shortest with the fewest members: the node and its suspect.
         let bounds = S::bounds(settings, nodes, 2);
         let declared = Declared {
@@ -47,7 +74,7 @@ impl Feed {
 
     /// Appends the changes of one step, in order. `spec` must have taken all the earlier ones.
     #[inline]
-    pub fn step<S: Subject>(
+    pub(crate) fn step<S: Subject>(
         &mut self,
         step: &Step<'_, Cluster<S>>,
         spec: &mut Specification<S::Identity>,
@@ -98,20 +125,21 @@ impl Feed {
 
     /// What made a node make a change that `spec` has yet to take, where its input shows that.
     #[inline]
-    pub(crate) fn cause<S: Subject>(
+    fn cause<S: Subject>(
         node: NodeId,
         input: &Input<S::Message, S::Timer>,
         change: Change,
         spec: &Specification<S::Identity>,
     ) -> Option<Cause> {
         match (change, input) {
-            (Change::Raise(_), Input::Receive { message, .. }) => {
+            (Change::Raise(to), Input::Receive { message, .. }) => {
                 let observer = spec.observe(node)?;
                 let (own, packet) = (spec.identity(observer.member), S::decode(message)?);
                 let about = packet.news().filter(|update| update.member == *own);
-                // An accusation, or a record of an earlier life.
-                let provoking = about.filter(|update| {
-                    update.state != State::Alive || Some(update.incarnation) > observer.incarnation
+                // An accusation, or a record of an earlier life that it does not merely catch up with.
+                let provoking = about.filter(|&&Update { state, incarnation, .. }| {
+                    state != State::Alive
+                        || Some(incarnation) > observer.incarnation && incarnation < to
                 });
                 provoking.map(|update| update.incarnation).max().map(Cause::Heard)
             }

@@ -7,6 +7,7 @@
 mod cause;
 mod feed;
 mod identities;
+mod properties;
 mod rules;
 
 use std::collections::BTreeMap;
@@ -16,9 +17,10 @@ use smallvec::SmallVec;
 use stepwell_core::{Enabled, Model, NodeId, Time};
 
 pub use self::cause::Cause;
-pub use self::feed::Feed;
+pub(crate) use self::feed::{Feed, Taken};
 use self::identities::Identities;
 pub use self::identities::Member;
+pub(crate) use self::properties::{Exercise, PROPERTIES};
 use crate::{Incarnation, Record, State};
 
 /// A record never falls, and is removed only as declared.
@@ -51,6 +53,8 @@ pub struct Action {
     pub now: Time,
     /// What changes.
     pub change: Change,
+    /// What made it act, where that is known.
+    pub cause: Option<Cause>,
 }
 
 /// What can change at a node. `M` stands for an identity.
@@ -174,8 +178,8 @@ struct History {
     node: Option<NodeId>,
     /// Its highest incarnation in any life; the greatest possible, if it keeps that to itself.
     highest: Option<Incarnation>,
-    /// The highest at which a node has held it Suspect or Dead.
-    accused: Option<Incarnation>,
+    /// Those at which a node has held it Suspect or Dead, in order.
+    accused: SmallVec<[Incarnation; 4]>,
     /// Those at which a node has held it Dead, or it has left.
     verdicts: SmallVec<[Incarnation; 4]>,
     /// Whether it has begun to leave, in any life.
@@ -299,16 +303,16 @@ impl<I: Clone + Ord + Debug> Specification<I> {
         if state != State::Alive {
             observer.since.insert(member, action.now);
             let history = &mut self.histories[member.index()];
-            history.accused = history.accused.max(Some(incarnation));
+            insert(&mut history.accused, incarnation);
             if state == State::Dead {
-                history.condemn(Some(incarnation));
+                history.add_verdict(Some(incarnation));
             }
         }
         old
     }
 
-    /// Applies a change of a node's own standing.
-    fn stand(&mut self, node: NodeId, change: Change) {
+    /// Applies a change that concerns the node itself, and not its view.
+    fn change_self(&mut self, node: NodeId, change: Change) {
         let earlier = match change {
             Change::Renew(member, incarnation) => {
                 let shown =
@@ -331,18 +335,23 @@ impl<I: Clone + Ord + Debug> Specification<I> {
         history.highest = history.highest.max(observer.incarnation);
         if observer.leaving {
             history.left = true;
-            history.condemn(observer.incarnation);
+            history.add_verdict(observer.incarnation);
         }
     }
 }
 
 impl History {
-    fn condemn(&mut self, incarnation: Option<Incarnation>) {
-        match incarnation.map(|at| (at, self.verdicts.binary_search(&at))) {
-            Some((at, Err(index))) => self.verdicts.insert(index, at),
-            Some(_) => {}
+    fn add_verdict(&mut self, incarnation: Option<Incarnation>) {
+        match incarnation {
+            Some(at) => insert(&mut self.verdicts, at),
             None => self.left_unseen = true,
         }
+    }
+}
+
+fn insert(sorted: &mut SmallVec<[Incarnation; 4]>, incarnation: Incarnation) {
+    if let Err(index) = sorted.binary_search(&incarnation) {
+        sorted.insert(index, incarnation);
     }
 }
 
@@ -358,7 +367,17 @@ impl<I: Clone + Ord + Debug> Model for Specification<I> {
 
     #[inline]
     fn enabled(&self, action: &Action) -> Enabled {
-        self.judge(action).err().map_or(Enabled::Yes, |refusal| *refusal)
+        let allowed = self.allows(action).err();
+        let caused = || self.allows_cause(action, action.cause?).err();
+        // What can never happen says more than what has yet to be justified.
+        let refusal = match allowed {
+            Some(never) if matches!(*never, Enabled::No(_)) => Some(never),
+            waits => [caused(), waits]
+                .into_iter()
+                .flatten()
+                .min_by_key(|it| matches!(**it, Enabled::NotYet(_))),
+        };
+        refusal.map_or(Enabled::Yes, |refusal| *refusal)
     }
 
     /// Also takes an action that is not enabled, so that a run can go on past a violation.
@@ -381,7 +400,7 @@ impl<I: Clone + Ord + Debug> Model for Specification<I> {
                     counts: [0; 3],
                 });
             }
-            change => self.stand(action.node, change),
+            change => self.change_self(action.node, change),
         }
     }
 

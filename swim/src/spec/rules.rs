@@ -11,11 +11,11 @@ use super::{
 use crate::{Incarnation, Record, State};
 
 /// Boxed, so that the usual answer is cheap.
-type Verdict = Result<(), Box<Enabled>>;
+pub(super) type Allowed = Result<(), Box<Enabled>>;
 
 impl<I: Clone + Ord + Debug> Specification<I> {
     #[inline]
-    pub(super) fn judge(&self, action: &Action) -> Verdict {
+    pub(super) fn allows(&self, action: &Action) -> Allowed {
         match (action.change, self.observe(action.node)) {
             (Change::Start { .. }, _) | (Change::Leave, Some(_)) => Ok(()),
             (_, None) => Err(Box::new(Enabled::no("start", "the node has not started"))),
@@ -25,7 +25,7 @@ impl<I: Clone + Ord + Debug> Specification<I> {
                 if record.is_live() {
                     Ok(())
                 } else {
-                    self.may_bury(observer, member, record, action.now)
+                    self.may_declare_dead(observer, member, record, action.now)
                 }
             }
             (Change::Forget(member), Some(observer)) => {
@@ -38,7 +38,7 @@ impl<I: Clone + Ord + Debug> Specification<I> {
     }
 
     #[inline]
-    fn may_replace(&self, observer: &Observer, member: Member, new: Record) -> Verdict {
+    fn may_replace(&self, observer: &Observer, member: Member, new: Record) -> Allowed {
         let Some(old) = observer.record(member) else { return Ok(()) };
         let (is_final, who) = (observer.declared.dead_is_final, self.identity(member));
         if is_final && !old.is_live() && new.is_live() {
@@ -53,7 +53,7 @@ impl<I: Clone + Ord + Debug> Specification<I> {
     }
 
     #[inline]
-    fn may_believe(&self, observer: &Observer, member: Member, record: Record) -> Verdict {
+    fn may_believe(&self, observer: &Observer, member: Member, record: Record) -> Allowed {
         match self.histories[member.index()].highest {
             Some(highest) if record.incarnation <= highest => Ok(()),
             highest => {
@@ -67,7 +67,13 @@ impl<I: Clone + Ord + Debug> Specification<I> {
         }
     }
 
-    fn may_bury(&self, observer: &Observer, member: Member, dead: Record, now: Time) -> Verdict {
+    fn may_declare_dead(
+        &self,
+        observer: &Observer,
+        member: Member,
+        dead: Record,
+        now: Time,
+    ) -> Allowed {
         let (history, declared) = (&self.histories[member.index()], &observer.declared);
         let (suspect, suspected) = observer.suspicion(member, dead, now);
         let hearsay = match declared.dead_is_final {
@@ -90,7 +96,7 @@ impl<I: Clone + Ord + Debug> Specification<I> {
         self.not_yet(JUSTIFIED_DEATH, observer, what)
     }
 
-    fn may_forget(&self, observer: &Observer, member: Member, now: Time) -> Verdict {
+    fn may_forget(&self, observer: &Observer, member: Member, now: Time) -> Allowed {
         let (who, declared) = (self.identity(member), &observer.declared);
         let Some(record) = observer.record(member) else {
             let what = format_args!("forgets {who:?}, of which it holds no record");
@@ -111,13 +117,13 @@ impl<I: Clone + Ord + Debug> Specification<I> {
         }
     }
 
-    fn may_raise(&self, observer: &Observer, to: Incarnation) -> Verdict {
+    fn may_raise(&self, observer: &Observer, to: Incarnation) -> Allowed {
         let Some(from) = observer.incarnation else { return Ok(()) };
         if to <= from {
             let what = format_args!("takes its incarnation from {from} to {to}; it can only rise");
             return self.no(JUSTIFIED_INCARNATION, observer, what);
         }
-        let accused = self.histories[observer.member.index()].accused;
+        let accused = self.histories[observer.member.index()].accused.last().copied();
         if accused.max(observer.earlier) >= Some(from) || observer.leaving {
             return Ok(());
         }
@@ -128,11 +134,11 @@ impl<I: Clone + Ord + Debug> Specification<I> {
         self.not_yet(JUSTIFIED_INCARNATION, observer, what)
     }
 
-    fn may_yield(&self, observer: &Observer, does: &str) -> Verdict {
+    fn may_yield(&self, observer: &Observer, does: &str) -> Allowed {
         let history = &self.histories[observer.member.index()];
         // The width of its counter is not declared, so the end of any usual one will do.
         let ends = [u8::MAX.into(), u16::MAX.into(), i32::MAX as Incarnation, Incarnation::MAX];
-        let ran_out = history.accused.is_some_and(|accused| ends.contains(&accused));
+        let ran_out = history.accused.last().is_some_and(|accused| ends.contains(accused));
         if !history.verdicts.is_empty() || observer.leaving || ran_out {
             return Ok(());
         }
@@ -144,16 +150,26 @@ impl<I: Clone + Ord + Debug> Specification<I> {
     }
 
     #[cold]
-    fn no(&self, rule: &'static str, observer: &Observer, what: Arguments<'_>) -> Verdict {
+    pub(super) fn no(
+        &self,
+        rule: &'static str,
+        observer: &Observer,
+        what: Arguments<'_>,
+    ) -> Allowed {
         Err(Box::new(Enabled::no(rule, self.sentence(observer, what))))
     }
 
     #[cold]
-    fn not_yet(&self, rule: &'static str, observer: &Observer, what: Arguments<'_>) -> Verdict {
+    pub(super) fn not_yet(
+        &self,
+        rule: &'static str,
+        observer: &Observer,
+        what: Arguments<'_>,
+    ) -> Allowed {
         Err(Box::new(Enabled::not_yet(rule, self.sentence(observer, what))))
     }
 
-    pub(super) fn sentence(&self, observer: &Observer, what: Arguments<'_>) -> String {
+    fn sentence(&self, observer: &Observer, what: Arguments<'_>) -> String {
         format!("node {:?} {what}", self.identity(observer.member))
     }
 }

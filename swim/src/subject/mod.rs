@@ -5,8 +5,7 @@ mod packet;
 
 use std::fmt::Debug;
 
-use stepwell_core::sim::{BadSetting, Settings};
-use stepwell_core::{Node, NodeId, Rng};
+use stepwell_core::{Node, NodeId};
 
 pub use self::declared::{Bounds, Exposes, Gossip, Habits};
 pub use self::packet::{Kind, Packet};
@@ -14,14 +13,12 @@ use crate::{Incarnation, Record};
 
 /// A membership implementation under test. The checkers see nothing else of it.
 ///
-/// Its name, bounds, identity and view are enough for the properties on views. Each method with a
+/// Its bounds, identity and view are enough for the properties on views. Each method with a
 /// default adds properties or speed, once [`EXPOSES`](Self::EXPOSES) lists it.
-pub trait Subject: Node<Settings: Settings> + 'static {
+pub trait Subject: Node + 'static {
     /// What tells members apart. Failures print it with `{:?}`.
     type Identity: Clone + Ord + Debug;
 
-    /// Its name, for `--subject`.
-    const NAME: &'static str;
     /// Where it departs from the SWIM paper, or chooses among what that allows.
     const HABITS: Habits = Habits::DEFAULT;
     /// Which of the optional methods it has.
@@ -68,22 +65,4 @@ pub trait Subject: Node<Settings: Settings> + 'static {
     fn address(_identity: &Self::Identity) -> Option<NodeId> {
         None
     }
-
-    /// Draws the settings of one run of a swarm.
-    fn draw(_nodes: usize, _rng: &mut Rng) -> Self::Settings {
-        Self::Settings::default()
-    }
-
-    /// Refuses settings that cannot work.
-    fn validate(_settings: &Self::Settings, _nodes: usize) -> Result<(), BadSetting> {
-        Ok(())
-    }
-
-    /// The names of the bugs that can be planted in it.
-    fn bugs() -> Vec<&'static str> {
-        vec![]
-    }
-
-    /// Plants one in the nodes' copy of the settings. The checkers have another copy.
-    fn plant(_settings: &mut Self::Settings, _bug: &str) {}
 }

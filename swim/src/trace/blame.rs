@@ -3,17 +3,48 @@
 use stepwell_core::NodeId;
 use stepwell_core::logs::Highlight;
 use stepwell_core::text::count;
-use stepwell_core::validate::{Citation, Finality, Obstacle, Problem, Stop, Turn};
+use stepwell_core::trace::{Blocked, Citation, Finality, Obstacle, Problem, Turn};
 
 use super::lanes::Lanes;
-use super::script::SwimScript;
 use super::store::{Entry, Id};
 use crate::spec::{Cause, Change, JUSTIFIED_DEATH, JUSTIFIED_INCARNATION};
 
+/// The problem to report, given the turns at which nodes were blocked.
+pub(super) fn diagnose(
+    run: &Lanes<'_>,
+    expected: Option<usize>,
+    miscount: Option<Problem>,
+    blocked: &[Blocked],
+) -> Option<Problem> {
+    let counted = expected == Some(run.lanes.len());
+    let refused = Vec::from_iter(blocked.iter().filter_map(|stop| Refused::new(run, stop)));
+    // What one node's own records rule out stands, whatever is missing.
+    let broken =
+        refused.first().filter(|first| !first.stop.obstacle.is_waiting()).map(Refused::problem);
+    let problems =
+        run.problems.iter().cloned().chain(broken).chain(nothing_whole(run)).chain(miscount);
+    // With every node accounted for, an identity that never started was made up.
+    let stranger = refused.iter().filter(|_| !counted).find_map(Refused::stranger);
+    Problem::gravest(problems.chain(stranger).chain(unlogged_peer(run)))
+        .or_else(|| waiting(&refused))
+}
+
+fn nothing_whole(run: &Lanes<'_>) -> Option<Problem> {
+    let torn = *run.store.torn.keys().next().filter(|_| run.lanes.is_empty())?;
+    let problem = Problem::incomplete("record", "the logs hold no whole record");
+    Some(problem.cite(torn, Highlight::Record, "a record must be all on one line"))
+}
+
+fn unlogged_peer(run: &Lanes<'_>) -> Option<Problem> {
+    let (_, name, line) = run.store.nodes.iter().find(|&(id, ..)| run.node(id).is_none())?;
+    let problem = Problem::incomplete("scenario", format!("no log has the records of node {name}"));
+    Some(problem.cite(line, "peer", "it sent a packet").note(EVERY_LOG))
+}
+
 /// A turn that the specification refused.
-pub(super) struct Refused<'a> {
+struct Refused<'a> {
     run: &'a Lanes<'a>,
-    stop: &'a Stop,
+    stop: &'a Blocked,
     rule: &'static str,
     message: &'a str,
     change: Change<Id>,
@@ -21,28 +52,32 @@ pub(super) struct Refused<'a> {
 }
 
 impl<'a> Refused<'a> {
-    pub(super) fn new(run: &'a Lanes<'a>, stop: &'a Stop) -> Option<Self> {
-        let (Obstacle::Waiting(why) | Obstacle::Broken(why)) = &stop.obstacle else { return None };
+    fn new(run: &'a Lanes<'a>, stop: &'a Blocked) -> Option<Self> {
+        let (Obstacle::Waiting(why) | Obstacle::Disabled(why)) = &stop.obstacle else {
+            return None;
+        };
         let (change, entry) = run.turn(stop.turn)?;
         Some(Self { run, stop, rule: why.rule, message: &why.message, change, entry })
     }
 
     /// Explains it as a fault.
-    pub(super) fn problem(&self, script: &SwimScript<'_>) -> Problem {
-        let mut problem = self.stop.problem(script);
+    fn problem(&self) -> Problem {
+        let mut problem = self.stop.problem.clone();
         let label = problem.history.last().map(|(_, words)| words.clone()).unwrap_or_default();
         let field = match (self.change, self.entry.line.cause) {
-            (Change::Raise(_), Some(Cause::Heard(_))) if !self.stop.is_waiting() => "heard",
+            (Change::Raise(_), Some(Cause::Heard(_))) if !self.stop.obstacle.is_waiting() => {
+                "heard"
+            }
             _ if self.rule == JUSTIFIED_INCARNATION => "incarnation",
             _ => "kind",
         };
-        problem.message = self.message.to_owned();
+        problem.violation.message = self.message.to_owned();
         problem.citations = vec![Citation::new(self.entry.place, field, label)];
         problem.citations.extend(self.grounds().into_iter().flatten());
         problem
     }
 
-    /// The records that the rule weighed.
+    /// The records that the rule looked at.
     fn grounds(&self) -> [Option<Citation>; 2] {
         let cite =
             |entry: &Entry, field: &str, label: &str| Citation::new(entry.place, field, label);
@@ -107,7 +142,7 @@ impl<'a> Refused<'a> {
     }
 
     /// The member whose record it changes, if no log shows that member start.
-    pub(super) fn stranger(&self) -> Option<Problem> {
+    fn stranger(&self) -> Option<Problem> {
         let Change::Hold(member, _) = self.change else { return None };
         let name =
             self.run.home(member).is_none().then(|| self.run.store.identities.name(member))?;
@@ -153,16 +188,22 @@ impl<'a> Refused<'a> {
     }
 }
 
-pub(super) const EVERY_LOG: &str = "give the logs of every node, with each of its lives";
+const EVERY_LOG: &str = "give the logs of every node, with each of its lives";
 
 /// Explains why nodes wait for records that no log has. It is a fault if no such record can be
 /// missing, and otherwise the logs are incomplete.
-pub(super) fn waiting(all: &[Refused<'_>], script: &SwimScript<'_>) -> Option<Problem> {
+fn waiting(all: &[Refused<'_>]) -> Option<Problem> {
     let run = all.first()?.run;
     let mut stopped = vec![None; run.lanes.len()];
     all.iter().for_each(|each| stopped[each.stop.turn.node] = Some(each.stop.turn));
-    let first = all.iter().min_by_key(|each| each.distance(&stopped))?;
-    let mut problem = first.problem(script);
+    // A live record can wait only for its member, which may have stopped for a cause of its own.
+    let rank = |each: &&Refused<'_>| {
+        let held_up = matches!(each.change, Change::Hold(member, record)
+            if run.home(member).is_none_or(|home| record.is_live() && stopped[home].is_some()));
+        (each.distance(&stopped), held_up, Some(each.stop.turn).filter(|_| !held_up))
+    };
+    let first = all.iter().min_by_key(rank)?;
+    let mut problem = first.problem();
     let others = (0..run.lanes.len()).filter(|&node| node != first.stop.turn.node);
     let mut witnesses = others.filter(|&node| first.witness().is_none_or(|only| only == node));
     let open =

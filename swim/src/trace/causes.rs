@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use stepwell_core::validate::Turn;
+use stepwell_core::trace::Turn;
 
 use super::lanes::{Lane, Lanes};
 use super::store::{Entry, Id};

@@ -6,7 +6,7 @@ use std::slice::SliceIndex;
 
 use stepwell_core::NodeId;
 use stepwell_core::logs::{Highlight, LineId};
-use stepwell_core::validate::{Problem, Turn, check_sequence};
+use stepwell_core::trace::{Problem, Turn, check_sequence};
 
 use super::store::{Entry, Id, Store};
 use super::torn::{self, ONLY_THE_LAST};
@@ -18,7 +18,7 @@ pub(super) struct Lane<'a> {
     /// The place of its first record.
     pub(super) first: LineId,
     /// Its changes, up to the first record that is missing or out of place.
-    turns: Vec<&'a Entry>,
+    pub(super) turns: Vec<&'a Entry>,
     pub(super) lives: usize,
     /// The last record of each life that has no end record.
     pub(super) unended: Vec<LineId>,
@@ -58,8 +58,8 @@ impl<'a> Lanes<'a> {
         let mut run = Self {
             store,
             lanes: vec![],
-            positions: vec![None; store.nodes.known.len()],
-            homes: vec![None; store.identities.known.len()],
+            positions: vec![None; store.nodes.iter().len()],
+            homes: vec![None; store.identities.iter().len()],
             writers: if store.torn.is_empty() { BTreeMap::new() } else { writers(store) },
             problems: vec![],
         };
@@ -164,7 +164,7 @@ impl<'a> Lanes<'a> {
             Change::Start { member, .. } | Change::Renew(member, _) => member,
             Change::Hold(member, _) if Some(member) == *own => {
                 let message = format!("node {name} holds a record of itself");
-                let label = "log its own standing as `raise`, `renew`, `yield` or `leave`";
+                let label = "log what concerns itself as `raise`, `renew`, `yield` or `leave`";
                 return Some(Problem::invalid("identity", message).cite(
                     entry.place,
                     "member",

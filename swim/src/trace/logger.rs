@@ -1,14 +1,15 @@
 //! Writes the logs of a simulated run, for any subject.
 
-use stepwell_core::sim::{self, Logs, Step, World};
-use stepwell_core::{Cluster, Input, Model, Time};
+use stepwell_core::sim::{Step, World};
+use stepwell_core::trace::{Logger, Logs};
+use stepwell_core::{Cluster, Input, Time};
 
 use super::Writer;
 use crate::Subject;
-use crate::spec::{Action, Change, Feed, Specification};
+use crate::spec::{Change, Feed, Specification};
 
 /// Gives each address one file, with all its lives.
-pub(crate) struct Logger<S: Subject> {
+pub(crate) struct SimulatedLogs<S: Subject> {
     feed: Feed,
     /// The feed finds what a step changed by comparing with this.
     spec: Specification<S::Identity>,
@@ -23,7 +24,7 @@ struct Address {
     writer: Option<Writer>,
 }
 
-impl<S: Subject> Logger<S> {
+impl<S: Subject> SimulatedLogs<S> {
     pub(crate) fn new(settings: &S::Settings, nodes: usize) -> Self {
         let address = |node| Address { file: format!("{node}.log"), lives: 0, writer: None };
         Self {
@@ -41,8 +42,7 @@ impl<S: Subject> Logger<S> {
             _ => None,
         };
         for &change in &self.changes {
-            let cause = Feed::cause::<S>(node, input, change, &self.spec);
-            self.spec.step(&Action { node, now, change }, &mut None);
+            let cause = Feed::take::<S>(&mut self.spec, (node, now), Some(input), change).cause;
             let address = &mut self.addresses[node];
             if let Change::Start { .. } = change {
                 address.writer = Some(Writer::new(node.to_string(), address.lives));
@@ -65,7 +65,7 @@ impl Address {
     }
 }
 
-impl<S: Subject> sim::Logger<Cluster<S>> for Logger<S> {
+impl<S: Subject> Logger<Cluster<S>> for SimulatedLogs<S> {
     fn step(&mut self, step: &Step<'_, Cluster<S>>, logs: &mut Logs) {
         let node = step.action.node;
         self.feed.step(step, &mut self.spec, &mut self.changes);

@@ -5,66 +5,49 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use stepwell_core::logs::LineId;
-use stepwell_core::run::{self, Step, StepKind};
-use stepwell_core::validate::{Check, Script, Turn};
+use stepwell_core::run::{self, RecordedStep, StepKind};
+use stepwell_core::trace::{Blocked, Citation, Comparison, Problem, Script, Turn};
 use stepwell_core::{Model, NodeId};
 
 use super::causes::causes;
 use super::lanes::Lanes;
 use super::store::Id;
+use super::{blame, summary};
 use crate::spec::{Action, Cause, Change, Member, Specification};
 use crate::{Record, State};
 
-/// Beyond this many nodes, a matrix of beliefs is too large to read, and to keep for each step.
-const MAX_BELIEVERS: usize = 128;
-
 /// An identity, which prints as the log spells it.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Identity<'a>(&'a str);
+pub(crate) struct Identity(Box<str>);
 
-impl fmt::Debug for Identity<'_> {
+impl fmt::Debug for Identity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.0)
+        f.write_str(&self.0)
     }
 }
 
-/// How often each rule had something to judge.
-#[derive(Default)]
-pub(super) struct Tally {
-    pub(super) replacements: u64,
-    pub(super) raises: u64,
-    pub(super) deaths: u64,
-    /// The lives that do not show their own incarnation.
-    pub(super) unseen: u64,
-}
-
 pub(super) struct SwimScript<'a> {
-    run: &'a Lanes<'a>,
+    run: Lanes<'a>,
     /// The specification's number for each identity.
     members: Vec<Member>,
-    /// The node of each of those.
-    homes: Vec<Option<NodeId>>,
     /// The greatest record of each identity that any node has held so far.
     greatest: Vec<Option<Record>>,
-    /// Whether the last turn may have been what another node waits for.
-    news: bool,
     /// Only a page needs them.
     causes: OnceCell<BTreeMap<Turn, Turn>>,
-    pub(super) tally: Tally,
+}
+
+/// The specification before any change, and its number for each identity.
+fn specification(run: &Lanes<'_>) -> (Specification<Identity>, Vec<Member>) {
+    let mut spec = Specification::new(run.lanes.len());
+    let number = |(id, name, _): (Id, &str, _)| spec.intern(&Identity(name.into()), run.home(id));
+    let members = run.store.identities.iter().map(number).collect();
+    (spec, members)
 }
 
 impl<'a> SwimScript<'a> {
-    pub(super) fn new(run: &'a Lanes<'a>) -> (Self, Specification<Identity<'a>>) {
-        let mut spec = Specification::new(run.lanes.len());
-        let names = run.store.identities.known.iter();
-        let number =
-            |(id, (name, _)): (Id, &'a (Box<str>, _))| spec.intern(&Identity(name), run.home(id));
-        let members: Vec<_> = (0..).zip(names).map(number).collect();
-        let mut homes = vec![None; spec.members()];
-        (0..).zip(&members).for_each(|(id, member)| homes[member.index()] = run.home(id));
-        let (greatest, causes, tally) =
-            (vec![None; members.len()], OnceCell::new(), Tally::default());
-        (Self { run, members, homes, greatest, news: false, causes, tally }, spec)
+    pub(super) fn new(run: Lanes<'a>) -> Self {
+        let (_, members) = specification(&run);
+        Self { run, greatest: vec![None; members.len()], members, causes: OnceCell::new() }
     }
 
     /// The cell of the page for a record of the identity `name` at `node`.
@@ -74,54 +57,76 @@ impl<'a> SwimScript<'a> {
     }
 }
 
-impl<'a> Script for SwimScript<'a> {
-    type Model = Specification<Identity<'a>>;
+impl Script for SwimScript<'_> {
+    type Model = Specification<Identity>;
 
     fn names(&self) -> Vec<String> {
         self.run.lanes.iter().map(|lane| lane.name.to_owned()).collect()
     }
 
-    #[inline]
-    fn action(&self, turn: Turn) -> Option<Action> {
-        let (change, entry) = self.run.turn(turn)?;
-        let change = change.map(|id| self.members[usize::from(id)]);
-        Some(Action { node: turn.node, now: entry.line.time, change })
+    fn participants(&self) -> Vec<(NodeId, Citation)> {
+        let firsts = self
+            .run
+            .lanes
+            .iter()
+            .map(|lane| Citation::new(lane.first, "node", "one node too many"));
+        firsts.enumerate().collect()
     }
 
-    fn places(&self, turn: Turn) -> Vec<LineId> {
+    fn model(&self) -> Self::Model {
+        specification(&self.run).0
+    }
+
+    fn turns(&self, node: NodeId) -> usize {
+        self.run.lanes[node].turns.len()
+    }
+
+    fn lines(&self, turn: Turn) -> Vec<LineId> {
         self.run.turn(turn).iter().map(|(_, entry)| entry.place).collect()
     }
 
     #[inline]
-    fn before(&self, turn: Turn, spec: &Self::Model, check: &mut Check) {
-        let cause = self.run.turn(turn).and_then(|(_, entry)| entry.line.cause);
-        if let Some(why) = cause.and_then(|cause| spec.contradiction(&self.action(turn)?, cause)) {
-            check.fail(why.rule, why.message);
-        }
+    fn before(&mut self, turn: Turn, _: &mut Self::Model, _: &mut Comparison) -> Option<Action> {
+        let (change, entry) = self.run.turn(turn)?;
+        let change = change.map(|id| self.members[usize::from(id)]);
+        Some(Action { node: turn.node, now: entry.line.time, change, cause: entry.line.cause })
     }
 
     #[inline]
-    fn after(&mut self, turn: Turn, _: &Self::Model, old: &Option<Record>, check: &mut Check) {
-        let Some((change, _)) = self.run.turn(turn) else { return };
-        check.observed(1);
-        self.tally.replacements += u64::from(old.is_some());
-        self.news = !matches!(change, Change::Forget(_));
-        match change {
+    fn after(
+        &mut self,
+        turn: Turn,
+        _: &Self::Model,
+        _: &Option<Record>,
+        comparison: &mut Comparison,
+    ) -> Option<NodeId> {
+        comparison.observed(1);
+        match self.run.turn(turn)?.0 {
             Change::Hold(member, record) => {
                 let greatest = &mut self.greatest[usize::from(member)];
-                self.news = record.state != State::Alive && Some(record) > *greatest;
+                let news = record.state != State::Alive && Some(record) > *greatest;
                 *greatest = Some(record).max(*greatest);
-                self.tally.deaths += u64::from(!record.is_live());
+                self.run.home(member).filter(|_| news)
             }
-            Change::Start { incarnation: None, .. } => self.tally.unseen += 1,
-            Change::Raise(_) => self.tally.raises += 1,
-            Change::Renew(..) | Change::Yield => self.tally.deaths += 1,
-            _ => {}
+            Change::Forget(_) => None,
+            _ => Some(turn.node),
         }
     }
 
-    fn describe(&self, turn: Turn, _: &Action, taken: Option<&Option<Record>>) -> Step {
-        let Some((change, entry)) = self.run.turn(turn) else { return Step::default() };
+    /// A change waits for something to happen to one member, at whichever node. So it is filed
+    /// under that member's own node, and so is whatever happens to it.
+    #[inline]
+    fn waits_for(&self, turn: Turn) -> Option<NodeId> {
+        match self.run.turn(turn)?.0 {
+            Change::Hold(member, _) | Change::Forget(member) => {
+                self.run.home(member).or(Some(turn.node))
+            }
+            _ => Some(turn.node),
+        }
+    }
+
+    fn describe(&self, turn: Turn, _: Option<&Option<Record>>) -> RecordedStep {
+        let Some((change, entry)) = self.run.turn(turn) else { return RecordedStep::default() };
         let own = entry.line.cause == Some(Cause::Timer);
         let text = match change.map(|id| self.run.store.identities.name(id)) {
             Change::Start { member, .. } => format!("starts as {member}"),
@@ -142,18 +147,10 @@ impl<'a> Script for SwimScript<'a> {
             Change::Leave => StepKind::Leave,
             _ => StepKind::Local,
         };
-        let claim = match (change, taken) {
-            (Change::Hold(member, record), None) if self.run.lanes.len() <= MAX_BELIEVERS => {
-                let name = self.run.store.identities.name(member);
-                self.run.home(member).map(|node| self.belief(node, name, record))
-            }
-            _ => None,
-        };
-        let state = claim.map(|belief| run::State { beliefs: vec![belief], ..Default::default() });
-        Step { kind, text, from, state, ..Step::default() }
+        RecordedStep { kind, text, from, ..RecordedStep::default() }
     }
 
-    fn state(&self, spec: &Self::Model, node: NodeId) -> run::State {
+    fn state(&self, spec: &Self::Model, node: NodeId, refused: Option<Turn>) -> run::State {
         let Some(observer) = spec.observe(node) else { return run::State::new("down") };
         let phase = match observer.count(State::Alive) + observer.count(State::Suspect) {
             _ if observer.is_leaving() => "leaving",
@@ -161,12 +158,9 @@ impl<'a> Script for SwimScript<'a> {
             _ => "member",
         };
         let mut state =
-            run::State::new(phase).field("identity", spec.identity(observer.member()).0);
+            run::State::new(phase).field("identity", &spec.identity(observer.member()).0);
         if let Some(incarnation) = observer.incarnation() {
             state = state.field("incarnation", incarnation);
-        }
-        if self.run.lanes.len() > MAX_BELIEVERS {
-            return state;
         }
         // A node has one cell, which shows its latest identity.
         let view = observer.view().filter_map(|held| Some((spec.address(held.0)?, held)));
@@ -175,24 +169,37 @@ impl<'a> Script for SwimScript<'a> {
             (node, spec.is_superseded(member), !record.is_live())
         });
         view.dedup_by_key(|&mut (node, _)| node);
-        let belief = |(node, (member, record))| self.belief(node, spec.identity(member).0, record);
-        run::State { beliefs: view.into_iter().map(belief).collect(), ..state }
+        let belief = |(node, (member, record))| self.belief(node, &spec.identity(member).0, record);
+        state.beliefs = view.into_iter().map(belief).collect();
+        if let Some((Change::Hold(member, record), _)) =
+            refused.and_then(|turn| self.run.turn(turn))
+            && let Some(home) = self.run.home(member)
+        {
+            state.beliefs.retain(|&(peer, _)| peer != home);
+            state.beliefs.push(self.belief(home, self.run.store.identities.name(member), record));
+        }
+        state
     }
 
     fn cause(&self, turn: Turn) -> Option<Turn> {
-        self.causes.get_or_init(|| causes(self.run)).get(&turn).copied()
+        self.causes.get_or_init(|| causes(&self.run)).get(&turn).copied()
     }
 
-    #[inline]
-    fn waits_for(&self, action: &Action) -> Option<NodeId> {
-        let Change::Hold(member, record) = action.change else { return None };
-        // Any node can give a verdict, but nothing can help with a member that no log has.
-        self.homes[member.index()]
-            .map_or(Some(action.node), |home| record.is_live().then_some(home))
+    fn diagnose(
+        &self,
+        _: &Self::Model,
+        expected: Option<usize>,
+        miscount: Option<Problem>,
+        blocked: &[Blocked],
+    ) -> Option<Problem> {
+        blame::diagnose(&self.run, expected, miscount, blocked)
     }
 
-    #[inline]
-    fn releases(&self, _: &Option<Record>) -> bool {
-        self.news
+    fn summary(&self, _: &Self::Model, _: Option<usize>) -> Vec<String> {
+        vec![summary::summary(&self.run)]
+    }
+
+    fn warnings(&self, _: &Self::Model) -> Vec<String> {
+        summary::warnings(&self.run)
     }
 }

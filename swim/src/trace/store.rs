@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
 use serde::de::IgnoredAny;
 use stepwell_core::logs::{Highlight, LineId, MAX_NODES, RecordError};
+use stepwell_core::trace::Names;
 
 use super::FORMAT;
 use super::record::Line;
@@ -21,28 +21,6 @@ pub(super) type Id = u16;
 pub(super) struct Entry {
     pub(super) line: Line<Id, Id>,
     pub(super) place: LineId,
-}
-
-/// Names in order of appearance, each with the first place that has it.
-#[derive(Default)]
-pub(super) struct Names {
-    numbers: FxHashMap<Box<str>, Id>,
-    pub(super) known: Vec<(Box<str>, LineId)>,
-}
-
-impl Names {
-    fn intern(&mut self, name: &str, place: LineId) -> Id {
-        self.numbers.get(name).copied().unwrap_or_else(|| {
-            let id = self.known.len() as Id;
-            self.numbers.insert(name.into(), id);
-            self.known.push((name.into(), place));
-            id
-        })
-    }
-
-    pub(super) fn name(&self, id: Id) -> &str {
-        &self.known[usize::from(id)].0
-    }
 }
 
 #[derive(Default)]
@@ -92,17 +70,15 @@ impl Store {
         place: LineId,
     ) -> Result<(), RecordError> {
         let Line { node, life, sequence, time, change, peer, cause } = line;
-        let node = self.nodes.intern(&node, place);
-        let peer = peer.map(|peer| self.nodes.intern(&peer, place));
-        let change = change.map(|change| change.map(|name| self.identities.intern(&name, place)));
-        if self.nodes.known.len() > MAX_NODES {
-            return Err(RecordError::too_many_nodes());
-        }
-        if self.identities.known.len() > MAX_IDENTITIES {
-            let limit = format!("the logs of a run may name at most {MAX_IDENTITIES} identities");
-            return Err(RecordError::Limit(limit));
-        }
-        self.entries.resize_with(self.nodes.known.len(), Vec::new);
+        let node = self.nodes.intern(&node, place, (MAX_NODES, "nodes"))?;
+        let peer =
+            peer.map(|peer| self.nodes.intern(&peer, place, (MAX_NODES, "nodes"))).transpose()?;
+        let mut identity = Ok(0);
+        let limit = (MAX_IDENTITIES, "identities");
+        let change =
+            change.map(|it| it.map(|name| identity = self.identities.intern(&name, place, limit)));
+        let change = identity.map(|id| change.map(|change| change.map(|()| id)))?;
+        self.entries.resize_with(self.nodes.iter().len(), Vec::new);
         let line = Line { node, life, sequence, time, change, peer, cause };
         self.entries[usize::from(node)].push(Entry { line, place });
         Ok(())

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use stepwell_core::logs::{Highlight, LineId};
-use stepwell_core::validate::Problem;
+use stepwell_core::trace::Problem;
 
 /// Why a broken record is held against a log.
 pub(super) const ONLY_THE_LAST: &str = "only a life's last record may break off";

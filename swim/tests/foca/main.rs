@@ -5,17 +5,15 @@ mod alone;
 
 use std::path::Path;
 
-use stepwell_core::sim::{Document, Protocol, Replay, Report, Seeds, Simulator, Sweep};
-use stepwell_swim::{Membership, foca::Foca};
+use stepwell_core::sim::{Document, Output, Seeds, Summary, Sweep};
+use stepwell_swim::foca::simulation;
 
-const FOCA: Membership<Foca> = Membership::new();
-
-fn sweep(scenario: Document, seeds: u64) -> Report {
+fn sweep(scenario: Document, seeds: u64) -> Summary {
     let all = Sweep::new(Seeds::new(0, seeds).unwrap());
-    FOCA.sweep(&Sweep { scenario, keep_going: true, shrink: false, ..all }).unwrap().report
+    simulation().sweep(&Sweep { scenario, keep_going: true, shrink: false, ..all }).unwrap().summary
 }
 
-fn script(nodes: usize, settings: &str, faults: &str) -> Report {
+fn script(nodes: usize, settings: &str, faults: &str) -> Summary {
     let text = format!(
         "nodes = {nodes}\nlatency = {{ min = '10ms', max = '10ms' }}\n\
          settings = {{ {settings} }}\nfaults = [{faults}]"
@@ -23,7 +21,7 @@ fn script(nodes: usize, settings: &str, faults: &str) -> Report {
     sweep(Document::new("script", text), 1)
 }
 
-fn failed(report: &Report) -> Vec<&str> {
+fn failed(report: &Summary) -> Vec<&str> {
     report.failures.iter().map(|failure| failure.property.as_str()).collect()
 }
 
@@ -39,7 +37,7 @@ fn each_kept_repro_shows_its_bug() {
     assert_eq!(folder.read_dir().unwrap().count(), bugs.len());
     for (name, property, words) in bugs {
         let repro = Document::read(&folder.join(format!("{name}.toml"))).unwrap();
-        let report = FOCA.replay(&repro, &Replay::default()).unwrap().report;
+        let report = simulation().reproduce(&repro, false, &Output::default()).unwrap().summary;
         let failure = report.failures.iter().find(|failure| failure.property == property);
         assert!(failure.is_some_and(|failure| failure.message.contains(words)), "{name}");
     }
@@ -61,7 +59,7 @@ fn a_swarm_exercises_all_but_lifeguard_and_finds_only_the_common_bugs() {
 /// The benchmark's peers deliver 746 packets a seed.
 #[test]
 fn the_benchmark_does_the_work_of_its_peers() {
-    let report = sweep(Document::scenario(&FOCA.declare(), "lossy-crash").unwrap(), 20);
+    let report = sweep(Document::scenario(simulation().catalog(), "lossy-crash").unwrap(), 20);
     assert!((710..780).contains(&(report.packets / 20)), "{}", report.packets);
     assert_eq!(report.counters["crash-detected"], 20);
 }

@@ -3,34 +3,47 @@
 use std::ops::Range;
 
 use stepwell_core::Rng;
-use stepwell_core::sim::{Document, Execution, Logs, Outcome, Scenario};
-use stepwell_core::validate::{Finality, Judgement};
+use stepwell_core::sim::{Nodes, Output, Seeds, Simulation, Summary, Sweep};
+use stepwell_core::trace::{Finality, Logs};
+use stepwell_core::validate::Replayed;
 use stepwell_swim::spec::{JUSTIFIED_DEATH, JUSTIFIED_INCARNATION, MONOTONIC_VIEW};
-use stepwell_swim::{Membership, SimulatedSwim, Subject};
+use stepwell_swim::{Subject, swim};
 
 use crate::{judge, verdict};
 
 const RULES: [&str; 3] = [MONOTONIC_VIEW, JUSTIFIED_INCARNATION, JUSTIFIED_DEATH];
 
+/// With a bug, a run goes on after a violation, as a real node does, so that later records could
+/// excuse it.
 fn runs<S: Subject>(
+    protocol: Simulation<Nodes<S>>,
     seeds: Range<u64>,
-    execution: Execution<'_>,
-) -> impl Iterator<Item = (u64, Outcome, Logs)> {
-    let swim = const { &Membership::<S>::new() };
-    let scenario = Scenario::new(swim, Document::swarm(), None).unwrap();
+    bug: Option<&str>,
+) -> impl Iterator<Item = (u64, Summary, Logs)> {
     seeds.map(move |seed| {
-        let (outcome, logs) = execution.logged(swim, &scenario.plan(seed)).unwrap();
-        (seed, outcome, logs)
+        let folder = tempfile::tempdir().unwrap();
+        let output = Output { logs: Some(folder.path().into()), ..Output::default() };
+        let one = Sweep::new(Seeds::one(seed).unwrap());
+        let sweep = Sweep { bug, keep_going: bug.is_some(), shrink: false, output, ..one };
+        let summary = protocol.sweep(&sweep).unwrap().summary;
+        let read = |name: String| {
+            Some((name.clone(), std::fs::read_to_string(folder.path().join(name)).ok()?))
+        };
+        (seed, summary, (0..12).map(|node| format!("{node}.log")).filter_map(read).collect())
     })
 }
 
-fn judge_all(logs: &Logs) -> Judgement {
+fn breaks_a_rule(summary: &Summary) -> bool {
+    summary.failures.iter().any(|failure| RULES.contains(&&*failure.property))
+}
+
+fn judge_all(logs: &Logs) -> Replayed {
     judge(logs.values().map(String::as_str), Some(logs.len()))
 }
 
 fn are_valid(seeds: Range<u64>) {
     let mut actions = 0;
-    for (seed, _, logs) in runs::<SimulatedSwim>(seeds.clone(), Execution::default()) {
+    for (seed, _, logs) in runs(swim(), seeds.clone(), None) {
         let judgement = judge_all(&logs);
         assert_eq!(judgement.problem, None, "seed {seed}");
         let changes = logs.values().flat_map(|log| log.lines());
@@ -56,15 +69,10 @@ fn the_logs_of_ten_thousand_seeds_are_valid() {
 #[cfg(feature = "foca")]
 fn the_logs_of_another_subject_get_the_verdict_of_its_run() {
     let (seeds, mut valid) = (if cfg!(debug_assertions) { 30 } else { 2_000 }, 0);
-    for (seed, outcome, logs) in runs::<stepwell_swim::foca::Foca>(0..seeds, Execution::default()) {
+    for (seed, outcome, logs) in runs(stepwell_swim::foca::simulation(), 0..seeds, None) {
         let problem = judge_all(&logs).problem;
-        let expected = RULES.iter().any(|rule| outcome.violation(rule).is_some());
-        assert_eq!(
-            problem.is_some(),
-            expected,
-            "seed {seed}: {problem:?}, {:?}",
-            outcome.violations
-        );
+        let expected = breaks_a_rule(&outcome);
+        assert_eq!(problem.is_some(), expected, "seed {seed}: {problem:?}, {:?}", outcome.failures);
         valid += u64::from(problem.is_none());
     }
     println!("foca: {valid} of {seeds} seeds valid");
@@ -74,7 +82,7 @@ fn the_logs_of_another_subject_get_the_verdict_of_its_run() {
 #[test]
 fn logs_that_are_cut_short_or_left_out_are_never_invalid() {
     let mut incomplete = 0;
-    for (seed, _, logs) in runs::<SimulatedSwim>(200..240, Execution::default()) {
+    for (seed, _, logs) in runs(swim(), 200..240, None) {
         let rng = &mut Rng::new(seed, 0);
         for _ in 0..3 {
             let cut = |log: &String| {
@@ -83,14 +91,17 @@ fn logs_that_are_cut_short_or_left_out_are_never_invalid() {
                 kept.filter(|line| !line.ends_with(r#""end"}"#)).collect::<Vec<_>>().join("\n")
             };
             let logs: Vec<_> = logs.values().map(cut).collect();
+            if logs.iter().all(String::is_empty) {
+                continue;
+            }
             let judgement = judge(logs.iter().map(String::as_str), None);
-            let standing = judgement.problem.as_ref().map(|problem| problem.finality);
+            let finality = judgement.problem.as_ref().map(|problem| problem.finality);
             assert!(
-                standing.is_none_or(|it| it == Finality::Incomplete),
+                finality.is_none_or(|it| it == Finality::Incomplete),
                 "seed {seed}: {}",
                 verdict(&judgement)
             );
-            incomplete += u32::from(standing.is_some());
+            incomplete += u32::from(finality.is_some());
         }
     }
     assert!(incomplete > 20);
@@ -98,29 +109,26 @@ fn logs_that_are_cut_short_or_left_out_are_never_invalid() {
 
 #[cfg(feature = "bugs")]
 mod planted {
-    use stepwell_core::sim::Until;
-    use stepwell_swim::Bug;
-
     use super::*;
 
     /// Whether a run's logs are rejected. They must be if it broke a rule of the specification,
     /// and at a record of the kind that such a bug writes.
-    fn is_caught(bug: &str, (seed, outcome, logs): (u64, Outcome, Logs)) -> bool {
-        let broken = Vec::from_iter(RULES.iter().filter_map(|rule| outcome.violation(rule)));
+    fn is_caught(bug: &str, (seed, outcome, logs): (u64, Summary, Logs)) -> bool {
+        let broken = breaks_a_rule(&outcome);
         let judgement = judge_all(&logs);
         let context = format!("{bug}, seed {seed}: {broken:?}, {:?}", judgement.problem);
         let Some(problem) = judgement.problem else {
-            assert!(broken.is_empty(), "{context}");
+            assert!(!broken, "{context}");
             return false;
         };
         assert!(
-            problem.finality != Finality::Incomplete && RULES.contains(&problem.rule),
+            problem.finality != Finality::Incomplete && RULES.contains(&&*problem.violation.rule),
             "{context}"
         );
-        let place = problem.citations[0].place;
+        let place = problem.citations[0].line;
         let log = logs.values().nth(place.log()).unwrap();
         let line = log.lines().nth(place.line() as usize - 1).unwrap();
-        let marks: &[&str] = match problem.rule {
+        let marks: &[&str] = match &*problem.violation.rule {
             JUSTIFIED_INCARNATION => &[r#""kind":"raise""#],
             JUSTIFIED_DEATH => &[r#""kind":"dead""#],
             _ => &[r#""kind":"dead""#, r#""kind":"forget""#],
@@ -129,15 +137,10 @@ mod planted {
         true
     }
 
-    /// Goes on after a violation, as a real node does, so that later records could excuse it.
-    fn planted(bug: &str) -> Execution<'_> {
-        Execution { bug: Some(bug), until: Until::End, max_steps: Some(30_000), interrupt: None }
-    }
-
     #[test]
     fn the_logs_of_each_bug_that_breaks_a_safety_rule_are_rejected_at_the_line() {
         for bug in ["stale-dead", "repeat-refutation", "stale-suspicion-timer", "no-tombstone"] {
-            let caught = runs::<SimulatedSwim>(0..300, planted(bug)).map(|run| is_caught(bug, run));
+            let caught = runs(swim(), 0..300, Some(bug)).map(|run| is_caught(bug, run));
             assert_eq!(caught.filter(|&caught| caught).take(3).count(), 3, "{bug}");
         }
     }
@@ -145,10 +148,10 @@ mod planted {
     #[test]
     #[ignore = "slow unless optimised"]
     fn logs_show_every_safety_violation_that_the_simulator_sees() {
-        for (bug, _) in Bug::ALL {
+        for bug in swim().catalog().bugs.clone() {
             let (mut seen, mut caught) = (0, 0);
-            for run in runs::<SimulatedSwim>(0..500, planted(bug)) {
-                seen += u32::from(RULES.iter().any(|rule| run.1.violation(rule).is_some()));
+            for run in runs(swim(), 0..500, Some(bug)) {
+                seen += u32::from(breaks_a_rule(&run.1));
                 caught += u32::from(is_caught(bug, run));
             }
             println!("{bug}: of 500 seeds, the simulator fails {seen} and the logs {caught}");

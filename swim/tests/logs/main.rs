@@ -4,28 +4,34 @@ mod emitted;
 mod lives;
 mod rules;
 
+use stepwell_core::Error;
 use stepwell_core::logs::LineId;
-use stepwell_core::validate::{Finality, Judgement, Recording, Trace};
-use stepwell_swim::trace::{FORMAT, SwimTrace};
+use stepwell_core::trace::Finality;
+use stepwell_core::validate::Replayed;
+use stepwell_swim::trace::FORMAT;
 
-/// Judges logs, each of whose lines is a record.
-fn judge<'a>(logs: impl IntoIterator<Item = &'a str>, participants: Option<usize>) -> Judgement {
-    let mut trace = SwimTrace::default();
-    for (log, text) in logs.into_iter().enumerate() {
-        for (line, text) in (1..).zip(text.lines()) {
-            let record = text.strip_prefix(FORMAT.marker).unwrap_or(text);
-            trace.read(record, LineId::new(log, line)).unwrap();
-        }
-    }
-    trace.judge(participants, &mut Recording::default())
+/// Validates logs, each of whose lines is a record.
+fn validate<'a>(
+    logs: impl IntoIterator<Item = &'a str>,
+    participants: Option<usize>,
+) -> Result<Replayed, Error> {
+    let records = logs.into_iter().enumerate().flat_map(|(log, text)| {
+        let records = text.lines().map(|text| text.strip_prefix(FORMAT.marker).unwrap_or(text));
+        (1..).map(move |line| LineId::new(log, line)).zip(records)
+    });
+    stepwell_swim::swim().validate_records(records, participants)
 }
 
-/// A verdict in a few words: `valid`, or its standing, its rule and the first `log:line` cited.
-fn verdict(judgement: &Judgement) -> String {
+fn judge<'a>(logs: impl IntoIterator<Item = &'a str>, participants: Option<usize>) -> Replayed {
+    validate(logs, participants).unwrap()
+}
+
+/// A verdict in a few words: `valid`, or its finality, its rule and the first `log:line` cited.
+fn verdict(judgement: &Replayed) -> String {
     let Some(problem) = &judgement.problem else { return "valid".to_owned() };
-    let standing = if problem.finality == Finality::Incomplete { "incomplete" } else { "invalid" };
-    let place = problem.citations.first().map(|cited| format!(" {:?}", cited.place));
-    format!("{standing} {}{}", problem.rule, place.unwrap_or_default())
+    let finality = if problem.finality == Finality::Incomplete { "incomplete" } else { "invalid" };
+    let place = problem.citations.first().map(|cited| format!(" {:?}", cited.line));
+    format!("{finality} {}{}", problem.violation.rule, place.unwrap_or_default())
 }
 
 /// A log from a script of records, parted by `;`. Each is its kind, then its member and its

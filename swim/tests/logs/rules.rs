@@ -1,10 +1,11 @@
 //! The specification's rules, as logs meet them.
 
-use stepwell_core::logs::{LineId, MAX_NODES, RecordError};
-use stepwell_core::validate::Trace;
-use stepwell_swim::trace::{FORMAT, MAX_IDENTITIES, SwimTrace};
+use stepwell_core::Error;
+use stepwell_core::logs::MAX_NODES;
+use stepwell_core::report::PropertyStatus::{Held, NotExercised, NotJudged};
+use stepwell_swim::trace::MAX_IDENTITIES;
 
-use crate::{judge, log, run};
+use crate::{judge, log, run, validate};
 
 const IDLE: &str = "start; end";
 
@@ -87,14 +88,10 @@ fn a_valid_run_says_what_was_not_judged() {
     let logs = [log("a", "start; alive b 9; suspect b 9"), log("b", "start incarnation=null; end")];
     let judgement = judge(logs.iter().map(String::as_str), None);
     assert_eq!(judgement.problem, None);
-    assert_eq!(judgement.summary[1], "held: monotonic-view (1 change)");
-    assert_eq!(judgement.summary[2], "not exercised: justified-incarnation and justified-death");
-    assert!(judgement.summary[3].starts_with("logs cannot judge: accuracy, completeness"));
+    let status = |name: &str| judgement.properties[name].status;
+    let names = ["monotonic-view", "justified-death", "accuracy", "hygiene"];
+    assert_eq!(names.map(status), [Held, NotExercised, NotJudged, NotJudged]);
     assert!(judgement.warnings[0].starts_with("justified-incarnation cannot be judged"));
-}
-
-fn read(trace: &mut SwimTrace, line: &str) -> Result<(), RecordError> {
-    trace.read(line.trim_end().strip_prefix(FORMAT.marker).unwrap(), LineId::new(0, 1))
 }
 
 #[test]
@@ -110,8 +107,8 @@ fn a_malformed_record_is_refused_with_its_reason() {
         ("leave peer=\"\"", "1 to 256 characters"),
         ("Alive b 0", "unknown variant `Alive`"),
     ] {
-        let refusal = read(&mut SwimTrace::default(), &log("a", script));
-        let fits = matches!(&refusal, Err(RecordError::Malformed(_, why)) if why.contains(reason));
+        let refusal = validate([&*log("a", script)], None);
+        let fits = matches!(&refusal, Err(Error::Input(why)) if why.contains(reason));
         assert!(fits, "{script}: {refusal:?}");
     }
 }
@@ -119,17 +116,42 @@ fn a_malformed_record_is_refused_with_its_reason() {
 #[test]
 fn a_newer_format_is_refused_by_name_and_not_judged() {
     for script in ["start format=2", "start format=2 novelty=true"] {
-        let refusal = read(&mut SwimTrace::default(), &log("a", script));
-        assert!(matches!(refusal, Err(RecordError::Limit(why)) if why.contains("has format 2")));
+        let refusal = validate([&*log("a", script)], None);
+        assert!(matches!(refusal, Err(Error::Limit(why)) if why.contains("has format 2")));
     }
 }
 
 #[test]
 fn too_many_names_are_refused() {
     for (limit, field) in [(MAX_NODES, "node"), (MAX_IDENTITIES, "member")] {
-        let (mut trace, line) = (SwimTrace::default(), log("a", &format!("forget b {field}=NAME")));
-        let refused =
-            (0..).position(|n| read(&mut trace, &line.replace("NAME", &n.to_string())).is_err());
-        assert_eq!(refused, Some(limit));
+        let line = log("a", &format!("forget b {field}=NAME"));
+        let lines = String::from_iter((0..=limit).map(|n| line.replace("NAME", &n.to_string())));
+        let refused = validate([&*lines], None).unwrap_err().to_string();
+        assert!(
+            refused.starts_with(&format!("0:{}: the logs of a run may name", limit + 1)),
+            "{refused}"
+        );
     }
+}
+
+#[test]
+fn a_raise_must_outrank_a_record_that_somebody_held() {
+    let accuser = "start; alive b 0; suspect b 0; end";
+    assert_eq!(run(&[accuser, "start; raise 1 heard=0; end"]), "valid");
+    for raise in
+        ["raise 1 heard=1", "raise 1 heard=7", "raise 1001 heard=1000", "leave; raise 1 heard=1"]
+    {
+        let verdict = run(&[accuser, &format!("start; {raise}; end")]);
+        assert!(verdict.starts_with("invalid justified-incarnation 1:"), "{raise}: {verdict}");
+    }
+    // An accusation at a higher incarnation does not show that anyone held the one heard.
+    let later = "start; raise 5 heard=0; raise 6 heard=5; end; start incarnation=7; end";
+    assert_eq!(
+        run(&["start; suspect b 0; suspect b 6; end", later]),
+        "invalid justified-incarnation 1:3"
+    );
+    assert_eq!(
+        run(&[accuser, "start; raise 3 heard=0; end; start; raise 4 heard=3; end"]),
+        "valid"
+    );
 }

@@ -1,18 +1,18 @@
 //! Correct subjects pass, whatever they show and declare.
 
 use stepwell_core::Time;
-use stepwell_core::sim::{FaultKind, Report};
+use stepwell_core::sim::{FaultKind, Summary};
 use stepwell_swim::{Bounds, Exposes, Habits, Message, Record, SimulatedSwim, State, Swim, Update};
 
 use super::variant::{Id, Quirk, Screened, Variant, ViewOnly};
 use super::{fails, passes};
 
-fn excluded(report: &Report) -> Vec<&str> {
+fn excluded(report: &Summary) -> Vec<&str> {
     let excluded = report.properties.iter().filter(|(_, coverage)| coverage.excluded.is_some());
     excluded.map(|(name, _)| name.as_str()).collect()
 }
 
-fn exercised(report: &Report) -> usize {
+fn exercised(report: &Summary) -> usize {
     report.properties.values().filter(|coverage| coverage.exercised.seeds > 0).count()
 }
 
@@ -177,5 +177,5 @@ fn leaving_suspects_unprobed_passes_only_if_it_is_declared() {
     let crash = "nodes = 3\nsettings = {}\nfaults = [{ kind = 'crash', at = '9s', nodes = [2] }]";
     fails::<Variant<Unprobed<false>>>(crash, bug, "probe", "left it out of 3 probes");
     let report = super::sweep::<Variant<Unprobed<true>>>(crash, 5, |sweep| Sweep { bug, ..sweep });
-    assert!(report.failures.is_empty(), "{}", report.text(&|_| None));
+    assert!(report.failures.is_empty(), "{report}");
 }

@@ -8,30 +8,42 @@ mod variant;
 
 use std::num::NonZeroUsize;
 
-use stepwell_core::sim::{Document, Report, Seeds, Simulator, Sweep, Verdict};
-use stepwell_swim::{Membership, Subject};
+use stepwell_core::report::Verdict;
+use stepwell_core::sim::{Document, Nodes, Seeds, Simulation, Summary, Sweep};
+use stepwell_swim::{SimulatedSwim, Subject};
+
+/// A subject, with its definition.
+trait Tested: Subject {
+    fn protocol() -> Simulation<Nodes<Self>>;
+}
+
+impl Tested for SimulatedSwim {
+    fn protocol() -> Simulation<Nodes<Self>> {
+        stepwell_swim::swim()
+    }
+}
 
 /// A sweep of `S`, in a built-in scenario or one given as text.
-fn sweep<S: Subject>(scenario: &str, seeds: u64, adjust: impl Fn(Sweep) -> Sweep) -> Report {
-    let protocol = Membership::<S>::new();
+fn sweep<S: Tested>(scenario: &str, seeds: u64, adjust: impl Fn(Sweep) -> Sweep) -> Summary {
+    let protocol = S::protocol();
     let scenario = match scenario.contains('=') {
         true => Document::new("inline", scenario),
-        false => Document::scenario(&protocol.declaration(), scenario).unwrap(),
+        false => Document::scenario(protocol.catalog(), scenario).unwrap(),
     };
     let sweep = Sweep { scenario, shrink: false, ..Sweep::new(Seeds::new(0, seeds).unwrap()) };
-    protocol.sweep(&adjust(sweep)).unwrap().report
+    protocol.sweep(&adjust(sweep)).unwrap().summary
 }
 
 #[track_caller]
-fn passes<S: Subject>(scenario: &str, seeds: u64) -> Report {
+fn passes<S: Tested>(scenario: &str, seeds: u64) -> Summary {
     let report = sweep::<S>(scenario, seeds, |sweep| sweep);
-    assert_eq!(report.verdict, Verdict::Pass, "{}", report.text(&|_| None));
+    assert_eq!(report.verdict, Verdict::Pass, "{report}");
     report
 }
 
 /// Requires that the first seed to fail breaks `property`, with a message that has these words.
 #[track_caller]
-fn fails<S: Subject>(scenario: &str, bug: Option<&'static str>, property: &str, words: &str) {
+fn fails<S: Tested>(scenario: &str, bug: Option<&'static str>, property: &str, words: &str) {
     let report = sweep::<S>(scenario, 500, |sweep| Sweep {
         bug,
         fail_fast: true,
@@ -42,5 +54,5 @@ fn fails<S: Subject>(scenario: &str, bug: Option<&'static str>, property: &str, 
         .failures
         .iter()
         .any(|failure| failure.property == property && failure.message.contains(words));
-    assert!(found, "{bug:?}: {}", report.text(&|_| None));
+    assert!(found, "{bug:?}: {report}");
 }

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 
+use stepwell_core::sim::{Nodes, Simulation};
 use stepwell_core::{Context, Node, NodeId, Time};
 use stepwell_swim::{
     Bounds, Exposes, Gossip, Habits, Kind, Packet, Record, State, Subject, Update,
@@ -290,7 +291,6 @@ impl<S: Style> Node for Textbook<S> {
 impl<S: Style> Subject for Textbook<S> {
     type Identity = String;
 
-    const NAME: &'static str = "textbook";
     const HABITS: Habits = S::HABITS;
     const EXPOSES: Exposes = S::EXPOSES;
 
@@ -332,5 +332,11 @@ impl<S: Style> Subject for Textbook<S> {
             size: updates.len().min(PER_PACKET),
             updates: updates.into(),
         })
+    }
+}
+
+impl<S: Style> crate::Tested for Textbook<S> {
+    fn protocol() -> Simulation<Nodes<Self>> {
+        stepwell_swim::membership("textbook")
     }
 }

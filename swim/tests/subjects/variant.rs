@@ -2,10 +2,11 @@
 
 use std::marker::PhantomData;
 
-use stepwell_core::{Context, Node, NodeId, Rng, Time};
+use stepwell_core::sim::{Nodes, Simulation};
+use stepwell_core::{Context, Node, NodeId, Time};
 use stepwell_swim::{
     Bounds, Event, Exposes, Habits, Identity, Message, Packet, Record, Settings, SimulatedSwim,
-    Subject, Swim,
+    Subject, Swim, membership,
 };
 
 const TICK: Time = Time::millis(100);
@@ -85,7 +86,6 @@ impl<Q: Quirk> Node for Variant<Q> {
 impl<Q: Quirk> Subject for Variant<Q> {
     type Identity = Id;
 
-    const NAME: &'static str = "variant";
     const HABITS: Habits = Q::HABITS;
     const EXPOSES: Exposes = Q::EXPOSES;
 
@@ -118,18 +118,14 @@ impl<Q: Quirk> Subject for Variant<Q> {
     fn health(&self) -> u32 {
         self.0.health()
     }
+}
 
-    fn draw(nodes: usize, rng: &mut Rng) -> Settings {
-        let tombstone_lifetime = Settings::default().tombstone_lifetime;
-        Settings { tombstone_lifetime, ..SimulatedSwim::draw(nodes, rng) }
-    }
-
-    fn bugs() -> Vec<&'static str> {
-        SimulatedSwim::bugs()
-    }
-
-    fn plant(settings: &mut Settings, bug: &str) {
-        SimulatedSwim::plant(settings, bug);
+impl<Q: Quirk> crate::Tested for Variant<Q> {
+    fn protocol() -> Simulation<Nodes<Self>> {
+        SimulatedSwim::configure(membership("variant")).draw(|nodes, rng| {
+            let tombstone_lifetime = Settings::default().tombstone_lifetime;
+            Settings { tombstone_lifetime, ..Settings::draw(nodes, rng) }
+        })
     }
 }
 
@@ -162,7 +158,6 @@ impl Node for ViewOnly {
 impl Subject for ViewOnly {
     type Identity = String;
 
-    const NAME: &'static str = "view-only";
     const HABITS: Habits = Habits { leaves: false, ..Habits::DEFAULT };
 
     fn bounds(settings: &Settings, nodes: usize, members: u32) -> Bounds {
@@ -176,12 +171,10 @@ impl Subject for ViewOnly {
     fn view(&self) -> impl Iterator<Item = (String, Record)> {
         self.0.view().map(|(member, record)| (format!("{member:?}"), record))
     }
+}
 
-    fn bugs() -> Vec<&'static str> {
-        SimulatedSwim::bugs()
-    }
-
-    fn plant(settings: &mut Settings, bug: &str) {
-        SimulatedSwim::plant(settings, bug);
+impl crate::Tested for ViewOnly {
+    fn protocol() -> Simulation<Nodes<Self>> {
+        SimulatedSwim::configure(membership("view-only")).draw(|_, _| Settings::default())
     }
 }

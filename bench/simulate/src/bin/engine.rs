@@ -1,7 +1,9 @@
 //! The same nodes as in `wheel`, under Stepwell's engine.
 
+use std::num::NonZeroUsize;
+
 use bench_simulate::{Tally, measure};
-use stepwell_core::sim::{Document, Scenario, execute, simulate};
+use stepwell_core::sim::{Document, Seeds, Sweep, simulate};
 use stepwell_core::{Context, Node, NodeId, Time};
 
 #[derive(Clone, Debug)]
@@ -39,17 +41,14 @@ impl Node for Pinger {
 
 fn main() {
     let protocol = simulate::<Pinger>("ping");
-    let mut scenario = None;
-    measure(|nodes, seed| {
-        let scenario = scenario.get_or_insert_with(|| {
-            let text = format!(
-                "duration = '60s'\ncalm = false\nlatency = {{ min = '1ms', max = '20ms' }}
-                faults = [{{ kind = 'loss', rate = '5%' }}, {{ kind = 'crash', at = '20s', nodes = [{}] }}]",
-                nodes - 1
-            );
-            Scenario::new(&protocol, Document::new("ping", text), Some(nodes)).expect("it is valid")
-        });
-        let outcome = execute(&protocol, &scenario.plan(seed), None);
-        Tally { seeds: 1, events: outcome.events, packets: outcome.packets, ..Tally::default() }
+    measure(|nodes, first| {
+        let text = "duration = '60s'\ncalm = false\nlatency = { min = '1ms', max = '20ms' }
+            faults = [{ kind = 'loss', rate = '5%' }, { kind = 'crash', at = '20s', nodes = ['last'] }]";
+        // Enough seeds for reading the scenario not to count.
+        let seeds = Seeds::new(first, first + 1 + 5_000 / nodes as u64).expect("it is not empty");
+        let (scenario, jobs) = (Document::new("ping", text), Some(NonZeroUsize::MIN));
+        let sweep = Sweep { scenario, nodes: Some(nodes), jobs, ..Sweep::new(seeds) };
+        let total = protocol.sweep(&sweep).expect("the scenario is valid").summary;
+        Tally { seeds: total.seeds, events: total.events, packets: total.packets, ..Tally::default() }
     });
 }

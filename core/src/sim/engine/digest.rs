@@ -3,13 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
-
 use crate::rng::mix;
 
 /// A 64-bit hash that is the same on every platform. It tells runs apart; it is not a signature.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Digest(u64);
 
 impl Digest {
@@ -48,3 +45,6 @@ impl FromStr for Digest {
         value.map(Self).ok_or(format!("{text:?} is not a digest of 16 hexadecimal digits"))
     }
 }
+
+serde_plain::derive_serialize_from_display!(Digest);
+serde_plain::derive_deserialize_from_fromstr!(Digest, "a digest");

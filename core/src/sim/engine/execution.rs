@@ -4,49 +4,61 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::atomic::AtomicBool;
 
+use crate::Networked;
 use crate::Time;
 use crate::run::Violation;
-use crate::sim::engine::{Engine, panics};
+use crate::run::panics;
+use crate::sim::engine::Engine;
 use crate::sim::observer::Observer;
-use crate::sim::{Digest, FaultKind, HYGIENE, Plan, Protocol};
+use crate::sim::{Digest, FaultKind, HYGIENE, Plan, Simulation};
 
 /// The most nodes in a run.
-pub const MAX_NODES: usize = 8_192;
+pub(crate) const MAX_NODES: usize = 8_192;
 /// The most faults in a run.
-pub const MAX_FAULTS: usize = 10_000;
+pub(crate) const MAX_FAULTS: usize = 10_000;
 /// The longest run, in simulated time.
-pub const MAX_TIME: Time = Time::secs(24 * 60 * 60);
+pub(crate) const MAX_TIME: Time = Time::secs(24 * 60 * 60);
 /// The most steps in a run.
-pub const MAX_STEPS: u32 = 200_000_000;
+pub(crate) const MAX_STEPS: usize = 200_000_000;
 
 /// Which violation ends a run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Until<'a> {
+pub(crate) enum Until<'a> {
     /// The first.
     #[default]
     Violation,
-    /// The first of this property.
-    Property(&'a str),
+    /// The first of this rule, or of any rule of this property.
+    Rule(&'a str),
     /// None.
     End,
 }
 
+impl Until<'_> {
+    pub(crate) fn is_reached_by(self, violation: &Violation) -> bool {
+        match self {
+            Self::Violation => true,
+            Self::Rule(name) => violation.is(name),
+            Self::End => false,
+        }
+    }
+}
+
 /// How to run a plan.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Execution<'a> {
+pub(crate) struct Execution<'a> {
     /// The bug to plant.
-    pub bug: Option<&'a str>,
+    pub(crate) bug: Option<&'a str>,
     /// Which violation ends the run.
-    pub until: Until<'a>,
+    pub(crate) until: Until<'a>,
     /// Abandons the run once it is set.
-    pub interrupt: Option<&'a AtomicBool>,
+    pub(crate) interrupt: Option<&'a AtomicBool>,
     /// A limit on steps below [`MAX_STEPS`].
-    pub max_steps: Option<u32>,
+    pub(crate) max_steps: Option<usize>,
 }
 
 /// Why a run stopped.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Ending {
+pub(crate) enum Ending {
     /// It reached its end.
     Finished,
     /// A violation cut it short.
@@ -60,11 +72,11 @@ pub enum Ending {
 
 /// A limit on a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Limit {
+pub(crate) enum Limit {
     /// [`MAX_TIME`].
     Time,
     /// This many steps.
-    Steps(u32),
+    Steps(usize),
 }
 
 impl fmt::Display for Limit {
@@ -78,59 +90,58 @@ impl fmt::Display for Limit {
 
 /// What came of one run.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Outcome {
+pub(crate) struct Outcome {
     /// Why it stopped.
-    pub ending: Ending,
-    /// The first violation of each property that failed, in order.
-    pub violations: Vec<Violation>,
+    pub(crate) ending: Ending,
+    /// The first violation of each rule that failed, in order.
+    pub(crate) violations: Vec<Violation>,
     /// The simulated time at which it stopped.
-    pub time: Time,
+    pub(crate) time: Time,
     /// The number of steps, faults included.
-    pub steps: u32,
+    pub(crate) steps: usize,
     /// The number of packets delivered.
-    pub packets: u64,
+    pub(crate) packets: u64,
     /// The number of packets delivered and timers fired.
-    pub events: u64,
+    pub(crate) events: u64,
     /// A hash of every step: its time, node and cause, and how many effects it had.
-    pub digest: Digest,
+    pub(crate) digest: Digest,
     /// How often each kind of fault fired.
-    pub faults: BTreeMap<FaultKind, u64>,
+    pub(crate) faults: BTreeMap<FaultKind, u64>,
     /// How often each property's precondition held.
-    pub exercised: BTreeMap<&'static str, u64>,
+    pub(crate) exercised: BTreeMap<&'static str, u64>,
     /// The protocol's counters.
-    pub counters: BTreeMap<&'static str, u64>,
+    pub(crate) counters: BTreeMap<&'static str, u64>,
 }
 
 impl Outcome {
-    /// The violation of `property`, if there was one.
-    pub fn violation(&self, property: &str) -> Option<&Violation> {
-        self.violations.iter().find(|violation| violation.property == property)
+    /// The violation of a rule, or of any rule of a property, if there was one.
+    pub(crate) fn violation(&self, name: &str) -> Option<&Violation> {
+        let exact = self.violations.iter().find(|violation| violation.rule == name);
+        exact.or_else(|| self.violations.iter().find(|violation| violation.is(name)))
     }
-}
-
-/// Runs a plan up to its first violation, with a planted bug if one is named.
-pub fn execute<P: Protocol>(protocol: &P, plan: &Plan<P::Settings>, bug: Option<&str>) -> Outcome {
-    Execution { bug, ..Execution::default() }.run(protocol, plan)
 }
 
 impl Execution<'_> {
     /// Runs a plan.
-    pub fn run<P: Protocol>(&self, protocol: &P, plan: &Plan<P::Settings>) -> Outcome {
+    pub(crate) fn run<M: Networked>(
+        &self,
+        protocol: &Simulation<M>,
+        plan: &Plan<M::Settings>,
+    ) -> Outcome {
         self.observe(protocol, plan, &mut [])
     }
 
-    pub(crate) fn observe<P: Protocol>(
+    pub(crate) fn observe<M: Networked>(
         &self,
-        protocol: &P,
-        plan: &Plan<P::Settings>,
-        observers: &mut [&mut dyn Observer<P::Model>],
+        protocol: &Simulation<M>,
+        plan: &Plan<M::Settings>,
+        observers: &mut [&mut dyn Observer<M>],
     ) -> Outcome {
         panics::catch(|| Engine::new(protocol, plan, *self, observers).run()).unwrap_or_else(
             |panic| {
                 let message = format!("building the model or its checker panicked: {panic}");
-                let violation =
-                    Violation { property: HYGIENE.into(), message, ..Violation::default() };
-                Outcome { violations: vec![violation], ..Outcome::default() }
+                let violations = vec![Violation::new(HYGIENE, message)];
+                Outcome { violations, ..Outcome::default() }
             },
         )
     }

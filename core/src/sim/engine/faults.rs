@@ -1,70 +1,75 @@
-//! Carries out the cues of a plan.
+//! Begins and ends the faults of a plan.
 
 use std::mem;
 use std::ops::ControlFlow::Continue;
 
 use super::{Engine, Flow};
-use crate::sim::engine::script::Cue;
+use crate::Networked;
+use crate::sim::engine::schedule::Planned;
 use crate::sim::observer::Change;
-use crate::sim::{Checker, FaultKind, Protocol, Status};
+use crate::sim::{FaultKind, Status};
 use crate::{Input, NodeId, Time};
 
-impl<P: Protocol> Engine<'_, '_, P> {
-    pub(super) fn obey(&mut self, cue: Cue) -> Flow {
+impl<M: Networked> Engine<'_, '_, M> {
+    pub(super) fn carry_out(&mut self, planned: Planned) -> Flow {
         let faults = &self.plan.faults;
-        match cue {
-            Cue::Start(node) => self.inject(node, Input::Start { new_identity: false }),
-            Cue::Impose(index) => {
+        match planned {
+            Planned::Start(node) => self.inject(node, Input::Start { new_identity: false }),
+            Planned::BeginCondition(index) => {
                 let fault = &faults[index];
-                self.fired[fault.kind as usize] += u64::from(!fault.kind.strikes_packets());
-                if fault.kind.is_network() {
-                    self.world.network.begin(index, fault);
+                self.fired[fault.kind() as usize] += u64::from(!fault.kind().hits_packets());
+                if fault.kind().is_network() {
+                    self.runner.world.network.begin(index, fault);
                 }
                 self.change(Change::Fault(index, fault))
             }
-            Cue::Strike(index) => faults[index]
+            Planned::BeginNodeFault(index) => faults[index]
                 .nodes
                 .iter()
-                .try_for_each(|&node| self.strike(faults[index].kind, node)),
-            Cue::End(index) | Cue::EndAtOnce(index) => {
+                .try_for_each(|&node| self.begin_node_fault(faults[index].kind(), node)),
+            Planned::End(index) | Planned::EndAtOnce(index) => {
                 let fault = &faults[index];
-                if !fault.kind.is_network() {
-                    return fault.nodes.iter().try_for_each(|&node| self.release(fault.kind, node));
+                if !fault.kind().is_network() {
+                    return fault
+                        .nodes
+                        .iter()
+                        .try_for_each(|&node| self.end_node_fault(fault.kind(), node));
                 }
-                self.world.network.repair(index);
+                self.runner.world.network.repair(index);
                 self.change(Change::Repair(index, fault))
             }
-            Cue::Calm if self.plan.calm => {
-                let now = self.world.now;
-                self.world.calm_since = Some(now);
-                self.world.stragglers_until = self.world.network.drained_at().max(now);
+            Planned::Calm if self.plan.calm => {
+                let now = self.runner.world.now;
+                self.runner.world.calm_since = Some(now);
+                self.runner.world.late_packets_until =
+                    self.runner.world.network.drained_at().max(now);
                 self.next_poll = now + self.round;
                 self.change(Change::Calm)
             }
-            Cue::Calm => self.finish(),
+            Planned::Calm => self.finish(),
         }
     }
 
     fn change(&mut self, change: Change<'_>) -> Flow {
-        let now = self.world.now;
+        let now = self.runner.world.now;
         if !matches!(change, Change::Calm) {
-            self.world.disturbed_at = Some(now);
+            self.runner.world.disturbed_at = Some(now);
         }
         for observer in &mut *self.observers {
-            observer.changed(self.outcome.steps, change, &self.model, now);
+            observer.changed(self.runner.steps, change, &self.runner.model, now);
         }
-        self.outcome.steps += 1;
+        self.runner.steps += 1;
         self.outcome.digest.absorb(!now.as_micros());
-        self.checker.network_changed(&self.model, &self.world, &mut self.findings);
+        self.runner.network_changed();
         self.judge()
     }
 
     /// Begins a fault of one node. One that the node's state makes moot does not count as fired.
-    fn strike(&mut self, kind: FaultKind, node: NodeId) -> Flow {
+    fn begin_node_fault(&mut self, kind: FaultKind, node: NodeId) -> Flow {
         use FaultKind::*;
         let process = &mut self.processes[node];
         process.pauses += u32::from(kind == Pause);
-        let input = match (kind, self.world.status[node]) {
+        let input = match (kind, self.runner.world.status[node]) {
             (Join, _) if !process.started => Input::Start { new_identity: false },
             (Crash | Restart | Replace, Status::Running | Status::Paused) => Input::Crash,
             (Restart | Replace, Status::Down) if process.started => {
@@ -76,16 +81,16 @@ impl<P: Protocol> Engine<'_, '_, P> {
             _ => return Continue(()),
         };
         self.fired[kind as usize] += 1;
-        self.world.disturbed_at = Some(self.world.now);
+        self.runner.world.disturbed_at = Some(self.runner.world.now);
         self.inject(node, input)
     }
 
     /// Ends a pause, or the time for which a restart keeps a node down.
-    fn release(&mut self, kind: FaultKind, node: NodeId) -> Flow {
+    fn end_node_fault(&mut self, kind: FaultKind, node: NodeId) -> Flow {
         use FaultKind::*;
         let process = &mut self.processes[node];
         process.pauses -= u32::from(kind == Pause);
-        let input = match (kind, self.world.status[node]) {
+        let input = match (kind, self.runner.world.status[node]) {
             (Pause, Status::Paused) if process.pauses == 0 => Input::Resume,
             (Restart | Replace, Status::Down) if process.started => {
                 Input::Start { new_identity: kind == Replace }
@@ -94,7 +99,7 @@ impl<P: Protocol> Engine<'_, '_, P> {
         };
         let backlog = mem::take(&mut process.backlog);
         self.longest_backlog = self.longest_backlog.max(backlog.len());
-        self.world.disturbed_at = Some(self.world.now);
+        self.runner.world.disturbed_at = Some(self.runner.world.now);
         self.inject(node, input)?;
         // Not through the queue, where it would fall behind what is due at this very instant.
         backlog.into_iter().try_for_each(|slot| self.drain(Some(slot), Time::ZERO))

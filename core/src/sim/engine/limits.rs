@@ -3,13 +3,14 @@
 use std::ops::ControlFlow::{Break, Continue};
 
 use super::{Engine, Flow, Pending, Source};
-use crate::sim::{Ending, Limit, MAX_STEPS, Protocol};
+use crate::Networked;
+use crate::sim::{Ending, Limit, MAX_STEPS};
 use crate::{Action, NodeId};
 
-/// So many steps take a moment even in the largest run, so a signal is heeded at once.
-const INSPECT_EVERY: u32 = 4_096;
+/// So many steps take a moment even in the largest run, so a signal is noticed at once.
+const INSPECT_EVERY: usize = 4_096;
 
-impl<P: Protocol> Engine<'_, '_, P> {
+impl<M: Networked> Engine<'_, '_, M> {
     /// More than any protocol has reason to keep queued, or to do at one instant.
     fn flood(&self) -> usize {
         100_000
@@ -17,7 +18,7 @@ impl<P: Protocol> Engine<'_, '_, P> {
             + 4 * self.plan.nodes * (self.plan.nodes + self.longest_backlog)
     }
 
-    pub(super) fn max_steps(&self) -> u32 {
+    pub(super) fn max_steps(&self) -> usize {
         self.execution.max_steps.unwrap_or(MAX_STEPS)
     }
 
@@ -27,7 +28,7 @@ impl<P: Protocol> Engine<'_, '_, P> {
         if self.queue.peak() > self.queue_mark {
             self.inspect_queue(node)?;
         }
-        if self.outcome.steps > self.next_inspection {
+        if self.runner.steps > self.next_inspection {
             self.inspect_steps(node)
         } else {
             Continue(())
@@ -36,19 +37,19 @@ impl<P: Protocol> Engine<'_, '_, P> {
 
     fn inspect_steps(&mut self, node: NodeId) -> Flow {
         let max_steps = self.max_steps();
-        if self.outcome.steps >= max_steps {
+        if self.runner.steps >= max_steps {
             return Break(Ending::Limit(Limit::Steps(max_steps)));
         }
         let (flood, (at, steps)) = (self.flood(), self.instant);
-        if at != self.world.now {
-            self.instant = (self.world.now, self.outcome.steps);
-        } else if (self.outcome.steps - steps) as usize > flood {
+        if at != self.runner.world.now {
+            self.instant = (self.runner.world.now, self.runner.steps);
+        } else if self.runner.steps - steps > flood {
             let message =
                 format!("node {node} does not let time advance: over {flood} steps at one instant");
             return self.abort(&[node], message);
         }
-        self.next_inspection = max_steps.min(self.outcome.steps + INSPECT_EVERY);
-        self.heed_interrupt()
+        self.next_inspection = max_steps.min(self.runner.steps + INSPECT_EVERY);
+        self.check_interrupt()
     }
 
     fn inspect_queue(&mut self, node: NodeId) -> Flow {
@@ -60,7 +61,7 @@ impl<P: Protocol> Engine<'_, '_, P> {
         };
         let live = self.queue.items().filter(live).count().saturating_sub(held);
         // So are the packets that a delay keeps on their way for many rounds.
-        let delay = self.world.network.drained_at() - self.world.now;
+        let delay = self.runner.world.network.drained_at() - self.runner.world.now;
         let rounds = 1 + delay.as_micros() / self.round.as_micros();
         if live as u64 / rounds > self.flood() as u64 {
             let message =

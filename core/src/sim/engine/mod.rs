@@ -5,26 +5,25 @@ pub(super) mod execution;
 mod faults;
 mod limits;
 pub(super) mod network;
-pub(super) mod panics;
 mod queue;
-mod script;
+mod schedule;
 mod stepping;
-pub(super) mod world;
 
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::atomic::Ordering;
 
-use crate::sim::engine::execution::{Ending, Execution, Limit, MAX_TIME, Outcome, Until};
-use crate::sim::engine::network::SimNetwork;
+use crate::Networked;
+use crate::fault::Effect;
+use crate::run::{Runner, panics};
+use crate::sim::engine::execution::{Ending, Execution, Limit, MAX_TIME, Outcome};
+use crate::sim::engine::network::Links;
 use crate::sim::engine::queue::{Queue, Slot};
-use crate::sim::engine::script::Cue;
+use crate::sim::engine::schedule::Planned;
 use crate::sim::observer::{Observer, Origin};
-use crate::sim::{Checker, FaultKind, Findings, HYGIENE, Liveness, Plan, Protocol, Status, World};
-use crate::{Input, Model, NodeId, Ratio, Time, TimerId};
+use crate::sim::{FaultKind, HYGIENE, Liveness, Plan, Simulation, World};
+use crate::{Input, NodeId, Time, TimerId};
 
 type Flow = ControlFlow<Ending>;
-
-const NOBODY: NodeId = NodeId::MAX;
 
 /// An action that waits in the queue.
 #[derive(Clone)]
@@ -77,30 +76,25 @@ impl Process {
     }
 }
 
-pub(super) struct Engine<'a, 'o, P: Protocol> {
-    plan: &'a Plan<P::Settings>,
+pub(super) struct Engine<'a, 'o, M: Networked> {
+    plan: &'a Plan<M::Settings>,
     execution: Execution<'a>,
-    observers: &'a mut [&'o mut dyn Observer<P::Model>],
-    model: P::Model,
-    checker: P::Checker,
-    effects: <P::Model as Model>::Effects,
-    world: World,
-    findings: Findings,
-    queue: Queue<Pending<<P::Model as Model>::Action>>,
+    observers: &'a mut [&'o mut dyn Observer<M>],
+    runner: Runner<'a, M>,
+    links: Links,
+    queue: Queue<Pending<M::Action>>,
     processes: Vec<Process>,
-    cues: Vec<(Time, Cue)>,
+    schedule: Vec<(Time, Planned)>,
     round: Time,
     next_poll: Time,
-    /// The node whose code is running, to blame for a panic.
+    /// The node that acted last, to blame for a panic.
     acting: NodeId,
-    /// How many violations have been stamped with their time.
-    stamped: usize,
     /// The step at which to look again for a run that has got out of hand.
-    next_inspection: u32,
+    next_inspection: usize,
     /// The time of the last such look, and the step of the first at that time.
-    instant: (Time, u32),
+    instant: (Time, usize),
     /// Polls and disabled actions, which take time although they are not steps.
-    idle: u64,
+    idle: usize,
     /// The most inputs that a pause has held for one node.
     longest_backlog: usize,
     /// The length of the queue at which to count what is in it.
@@ -109,43 +103,38 @@ pub(super) struct Engine<'a, 'o, P: Protocol> {
     outcome: Outcome,
 }
 
-impl<'a, 'o, P: Protocol> Engine<'a, 'o, P> {
+impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
     pub(super) fn new(
-        protocol: &P,
-        plan: &'a Plan<P::Settings>,
+        protocol: &'a Simulation<M>,
+        plan: &'a Plan<M::Settings>,
         execution: Execution<'a>,
-        observers: &'a mut [&'o mut dyn Observer<P::Model>],
+        observers: &'a mut [&'o mut dyn Observer<M>],
     ) -> Self {
-        let mut speeds = vec![Ratio::ONE; plan.nodes];
-        for fault in plan.faults.iter().filter(|fault| fault.kind == FaultKind::Drift) {
-            fault.nodes.iter().for_each(|&node| speeds[node] = fault.rate.unwrap_or(Ratio::ONE));
+        let mut world = World::new(plan.nodes);
+        world.network.max_latency = plan.latency.max;
+        for fault in &plan.faults {
+            if let Effect::Drift(speed) = fault.effect {
+                fault.nodes.iter().for_each(|&node| world.speeds[node] = speed);
+            }
         }
-        let world = World {
-            now: Time::ZERO,
-            calm_since: None,
-            stragglers_until: Time::MAX,
-            disturbed_at: None,
-            status: vec![Status::Down; plan.nodes],
-            speeds,
-            network: SimNetwork::new(plan.seed, plan.nodes, plan.latency, &plan.faults),
-        };
-        let round = protocol.round(&plan.settings).max(Time::micros(1));
+        // The checkers are built from a model that has no bug.
+        let mut runner = Runner::new((protocol.model)(plan.setup()), &protocol.properties, world);
+        if let Some(bug) = execution.bug {
+            runner.model = protocol.planted(plan.setup(), bug);
+        }
+        let round = protocol.round_of(&plan.settings);
         Self {
             plan,
             execution,
             observers,
-            model: protocol.model(plan.setup(), execution.bug),
-            checker: protocol.checker(plan.setup()),
-            effects: Default::default(),
-            world,
-            findings: Findings::default(),
+            runner,
+            links: Links::new(plan.seed, plan.nodes, plan.latency, &plan.faults),
             queue: Queue::with_capacity(4 * plan.nodes),
             processes: (0..plan.nodes).map(|_| Process::default()).collect(),
-            cues: script::cues(plan),
+            schedule: schedule::schedule(plan),
             round,
             next_poll: round,
-            acting: NOBODY,
-            stamped: 0,
+            acting: 0,
             next_inspection: 0,
             instant: (Time::ZERO, 0),
             idle: 0,
@@ -164,29 +153,37 @@ impl<'a, 'o, P: Protocol> Engine<'a, 'o, P> {
             }
             flow = panics::catch(|| self.advance()).unwrap_or_else(|panic| self.survive(&panic));
         };
-        self.observers.iter_mut().for_each(|observer| observer.finished(&self.model, &self.world));
-        self.findings.exercise(HYGIENE);
+        self.observers
+            .iter_mut()
+            .for_each(|observer| observer.finished(&self.runner.model, &self.runner.world));
+        self.runner.findings.exercise(HYGIENE);
         Outcome {
             ending,
-            time: self.world.now,
+            steps: self.runner.steps,
+            time: self.runner.world.now,
             digest: self.outcome.digest.seal(self.plan.seed),
-            faults: FaultKind::ALL.into_iter().zip(self.fired).filter(|&(_, n)| n > 0).collect(),
-            exercised: self.findings.exercised.totals(),
-            counters: self.findings.counters.totals(),
-            violations: self.findings.violations,
+            faults: FaultKind::ALL
+                .iter()
+                .copied()
+                .zip(self.fired)
+                .filter(|&(_, n)| n > 0)
+                .collect(),
+            exercised: self.runner.findings.exercised.totals(),
+            counters: self.runner.findings.counters.totals(),
+            violations: self.runner.findings.violations,
             ..self.outcome
         }
     }
 
-    /// Runs to the end. The plan's cues go before the queue's actions of the same time.
+    /// Runs to the end. The plan's events go before the queue's actions of the same time.
     fn advance(&mut self) -> Flow {
         loop {
-            let cue = self.cues.last().map_or(Time::MAX, |&(at, _)| at);
-            let limit = cue.min(self.next_poll);
+            let planned = self.schedule.last().map_or(Time::MAX, |&(at, _)| at);
+            let limit = planned.min(self.next_poll);
             self.drain(None, limit)?;
-            self.world.now = limit;
-            match self.cues.pop_if(|&mut (at, _)| at == limit) {
-                Some((_, cue)) => self.obey(cue)?,
+            self.runner.world.now = limit;
+            match self.schedule.pop_if(|&mut (at, _)| at == limit) {
+                Some((_, planned)) => self.carry_out(planned)?,
                 None => self.poll()?,
             }
         }
@@ -194,69 +191,68 @@ impl<'a, 'o, P: Protocol> Engine<'a, 'o, P> {
 
     fn poll(&mut self) -> Flow {
         self.next_poll += self.round;
-        let liveness = self.checker.poll(&self.model, &self.world, &mut self.findings);
+        let liveness = self.runner.poll();
         self.judge()?;
-        if self.world.now > self.world.stragglers_until && liveness == Liveness::Settled {
+        if self.runner.world.now > self.runner.world.late_packets_until
+            && liveness == Liveness::Settled
+        {
             return self.finish();
         }
-        if self.world.now >= MAX_TIME {
+        if self.runner.world.now >= MAX_TIME {
             return Break(Ending::Limit(Limit::Time));
         }
         self.idle += 1;
-        if self.idle >= self.max_steps().into() {
+        if self.idle >= self.max_steps() {
             return Break(Ending::Limit(Limit::Steps(self.max_steps())));
         }
-        self.heed_interrupt()
+        self.check_interrupt()
     }
 
-    fn heed_interrupt(&self) -> Flow {
+    fn check_interrupt(&self) -> Flow {
         let set = self.execution.interrupt.is_some_and(|flag| flag.load(Ordering::Relaxed));
         if set { Break(Ending::Interrupted) } else { Continue(()) }
     }
 
     fn finish(&mut self) -> Flow {
-        self.checker.finish(&self.model, &self.world, &mut self.findings);
+        self.runner.finish();
         self.judge()?;
         Break(Ending::Finished)
     }
 
-    /// Stamps any new violations, and says whether one ends the run.
+    /// Says whether a new violation ends the run.
     #[inline]
     fn judge(&mut self) -> Flow {
-        if self.stamped == self.findings.violations.len() { Continue(()) } else { self.stamp() }
+        if self.runner.has_new_violations() { self.report_violations() } else { Continue(()) }
     }
 
     #[cold]
-    fn stamp(&mut self) -> Flow {
-        for violation in &mut self.findings.violations[self.stamped..] {
-            violation.time = Some(self.world.now);
-            violation.step = (self.outcome.steps as usize).checked_sub(1);
+    fn report_violations(&mut self) -> Flow {
+        let mut flow = Continue(());
+        for violation in self.runner.new_violations() {
             self.observers.iter_mut().for_each(|observer| observer.violated(violation));
+            if self.execution.until.is_reached_by(violation) {
+                flow = Break(Ending::Violated);
+            }
         }
-        self.stamped = self.findings.violations.len();
-        match self.execution.until {
-            Until::Violation => Break(Ending::Violated),
-            Until::Property(name) if self.findings.has_failed(name) => Break(Ending::Violated),
-            Until::Property(_) | Until::End => Continue(()),
-        }
+        flow
     }
 
     /// Fails `hygiene` in a way that the run cannot go on from.
     fn abort(&mut self, nodes: &[NodeId], message: String) -> Flow {
-        self.findings.fail(HYGIENE, nodes, || message);
+        self.runner.findings.fail(HYGIENE, nodes, || message);
         self.judge()?;
         Break(Ending::Violated)
     }
 
     /// A node that panics has crashed, so a run that keeps going can go on without it.
     fn survive(&mut self, panic: &str) -> Flow {
-        let node = std::mem::replace(&mut self.acting, NOBODY);
-        if node == NOBODY {
+        let node = self.acting;
+        if !std::mem::take(&mut self.runner.in_model) {
             return self.abort(&[], format!("a checker panicked: {panic}"));
         }
-        self.findings.fail(HYGIENE, &[node], || format!("node {node} panicked: {panic}"));
+        self.runner.findings.fail(HYGIENE, &[node], || format!("node {node} panicked: {panic}"));
         self.judge()?;
-        self.world.disturbed_at = Some(self.world.now);
+        self.runner.world.disturbed_at = Some(self.runner.world.now);
         panics::catch(|| self.inject(node, Input::Crash)).unwrap_or(Break(Ending::Violated))
     }
 }

@@ -2,18 +2,58 @@
 
 use std::ops::ControlFlow::Continue;
 
-use super::{Engine, Flow, NOBODY, Pending, Source};
-use crate::sim::engine::network::Strike;
+use super::{Engine, Flow, Pending, Source};
+use crate::run::Driver;
+use crate::sim::engine::network::Hit;
 use crate::sim::engine::queue::Slot;
-use crate::sim::observer::Origin;
-use crate::sim::{Checker, Fault, Protocol, Status, Step};
-use crate::{Action, Enabled, Input, Model, Networked, NodeId, Time};
+use crate::sim::observer::{Observer, Origin};
+use crate::sim::{Fault, Status, Step, World};
+use crate::{Action, Enabled, Input, Networked, NodeId, Time};
 
 type InputOf<M> = Input<<M as Networked>::Message, <M as Networked>::Timer>;
 
-impl<P: Protocol> Engine<'_, '_, P> {
+/// What the simulator does around one step.
+struct Stepping<'a, 'o, M: Networked> {
+    observers: &'a mut [&'o mut dyn Observer<M>],
+    number: usize,
+    now: Time,
+    source: Source,
+}
+
+impl<M: Networked> Driver<M> for Stepping<'_, '_, M> {
+    #[inline(always)]
+    fn before_step(&mut self, action: &M::Action, model: &M) {
+        let Self { number, now, source, .. } = *self;
+        let origin = if let Source::Packet(origin) = source { Some(origin) } else { None };
+        notify(self.observers, |each| each.stepping(number, action, origin, model, now));
+    }
+
+    #[inline(always)]
+    fn after_step(
+        &mut self,
+        action: &M::Action,
+        effects: &M::Effects,
+        model: &M,
+        world: &mut World,
+    ) {
+        if matches!(self.source, Source::Plan) || effects.stopped {
+            world.status[action.node] = match action.input {
+                Input::Crash => Status::Down,
+                _ if effects.stopped => Status::Down,
+                Input::Pause => Status::Paused,
+                _ => Status::Running,
+            };
+        }
+        let number = self.number;
+        notify(self.observers, |each| {
+            each.stepped(&Step { number, action, effects, model, world })
+        });
+    }
+}
+
+impl<M: Networked> Engine<'_, '_, M> {
     /// Performs an input of the plan's at once.
-    pub(super) fn inject(&mut self, node: NodeId, input: InputOf<P::Model>) -> Flow {
+    pub(super) fn inject(&mut self, node: NodeId, input: InputOf<M>) -> Flow {
         let action = Action { node, now: Time::ZERO, input };
         let slot = self.queue.store(Pending { action, source: Source::Plan });
         self.drain(Some(slot), Time::ZERO)
@@ -28,7 +68,7 @@ impl<P: Protocol> Engine<'_, '_, P> {
             if let Some(given) = first.take() {
                 slot = given;
             } else if let Some(next) = self.queue.pop_before(limit) {
-                (self.world.now, slot) = next;
+                (self.runner.world.now, slot) = next;
             } else {
                 return Continue(());
             }
@@ -40,13 +80,9 @@ impl<P: Protocol> Engine<'_, '_, P> {
     #[inline(always)]
     fn perform(&mut self, slot: Slot) -> Flow {
         let Pending { action, source } = self.queue.get(slot);
-        let (node, source, now) = (action.node, *source, self.world.now);
-        let mut origin = Origin::default();
+        let (node, source, now) = (action.node, *source, self.runner.world.now);
         let cause = match source {
-            Source::Packet(sent) => {
-                origin = sent;
-                u64::from(sent.step) << 32 | u64::from(sent.send)
-            }
+            Source::Packet(sent) => u64::from(sent.step) << 32 | u64::from(sent.send),
             Source::Timer { id, .. } if self.processes[node].dropped(id) => {
                 self.queue.release(slot);
                 return Continue(());
@@ -54,25 +90,21 @@ impl<P: Protocol> Engine<'_, '_, P> {
             Source::Timer { id, .. } => !id.0,
             Source::Plan => 1 << 62,
         };
-        if self.world.status[node] == Status::Paused
+        if self.runner.world.status[node] == Status::Paused
             && !matches!(action.input, Input::Crash | Input::Resume)
         {
             self.processes[node].backlog.push(slot);
             return Continue(());
         }
-        action.now = self.world.clock(node);
+        action.now = self.runner.world.clock(node);
         self.acting = node;
-        if !matches!(self.model.enabled(action), Enabled::Yes) {
+        let mut driver =
+            Stepping { observers: self.observers, number: self.runner.steps, now, source };
+        if !matches!(self.runner.step(action, &mut driver), Enabled::Yes) {
             return self.skip(slot, node, source);
         }
 
-        let (number, action) = (self.outcome.steps, &*action);
-        notify(self.observers, |each| each.stepping(number, action, origin, &self.model, now));
-        self.outcome.steps += 1;
-        self.model.step(action, &mut self.effects);
-        self.acting = NOBODY;
-
-        let effects = &self.effects;
+        let effects = &self.runner.effects;
         let shape = (effects.sends.len() as u64) << 40 ^ (effects.events.len() as u64) << 20;
         self.outcome.digest.absorb(now.as_micros() ^ (node as u64) << 48);
         self.outcome.digest.absorb(cause ^ shape);
@@ -81,29 +113,20 @@ impl<P: Protocol> Engine<'_, '_, P> {
         let moved = matches!(source, Source::Plan) || effects.stopped;
         if moved {
             self.processes[node].started = true;
-            self.world.status[node] = match action.input {
-                Input::Crash => Status::Down,
-                _ if effects.stopped => Status::Down,
-                Input::Pause => Status::Paused,
-                _ => Status::Running,
-            };
         }
-        let step = Step { action, effects, model: &self.model, world: &self.world };
-        notify(self.observers, |each| each.stepped(&step));
-        self.checker.step(&step, &mut self.findings);
 
         self.retire(slot, node, source);
-        if !(self.effects.timers.is_empty() && self.effects.cancelled.is_empty()) {
+        if !(self.runner.effects.timers.is_empty() && self.runner.effects.cancelled.is_empty()) {
             self.set_timers(node);
         }
-        if moved && self.world.status[node] == Status::Down {
-            self.bury(node);
+        if moved && self.runner.world.status[node] == Status::Down {
+            self.drop_pending(node);
         }
-        if !self.effects.sends.is_empty() {
+        if !self.runner.effects.sends.is_empty() {
             self.send(node);
         }
         self.judge()?;
-        if self.outcome.steps > self.next_inspection || self.queue.peak() > self.queue_mark {
+        if self.runner.steps > self.next_inspection || self.queue.peak() > self.queue_mark {
             self.inspect(node)?;
         }
         Continue(())
@@ -112,12 +135,11 @@ impl<P: Protocol> Engine<'_, '_, P> {
     /// Passes over an action that is not enabled.
     #[inline(never)]
     fn skip(&mut self, slot: Slot, node: NodeId, source: Source) -> Flow {
-        self.acting = NOBODY;
         self.idle += 1;
         self.retire(slot, node, source);
         match source {
             Source::Packet(origin) => {
-                let down = self.world.status[node] == Status::Down;
+                let down = self.runner.world.status[node] == Status::Down;
                 let why = if down { "node down" } else { "rejected" };
                 notify(self.observers, |each| each.undelivered(origin, why));
                 Continue(())
@@ -134,7 +156,7 @@ impl<P: Protocol> Engine<'_, '_, P> {
     fn retire(&mut self, slot: Slot, node: NodeId, source: Source) {
         match source {
             Source::Timer { period, .. } if period != Time::MAX => {
-                self.queue.schedule(slot, self.world.after(node, period));
+                self.queue.schedule(slot, self.runner.world.after(node, period));
             }
             _ => self.queue.release(slot),
         }
@@ -143,34 +165,36 @@ impl<P: Protocol> Engine<'_, '_, P> {
     #[inline(always)]
     fn set_timers(&mut self, node: NodeId) {
         let process = &mut self.processes[node];
-        self.effects.timers.reverse();
-        while let Some(request) = self.effects.timers.pop() {
+        self.runner.effects.timers.reverse();
+        while let Some(request) = self.runner.effects.timers.pop() {
             process.timers = request.id.0 + 1;
             let action = Action { node, now: Time::ZERO, input: Input::Timer(request.timer) };
             let period = if request.repeats { request.delay } else { Time::MAX };
             let source = Source::Timer { id: request.id, period };
             let slot = self.queue.store(Pending { action, source });
-            self.queue.schedule(slot, self.world.after(node, request.delay));
+            self.queue.schedule(slot, self.runner.world.after(node, request.delay));
         }
-        self.effects.cancelled.iter().for_each(|&id| process.cancel(id));
+        self.runner.effects.cancelled.iter().for_each(|&id| process.cancel(id));
     }
 
     /// Hands the last step's packets to the network.
     #[inline(always)]
     fn send(&mut self, from: NodeId) {
-        let (now, faulty) = (self.world.now, self.world.calm_since.is_none());
-        let (mut origin, mut disturbed) = (Origin { step: self.outcome.steps - 1, send: 0 }, false);
+        let (now, faulty) = (self.runner.world.now, self.runner.world.calm_since.is_none());
+        let (mut origin, mut disturbed) =
+            (Origin { step: self.runner.steps as u32 - 1, send: 0 }, false);
         // Popping costs less than draining, and most steps send one packet.
-        self.effects.sends.reverse();
-        while let Some(&(to, _)) = self.effects.sends.last() {
-            let struck = |fault: &Fault, strike: Strike| {
-                self.fired[fault.kind as usize] += u64::from(fault.kind.strikes_packets());
-                disturbed |= fault.packet.is_some();
-                notify(self.observers, |each| each.struck(strike));
+        self.runner.effects.sends.reverse();
+        while let Some(&(to, _)) = self.runner.effects.sends.last() {
+            let tell = |fault: &Fault, hit: Hit| {
+                self.fired[fault.kind() as usize] += u64::from(fault.kind().hits_packets());
+                disturbed |= fault.packet().is_some();
+                notify(self.observers, |each| each.hit(hit));
             };
-            let fate = self.world.network.send((from, to), (now, faulty), struck);
+            let fate =
+                self.links.send(&mut self.runner.world.network, (from, to), (now, faulty), tell);
             notify(self.observers, |each| each.sent(origin, fate));
-            if let (Some((_, message)), None) = (self.effects.sends.pop(), fate.lost) {
+            if let (Some((_, message)), None) = (self.runner.effects.sends.pop(), fate.lost) {
                 let action =
                     Action { node: to, now: Time::ZERO, input: Input::Receive { from, message } };
                 let slot = self.queue.store(Pending { action, source: Source::Packet(origin) });
@@ -182,8 +206,8 @@ impl<P: Protocol> Engine<'_, '_, P> {
             origin.send += 1;
         }
         if disturbed {
-            self.world.disturbed_at = Some(now);
-            self.checker.network_changed(&self.model, &self.world, &mut self.findings);
+            self.runner.world.disturbed_at = Some(now);
+            self.runner.network_changed();
         }
     }
 
@@ -196,7 +220,7 @@ impl<P: Protocol> Engine<'_, '_, P> {
 
     /// Drops the timers and the backlog of a node that has gone down.
     #[cold]
-    fn bury(&mut self, node: NodeId) {
+    fn drop_pending(&mut self, node: NodeId) {
         let process = &mut self.processes[node];
         process.stale_timers = process.timers;
         for slot in process.backlog.drain(..) {

@@ -4,32 +4,19 @@ use std::fs;
 use std::path::Path;
 
 use crate::Error;
-use crate::sim::{Execution, Logger, Logs, Outcome, Plan, Protocol};
+use crate::Networked;
+use crate::sim::{Catalog, Plan, Simulation};
+use crate::trace::{Logger, Logs};
 
 type Writer<M> = (Box<dyn Logger<M>>, Logs);
 
-pub(crate) fn logger<P: Protocol>(
-    protocol: &P,
-    plan: &Plan<P::Settings>,
-) -> Result<Writer<P::Model>, Error> {
-    let logger = protocol.logger(plan.setup()).ok_or_else(|| {
-        let declared = protocol.declare();
-        Error::Input(format!("{} ({}) writes no logs", declared.protocol, declared.subject))
-    })?;
-    Ok((logger, Logs::new()))
-}
-
-impl Execution<'_> {
-    /// Runs a plan, and also gives the logs that `--emit-logs` would write.
-    pub fn logged<P: Protocol>(
-        &self,
-        protocol: &P,
-        plan: &Plan<P::Settings>,
-    ) -> Result<(Outcome, Logs), Error> {
-        let mut logger = logger(protocol, plan)?;
-        let outcome = self.observe(protocol, plan, &mut [&mut logger]);
-        Ok((outcome, logger.1))
-    }
+pub(crate) fn logger<M: Networked>(
+    protocol: &Simulation<M>,
+    plan: &Plan<M::Settings>,
+) -> Result<Writer<M>, Error> {
+    let Catalog { protocol: name, subject, .. } = protocol.catalog;
+    let unable = || Error::Input(format!("{name} ({subject}) writes no logs"));
+    Ok((protocol.logger.as_ref().ok_or_else(unable)?(plan.setup()), Logs::new()))
 }
 
 /// Writes `logs` into `folder`, unless it holds logs that would then pass for this run's.

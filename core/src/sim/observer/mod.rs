@@ -6,8 +6,9 @@ pub(super) mod recording;
 pub(super) mod transcript;
 
 use crate::run::{StepKind, Violation};
-use crate::sim::engine::network::{Fate, Strike};
-use crate::sim::{Fault, Logger, Logs, Step, World};
+use crate::sim::engine::network::{Fate, Hit};
+use crate::sim::{Fault, Step, World};
+use crate::trace::{Logger, Logs};
 use crate::{Networked, Time};
 
 /// A message's origin: the number of the step that sent it, and its place among that step's sends.
@@ -47,20 +48,28 @@ impl Change<'_> {
 #[expect(unused_variables, reason = "the names document the defaults")]
 pub(crate) trait Observer<M: Networked> {
     /// The model is about to take a step. No `stepped` follows if it panics.
-    fn stepping(&mut self, number: u32, action: &M::Action, origin: Origin, model: &M, now: Time) {}
+    fn stepping(
+        &mut self,
+        number: usize,
+        action: &M::Action,
+        origin: Option<Origin>,
+        model: &M,
+        now: Time,
+    ) {
+    }
     fn stepped(&mut self, step: &Step<'_, M>) {}
-    fn changed(&mut self, number: u32, change: Change<'_>, model: &M, now: Time) {}
+    fn changed(&mut self, number: usize, change: Change<'_>, model: &M, now: Time) {}
     fn sent(&mut self, origin: Origin, fate: Fate) {}
-    fn struck(&mut self, strike: Strike) {}
+    fn hit(&mut self, hit: Hit) {}
     fn undelivered(&mut self, origin: Origin, why: &'static str) {}
     fn violated(&mut self, violation: &Violation) {}
     fn finished(&mut self, model: &M, world: &World) {}
 }
 
-/// Collects the packets that faults struck.
-impl<M: Networked> Observer<M> for Vec<Strike> {
-    fn struck(&mut self, strike: Strike) {
-        self.push(strike);
+/// Collects the packets that faults hit.
+impl<M: Networked> Observer<M> for Vec<Hit> {
+    fn hit(&mut self, hit: Hit) {
+        self.push(hit);
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use tracing::span::EnteredSpan;
 
-use crate::run::{self, Violation};
+use crate::run::{self, RecordedStep, Violation};
 use crate::sim::engine::network::Fate;
 use crate::sim::observer::{Change, Observer, Origin};
 use crate::sim::{Digest, Step, World};
@@ -20,20 +20,11 @@ pub(crate) struct Tracer {
 }
 
 fn input<M: Networked>(action: &M::Action) -> String {
-    match &action.input {
-        Input::Receive { from, message } => format!("receive from {from}: {}", M::label(message)),
-        Input::Timer(timer) => format!("timer {timer:?}"),
-        Input::Start { new_identity: false } => "start".to_owned(),
-        Input::Start { new_identity: true } => "start under a new identity".to_owned(),
-        Input::Crash => "crash".to_owned(),
-        Input::Leave => "leave".to_owned(),
-        Input::Pause => "pause".to_owned(),
-        Input::Resume => "resume".to_owned(),
-    }
+    RecordedStep::of::<M>(action, None).action(|node| node.to_string())
 }
 
 impl<M: Networked> Observer<M> for Tracer {
-    fn stepping(&mut self, _: u32, action: &M::Action, _: Origin, _: &M, now: Time) {
+    fn stepping(&mut self, _: usize, action: &M::Action, _: Option<Origin>, _: &M, now: Time) {
         self.span = None;
         self.span = Some(tracing::error_span!("step", time = %now, node = action.node).entered());
         let routine = match action.input {
@@ -59,7 +50,7 @@ impl<M: Networked> Observer<M> for Tracer {
         }
     }
 
-    fn changed(&mut self, _: u32, change: Change<'_>, _: &M, now: Time) {
+    fn changed(&mut self, _: usize, change: Change<'_>, _: &M, now: Time) {
         self.span = None;
         self.span = Some(tracing::error_span!("step", time = %now).entered());
         tracing::info!("{}", change.text());
@@ -68,15 +59,15 @@ impl<M: Networked> Observer<M> for Tracer {
     fn sent(&mut self, origin: Origin, fate: Fate) {
         let Some(text) = self.sends.get(origin.send as usize) else { return };
         match fate.lost {
-            Some(fault) => tracing::trace!("{} (lost: {})", printable(text), fault.name()),
+            Some(fault) => tracing::trace!("{} (lost: {fault})", printable(text)),
             None => tracing::trace!("{} (takes {})", printable(text), fate.delay),
         }
     }
 
-    fn violated(&mut self, Violation { property, message, time, .. }: &Violation) {
+    fn violated(&mut self, Violation { rule, message, time, .. }: &Violation) {
         self.span = None;
         let time = time.unwrap_or_default();
-        tracing::error!("{property} failed at {time}: {}", printable(message));
+        tracing::error!("{rule} failed at {time}: {}", printable(message));
     }
 
     fn finished(&mut self, _: &M, _: &World) {
@@ -108,7 +99,7 @@ impl<M: Networked> Observer<M> for Transcript {
     }
 
     fn violated(&mut self, violation: &Violation) {
-        self.push(format!("{} fails", violation.property));
+        self.push(format!("{} fails", violation.rule));
     }
 }
 

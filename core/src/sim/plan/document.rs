@@ -15,7 +15,7 @@ use crate::Error;
 use crate::text::printable_lines;
 
 /// The largest scenario, repro or report, in bytes.
-pub const MAX_FILE: u64 = 16 << 20;
+const MAX_FILE: u64 = 16 << 20;
 
 /// The text of a file, and its name in messages.
 #[derive(Clone, Debug)]

@@ -1,37 +1,44 @@
 //! Everything that determines one run.
 
 pub(super) mod document;
-pub(super) mod fault;
 pub(super) mod scenario;
 pub(super) mod settings;
+pub(super) mod stored_fault;
 mod swarm;
+#[cfg(test)]
+mod tests;
 pub(super) mod validity;
 
 use serde::{Deserialize, Serialize};
 
 use crate::Time;
-use crate::sim::Fault;
+use crate::sim::{Fault, Setup};
 
 /// One run, as plain data. The same plan gives the same run on any machine.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Plan<S> {
+pub(crate) struct Plan<S> {
     /// The source of the nodes' random streams and of each packet's fate.
-    pub seed: u64,
+    pub(crate) seed: u64,
     /// The number of addresses. Each starts a node at time 0, unless a fault says otherwise.
-    pub nodes: usize,
-    /// The delay of a packet that no fault strikes.
-    pub latency: Latency,
+    pub(crate) nodes: usize,
+    /// The delay of a packet that no fault hits.
+    pub(crate) latency: Latency,
     /// The length of the fault phase.
-    pub duration: Time,
+    pub(crate) duration: Time,
     /// Whether a calm phase follows, until every liveness property is decided.
-    pub calm: bool,
+    pub(crate) calm: bool,
     /// The protocol's settings.
-    pub settings: S,
+    pub(crate) settings: S,
     /// The faults. All but drift end with the fault phase; a node that is down stays down.
-    pub faults: Vec<Fault>,
+    pub(crate) faults: Vec<Fault>,
 }
 
 impl<S> Plan<S> {
+    /// What a protocol is told of this plan.
+    pub(crate) fn setup(&self) -> Setup<'_, S> {
+        Setup { settings: &self.settings, nodes: self.nodes, seed: self.seed }
+    }
+
     /// Makes each fault say how long it really lasts. The run stays the same.
     pub(crate) fn trim(&mut self) {
         for fault in self.faults.iter_mut().filter(|_| self.calm) {
@@ -46,9 +53,9 @@ impl<S> Plan<S> {
 /// A delay that is uniform between two bounds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Latency {
+pub(crate) struct Latency {
     /// The shortest.
-    pub min: Time,
+    pub(crate) min: Time,
     /// The longest.
-    pub max: Time,
+    pub(crate) max: Time,
 }

@@ -4,11 +4,12 @@ use std::path::Path;
 
 use serde::Deserialize;
 
+use crate::Networked;
 use crate::rng::stream;
 use crate::sim::plan::document::{Document, Mistake};
-use crate::sim::plan::fault::LAST;
+use crate::sim::plan::stored_fault::{self, LAST, StoredFault};
 use crate::sim::plan::{swarm, validity};
-use crate::sim::{Declaration, Digest, Fault, FaultKind, Latency, Plan, Protocol, Settings};
+use crate::sim::{Catalog, Digest, Fault, FaultKind, Latency, Plan, Settings, Simulation};
 use crate::text::unknown;
 use crate::{Error, Rng, Time};
 
@@ -17,11 +18,11 @@ const FORMAT: u32 = 1;
 pub(crate) const SWARM: &str = "swarm";
 
 /// A family of runs of one protocol, one for each seed.
-pub struct Scenario<'a, P: Protocol> {
-    pub(crate) protocol: &'a P,
-    pub(crate) declaration: Declaration,
+pub(crate) struct Scenario<'a, M: Networked> {
+    pub(crate) protocol: &'a Simulation<M>,
     document: Document,
-    fixed: Fixed<P::Settings>,
+    fixed: Fixed<M::Settings>,
+    script: Vec<Fault>,
 }
 
 /// A scenario file.
@@ -35,7 +36,7 @@ struct Fixed<S> {
     duration: Option<Time>,
     calm: Option<bool>,
     settings: Option<S>,
-    faults: Option<Vec<Fault>>,
+    faults: Option<Vec<StoredFault>>,
     /// The kinds that a seed draws from: all by default, and none if `faults` is given.
     random_faults: Option<Vec<FaultKind>>,
 }
@@ -60,8 +61,8 @@ impl Document {
     }
 
     /// The built-in scenario of this name, or else the file at this path.
-    pub fn scenario(declaration: &Declaration, name: &str) -> Result<Self, Error> {
-        let built_in = || [(SWARM, "")].into_iter().chain(declaration.scenarios.iter().copied());
+    pub fn scenario(catalog: &Catalog, name: &str) -> Result<Self, Error> {
+        let built_in = || [(SWARM, "")].into_iter().chain(catalog.scenarios.iter().copied());
         match built_in().find(|&(known, _)| known == name) {
             Some((_, text)) => Ok(Self::new(name, text)),
             None if Path::new(name).exists() || name.contains(['.', '/', '\\']) => {
@@ -75,10 +76,14 @@ impl Document {
     }
 }
 
-impl<'a, P: Protocol> Scenario<'a, P> {
+impl<'a, M: Networked> Scenario<'a, M> {
     /// Reads a scenario. `nodes` overrides its cluster size.
-    pub fn new(protocol: &'a P, document: Document, nodes: Option<usize>) -> Result<Self, Error> {
-        let mut fixed = Fixed::<P::Settings>::parse(&document)?;
+    pub(crate) fn new(
+        protocol: &'a Simulation<M>,
+        document: Document,
+        nodes: Option<usize>,
+    ) -> Result<Self, Error> {
+        let mut fixed = Fixed::<M::Settings>::parse(&document)?;
         // An empty file is likelier a failed copy than a wish for the default.
         if document.name != SWARM && document.parse::<toml::Table>(FORMAT)?.is_empty() {
             let name = &document.name;
@@ -90,13 +95,15 @@ impl<'a, P: Protocol> Scenario<'a, P> {
             validity::check_size(nodes).map_err(|mistake| Error::Input(mistake.message))?;
             fixed.nodes = Some(nodes);
         }
-        let scenario = Self { protocol, declaration: protocol.declare(), document, fixed };
+        let script = stored_fault::read(fixed.faults.as_deref().unwrap_or_default());
+        let script = script.map_err(|mistake| document.blame(mistake))?;
+        let scenario = Self { protocol, document, fixed, script };
         scenario.check().map_err(|mistake| scenario.document.blame(mistake))?;
         Ok(scenario)
     }
 
     /// The scenario's name, or its path.
-    pub fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         &self.document.name
     }
 
@@ -112,7 +119,7 @@ impl<'a, P: Protocol> Scenario<'a, P> {
 
     fn check(&self) -> Result<(), Mistake> {
         for (index, &kind) in self.fixed.random_faults.iter().flatten().enumerate() {
-            validity::check_admitted(&self.declaration, kind)
+            validity::check_admitted(self.protocol, kind)
                 .or_else(|message| Mistake::at(format!("random_faults.{index}"), message))?;
         }
         let nodes = self.fixed.nodes.unwrap_or(*self.sizes().end());
@@ -124,26 +131,22 @@ impl<'a, P: Protocol> Scenario<'a, P> {
 
     /// The protocol's sizes, less those too small for the script.
     fn sizes(&self) -> std::ops::RangeInclusive<usize> {
-        let sides = |fault: &Fault| fault.nodes.len() + usize::from(fault.kind.divides());
-        let named = || self.script().iter().flat_map(Fault::mentions);
+        let sides = |fault: &Fault| fault.nodes.len() + usize::from(fault.kind().divides());
+        let named = || self.script.iter().flat_map(Fault::mentions);
         let numbered = named().filter(|&node| node != LAST).max().map_or(0, |node| node + 1);
         let named = numbered + usize::from(named().any(|node| node == LAST));
-        let least = self.script().iter().map(sides).fold(named, usize::max);
-        least.max(*self.declaration.sizes.start())..=least.max(*self.declaration.sizes.end())
-    }
-
-    fn script(&self) -> &[Fault] {
-        self.fixed.faults.as_deref().unwrap_or_default()
+        let least = self.script.iter().map(sides).fold(named, usize::max);
+        least.max(*self.protocol.sizes.start())..=least.max(*self.protocol.sizes.end())
     }
 
     /// The run of one seed.
-    pub fn plan(&self, seed: u64) -> Plan<P::Settings> {
+    pub(crate) fn plan(&self, seed: u64) -> Plan<M::Settings> {
         let rng = &mut Rng::new(seed, stream::SHAPE);
         let nodes = self.fixed.nodes.unwrap_or_else(|| {
             // Fixed settings may need more nodes than were drawn.
             let fits = |nodes: &usize| {
                 let settings = self.fixed.settings.as_ref();
-                settings.is_none_or(|settings| self.protocol.validate(settings, *nodes).is_ok())
+                settings.is_none_or(|settings| (self.protocol.validate)(settings, *nodes).is_ok())
             };
             let most = *self.sizes().end();
             (swarm::size(self.sizes(), rng)..most).find(fits).unwrap_or(most)
@@ -152,21 +155,21 @@ impl<'a, P: Protocol> Scenario<'a, P> {
         let kinds = match &self.fixed.random_faults {
             Some(kinds) => kinds,
             None if self.fixed.faults.is_some() => return plan,
-            None => &self.declaration.faults,
+            None => &self.protocol.faults,
         };
-        let times = (self.protocol.round(&plan.settings), plan.duration);
+        let times = (self.protocol.round_of(&plan.settings), plan.duration);
         let drawn = swarm::faults(kinds, nodes, times, &mut Rng::new(seed, stream::FAULTS));
         plan.faults.extend(drawn.into_iter().filter(|fault| fault.at < plan.duration));
         plan.trim();
         plan
     }
 
-    fn scripted(&self, seed: u64, nodes: usize, rng: &mut Rng) -> Plan<P::Settings> {
+    fn scripted(&self, seed: u64, nodes: usize, rng: &mut Rng) -> Plan<M::Settings> {
         let settings = self.fixed.settings.clone();
         let settings = settings
-            .unwrap_or_else(|| self.protocol.draw(nodes, &mut Rng::new(seed, stream::SETTINGS)));
-        let round = self.protocol.round(&settings);
-        let ends = self.script().iter().map(|fault| fault.at + fault.lasts.unwrap_or_default());
+            .unwrap_or_else(|| (self.protocol.draw)(nodes, &mut Rng::new(seed, stream::SETTINGS)));
+        let round = self.protocol.round_of(&settings);
+        let ends = self.script.iter().map(|fault| fault.at + fault.lasts.unwrap_or_default());
         let script_end = ends.max().unwrap_or_default();
         Plan {
             seed,
@@ -178,7 +181,7 @@ impl<'a, P: Protocol> Scenario<'a, P> {
                 .unwrap_or_else(|| script_end + swarm::duration(round, rng)),
             calm: self.fixed.calm.unwrap_or(true),
             settings,
-            faults: self.script().iter().map(|fault| fault.among(nodes)).collect(),
+            faults: stored_fault::among(&self.script, nodes),
         }
     }
 }

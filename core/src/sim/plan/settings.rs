@@ -6,8 +6,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-/// What a protocol's settings must be. Every type with these traits is one, `()` included.
-pub trait Settings: Clone + Debug + Default + Serialize + DeserializeOwned + Send + Sync {}
+/// A short name for what [`Networked::Settings`](crate::Networked::Settings) must be.
+pub(crate) trait Settings:
+    Clone + Debug + Default + Serialize + DeserializeOwned + Send + Sync
+{
+}
 
 impl<S: Clone + Debug + Default + Serialize + DeserializeOwned + Send + Sync> Settings for S {}
 

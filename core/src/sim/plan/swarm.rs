@@ -6,10 +6,14 @@
 
 use std::ops::RangeInclusive;
 
-use crate::sim::{Fault, FaultKind, Latency};
+use crate::fault::{Effect, Fault, FaultKind, Packets};
+use crate::sim::Latency;
 use crate::{NodeId, Ratio, Rng, Time};
 
 const MAX_STORM: usize = 60;
+/// How many kinds of fault a run turns on: one of these.
+const KINDS_A_RUN: [usize; 20] =
+    [0, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3, 4, 4, 5, 5, 6, 8, 11, usize::MAX];
 
 /// A cluster size. Small ones are quicker and show most bugs, so they come more often.
 pub(crate) fn size(sizes: RangeInclusive<usize>, rng: &mut Rng) -> usize {
@@ -18,7 +22,7 @@ pub(crate) fn size(sizes: RangeInclusive<usize>, rng: &mut Rng) -> usize {
     rng.between(low, cap) as usize
 }
 
-/// The delay of a packet that no fault strikes: at most a fifth of a round.
+/// The delay of a packet that no fault hits: at most a fifth of a round.
 pub(crate) fn latency(round: Time, rng: &mut Rng) -> Latency {
     let max = span(round / 200, round / 5, rng).max(Time::micros(1));
     Latency { min: max / rng.pick(&[2, 10, 20]), max }
@@ -39,46 +43,25 @@ pub(crate) fn faults(
     let mut kinds = kinds.to_vec();
     kinds.retain(|kind| nodes > 1 || !(kind.divides() || *kind == FaultKind::Cut));
     rng.shuffle(&mut kinds);
-    kinds.truncate(rng.pick(&[
-        0,
-        1,
-        1,
-        1,
-        2,
-        2,
-        2,
-        2,
-        3,
-        3,
-        3,
-        3,
-        4,
-        4,
-        5,
-        5,
-        6,
-        8,
-        11,
-        usize::MAX,
-    ]));
+    kinds.truncate(rng.pick(&KINDS_A_RUN));
     let victims = [rng.index(nodes), rng.index(nodes)];
-    let mut dice = Dice { rng, nodes, round, duration, victims, moments: vec![] };
+    let mut drawer = FaultDrawer { rng, nodes, round, duration, victims, moments: vec![] };
     let mut faults = vec![];
     for kind in kinds {
-        if kind.has_end() && dice.rng.one_in(4) {
-            faults.extend(dice.storm(kind));
+        if kind.has_end() && drawer.rng.one_in(4) {
+            faults.extend(drawer.storm(kind));
             continue;
         }
-        let most = if matches!(kind, FaultKind::Absent) { 1 } else { dice.rng.pick(&[1, 2, 4]) };
-        for _ in 0..dice.rng.between(1, most) {
-            faults.push(dice.fault(kind));
+        let most = if matches!(kind, FaultKind::Absent) { 1 } else { drawer.rng.pick(&[1, 2, 4]) };
+        for _ in 0..drawer.rng.between(1, most) {
+            faults.push(drawer.fault(kind));
         }
     }
     faults.sort_by_key(|fault| fault.at);
     faults
 }
 
-struct Dice<'a> {
+struct FaultDrawer<'a> {
     rng: &'a mut Rng,
     nodes: usize,
     round: Time,
@@ -88,25 +71,35 @@ struct Dice<'a> {
     moments: Vec<Time>,
 }
 
-impl Dice<'_> {
+impl FaultDrawer<'_> {
     fn fault(&mut self, kind: FaultKind) -> Fault {
         use FaultKind::*;
-        let mut fault = Fault::new(kind, self.moment(), [self.node()]);
+        let mut fault = Fault {
+            effect: Effect::Plain(kind),
+            at: self.moment(),
+            lasts: None,
+            nodes: vec![self.node()],
+        };
         let round = self.round;
-        if kind.strikes_packets() && !self.rng.one_in(3) {
+        if kind.hits_packets() && !self.rng.one_in(3) {
             fault.nodes.clear();
         }
         match kind {
-            Loss => fault.rate = Some(Ratio::percent(self.rng.pick(&[1, 5, 10, 20, 40, 60]))),
+            Loss => fault.effect = Effect::Loss(self.share(&[1, 5, 10, 20, 40, 60])),
+            Burst => fault.effect = Effect::Burst,
             Duplicate | Delay => {
-                fault.rate = Some(Ratio::percent(self.rng.pick(&[2, 10, 30, 100])));
-                fault.by = Some(span(round / 10, round * 30, self.rng));
+                let effect = if kind == Delay { Effect::Delay } else { Effect::Duplicate };
+                fault.effect =
+                    effect(self.share(&[2, 10, 30, 100]), span(round / 10, round * 30, self.rng));
             }
             Partition | Mute | Deaf => fault.nodes = self.group(1),
             Cut => fault.nodes = self.group(2),
-            Slow => fault.by = Some(span(round / 10, round * 4, self.rng)),
-            Drift => fault.rate = Some(Ratio::percent(self.rng.pick(&[90, 95, 99, 101, 105, 110]))),
-            Burst | Crash | Restart | Replace | Pause | Join | Leave | Absent => {}
+            Slow => fault.effect = Effect::Slow(span(round / 10, round * 4, self.rng)),
+            Drift => {
+                fault.effect =
+                    Effect::Drift(Ratio::percent(self.rng.pick(&[90, 95, 99, 101, 105, 110])))
+            }
+            Crash | Restart | Replace | Pause | Join | Leave | Absent => {}
         }
         fault.lasts = match kind {
             Burst => Some(span(round / 4, round * 4, self.rng)),
@@ -150,6 +143,10 @@ impl Dice<'_> {
             }
         }
         rounded(self.rng.time(Time::ZERO, self.duration))
+    }
+
+    fn share(&mut self, percentages: &[u32]) -> Packets {
+        Packets::Share(Ratio::percent(self.rng.pick(percentages)))
     }
 
     fn node(&mut self) -> NodeId {

@@ -1,8 +1,9 @@
 //! Refuses plans that are impossible, or that would quietly do less than they say.
 
+use crate::Networked;
 use crate::sim::engine::execution::{MAX_FAULTS, MAX_NODES, MAX_TIME};
 use crate::sim::plan::document::Mistake;
-use crate::sim::{Declaration, Fault, FaultKind, Plan, Protocol};
+use crate::sim::{Catalog, Fault, FaultKind, Plan, Simulation};
 use crate::text::{count, list};
 use crate::{Ratio, Time};
 
@@ -14,16 +15,21 @@ pub(crate) fn check_size(nodes: usize) -> Result<(), Mistake> {
     }
 }
 
-pub(crate) fn check_admitted(declaration: &Declaration, kind: FaultKind) -> Result<(), String> {
-    if declaration.faults.contains(&kind) {
+pub(crate) fn check_admitted<M: Networked>(
+    protocol: &Simulation<M>,
+    kind: FaultKind,
+) -> Result<(), String> {
+    if protocol.faults.contains(&kind) {
         return Ok(());
     }
-    let admitted = list(declaration.faults.iter().map(|kind| kind.name()));
-    let Declaration { protocol, subject, .. } = declaration;
-    Err(format!("{protocol} ({subject}) does not admit {}; it admits {admitted}", kind.name()))
+    let (admitted, Catalog { protocol, subject, .. }) = (list(&protocol.faults), &protocol.catalog);
+    Err(format!("{protocol} ({subject}) does not admit {kind}; it admits {admitted}"))
 }
 
-pub(crate) fn check<P: Protocol>(protocol: &P, plan: &Plan<P::Settings>) -> Result<(), Mistake> {
+pub(crate) fn check<M: Networked>(
+    protocol: &Simulation<M>,
+    plan: &Plan<M::Settings>,
+) -> Result<(), Mistake> {
     check_size(plan.nodes)?;
     if plan.duration >= MAX_TIME {
         return Mistake::at("duration", format!("a run must be shorter than {MAX_TIME}"));
@@ -38,16 +44,15 @@ pub(crate) fn check<P: Protocol>(protocol: &P, plan: &Plan<P::Settings>) -> Resu
         let message = format!("the longest latency must be above zero and below {MAX_TIME}");
         return Mistake::at("latency.max", message);
     }
-    if let Err(bad) = protocol.validate(&plan.settings, plan.nodes) {
+    if let Err(bad) = (protocol.validate)(&plan.settings, plan.nodes) {
         return Mistake::at(format!("settings.{}", bad.key), bad.message);
     }
     if plan.faults.len() > MAX_FAULTS {
         let message = format!("{} faults is over the limit of {MAX_FAULTS}", plan.faults.len());
         return Mistake::at(format!("faults.{MAX_FAULTS}.kind"), message);
     }
-    let declaration = protocol.declare();
     for (index, fault) in plan.faults.iter().enumerate() {
-        let admitted = check_admitted(&declaration, fault.kind).map_err(|error| ("kind", error));
+        let admitted = check_admitted(protocol, fault.kind()).map_err(|error| ("kind", error));
         if let Err((key, message)) = admitted.and_then(|()| check_fault(fault, plan)) {
             return Mistake::at(format!("faults.{index}.{key}"), message);
         }
@@ -64,8 +69,8 @@ pub(crate) fn check_uncut<S>(plan: &Plan<S>) -> Result<(), Mistake> {
             let message = format!("this lasts until {end}, but `duration` ends it at {duration}");
             return Mistake::at(format!("faults.{index}.for"), message);
         }
-        let lasting = fault.kind.is_network() || fault.kind == FaultKind::Pause;
-        if lasting && fault.packet.is_none() && fault.at == duration {
+        let lasting = fault.kind().is_network() || fault.kind() == FaultKind::Pause;
+        if lasting && fault.packet().is_none() && fault.at == duration {
             let message = format!("this lasts no time, since `duration` ends it at {duration}");
             return Mistake::at(format!("faults.{index}.at"), message);
         }
@@ -75,30 +80,7 @@ pub(crate) fn check_uncut<S>(plan: &Plan<S>) -> Result<(), Mistake> {
 
 fn check_fault<S>(fault: &Fault, plan: &Plan<S>) -> Result<(), (&'static str, String)> {
     use FaultKind::*;
-    let (kind, name) = (fault.kind, fault.kind.name());
-    let single = fault.packet.is_some();
-    let has_rate = matches!(kind, Loss | Duplicate | Delay);
-    let needs_rate = has_rate && !single || kind == Drift;
-    let needs_by = matches!(kind, Duplicate | Delay | Slow);
-    // Each key: whether it is there, whether it may be, and whether it must be.
-    let keys = [
-        ("packet", single, has_rate, false),
-        ("at", fault.at != Time::ZERO, !single && !matches!(kind, Drift | Absent), false),
-        ("for", fault.lasts.is_some(), !single && kind.has_end(), false),
-        ("nodes", !fault.nodes.is_empty(), !single, !kind.strikes_packets()),
-        ("rate", fault.rate.is_some(), needs_rate, needs_rate),
-        ("by", fault.by.is_some(), needs_by, needs_by),
-    ];
-    for (key, present, allowed, needed) in keys {
-        let which = if single && has_rate { " of one packet" } else { "" };
-        if present && !allowed {
-            return Err((key, format!("`{key}` does not apply to {name}{which}")));
-        }
-        if needed && !present {
-            return Err(("kind", format!("{name}{which} needs `{key}`")));
-        }
-    }
-
+    let (kind, single) = (fault.kind(), fault.packet().is_some());
     let ensure =
         |holds: bool, key, message: &str| if holds { Ok(()) } else { Err((key, message.into())) };
     if let Some(node) = fault.mentions().find(|&node| node >= plan.nodes) {
@@ -116,11 +98,15 @@ fn check_fault<S>(fault: &Fault, plan: &Plan<S>) -> Result<(), (&'static str, St
     let named = distinct.len();
     ensure(!kind.divides() || named < plan.nodes, "nodes", "no node is left on the other side")?;
     ensure(kind != Cut || named >= 2, "nodes", "a cut needs two nodes or more")?;
-    ensure(fault.packet.is_none_or(|id| id.nth > 0), "packet", "`nth` counts from 1")?;
-    ensure(fault.by.is_none_or(|by| by < MAX_TIME), "by", "this is longer than any run")?;
+    ensure(fault.packet().is_none_or(|id| id.nth > 0), "packet", "`nth` counts from 1")?;
+    ensure(
+        fault.effect.delay().is_none_or(|by| by < MAX_TIME),
+        "by",
+        "this is longer than any run",
+    )?;
     let instant = fault.lasts == Some(Time::ZERO) && !matches!(kind, Restart | Replace);
     ensure(!instant, "for", "a fault that lasts no time does nothing")?;
-    match fault.rate {
+    match fault.effect.rate() {
         Some(speed) if kind == Drift => {
             let sane = (Ratio::percent(50)..=Ratio::percent(200)).contains(&speed);
             ensure(sane, "rate", "a clock's speed is from 50% to 200%, and 100% is true time")

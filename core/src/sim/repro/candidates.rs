@@ -1,7 +1,8 @@
 //! Plans that are one step simpler than a given one, the boldest first.
 
+use crate::fault::{Effect, Fault, FaultKind, PacketId, Packets};
 use crate::sim::plan::settings::{self, Settings};
-use crate::sim::{Fault, FaultKind, Latency, Plan};
+use crate::sim::{Latency, Plan};
 use crate::{NodeId, Time};
 
 /// Plans whose fault phase ends sooner.
@@ -57,10 +58,11 @@ fn without<S: Settings>(plan: &Plan<S>, mut gone: Vec<NodeId>) -> Plan<S> {
     let keep = |old: &Fault| {
         let mut fault = old.clone();
         fault.nodes = old.nodes.iter().copied().filter_map(renumber).collect();
-        if let Some(packet) = &mut fault.packet {
-            (packet.from, packet.to) = (renumber(packet.from)?, renumber(packet.to)?);
+        if let Some(id) = fault.packet() {
+            let id = PacketId { from: renumber(id.from)?, to: renumber(id.to)?, ..id };
+            fault.effect = fault.effect.map(|_| Packets::One(id), |by| by);
         }
-        let moot = match fault.kind {
+        let moot = match fault.kind() {
             FaultKind::Cut => renumber(old.nodes[0]).is_none() || fault.nodes.len() < 2,
             kind if kind.divides() && fault.nodes.len() == nodes => true,
             _ => fault.nodes.is_empty() && !old.nodes.is_empty(),
@@ -130,8 +132,8 @@ fn simpler(fault: &Fault, round: Time) -> Vec<Fault> {
             faults.push(varied);
         }
     };
-    if matches!(fault.kind, FaultKind::Restart | FaultKind::Replace) {
-        vary(&|fault| (fault.kind, fault.lasts) = (FaultKind::Crash, None));
+    if matches!(fault.kind(), FaultKind::Restart | FaultKind::Replace) {
+        vary(&|fault| (fault.effect, fault.lasts) = (Effect::Plain(FaultKind::Crash), None));
     }
     if fault.nodes.len() > 1 {
         vary(&|fault| fault.nodes.truncate(fault.nodes.len().div_ceil(2)));
@@ -141,11 +143,11 @@ fn simpler(fault: &Fault, round: Time) -> Vec<Fault> {
     }
     let halve = |time: Time| if time >= round * 2 { floor(time / 2, round) } else { time };
     vary(&|fault| fault.lasts = fault.lasts.map(halve));
-    vary(&|fault| fault.by = fault.by.map(halve));
+    vary(&|fault| fault.effect = fault.effect.map(|which| which, halve));
     for unit in [round, round / 10] {
         vary(&|fault| fault.at = floor(fault.at, unit));
         vary(&|fault| fault.lasts = fault.lasts.map(|lasts| floor(lasts, unit)));
-        vary(&|fault| fault.by = fault.by.map(|by| floor(by, unit)));
+        vary(&|fault| fault.effect = fault.effect.map(|which| which, |by| floor(by, unit)));
     }
     faults
 }

@@ -10,8 +10,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::sim::plan::document::Mistake;
 use crate::sim::plan::settings::{self, Settings};
-use crate::sim::{Digest, Document, Fault, Latency, Plan};
+use crate::sim::plan::stored_fault::{self, StoredFault};
+use crate::sim::{Digest, Document, Latency, Plan};
 use crate::{Error, Time, files};
 
 const FORMAT: u32 = 1;
@@ -31,7 +33,7 @@ pub(crate) struct Repro<S> {
     latency: Latency,
     settings: Option<S>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    faults: Vec<Fault>,
+    faults: Vec<StoredFault>,
     /// Last, and ending in a key that is required, so that a truncated file cannot load.
     pub(crate) failure: Recorded,
 }
@@ -41,6 +43,8 @@ pub(crate) struct Repro<S> {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Recorded {
     pub(crate) property: String,
+    /// Unless it is the property.
+    pub(crate) rule: Option<String>,
     pub(crate) message: String,
     /// The seed of the sweep. Shrinking may have changed the plan's.
     pub(crate) found_by_seed: u64,
@@ -48,6 +52,12 @@ pub(crate) struct Recorded {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) keep_going: bool,
     pub(crate) digest: Digest,
+}
+
+impl Recorded {
+    pub(crate) fn rule(&self) -> &str {
+        self.rule.as_ref().unwrap_or(&self.property)
+    }
 }
 
 impl Document {
@@ -77,7 +87,7 @@ impl<S: Settings> Repro<S> {
             latency,
             // TOML has no way to write `()`.
             settings: Some(settings).filter(|settings| !settings::value(settings).is_null()),
-            faults,
+            faults: faults.iter().map(StoredFault::from).collect(),
             failure,
         }
     }
@@ -86,19 +96,22 @@ impl<S: Settings> Repro<S> {
         document.parse(FORMAT)
     }
 
-    pub(crate) fn plan(&self) -> Plan<S> {
+    pub(crate) fn plan(&self) -> Result<Plan<S>, Mistake> {
         let Self { seed, nodes, duration, calm, latency, .. } = *self;
-        let settings = self.settings.clone().unwrap_or_default();
-        let faults = self.faults.iter().map(|fault| fault.among(nodes)).collect();
-        Plan { seed, nodes, latency, duration, calm, settings, faults }
+        let faults = stored_fault::among(&stored_fault::read(&self.faults)?, nodes);
+        Ok(Plan { seed, nodes, latency, duration, calm, settings: self.settings(), faults })
+    }
+
+    fn settings(&self) -> S {
+        self.settings.clone().unwrap_or_default()
     }
 
     /// Writes it under `folder`, beside any different repro of the same name.
     pub(crate) fn save(&self, folder: &Path) -> Result<PathBuf, Error> {
         let text = self.text()?;
-        let Recorded { property, found_by_seed, .. } = &self.failure;
+        let (rule, found_by_seed) = (self.failure.rule(), self.failure.found_by_seed);
         let culprit = self.bug.as_ref().unwrap_or(&self.subject);
-        let mut words = vec![self.protocol.as_str(), culprit, property];
+        let mut words = vec![self.protocol.as_str(), culprit, rule];
         words.dedup();
         let stem = format!("{}-{found_by_seed}", files::safe_name(&words.join("-")));
 
@@ -125,7 +138,7 @@ impl<S: Settings> Repro<S> {
             |why: &str| Error::Input(format!("the settings do not fit a repro file: {why}"));
         let body = toml::to_string(self).map_err(|error| unfit(&error.to_string()))?;
         let again: Self = toml::from_str(&body).map_err(|error| unfit(error.message()))?;
-        if settings::value(&again.plan().settings) != settings::value(&self.plan().settings) {
+        if settings::value(&again.settings()) != settings::value(&self.settings()) {
             return Err(unfit("TOML cannot hold a `None` whose default is something else"));
         }
         Ok(format!("# A Stepwell repro: `replay` runs it again.\n{body}"))

@@ -1,11 +1,13 @@
-//! Finds a smaller plan that fails the same property.
+//! Finds a smaller plan that fails the same rule.
 
 use super::candidates;
+use crate::Networked;
 use crate::Time;
+use crate::fault::Packets;
 use crate::rng::mix;
-use crate::sim::engine::network::Strike;
+use crate::sim::engine::network::Hit;
 use crate::sim::plan::validity;
-use crate::sim::{Execution, Fault, Outcome, Plan, Protocol};
+use crate::sim::{Execution, Fault, Outcome, Plan, Simulation};
 
 /// The steps that shrinking one failure may take, unless that allows fewer than [`MIN_RUNS`].
 const BUDGET: u64 = 6_000_000;
@@ -24,19 +26,19 @@ pub(crate) struct Case<S> {
     pub(crate) outcome: Outcome,
 }
 
-/// Shrinks a case that violates `property`. The budget is in steps, so the result is repeatable.
-pub(crate) fn shrink<P: Protocol>(
-    protocol: &P,
+/// Shrinks a case that violates `rule`. The budget is in steps, so the result is repeatable.
+pub(crate) fn shrink<M: Networked>(
+    protocol: &Simulation<M>,
     execution: Execution<'_>,
-    property: &str,
-    case: Case<P::Settings>,
-) -> Case<P::Settings> {
+    rule: &str,
+    case: Case<M::Settings>,
+) -> Case<M::Settings> {
     let steps = case.outcome.steps;
     let mut shrinker = Shrinker {
         protocol,
         execution: Execution { max_steps: Some(steps.saturating_mul(4).max(100_000)), ..execution },
-        property,
-        budget: BUDGET.max(MIN_RUNS * u64::from(steps)),
+        rule,
+        budget: BUDGET.max(MIN_RUNS * steps as u64),
         best: case,
     };
     shrinker.simplify();
@@ -50,28 +52,28 @@ pub(crate) fn shrink<P: Protocol>(
     shrinker.best
 }
 
-struct Shrinker<'a, P: Protocol> {
-    protocol: &'a P,
+struct Shrinker<'a, M: Networked> {
+    protocol: &'a Simulation<M>,
     execution: Execution<'a>,
-    property: &'a str,
+    rule: &'a str,
     budget: u64,
-    best: Case<P::Settings>,
+    best: Case<M::Settings>,
 }
 
-impl<P: Protocol> Shrinker<'_, P> {
+impl<M: Networked> Shrinker<'_, M> {
     /// Keeps `plan` if it still fails.
-    fn attempt(&mut self, plan: Plan<P::Settings>) -> bool {
+    fn attempt(&mut self, plan: Plan<M::Settings>) -> bool {
         let setup = SETUP + (plan.faults.len() + plan.nodes) as u64;
         self.budget = self.budget.saturating_sub(setup);
         if self.budget == 0 || validity::check(self.protocol, &plan).is_err() {
             return false;
         }
         let outcome = self.execution.run(self.protocol, &plan);
-        self.budget = self.budget.saturating_sub(outcome.steps.into());
+        self.budget = self.budget.saturating_sub(outcome.steps as u64);
         if outcome.ending == crate::sim::Ending::Interrupted {
             self.budget = 0;
         }
-        let fails = outcome.violation(self.property).is_some();
+        let fails = outcome.violation(self.rule).is_some();
         if fails {
             self.best = Case { plan, outcome };
         }
@@ -79,9 +81,9 @@ impl<P: Protocol> Shrinker<'_, P> {
     }
 
     /// Takes candidates until none of them fails, and says whether any did.
-    fn descend<I>(&mut self, candidates: impl Fn(&Plan<P::Settings>, Time) -> I) -> bool
+    fn descend<I>(&mut self, candidates: impl Fn(&Plan<M::Settings>, Time) -> I) -> bool
     where
-        I: IntoIterator<Item = Plan<P::Settings>>,
+        I: IntoIterator<Item = Plan<M::Settings>>,
     {
         // Those that passed before will mostly pass again, so go on from the last success.
         let (mut skip, mut progress) = (0, false);
@@ -97,8 +99,8 @@ impl<P: Protocol> Shrinker<'_, P> {
     }
 
     fn simplify(&mut self) {
-        let round = self.protocol.round(&self.best.plan.settings).max(Time::micros(1));
-        let least = *self.protocol.declare().sizes.start();
+        let round = self.protocol.round_of(&self.best.plan.settings);
+        let least = *self.protocol.sizes.start();
         while self.descend(|plan, failed_at| candidates::shorter(plan, failed_at, round))
             | self.remove_faults(0)
             | self.descend(|plan, _| candidates::fewer_nodes(plan, least))
@@ -128,8 +130,8 @@ impl<P: Protocol> Shrinker<'_, P> {
 
     /// Tries the plans that are one step simpler under other seeds, on half of the budget left.
     fn reseed(&mut self) -> bool {
-        let least = *self.protocol.declare().sizes.start();
-        let round = self.protocol.round(&self.best.plan.settings);
+        let least = *self.protocol.sizes.start();
+        let round = self.protocol.round_of(&self.best.plan.settings);
         let mut base = self.best.plan.clone();
         // With other timing, the violation may need longer to come.
         base.duration += round * 10;
@@ -155,22 +157,23 @@ impl<P: Protocol> Shrinker<'_, P> {
     fn single_out_packets(&mut self) -> bool {
         let mut progress = false;
         for index in (0..self.best.plan.faults.len()).rev() {
-            let Fault { kind, rate, by, .. } = self.best.plan.faults[index];
-            if !kind.strikes_packets() || rate.is_none() || self.budget == 0 {
+            let effect = self.best.plan.faults[index].effect;
+            if !matches!(effect.packets(), Some(Packets::Share(_))) || self.budget == 0 {
                 continue;
             }
-            let mut strikes: Vec<Strike> = vec![];
-            self.execution.observe(self.protocol, &self.best.plan, &mut [&mut strikes]);
-            let single = |strike: &Strike| Fault {
-                packet: Some(strike.packet),
-                by: by.and(Some(strike.by)),
-                ..Fault::new(kind, Time::ZERO, [])
+            let mut hits: Vec<Hit> = vec![];
+            self.execution.observe(self.protocol, &self.best.plan, &mut [&mut hits]);
+            let single = |hit: &Hit| Fault {
+                effect: effect.map(|_| Packets::One(hit.packet), |_| hit.by),
+                at: Time::ZERO,
+                lasts: None,
+                nodes: vec![],
             };
             let before = self.best.clone();
             let mut plan = before.plan.clone();
             plan.faults.remove(index);
             let first = plan.faults.len();
-            plan.faults.extend(strikes.iter().filter(|strike| strike.fault == index).map(single));
+            plan.faults.extend(hits.iter().filter(|hit| hit.fault == index).map(single));
 
             let reserve = self.budget / 2;
             self.budget -= reserve;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::Time;
-use crate::run::{Run, Step, StepKind, Violation};
+use crate::run::{RecordedStep, Run, StepKind, Violation};
 use crate::sim::Plan;
 use crate::sim::plan::settings;
 use crate::text::count;
@@ -24,7 +24,7 @@ pub(crate) fn tell<S: settings::Settings>(plan: &Plan<S>, run: &Run) -> Vec<Stri
         lines.push("Faults:".to_owned());
     }
     for fault in plan.faults.iter().take(FAULTS) {
-        let at = if fault.packet.is_some() { String::new() } else { fault.at.to_string() };
+        let at = if fault.packet().is_some() { String::new() } else { fault.at.to_string() };
         lines.push(format!("  {at:>10}  {fault}"));
     }
     if plan.faults.len() > FAULTS {
@@ -33,12 +33,12 @@ pub(crate) fn tell<S: settings::Settings>(plan: &Plan<S>, run: &Run) -> Vec<Stri
     let Some(violation) = run.violations.first() else { return lines };
     let chosen = choose(run, violation, plan.latency.max);
     if !chosen.is_empty() {
-        let all = run.omitted_before as usize + violation.step.map_or(0, |last| last + 1);
+        let all = run.omitted_before + violation.step.map_or(0, |last| last + 1);
         lines.push(format!("Steps that led to it ({} of {all}):", chosen.len()));
     }
     chosen.into_iter().for_each(|index| narrate(run, index, plan.latency.max, &mut lines));
     let time = violation.time.unwrap_or_default();
-    lines.push(format!("At {time}, {} failed:", violation.property));
+    lines.push(format!("At {time}, {} failed:", violation.rule));
     lines.extend(violation.message.lines().map(|line| format!("  {line}")));
     lines
 }
@@ -67,6 +67,7 @@ fn choose(run: &Run, violation: &Violation, latency: Time) -> Vec<usize> {
 
     retain_telling(&mut past, steps);
     past.truncate(STEPS);
+    past.extend(&violation.evidence);
 
     let faulty = |&index: &usize| match steps[index].kind {
         StepKind::Receive | StepKind::Timer | StepKind::Local => false,
@@ -74,17 +75,18 @@ fn choose(run: &Run, violation: &Violation, latency: Time) -> Vec<usize> {
         _ => true,
     };
     past.extend((0..=last).rev().filter(faulty).take(FAULTS));
-    let loses = |step: &Step| step.sends.iter().any(|sent| sent.lost == Some("loss"));
-    let is_late = |step: &Step| sent_late(run, step, latency).is_some();
-    for struck in [&loses as &dyn Fn(&Step) -> bool, &is_late] {
-        let few: Vec<_> = (0..=last).filter(|&at| struck(&steps[at])).take(EFFECTS + 1).collect();
+    let loses = |step: &RecordedStep| step.sends.iter().any(|sent| sent.lost == Some("loss"));
+    let is_late = |step: &RecordedStep| sent_late(run, step, latency).is_some();
+    for hit in [&loses as &dyn Fn(&RecordedStep) -> bool, &is_late] {
+        let few: Vec<_> = (0..=last).filter(|&at| hit(&steps[at])).take(EFFECTS + 1).collect();
         if few.len() <= EFFECTS {
             past.extend(few);
         }
     }
     if culprit {
         // The packet before the failing step may have left no trace, and that may be the bug.
-        let handed = |step: &Step| step.node == steps[last].node && step.kind == StepKind::Receive;
+        let handed =
+            |step: &RecordedStep| step.node == steps[last].node && step.kind == StepKind::Receive;
         past.extend(steps[..last].iter().rposition(handed).into_iter().chain([last]));
     }
     past.sort_unstable();
@@ -94,9 +96,9 @@ fn choose(run: &Run, violation: &Violation, latency: Time) -> Vec<usize> {
 
 /// Keeps the steps that report something and, unless reports cover most changes of state, those
 /// changes too. A protocol that gives neither is told step by step.
-fn retain_telling(past: &mut Vec<usize>, steps: &[Step]) {
-    let reports = |step: &Step| !step.events.is_empty() || !step.logs.is_empty();
-    let changes = |step: &Step| step.state.is_some() && step.kind != StepKind::Start;
+fn retain_telling(past: &mut Vec<usize>, steps: &[RecordedStep]) {
+    let reports = |step: &RecordedStep| !step.events.is_empty() || !step.logs.is_empty();
+    let changes = |step: &RecordedStep| step.change.is_some() && step.kind != StepKind::Start;
     let all = || past.iter().map(|&index| &steps[index]);
     if !all().any(|step| reports(step) || changes(step)) {
         return;
@@ -113,19 +115,17 @@ fn retain_telling(past: &mut Vec<usize>, steps: &[Step]) {
 }
 
 /// What is new in the state after a step.
-fn news(run: &Run, index: usize) -> Option<String> {
-    let (state, node) = (run.steps[index].state.as_ref()?, run.steps[index].node?);
-    let mut earlier = run.steps[..index].iter().rev().filter(|step| step.node == Some(node));
-    let old = earlier.find_map(|step| step.state.as_ref()).unwrap_or(&run.initial[node]);
-    let phase = Some(state.phase.clone()).filter(|phase| *phase != old.phase && !phase.is_empty());
-    let fields = state.fields.iter().filter(|field| !old.fields.contains(field));
-    let fields = fields.map(|(name, value)| format!("{name} {value}"));
+fn news(step: &RecordedStep) -> Option<String> {
+    let change = step.change.as_ref()?;
+    let phase = change.phase.clone().filter(|phase| !phase.is_empty());
+    let fields = change.fields.iter();
+    let fields = fields.filter_map(|(name, value)| Some(format!("{name} {}", value.as_ref()?)));
     let news = Vec::from_iter(phase.into_iter().chain(fields));
     (!news.is_empty()).then(|| format!("now {}", news.join(", ")))
 }
 
 /// When the message of this step was sent, if it took longer than `latency`.
-fn sent_late(run: &Run, step: &Step, latency: Time) -> Option<Time> {
+fn sent_late(run: &Run, step: &RecordedStep, latency: Time) -> Option<Time> {
     let sent = run.steps[step.cause?].time?;
     (step.time? - sent > latency).then_some(sent)
 }
@@ -146,7 +146,7 @@ fn narrate(run: &Run, index: usize, latency: Time, lines: &mut Vec<String>) {
 
     let mut effects: Vec<String> = step.events.iter().chain(&step.logs).cloned().collect();
     if effects.is_empty() && step.kind != StepKind::Crash {
-        effects.extend(news(run, index));
+        effects.extend(news(step));
     }
     let lost = step.sends.iter().filter_map(|sent| Some((sent, sent.lost?)));
     effects.extend(

@@ -7,11 +7,11 @@ use serde_json::Value;
 
 use crate::Error;
 use crate::sim::plan::document::wrong_format;
-use crate::sim::sweep::report::{FORMAT, Report};
+use crate::sim::sweep::summary::{FORMAT, Summary};
 use crate::sim::{Document, Shard};
 use crate::text::list;
 
-impl Report {
+impl Summary {
     /// Reads a JSON report.
     pub fn parse(document: &Document) -> Result<Self, Error> {
         #[derive(Deserialize)]
@@ -23,7 +23,7 @@ impl Report {
             Error::Input(format!("{name}: not a whole report of `simulate --format json`: {error}"))
         };
         match serde_json::from_str::<Version>(text).map_err(damaged)?.format {
-            FORMAT => serde_json::from_str(text).map_err(damaged),
+            FORMAT => serde_json::from_str(text).map(Self::with_rules).map_err(damaged),
             other => Err(Error::Input(format!("{name}: {}", wrong_format(other, FORMAT)))),
         }
     }
@@ -55,6 +55,14 @@ impl Report {
         Ok(whole)
     }
 
+    /// A failure that names no rule has its property for one.
+    fn with_rules(mut self) -> Self {
+        for failure in self.failures.iter_mut().filter(|failure| failure.rule.is_empty()) {
+            failure.rule.clone_from(&failure.property);
+        }
+        self
+    }
+
     fn slice(&self) -> Shard {
         self.shard.unwrap_or(Shard { index: 1, count: 1 })
     }
@@ -67,7 +75,7 @@ impl Report {
     }
 
     /// All that the shards of one sweep have in common.
-    fn kinship(&self) -> BTreeMap<String, Value> {
+    fn shared_job(&self) -> BTreeMap<String, Value> {
         let job = serde_json::to_value(&self.job).and_then(serde_json::from_value);
         let mut keys: BTreeMap<_, _> = job.expect("a job is a JSON object");
         // One file has many names, and the digest tells what it says.
@@ -77,27 +85,26 @@ impl Report {
     }
 }
 
-fn check(parts: &[(Report, String)]) -> Vec<String> {
+fn check(parts: &[(Summary, String)]) -> Vec<String> {
     // The odd one out is the one to run again, wherever it stands in the list.
-    let kinships: Vec<_> = parts.iter().map(|(report, _)| report.kinship()).collect();
+    let jobs: Vec<_> = parts.iter().map(|(report, _)| report.shared_job()).collect();
     let mut votes = BTreeMap::new();
-    for (index, kinship) in kinships.iter().enumerate() {
-        votes.entry(format!("{kinship:?}")).or_insert((0, std::cmp::Reverse(index))).0 += 1;
+    for (index, shared_job) in jobs.iter().enumerate() {
+        votes.entry(format!("{shared_job:?}")).or_insert((0, std::cmp::Reverse(index))).0 += 1;
     }
     let Some(&(_, std::cmp::Reverse(usual))) = votes.values().max() else { return vec![] };
     let count = parts[usual].0.slice().count;
 
     let (mut problems, mut seen, mut mismatched) = (vec![], BTreeMap::new(), BTreeSet::new());
-    for ((report, name), kinship) in parts.iter().zip(&kinships) {
+    for ((report, name), shared_job) in parts.iter().zip(&jobs) {
         let shard = report.slice();
         let again = format!("run shard {} again", Shard { count, ..shard });
         let slice = report.job.range.shard(shard).ok();
         if report.replay.is_some() {
             problems.push(format!("{name} is the report of a replay, not of a sweep"));
-        } else if let Some((key, own)) =
-            kinship.iter().find(|(k, own)| kinships[usual][*k] != **own)
+        } else if let Some((key, own)) = shared_job.iter().find(|(k, own)| jobs[usual][*k] != **own)
         {
-            let (other, theirs) = (&parts[usual].1, &kinships[usual][key]);
+            let (other, theirs) = (&parts[usual].1, &jobs[usual][key]);
             problems.push(match key.as_str() {
                 "scenario_digest" => format!("{name} ran another scenario than {other}: {again}"),
                 _ => format!("{name} has {key} {own}, but {other} has {theirs}: {again}"),

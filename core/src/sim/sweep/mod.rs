@@ -1,9 +1,9 @@
 //! Runs a range of seeds on all cores.
 
 mod merge;
-pub(super) mod report;
+mod report;
 pub(super) mod seeds;
-mod summary;
+pub(super) mod summary;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -16,12 +16,13 @@ use std::time::{Duration, Instant};
 use tracing::subscriber::NoSubscriber;
 
 use crate::Error;
+use crate::Networked;
 use crate::run::Violation;
 use crate::sim::observer::transcript::{Tracer, Transcript};
 use crate::sim::observer::{Observer, emit};
-use crate::sim::sweep::report::{Report, Stop};
+use crate::sim::sweep::summary::{Stop, Summary};
 use crate::sim::{
-    Document, Ending, Execution, Outcome, Plan, Protocol, Scenario, Seeds, Shard, Until,
+    Document, Ending, Execution, Outcome, Plan, Scenario, Seeds, Shard, Simulation, Until,
 };
 
 /// The property that [`Sweep::twice`] adds.
@@ -113,13 +114,13 @@ impl Sweep<'_> {
         Execution { bug: self.bug, until, interrupt: self.interrupt, max_steps: None }
     }
 
-    /// Adds the runs to an empty report. Seeds are handed out in order, so those that ran are a
+    /// Adds the runs to an empty summary. Seeds are handed out in order, so those that ran are a
     /// prefix of the range, but for any that an interrupt abandoned. Returns why some logs could
     /// not be written, if so.
-    pub(crate) fn run<P: Protocol>(
+    pub(crate) fn run<M: Networked>(
         &self,
-        scenario: &Scenario<P>,
-        report: &mut Report,
+        scenario: &Scenario<M>,
+        summary: &mut Summary,
     ) -> Result<Option<Error>, Error> {
         let slice = self.slice()?;
         let deadline = self.time.and_then(|time| now().checked_add(time));
@@ -129,7 +130,7 @@ impl Sweep<'_> {
             self.jobs.or_else(|| thread::available_parallelism().ok()).map_or(1, usize::from);
         let jobs = if self.output.trace { 1 } else { slice.count().min(jobs as u64) };
 
-        let empty = &*report;
+        let empty = &*summary;
         let work = || quietly(!self.output.trace, || self.work(scenario, &shared, empty.clone()));
         let shares = thread::scope(|scope| {
             // A thread that the system refuses only makes the sweep slower.
@@ -145,13 +146,13 @@ impl Sweep<'_> {
         let mut abandoned = vec![];
         for share in shares {
             let (share, seed) = share?;
-            report.absorb(share);
+            summary.absorb(share);
             abandoned.extend(seed);
         }
         abandoned.sort_unstable();
         let begun = Seeds::new(slice.start(), shared.next.into_inner());
-        report.ran = begun.map(|begun| begun.without(&abandoned)).unwrap_or_default();
-        report.stopped = if report.seeds == slice.count() {
+        summary.ran = begun.map(|begun| begun.without(&abandoned)).unwrap_or_default();
+        summary.stopped = if summary.seeds == slice.count() {
             None
         } else if self.interrupted() {
             Some(Stop::Interrupted)
@@ -167,13 +168,13 @@ impl Sweep<'_> {
         self.interrupt.is_some_and(|flag| flag.load(Relaxed))
     }
 
-    /// One thread's share of the report, and the seed that it abandoned, if any.
-    fn work<P: Protocol>(
+    /// One thread's share of the summary, and the seed that it abandoned, if any.
+    fn work<M: Networked>(
         &self,
-        scenario: &Scenario<P>,
+        scenario: &Scenario<M>,
         shared: &Shared,
-        mut report: Report,
-    ) -> Result<(Report, Option<u64>), Error> {
+        mut summary: Summary,
+    ) -> Result<(Summary, Option<u64>), Error> {
         while !self.interrupted()
             && let Some(seed) = shared.take()
         {
@@ -183,20 +184,20 @@ impl Sweep<'_> {
             let (outcome, unwritten) = outcome?;
             unwritten.into_iter().for_each(|error| _ = shared.unwritten.set(error));
             if outcome.ending == Ending::Interrupted && outcome.violations.is_empty() {
-                return Ok((report, Some(seed)));
+                return Ok((summary, Some(seed)));
             }
             if self.fail_fast && !outcome.violations.is_empty() {
                 shared.halt.store(true, Relaxed);
             }
-            report.add(seed, &outcome);
+            summary.add(seed, &outcome);
         }
-        Ok((report, None))
+        Ok((summary, None))
     }
 
-    fn run_seed<P: Protocol>(
+    fn run_seed<M: Networked>(
         &self,
-        protocol: &P,
-        plan: &Plan<P::Settings>,
+        protocol: &Simulation<M>,
+        plan: &Plan<M::Settings>,
     ) -> Result<(Outcome, Option<Error>), Error> {
         let mut output = self.output.clone();
         if let Some(folder) = output.logs.as_mut().filter(|_| self.seeds.count() > 1) {
@@ -211,9 +212,7 @@ impl Sweep<'_> {
         quietly(output.trace, || self.execution().observe(protocol, plan, &mut [&mut second]));
         outcome.exercised.insert(DETERMINISM, 1);
         if let Some(message) = first.difference(&second).filter(|_| !self.interrupted()) {
-            let violation =
-                Violation { property: DETERMINISM.into(), message, ..Default::default() };
-            outcome.violations.push(violation);
+            outcome.violations.push(Violation::new(DETERMINISM, message));
         }
         Ok((outcome, unwritten))
     }
@@ -222,16 +221,16 @@ impl Sweep<'_> {
 impl Output {
     /// Runs a plan with what this asks for attached. Its outcome stands even if its logs cannot be
     /// written, and comes with the reason.
-    pub(crate) fn run<P: Protocol>(
+    pub(crate) fn run<M: Networked>(
         &self,
-        protocol: &P,
-        plan: &Plan<P::Settings>,
+        protocol: &Simulation<M>,
+        plan: &Plan<M::Settings>,
         execution: Execution<'_>,
         transcript: Option<&mut Transcript>,
     ) -> Result<(Outcome, Option<Error>), Error> {
         let mut tracer = self.trace.then(Tracer::default);
         let mut logger = self.logs.as_ref().map(|_| emit::logger(protocol, plan)).transpose()?;
-        let mut observers: Vec<&mut dyn Observer<P::Model>> = vec![];
+        let mut observers: Vec<&mut dyn Observer<M>> = vec![];
         observers.extend(tracer.as_mut().map(|tracer| tracer as _));
         observers.extend(logger.as_mut().map(|logger| logger as _));
         observers.extend(transcript.map(|transcript| transcript as _));

@@ -1,353 +1,185 @@
-//! What a sweep, a replay or a merge found, as plain data.
+//! The report on a sweep, a repro or a merge.
 
-use std::collections::BTreeMap;
+use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use crate::report::coverage;
+use crate::report::{Case, Frequency, PropertyStatus, Report, Verdict};
+use crate::sim::{Failure, Simulated, Stop, Summary};
+use crate::text::{count, list};
 
-use crate::Time;
-use crate::sim::plan::scenario::SWARM;
-use crate::sim::{Claim, Declaration, Digest, Ending, FaultKind, HYGIENE, Outcome, Seeds, Shard};
-
-pub(crate) const FORMAT: u32 = 1;
-
-/// The verdict on a set of runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Verdict {
-    /// Every run reached its end, and no property failed.
-    Pass,
-    /// A property failed.
-    Fail,
-    /// No property failed, but the sweep was interrupted, a run reached a limit, or nothing ran.
-    Unfinished,
-}
-
-/// What was asked for. Shards of one sweep agree on all of it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Job {
-    /// The version of Stepwell.
-    pub version: String,
-    /// The protocol.
-    pub protocol: String,
-    /// Its implementation.
-    pub subject: String,
-    /// The planted bug.
-    pub bug: Option<String>,
-    /// The scenario's name or path, or the repro's path.
-    pub scenario: String,
-    /// A digest of what the scenario fixes, `--nodes` included.
-    pub scenario_digest: Digest,
-    /// The cluster's size, unless each seed draws it.
-    pub nodes: Option<usize>,
-    /// The whole range, of which a shard runs a slice.
-    pub range: Seeds,
-    /// Whether runs went on after a violation.
-    pub keep_going: bool,
-    /// Whether failures were shrunk.
-    pub shrink: bool,
-    /// Whether each seed ran twice.
-    pub twice: bool,
-}
-
-/// A report. It holds no wall-clock figure, so the same job gives the same report anywhere.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Report {
-    /// The version of this format.
-    pub format: u32,
-    /// The verdict.
-    pub verdict: Verdict,
-    /// What was asked for.
-    pub job: Job,
-    /// The slice of the range that this report covers, if not all.
-    pub shard: Option<Shard>,
-    /// The seeds that ran.
-    pub ran: Vec<Seeds>,
-    /// Why others did not.
-    pub stopped: Option<Stop>,
-    /// The number of seeds that ran.
-    pub seeds: u64,
-    /// The number of packets delivered and timers fired.
-    pub events: u64,
-    /// The number of packets delivered.
-    pub packets: u64,
-    /// Covers every step of every seed.
-    pub digest: Digest,
-    /// The protocol's counters.
-    pub counters: BTreeMap<String, u64>,
-    /// How often each property was exercised.
-    pub properties: BTreeMap<String, Coverage>,
-    /// How often each fault that the protocol admits fired.
-    pub faults: BTreeMap<FaultKind, Frequency>,
-    /// The faults that it does not admit.
-    pub faults_left_out: Vec<FaultKind>,
-    /// One entry for each property that failed, by lowest seed.
-    pub failures: Vec<Failure>,
-    /// The runs that reached a limit.
-    pub limited: Option<Limited>,
-    /// For a replay, whether the run was the recorded one.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub replay: Option<Replayed>,
-}
-
-/// Why a sweep stopped before the end of its range.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Stop {
-    /// By a signal.
-    Interrupted,
-    /// At its first failure, as asked.
-    FirstFailure,
-    /// After the length of time asked for.
-    TimeUp,
-}
-
-/// How often something happened.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Frequency {
-    /// In how many seeds.
-    pub seeds: u64,
-    /// How many times in all.
-    pub times: u64,
-}
-
-/// What a sweep says of one property.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Coverage {
-    /// The verdict on it.
-    pub status: PropertyStatus,
-    /// How often its precondition held.
-    pub exercised: Frequency,
-    /// Whether the sweep fails if it never did.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub sometimes: bool,
-    /// Why the subject rules it out.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub excluded: Option<String>,
-}
-
-/// The verdict on one property.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum PropertyStatus {
-    /// It was exercised, and held.
-    Held,
-    /// It failed.
-    Failed,
-    /// Its precondition never held.
-    #[default]
-    NotExercised,
-    /// The subject rules it out.
-    Excluded,
-}
-
-/// A property that failed.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Failure {
-    /// Its name.
-    pub property: String,
-    /// The number of seeds that violated it.
-    pub count: u64,
-    /// The lowest of them. There is none if it failed by never happening.
-    pub seed: Option<u64>,
-    /// When that seed violated it.
-    pub time: Option<Time>,
-    /// How it did.
-    pub message: String,
-    /// The path of its repro file.
-    pub repro: Option<String>,
-    /// The repro's run, line by line.
-    pub story: Vec<String>,
-}
-
-/// The runs that reached a limit, and so prove nothing.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Limited {
-    /// How many.
-    pub count: u64,
-    /// The lowest seed among them.
-    pub seed: u64,
-    /// The limit that it reached.
-    pub limit: String,
-}
-
-/// A replay beside the run that its file recorded.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Replayed {
-    /// The property that failed then.
-    pub property: String,
-    /// Whether every step was the same.
-    pub same_run: bool,
-}
-
-impl Frequency {
-    fn add(&mut self, seeds: u64, times: u64) {
-        self.seeds = self.seeds.saturating_add(seeds);
-        self.times = self.times.saturating_add(times);
-    }
-}
-
-/// `map.entry(key).or_default()`, without building a key that is already there.
-fn entry<'a, V: Default>(map: &'a mut BTreeMap<String, V>, key: &str) -> &'a mut V {
-    if !map.contains_key(key) {
-        map.insert(key.to_owned(), V::default());
-    }
-    map.get_mut(key).expect("it was just inserted")
-}
-
-impl Report {
-    /// The report of no runs.
-    pub(crate) fn new(job: Job, declaration: &Declaration) -> Self {
-        let mut properties = BTreeMap::from([(HYGIENE.to_owned(), Coverage::default())]);
-        for property in &declaration.properties {
-            let coverage = entry(&mut properties, property.name);
-            match property.claim {
-                Claim::Always => {}
-                Claim::Sometimes => coverage.sometimes = true,
-                Claim::Excluded(reason) => coverage.excluded = Some(reason.to_owned()),
+impl Simulated {
+    /// The report on it. `again` gives the command that runs a repro file, from its path.
+    pub fn report(self, again: impl Fn(&str) -> Option<String>) -> Report {
+        let Self { summary, runs, .. } = self;
+        let mut report = summary.report(again);
+        match (runs.as_slice(), summary.job.range.count()) {
+            ([run], 1) if summary.verdict != Verdict::Unfinished => {
+                report.headline.clone_from(&run.verdict)
             }
+            ([], _) if summary.failures.iter().any(|failure| failure.repro.is_some()) => {
+                report.headline +=
+                    "\nReports hold no steps. `replay REPRO --html FILE` draws them.";
+            }
+            _ => {}
         }
-        let (admitted, faults_left_out): (Vec<_>, _) =
-            FaultKind::ALL.into_iter().partition(|kind| declaration.faults.contains(kind));
-        Self {
-            format: FORMAT,
-            verdict: Verdict::Unfinished,
-            job,
-            shard: None,
-            ran: vec![],
-            stopped: None,
-            seeds: 0,
-            events: 0,
-            packets: 0,
-            digest: Digest::default(),
-            counters: declaration.counters.iter().map(|&name| (name.to_owned(), 0)).collect(),
-            properties,
-            faults: admitted.into_iter().map(|kind| (kind, Frequency::default())).collect(),
-            faults_left_out,
-            failures: vec![],
-            limited: None,
-            replay: None,
-        }
+        Report { runs, ..report }
     }
+}
 
-    /// Adds one run.
-    pub(crate) fn add(&mut self, seed: u64, outcome: &Outcome) {
-        self.seeds += 1;
-        self.events += outcome.events;
-        self.packets += outcome.packets;
-        self.digest.include(outcome.digest);
-        for (name, times) in &outcome.counters {
-            *entry(&mut self.counters, name) += times;
-        }
-        for (name, &times) in &outcome.exercised {
-            entry(&mut self.properties, name).exercised.add(1, times);
-        }
-        for (&kind, &times) in &outcome.faults {
-            self.faults.entry(kind).or_default().add(1, times);
-        }
-        for violation in &outcome.violations {
-            self.add_failure(Failure {
-                property: violation.property.clone(),
-                count: 1,
-                seed: Some(seed),
-                time: violation.time,
-                message: violation.message.clone(),
-                ..Failure::default()
-            });
-        }
-        if let Ending::Limit(limit) = &outcome.ending {
-            self.add_limited(Limited { count: 1, seed, limit: limit.to_string() });
-        }
+/// As text, with the verdict last.
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.report(|_| None).text())
     }
+}
 
-    /// Adds the runs of a report of the same job. The order of additions does not matter.
-    pub(crate) fn absorb(&mut self, other: Self) {
-        self.seeds = self.seeds.saturating_add(other.seeds);
-        self.events = self.events.saturating_add(other.events);
-        self.packets = self.packets.saturating_add(other.packets);
-        self.digest.include(other.digest);
-        for (name, times) in other.counters {
-            let total = self.counters.entry(name).or_default();
-            *total = total.saturating_add(times);
+impl Summary {
+    /// What ran: the protocol, the scenario and the seeds.
+    pub(crate) fn title(&self) -> String {
+        let job = &self.job;
+        let mut title = job.protocol.clone();
+        if job.subject != job.protocol {
+            title += &format!(" ({})", job.subject);
         }
-        for (name, Coverage { exercised, .. }) in other.properties {
-            self.properties
-                .entry(name)
-                .or_default()
-                .exercised
-                .add(exercised.seeds, exercised.times);
+        if let Some(bug) = &job.bug {
+            title += &format!(" with bug {bug}");
         }
-        for (kind, fired) in other.faults {
-            self.faults.entry(kind).or_default().add(fired.seeds, fired.times);
-        }
-        other.failures.into_iter().for_each(|failure| self.add_failure(failure));
-        other.limited.into_iter().for_each(|limited| self.add_limited(limited));
-    }
-
-    fn add_failure(&mut self, new: Failure) {
-        let Some(old) = self.failures.iter_mut().find(|old| old.property == new.property) else {
-            return self.failures.push(new);
+        title += &match (&self.replay, job.range.count()) {
+            (Some(_), _) => format!(", repro {}", job.scenario),
+            (None, 1) => format!(", scenario {}, seed {}", job.scenario, job.range.start()),
+            (None, _) => format!(", scenario {}, seeds {}", job.scenario, job.range),
         };
-        let count = old.count.saturating_add(new.count);
-        if new.seed < old.seed {
-            *old = new;
-        }
-        old.count = count;
+        title + &self.shard.map(|shard| format!(", shard {shard}")).unwrap_or_default()
     }
 
-    fn add_limited(&mut self, new: Limited) {
-        self.limited = Some(match self.limited.take() {
-            None => new,
-            Some(old) => {
-                let count = old.count.saturating_add(new.count);
-                Limited { count, ..if old.seed < new.seed { old } else { new } }
+    /// The verdict, in a sentence.
+    pub(crate) fn sentence(&self) -> String {
+        let seeds = count(self.seeds, "seed");
+        let mut sentence = match self.verdict {
+            Verdict::Pass => format!("no property failed in {seeds}"),
+            Verdict::Unfinished | Verdict::Incomplete => {
+                format!("{seeds} found nothing, and this is not a pass")
+            }
+            Verdict::Fail => {
+                let names = list(self.failures.iter().map(|failure| &failure.rule));
+                format!("{names} did not hold")
+            }
+        };
+        if let Some(stop) = self.stopped {
+            let why = match stop {
+                Stop::Interrupted => "interrupted",
+                Stop::FirstFailure => "stopped at the first failure",
+                Stop::TimeUp => "time is up",
+            };
+            let ran = if self.ran.is_empty() { "no seed".into() } else { list(&self.ran) };
+            sentence += &format!("; {why}, and {ran} ran");
+        }
+        if let Some(limited) = &self.limited {
+            let (seeds, seed, limit) = (count(limited.count, "seed"), limited.seed, &limited.limit);
+            sentence += &format!("; {seeds} hit a limit, as seed {seed} hit {limit}");
+        }
+        if self.verdict == Verdict::Unfinished && self.is_idle() {
+            sentence += "; no packet was delivered, so the scenario tests nothing";
+        }
+        sentence
+    }
+
+    fn report(&self, again: impl Fn(&str) -> Option<String>) -> Report {
+        let (events, packets) = (count(self.events, "event"), count(self.packets, "packet"));
+        let counts =
+            format!("{}, {events}, {packets}, digest {}", count(self.seeds, "seed"), self.digest);
+        let failed = |failure: &Failure| {
+            let command =
+                failure.repro.as_deref().filter(|_| self.replay.is_none()).and_then(&again);
+            let command = command.map(|command| format!("  Run it again: {command}"));
+            Case::failed(
+                &failure.rule,
+                &failure.message,
+                &(self.tell(failure) + &command.unwrap_or_default()),
+            )
+        };
+        let mut cases = Vec::from_iter(
+            self.failures.iter().map(failed).chain(coverage::cases(&self.properties)),
+        );
+        let interrupted = self.stopped == Some(Stop::Interrupted);
+        if self.verdict == Verdict::Unfinished || interrupted || self.limited.is_some() {
+            cases.push(Case::Unfinished("the sweep is whole".to_owned(), self.sentence()));
+        }
+        let reproduced = self.replay.iter().map(|replay| match replay.same_run {
+            true => "This is the run that the file recorded.".to_owned(),
+            false => {
+                format!("This run differs from the recorded one, which failed {}.", replay.property)
             }
         });
+        let (command, job) = (if self.replay.is_some() { "replay" } else { "simulate" }, &self.job);
+        Report {
+            suite: format!("{command}.{}.{}", job.protocol, job.subject),
+            title: self.title(),
+            verdict: self.verdict,
+            headline: self.sentence(),
+            opening: vec![self.title(), counts],
+            // The story is what a reader of one failed run came for.
+            tables: if self.seeds > 1 || self.verdict != Verdict::Fail {
+                self.tables()
+            } else {
+                vec![]
+            },
+            cases,
+            summary: reproduced.collect(),
+            closing: Some(format!("{}: {}", self.verdict, self.sentence())),
+            ..Report::new(self)
+        }
     }
 
-    /// Whether the runs tested nothing, since no node ever heard from another. That may befall a
-    /// shard, a repro, or one seed of a swarm, with no mistake in the job.
-    pub(super) fn is_idle(&self) -> bool {
-        let by_chance = self.shard.is_some()
-            || self.replay.is_some()
-            || self.seeds == 1 && self.job.scenario == SWARM;
-        let done = if self.job.nodes == Some(1) { self.events } else { self.packets };
-        done == 0 && self.seeds > 0 && !by_chance
-    }
-
-    /// Gives the verdicts, once every run is in, in place of any that it had.
-    pub(crate) fn conclude(&mut self) {
-        self.failures.retain(|failure| failure.seed.is_some());
-        self.failures.sort_by(|a, b| (a.seed, &a.property).cmp(&(b.seed, &b.property)));
-        let cut_short = matches!(self.stopped, Some(Stop::Interrupted | Stop::FirstFailure));
-        // What one seed or one shard lacks, the rest of the sweep may have.
-        let whole = self.job.range.count() > 1 && self.shard.is_none() && !cut_short;
-        for (name, coverage) in &self.properties {
-            if whole && coverage.sometimes && coverage.exercised.seeds == 0 {
-                let message =
-                    format!("it should happen sometimes, and none of {} seeds did it", self.seeds);
-                self.failures.push(Failure {
-                    property: name.clone(),
-                    message,
-                    ..Failure::default()
-                });
+    /// One failure, with its story.
+    pub(crate) fn tell(&self, failure: &Failure) -> String {
+        let Failure { rule, message, .. } = failure;
+        let mut text = match failure.seed {
+            None => format!("{rule} failed\n"),
+            Some(seed) if self.seeds == 1 || self.stopped == Some(Stop::FirstFailure) => {
+                format!("{rule} failed in seed {seed}\n")
             }
-        }
-        for coverage in self.properties.values_mut() {
-            coverage.status = match coverage {
-                Coverage { excluded: Some(_), .. } => PropertyStatus::Excluded,
-                _ if coverage.exercised.seeds == 0 => PropertyStatus::NotExercised,
-                _ => PropertyStatus::Held,
-            };
-        }
-        for failure in &self.failures {
-            entry(&mut self.properties, &failure.property).status = PropertyStatus::Failed;
-        }
-        self.verdict = if !self.failures.is_empty() {
-            Verdict::Fail
-        } else if cut_short || self.limited.is_some() || self.is_idle() {
-            Verdict::Unfinished
-        } else {
-            Verdict::Pass
+            Some(seed) => {
+                let (failed, all) = (failure.count, self.seeds);
+                format!("{rule} failed in {failed} of {all} seeds, first in seed {seed}\n")
+            }
         };
+        let bare = message.lines().map(str::to_owned).collect();
+        for line in if failure.story.is_empty() { &bare } else { &failure.story } {
+            text += format!("  {line}").trim_end();
+            text.push('\n');
+        }
+        text
+    }
+
+    fn tables(&self) -> Vec<(&'static str, Vec<(String, String)>)> {
+        let often = |Frequency { seeds, times }| match self.seeds {
+            1 => count(times, "time"),
+            _ => format!("{} in {}", count(times, "time"), count(seeds, "seed")),
+        };
+        let properties = self.properties.iter().map(|(name, coverage)| {
+            let status = match coverage.skipped() {
+                Some((status, reason)) => format!("{status}: {reason}"),
+                None if coverage.status == PropertyStatus::Failed => "FAILED".to_owned(),
+                None if coverage.sometimes => format!("happened {}", often(coverage.exercised)),
+                None => format!("held, checked {}", often(coverage.exercised)),
+            };
+            (name.clone(), status)
+        });
+        let (fired, idle): (Vec<_>, Vec<_>) = self.faults.iter().partition(|(_, it)| it.times > 0);
+        let mut faults =
+            Vec::from_iter(fired.iter().map(|(kind, it)| (kind.to_string(), often(**it))));
+        if !idle.is_empty() && self.seeds > 1 {
+            faults.push(("never fired".to_owned(), list(idle.iter().map(|(kind, _)| kind))));
+        }
+        if !self.faults_left_out.is_empty() {
+            faults.push(("left out".to_owned(), list(&self.faults_left_out)));
+        }
+        let counters = self.counters.iter().map(|(name, times)| (name.clone(), times.to_string()));
+        vec![
+            ("Properties", properties.collect()),
+            ("Faults", faults),
+            ("Counters", counters.collect()),
+        ]
     }
 }

@@ -3,11 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
-
 /// The seeds from `start` up to, and not including, `end`. It is written `A..B`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Seeds {
     start: u64,
     end: u64,
@@ -87,8 +84,7 @@ impl FromStr for Seeds {
 }
 
 /// The `K`th of `N` slices of a range, from 1. It is written `K/N`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Shard {
     pub(crate) index: u32,
     pub(crate) count: u32,
@@ -112,24 +108,10 @@ impl FromStr for Shard {
     }
 }
 
-macro_rules! stored_as_text {
-    ($($type:ty),*) => {$(
-        impl From<$type> for String {
-            fn from(value: $type) -> Self {
-                value.to_string()
-            }
-        }
-
-        impl TryFrom<String> for $type {
-            type Error = String;
-
-            fn try_from(text: String) -> Result<Self, String> {
-                text.parse()
-            }
-        }
-    )*};
-}
-stored_as_text!(Seeds, Shard, crate::sim::Digest);
+serde_plain::derive_serialize_from_display!(Seeds);
+serde_plain::derive_deserialize_from_fromstr!(Seeds, "a range of seeds");
+serde_plain::derive_serialize_from_display!(Shard);
+serde_plain::derive_deserialize_from_fromstr!(Shard, "a shard");
 
 #[cfg(test)]
 mod tests {

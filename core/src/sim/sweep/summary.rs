@@ -1,155 +1,278 @@
-//! A report as text.
+//! What a sweep, a replay or a merge found, as plain data.
 
-use std::fmt::Write;
+use std::collections::BTreeMap;
 
-use crate::sim::sweep::report::{Failure, Frequency, PropertyStatus, Report, Stop, Verdict};
-use crate::text::{count, list, printable_lines};
+use serde::{Deserialize, Serialize};
 
-impl Report {
-    /// What ran: the protocol, the scenario and the seeds.
-    pub fn title(&self) -> String {
-        let job = &self.job;
-        let mut title = job.protocol.clone();
-        if job.subject != job.protocol {
-            title += &format!(" ({})", job.subject);
+use crate::report::coverage::{self, Coverages};
+use crate::report::{Frequency, Verdict};
+use crate::sim::plan::scenario::SWARM;
+use crate::sim::{Digest, Ending, FaultKind, HYGIENE, Outcome, Seeds, Shard, Simulation};
+use crate::{Networked, Time};
+
+pub(crate) const FORMAT: u32 = 1;
+
+/// What was asked for. Shards of one sweep agree on all of it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Job {
+    /// The version of Stepwell.
+    pub version: String,
+    /// The protocol.
+    pub protocol: String,
+    /// Its implementation.
+    pub subject: String,
+    /// The planted bug.
+    pub bug: Option<String>,
+    /// The scenario's name or path, or the repro's path.
+    pub scenario: String,
+    /// A digest of what the scenario fixes, `--nodes` included.
+    pub scenario_digest: Digest,
+    /// The cluster's size, unless each seed draws it.
+    pub nodes: Option<usize>,
+    /// The whole range, of which a shard runs a slice.
+    pub range: Seeds,
+    /// Whether runs went on after a violation.
+    pub keep_going: bool,
+    /// Whether failures were shrunk.
+    pub shrink: bool,
+    /// Whether each seed ran twice.
+    pub twice: bool,
+}
+
+/// What the runs of a job add up to. It serializes as the JSON report, and holds no wall-clock
+/// figure, so the same job gives the same one anywhere.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Summary {
+    /// The version of this format.
+    pub format: u32,
+    /// The verdict.
+    pub verdict: Verdict,
+    /// What was asked for.
+    pub job: Job,
+    /// The slice of the range that this report covers, if not all.
+    pub shard: Option<Shard>,
+    /// The seeds that ran.
+    pub ran: Vec<Seeds>,
+    /// Why others did not.
+    pub stopped: Option<Stop>,
+    /// The number of seeds that ran.
+    pub seeds: u64,
+    /// The number of packets delivered and timers fired.
+    pub events: u64,
+    /// The number of packets delivered.
+    pub packets: u64,
+    /// Covers every step of every seed.
+    pub digest: Digest,
+    /// The protocol's counters.
+    pub counters: BTreeMap<String, u64>,
+    /// How often each property was exercised.
+    pub properties: Coverages,
+    /// How often each fault that the protocol admits fired.
+    pub faults: BTreeMap<FaultKind, Frequency>,
+    /// The faults that it does not admit.
+    pub faults_left_out: Vec<FaultKind>,
+    /// One entry for each rule that failed, by lowest seed.
+    pub failures: Vec<Failure>,
+    /// The runs that reached a limit.
+    pub limited: Option<Limited>,
+    /// For a replay, whether the run was the recorded one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replay: Option<Reproduced>,
+}
+
+/// Why a sweep stopped before the end of its range.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stop {
+    /// By a signal.
+    Interrupted,
+    /// At its first failure, as asked.
+    FirstFailure,
+    /// After the length of time asked for.
+    TimeUp,
+}
+
+/// A rule that failed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure {
+    /// Its property.
+    pub property: String,
+    /// Its name: `property/check`, or just the property if that has one check.
+    #[serde(default)]
+    pub rule: String,
+    /// The number of seeds that violated it.
+    pub count: u64,
+    /// The lowest of them. There is none if it failed by never happening.
+    pub seed: Option<u64>,
+    /// When that seed violated it.
+    pub time: Option<Time>,
+    /// How it did.
+    pub message: String,
+    /// The path of its repro file.
+    pub repro: Option<String>,
+    /// The repro's run, line by line.
+    pub story: Vec<String>,
+}
+
+/// The runs that reached a limit, and so prove nothing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Limited {
+    /// How many.
+    pub count: u64,
+    /// The lowest seed among them.
+    pub seed: u64,
+    /// The limit that it reached.
+    pub limit: String,
+}
+
+/// A replay beside the run that its file recorded.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reproduced {
+    /// The property that failed then.
+    pub property: String,
+    /// Whether every step was the same.
+    pub same_run: bool,
+}
+
+impl Summary {
+    /// The report of no runs.
+    pub(crate) fn new<M: Networked>(job: Job, protocol: &Simulation<M>) -> Self {
+        let mut properties = coverage::declared(&protocol.properties);
+        coverage::entry(&mut properties, HYGIENE);
+        let (admitted, faults_left_out): (Vec<_>, _) =
+            FaultKind::ALL.iter().partition(|kind| protocol.faults.contains(kind));
+        Self {
+            format: FORMAT,
+            verdict: Verdict::Unfinished,
+            job,
+            shard: None,
+            ran: vec![],
+            stopped: None,
+            seeds: 0,
+            events: 0,
+            packets: 0,
+            digest: Digest::default(),
+            counters: protocol.counters.iter().map(|&name| (name.to_owned(), 0)).collect(),
+            properties,
+            faults: admitted.into_iter().map(|kind| (kind, Frequency::default())).collect(),
+            faults_left_out,
+            failures: vec![],
+            limited: None,
+            replay: None,
         }
-        if let Some(bug) = &job.bug {
-            title += &format!(" with bug {bug}");
-        }
-        title += &match (&self.replay, job.range.count()) {
-            (Some(_), _) => format!(", repro {}", job.scenario),
-            (None, 1) => format!(", scenario {}, seed {}", job.scenario, job.range.start()),
-            (None, _) => format!(", scenario {}, seeds {}", job.scenario, job.range),
-        };
-        title + &self.shard.map(|shard| format!(", shard {shard}")).unwrap_or_default()
     }
 
-    /// The verdict, in a sentence.
-    pub fn sentence(&self) -> String {
-        let seeds = count(self.seeds, "seed");
-        let mut sentence = match self.verdict {
-            Verdict::Pass => format!("no property failed in {seeds}"),
-            Verdict::Unfinished => format!("{seeds} found nothing, and this is not a pass"),
-            Verdict::Fail => {
-                let names = list(self.failures.iter().map(|failure| &failure.property));
-                format!("{names} did not hold")
-            }
-        };
-        if let Some(stop) = self.stopped {
-            let why = match stop {
-                Stop::Interrupted => "interrupted",
-                Stop::FirstFailure => "stopped at the first failure",
-                Stop::TimeUp => "time is up",
-            };
-            let ran = if self.ran.is_empty() { "no seed".into() } else { list(&self.ran) };
-            sentence += &format!("; {why}, and {ran} ran");
+    /// Adds one run.
+    pub(crate) fn add(&mut self, seed: u64, outcome: &Outcome) {
+        self.seeds += 1;
+        self.events += outcome.events;
+        self.packets += outcome.packets;
+        self.digest.include(outcome.digest);
+        for (name, times) in &outcome.counters {
+            *coverage::entry(&mut self.counters, name) += times;
         }
-        if let Some(limited) = &self.limited {
-            let (seeds, seed, limit) = (count(limited.count, "seed"), limited.seed, &limited.limit);
-            sentence += &format!("; {seeds} hit a limit, as seed {seed} hit {limit}");
+        for (name, &times) in &outcome.exercised {
+            coverage::entry(&mut self.properties, name)
+                .exercised
+                .add(Frequency { seeds: 1, times });
         }
-        if self.verdict == Verdict::Unfinished && self.is_idle() {
-            sentence += "; no packet was delivered, so the scenario tests nothing";
+        for (&kind, &times) in &outcome.faults {
+            self.faults.entry(kind).or_default().add(Frequency { seeds: 1, times });
         }
-        sentence
+        for violation in &outcome.violations {
+            self.add_failure(Failure {
+                property: violation.property.clone(),
+                rule: violation.rule.clone(),
+                count: 1,
+                seed: Some(seed),
+                time: violation.time,
+                message: violation.message.clone(),
+                ..Failure::default()
+            });
+        }
+        if let Ending::Limit(limit) = &outcome.ending {
+            self.add_limited(Limited { count: 1, seed, limit: limit.to_string() });
+        }
     }
 
-    /// The whole report, with the verdict last. `again` gives the command that reruns a failure.
-    pub fn text(&self, again: &dyn Fn(&Failure) -> Option<String>) -> String {
-        let mut text = format!("{}\n", self.title());
-        let (events, packets) = (count(self.events, "event"), count(self.packets, "packet"));
-        let seeds = count(self.seeds, "seed");
-        text += &format!("{seeds}, {events}, {packets}, digest {}\n", self.digest);
-        // The story is what a reader of one failed run came for.
-        if self.seeds > 1 || self.verdict != Verdict::Fail {
-            text += &self.tables();
+    /// Adds the runs of a report of the same job. The order of additions does not matter.
+    pub(crate) fn absorb(&mut self, other: Self) {
+        self.seeds = self.seeds.saturating_add(other.seeds);
+        self.events = self.events.saturating_add(other.events);
+        self.packets = self.packets.saturating_add(other.packets);
+        self.digest.include(other.digest);
+        for (name, times) in other.counters {
+            let total = self.counters.entry(name).or_default();
+            *total = total.saturating_add(times);
         }
-        for failure in &self.failures {
-            text += &format!("\n{}", self.tell(failure));
-            if let Some(command) = again(failure) {
-                text += &format!("  Run it again: {command}\n");
-            }
+        for (name, coverage) in &other.properties {
+            coverage::entry(&mut self.properties, name).exercised.add(coverage.exercised);
         }
-        text.push('\n');
-        match &self.replay {
-            Some(replay) if replay.same_run => text += "This is the run that the file recorded.\n",
-            Some(replay) => {
-                let property = &replay.property;
-                text +=
-                    &format!("This run differs from the recorded one, which failed {property}.\n");
-            }
-            None => {}
+        for (kind, fired) in other.faults {
+            self.faults.entry(kind).or_default().add(fired);
         }
-        let verdict = format!("{:?}", self.verdict).to_lowercase();
-        printable_lines(&format!("{text}{verdict}: {}\n", self.sentence()))
+        other.failures.into_iter().for_each(|failure| self.add_failure(failure));
+        other.limited.into_iter().for_each(|limited| self.add_limited(limited));
     }
 
-    /// One failure, with its story.
-    pub fn tell(&self, failure: &Failure) -> String {
-        let Failure { property, message, .. } = failure;
-        let mut text = match failure.seed {
-            None => format!("{property} failed\n"),
-            Some(seed) if self.seeds == 1 || self.stopped == Some(Stop::FirstFailure) => {
-                format!("{property} failed in seed {seed}\n")
-            }
-            Some(seed) => {
-                let (failed, all) = (failure.count, self.seeds);
-                format!("{property} failed in {failed} of {all} seeds, first in seed {seed}\n")
-            }
+    fn add_failure(&mut self, new: Failure) {
+        let Some(old) = self.failures.iter_mut().find(|old| old.rule == new.rule) else {
+            return self.failures.push(new);
         };
-        let bare = message.lines().map(str::to_owned).collect();
-        for line in if failure.story.is_empty() { &bare } else { &failure.story } {
-            text += format!("  {line}").trim_end();
-            text.push('\n');
+        let count = old.count.saturating_add(new.count);
+        if new.seed < old.seed {
+            *old = new;
         }
-        text
+        old.count = count;
     }
 
-    fn tables(&self) -> String {
-        let often = |Frequency { seeds, times }| match self.seeds {
-            1 => count(times, "time"),
-            _ => format!("{} in {}", count(times, "time"), count(seeds, "seed")),
-        };
-        let properties = self.properties.iter().map(|(name, coverage)| {
-            let status = match coverage.status {
-                PropertyStatus::Held if coverage.sometimes => {
-                    format!("happened {}", often(coverage.exercised))
-                }
-                PropertyStatus::Held => format!("held, checked {}", often(coverage.exercised)),
-                PropertyStatus::Failed => "FAILED".to_owned(),
-                PropertyStatus::NotExercised => "not exercised".to_owned(),
-                PropertyStatus::Excluded => {
-                    format!("excluded: {}", coverage.excluded.as_deref().unwrap_or_default())
-                }
-            };
-            (name.as_str(), status)
+    fn add_limited(&mut self, new: Limited) {
+        self.limited = Some(match self.limited.take() {
+            None => new,
+            Some(old) => {
+                let count = old.count.saturating_add(new.count);
+                Limited { count, ..if old.seed < new.seed { old } else { new } }
+            }
         });
-        let fired = self.faults.iter().filter(|(_, fired)| fired.times > 0);
-        let mut faults: Vec<_> = fired.map(|(kind, &fired)| (kind.name(), often(fired))).collect();
-        let idle = self.faults.iter().filter(|(_, fired)| fired.times == 0);
-        let idle = list(idle.map(|(kind, _)| kind.name()));
-        if !idle.is_empty() && self.seeds > 1 {
-            faults.push(("never fired", idle));
-        }
-        if !self.faults_left_out.is_empty() {
-            faults.push(("left out", list(self.faults_left_out.iter().map(|kind| kind.name()))));
-        }
-        let counters = self.counters.iter().map(|(name, times)| (name.as_str(), times.to_string()));
-        let tables = [
-            ("Properties", properties.collect()),
-            ("Faults", faults),
-            ("Counters", counters.collect()),
-        ];
+    }
 
-        let width = tables.iter().flat_map(|(_, rows)| rows).map(|(name, _)| name.len()).max();
-        let width = width.unwrap_or(0).min(40);
-        let mut text = String::new();
-        for (heading, rows) in tables.iter().filter(|(_, rows)| !rows.is_empty()) {
-            let _ = writeln!(text, "\n{heading}");
-            for (name, value) in rows {
-                let _ = writeln!(text, "  {name:width$}  {value}");
+    /// Whether the runs tested nothing, since no node ever heard from another. That may befall a
+    /// shard, a repro, or one seed of a swarm, with no mistake in the job.
+    pub(super) fn is_idle(&self) -> bool {
+        let by_chance = self.shard.is_some()
+            || self.replay.is_some()
+            || self.seeds == 1 && self.job.scenario == SWARM;
+        let done = if self.job.nodes == Some(1) { self.events } else { self.packets };
+        done == 0 && self.seeds > 0 && !by_chance
+    }
+
+    /// Gives the verdicts, once every run is in, in place of any that it had.
+    pub(crate) fn conclude(&mut self) {
+        self.failures.retain(|failure| failure.seed.is_some());
+        self.failures.sort_by(|a, b| (a.seed, &a.rule).cmp(&(b.seed, &b.rule)));
+        let cut_short = matches!(self.stopped, Some(Stop::Interrupted | Stop::FirstFailure));
+        // What one seed or one shard lacks, the rest of the sweep may have.
+        let whole = self.job.range.count() > 1 && self.shard.is_none() && !cut_short;
+        for (name, coverage) in &self.properties {
+            if whole && coverage.sometimes && coverage.exercised.seeds == 0 {
+                let message =
+                    format!("it should happen sometimes, and none of {} seeds did it", self.seeds);
+                self.failures.push(Failure {
+                    property: name.clone(),
+                    rule: name.clone(),
+                    message,
+                    ..Failure::default()
+                });
             }
         }
-        text
+        let failed = |name: &str| self.failures.iter().any(|failure| failure.property == name);
+        coverage::conclude(&mut self.properties, failed);
+        self.verdict = if !self.failures.is_empty() {
+            Verdict::Fail
+        } else if cut_short || self.limited.is_some() || self.is_idle() {
+            Verdict::Unfinished
+        } else {
+            Verdict::Pass
+        };
     }
 }

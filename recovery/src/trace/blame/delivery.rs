@@ -1,7 +1,7 @@
 //! Suspects when a receive has no send.
 
 use stepwell_core::text::count;
-use stepwell_core::validate::{Citation, Problem, Turn};
+use stepwell_core::trace::{Citation, Problem, Turn};
 use stepwell_core::{Node, NodeId};
 
 use super::numbering::{misplaced, rewritten_gossip};
@@ -78,7 +78,7 @@ pub(in crate::trace) fn undelivered(run: &Ordered<'_>, waiting: &[Turn]) -> Opti
         if !wait.sends.is_empty() {
             return Some(suspect(problem, [first]));
         }
-        problem.citations[0].mark = "txid".into();
+        problem.citations[0].highlight = "txid".into();
         problem.citations.push(first);
         return Some(problem.note("if neither is wrong, the logs of two runs are mixed together"));
     }

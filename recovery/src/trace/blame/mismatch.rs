@@ -1,18 +1,17 @@
 //! Suspects when a record differs from the model, and the records that explain the model.
 
 use stepwell_core::text::count;
-use stepwell_core::validate::{Citation, Obstacle, Problem, Stop};
+use stepwell_core::trace::{Blocked, Citation, Obstacle, Problem};
 use stepwell_core::{Model, NodeId};
 
 use super::numbering::{misplaced, rewritten_gossip, unwritten_gossip};
 use super::suspect;
 use crate::trace::order::{Item, Ordered};
-use crate::trace::script::{RecoveryCluster, RecoveryScript};
 use crate::trace::store::{Execution, Log, Send};
 use crate::{Kind, Phase, RecoveryNode};
 
 /// A node at the turn where it failed.
-struct Scene<'a> {
+struct FailedTurn<'a> {
     run: &'a Ordered<'a>,
     id: NodeId,
     log: &'a Log,
@@ -25,14 +24,13 @@ struct Scene<'a> {
 /// Explains why a node's turn failed.
 pub(in crate::trace) fn mismatch(
     run: &Ordered<'_>,
-    script: &RecoveryScript<'_>,
-    cluster: &RecoveryCluster,
-    stop: &Stop,
+    cluster: &crate::Model,
+    stop: &Blocked,
 ) -> Problem {
-    let (mut problem, id) = (stop.problem(script), stop.turn.node);
-    if let Obstacle::Broken(_) = stop.obstacle {
+    let (mut problem, id) = (stop.problem.clone(), stop.turn.node);
+    if let Obstacle::Disabled(_) = stop.obstacle {
         let expected = id < run.locations;
-        problem.citations[0].mark = if expected { "kind" } else { "node" }.into();
+        problem.citations[0].highlight = if expected { "kind" } else { "node" }.into();
         problem.citations[0].label =
             if expected { "" } else { "not in `expected_locations`" }.into();
     }
@@ -43,41 +41,41 @@ pub(in crate::trace) fn mismatch(
     let executed =
         run.items(id).take(stop.turn.index).filter(|it| matches!(it, Item::Execution(_)));
     let (past, future) = log.executions.split_at(executed.count());
-    let scene = Scene { run, id, log, node, past, future };
+    let failed = FailedTurn { run, id, log, node, past, future };
     let difference = match &stop.obstacle {
         Obstacle::Differs(differences) => Some((differences[0].field, differences[0].record)),
         _ => None,
     };
     match item {
         Item::Start => problem,
-        Item::Retry(batch) => scene.retry(batch, difference, problem),
-        Item::Execution(record) => scene.execution(record, difference.map(|it| it.0), problem),
+        Item::Retry(batch) => failed.retry(batch, difference, problem),
+        Item::Execution(record) => failed.execution(record, difference.map(|it| it.0), problem),
     }
 }
 
 /// Adds a mismatch in the part of an incomplete run that can be replayed, as its likely cause.
 pub(in crate::trace) fn with_mismatch(mut problem: Problem, mismatch: Option<Problem>) -> Problem {
-    let Some(mut mismatch) = mismatch.filter(|mismatch| mismatch.rule != "start") else {
+    let Some(mut mismatch) = mismatch.filter(|mismatch| mismatch.violation.rule != "start") else {
         return problem;
     };
     // A missing record is reason enough for a mismatch after it.
-    if matches!(problem.rule, "config" | "sequence" | "start") {
+    if matches!(&*problem.violation.rule, "config" | "sequence" | "start") {
         return problem;
     }
-    problem.notes.insert(0, format!("the likely cause is that {}", mismatch.message));
+    problem.notes.insert(0, format!("the likely cause is that {}", mismatch.violation.message));
     problem.notes.extend(mismatch.notes);
     problem.history = mismatch.history;
     // The best suspect of each, and then the others.
-    let lead = mismatch.citations.first().map(|citation| citation.place);
-    let rest = mismatch.citations.iter().position(|citation| Some(citation.place) != lead);
+    let lead = mismatch.citations.first().map(|citation| citation.line);
+    let rest = mismatch.citations.iter().position(|citation| Some(citation.line) != lead);
     let rest = mismatch.citations.split_off(rest.unwrap_or(mismatch.citations.len()));
-    let at = if problem.rule == "retry" { problem.citations.len().min(1) } else { 0 };
+    let at = if problem.violation.rule == "retry" { problem.citations.len().min(1) } else { 0 };
     problem.citations.splice(at..at, mismatch.citations);
     problem.citations.extend(rest);
     problem
 }
 
-impl Scene<'_> {
+impl FailedTurn<'_> {
     /// The record that left the node in its phase, or with `timeout` in its timeout phase.
     fn entered(&self, timeout: bool) -> Option<Citation> {
         let phase = |each: &Execution| if timeout { each.post_timeout } else { each.post };
@@ -139,7 +137,7 @@ impl Scene<'_> {
                     return problem;
                 }
                 let usual = store.message(send.message).txid().unwrap_or_default();
-                problem.message = format!(
+                problem.violation.message = format!(
                     "node {} first gossips {own}, but {differ} of its sends have {usual}",
                     self.log.name
                 );

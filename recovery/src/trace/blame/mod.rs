@@ -20,7 +20,7 @@ pub(super) use delivery::undelivered;
 pub(super) use mismatch::{mismatch, with_mismatch};
 pub(super) use numbering::{clash, sequence};
 pub(super) use retries::{divided, short, unanchored};
-use stepwell_core::validate::{Citation, Problem};
+use stepwell_core::trace::{Citation, Problem};
 
 /// Puts `suspects` before the records that `problem` cites.
 fn suspect(mut problem: Problem, suspects: impl IntoIterator<Item = Citation>) -> Problem {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use stepwell_core::logs::LineId;
-use stepwell_core::validate::{Citation, Finality, Problem};
+use stepwell_core::trace::{Citation, Finality, Problem};
 
 use super::suspect;
 use crate::trace::order::Ordered;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use stepwell_core::NodeId;
 use stepwell_core::text::{count, list};
-use stepwell_core::validate::{Citation, Problem};
+use stepwell_core::trace::{Citation, Problem};
 
 use super::suspect;
 use crate::trace::order::{Ordered, batches};

@@ -1,0 +1,59 @@
+//! Properties, and the checkers that judge them under every driver.
+
+mod findings;
+mod property;
+mod world;
+
+pub(crate) use findings::covers;
+pub use findings::{Findings, HYGIENE, Violation};
+pub use property::Property;
+pub(crate) use property::{Always, Claim, Eventually, Properties, Sometimes};
+pub use world::{Network, Status, World};
+
+use crate::Model;
+
+/// One step that a model has just taken.
+pub struct Step<'a, M: Model> {
+    /// Its place in the run, from 0, by which a checker can [cite](Findings::fail_citing) it.
+    pub number: usize,
+    /// The action.
+    pub action: &'a M::Action,
+    /// What it caused. The fate of its packets is not yet drawn.
+    pub effects: &'a M::Effects,
+    /// The model after it.
+    pub model: &'a M,
+    /// The time and the faults in force, where the driver knows them.
+    pub world: &'a World,
+}
+
+/// Whether a liveness property still waits for something.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Liveness {
+    /// Nothing is owed, so a calm run can end.
+    Settled,
+    /// The run must go on. The checker fails the property itself once its bound has passed.
+    Pending,
+}
+
+/// Judges one run. It sees every step, and can change nothing.
+///
+/// A checker that asks the [`World`] for something that the driver does not know is dropped, and
+/// its properties are reported as not judged. So give such properties a checker of their own.
+pub trait Checker<M: Model> {
+    /// Is called after every step. Look at what changed, not at the whole cluster.
+    fn step(&mut self, step: &Step<'_, M>, findings: &mut Findings);
+
+    /// Is called when a fault of the network begins or ends, when one that names a single packet
+    /// hits it, and when the calm phase begins. Faults of nodes come as steps.
+    fn network_changed(&mut self, _model: &M, _world: &World, _findings: &mut Findings) {}
+
+    /// Is called once a [round](crate::sim::Simulation::round), for deadlines and for audits of the
+    /// whole cluster. The calm phase lasts until it answers [`Liveness::Settled`]. Logs have no
+    /// rounds, so there it is called once, at their end.
+    fn poll(&mut self, _model: &M, _world: &World, _findings: &mut Findings) -> Liveness {
+        Liveness::Settled
+    }
+
+    /// Is called when a run reaches its end, and not when a violation cuts it short.
+    fn finish(&mut self, _model: &M, _world: &World, _findings: &mut Findings) {}
+}

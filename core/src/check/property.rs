@@ -1,0 +1,133 @@
+//! What a protocol claims, and the checkers behind `always`, `eventually` and `sometimes`.
+
+use super::{Checker, Findings, Liveness, Step, World};
+use crate::{Model, Time};
+
+/// A named claim about a protocol.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Property {
+    pub(crate) name: &'static str,
+    pub(crate) claim: Claim,
+    pub(crate) unexercised: &'static str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Claim {
+    Always,
+    Sometimes,
+    Excluded(&'static str),
+    NotJudged(&'static str),
+}
+
+impl Property {
+    /// A property that no run may violate.
+    pub const fn always(name: &'static str) -> Self {
+        Self { name, claim: Claim::Always, unexercised: "its checker never called `exercise`" }
+    }
+
+    /// A property that fails a sweep in which no run exercised it.
+    pub const fn sometimes(name: &'static str) -> Self {
+        Self { name, claim: Claim::Sometimes, unexercised: "it never happened" }
+    }
+
+    /// A property that does not apply to this implementation.
+    pub const fn excluded(name: &'static str, reason: &'static str) -> Self {
+        Self { claim: Claim::Excluded(reason), ..Self::always(name) }
+    }
+
+    /// Its name.
+    pub const fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// Sets the reason that a report gives if no run exercised it, such as "no node was elected".
+    pub const fn unexercised(self, reason: &'static str) -> Self {
+        Self { unexercised: reason, ..self }
+    }
+}
+
+type NewChecker<M> = Box<dyn Fn(&M) -> Box<dyn Checker<M>> + Sync>;
+
+/// The properties of a protocol, and what makes each run's checkers from its initial model.
+pub(crate) struct Properties<M: Model> {
+    pub(crate) declared: Vec<Property>,
+    /// Each with the names of the properties that it judges.
+    pub(crate) checkers: Vec<(Vec<&'static str>, NewChecker<M>)>,
+    /// The properties and rules that the user left out, each with the reason.
+    pub(crate) excluded: Vec<(&'static str, &'static str)>,
+}
+
+impl<M: Model> Properties<M> {
+    pub(crate) fn new() -> Self {
+        Self { declared: vec![], checkers: vec![], excluded: vec![] }
+    }
+
+    pub(crate) fn add<C: Checker<M> + 'static>(
+        &mut self,
+        properties: impl IntoIterator<Item = Property>,
+        new: impl Fn(&M) -> C + Sync + 'static,
+    ) {
+        let mut names = vec![];
+        for property in properties {
+            let taken = self.declared.iter().any(|known| known.name == property.name);
+            assert!(!taken, "two properties are named {:?}", property.name);
+            names.push(property.name);
+            self.declared.push(property);
+        }
+        self.checkers.push((names, Box::new(move |model| Box::new(new(model)))));
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Always<F>(pub(crate) &'static str, pub(crate) F);
+
+impl<M: Model, F: FnMut(&Step<'_, M>) -> Result<(), String>> Checker<M> for Always<F> {
+    fn step(&mut self, step: &Step<'_, M>, findings: &mut Findings) {
+        findings.exercise(self.0);
+        if let Err(message) = self.1(step) {
+            findings.fail(self.0, &[], || message);
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Sometimes<F>(pub(crate) &'static str, pub(crate) F);
+
+impl<M: Model, F: FnMut(&Step<'_, M>) -> bool> Checker<M> for Sometimes<F> {
+    fn step(&mut self, step: &Step<'_, M>, findings: &mut Findings) {
+        if self.1(step) {
+            findings.exercise(self.0);
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Eventually<F> {
+    pub(crate) name: &'static str,
+    pub(crate) within: Time,
+    pub(crate) check: F,
+    pub(crate) held: bool,
+}
+
+impl<M: Model, F: FnMut(&M) -> Result<(), String>> Checker<M> for Eventually<F> {
+    fn step(&mut self, _: &Step<'_, M>, _: &mut Findings) {}
+
+    fn poll(&mut self, model: &M, world: &World, findings: &mut Findings) -> Liveness {
+        // A packet that a fault held back can still undo what holds now.
+        let calm = world.late_packets_until();
+        if self.held || world.now() <= calm {
+            return Liveness::Settled;
+        }
+        match (self.check)(model) {
+            Ok(()) => self.held = true,
+            Err(_) if world.now() < calm + self.within => return Liveness::Pending,
+            Err(wrong) => {
+                let waited = world.now() - calm;
+                findings
+                    .fail(self.name, &[], || format!("{waited} after the faults stopped, {wrong}"));
+            }
+        }
+        findings.exercise(self.name);
+        Liveness::Settled
+    }
+}

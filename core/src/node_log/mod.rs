@@ -1,0 +1,134 @@
+//! The log format that any node with serde gets: a record for each input that it handles.
+
+mod host;
+mod script;
+mod writer;
+
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use self::host::Host;
+use self::script::NodeTrace;
+use self::writer::SimulatedLogs;
+use crate::logs::Format;
+use crate::protocol::Simulation;
+use crate::validate::Replayer;
+use crate::{Cluster, Node, NodeId, State};
+
+/// The version in each start record.
+const VERSION: u32 = 1;
+
+/// How nodes of type `N` log their steps. A marker, such as `"ELECTION_TRACE"`, converts to one.
+///
+/// Hand it to [`Simulation::logs`], and to each real node's [`Host`].
+pub struct NodeLog<N> {
+    marker: &'static str,
+    disk: Option<Disk<N>>,
+}
+
+/// Turns what a node keeps on disk into JSON, and that into a node to restart from.
+type Disk<N> = (fn(&N) -> serde_json::Result<Value>, fn(&Value) -> serde_json::Result<N>);
+
+impl<N> Clone for NodeLog<N> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<N> Copy for NodeLog<N> {}
+
+impl<N> From<&'static str> for NodeLog<N> {
+    fn from(marker: &'static str) -> Self {
+        Self { marker, disk: None }
+    }
+}
+
+impl<N> NodeLog<N> {
+    /// Records after `marker`, in which each restart says what the node found on its disk, as a
+    /// `D`. A replay then restarts from that, so it needs no log of the node's earlier lives.
+    /// Otherwise it restarts from the state that the earlier life reached in the model.
+    pub fn with_stored<D>(marker: &'static str) -> Self
+    where
+        D: Serialize + DeserializeOwned + for<'a> From<&'a N> + Into<N>,
+    {
+        let save = |node: &N| serde_json::to_value(D::from(node));
+        Self { marker, disk: Some((save, |stored| Ok(D::deserialize(stored)?.into()))) }
+    }
+}
+
+impl<N: Node<Message: Serialize + DeserializeOwned> + 'static> Simulation<Cluster<N>> {
+    /// Gives the protocol the standard log format. Simulated nodes then write it for
+    /// `--emit-logs`, real ones write it through a [`Host`], and the validator replays it under
+    /// the protocol's properties.
+    pub fn logs(mut self, log: impl Into<NodeLog<N>>) -> Self {
+        let log = log.into();
+        let format =
+            Format { spans_restarts: true, ..Format::new(self.catalog.protocol, log.marker) };
+        self.catalog.log_format = Some(format);
+        self.validator = Some(Box::new(move |own| {
+            Box::new(Replayer::new(NodeTrace::new(log, own), &own.properties))
+        }));
+        self.logger(move |setup| SimulatedLogs::new(log, setup))
+    }
+}
+
+/// One step of one node, whose messages are `M`.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Record<M> {
+    node: NodeId,
+    /// Higher at each start of the node.
+    life: u32,
+    sequence: u64,
+    time_us: u64,
+    /// The node's own clock, where that is not `time_us`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    clock_us: Option<u64>,
+    input: Logged<M>,
+    /// The phase and the fields of the node's [`State`] afterwards.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    state: Option<BTreeMap<String, String>>,
+    #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
+    sends: Vec<(NodeId, M)>,
+}
+
+/// An [`Input`](crate::Input). A timer stands as `{:?}` prints it, so that it needs no serde.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase", deny_unknown_fields)]
+enum Logged<M> {
+    Start(Box<Start>),
+    Receive { from: NodeId, message: M },
+    Timer(String),
+    Crash,
+    Leave,
+    Pause,
+    Resume,
+}
+
+/// All that a life depends on, besides its inputs.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Start {
+    format: u32,
+    nodes: usize,
+    settings: Value,
+    /// Whether `time_us` of all nodes is read from one clock.
+    common_clock: bool,
+    /// The seed of the node's random draws, and how many 32-bit words earlier lives drew.
+    seed: u64,
+    drawn: u64,
+    generation: u32,
+    new_identity: bool,
+    /// Whether it starts from the node that an earlier life left.
+    restart: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stored: Option<Value>,
+}
+
+fn fields(state: State) -> BTreeMap<String, String> {
+    let phase = Some(("phase".to_owned(), state.phase)).filter(|(_, phase)| !phase.is_empty());
+    phase.into_iter().chain(state.fields).collect()
+}

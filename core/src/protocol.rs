@@ -1,0 +1,330 @@
+//! The one definition of a protocol, which every driver runs.
+
+use std::ops::RangeInclusive;
+
+use crate::check::{
+    Always, Checker, Claim, Eventually, HYGIENE, Properties, Property, Sometimes, Step,
+};
+use crate::fault::FaultKind;
+use crate::logs::{Format, LineId, RecordError};
+use crate::text::unknown;
+use crate::trace::{Logger, Trace};
+use crate::validate::{Recording, Replayed, Replayer, Validated, Validation, Validator};
+use crate::{Cluster, Error, Networked, Node, Rng, Time};
+
+/// Defines a protocol whose nodes are `N`, under every fault and with no property but `hygiene`.
+pub fn simulate<N: Node + 'static>(name: &'static str) -> Simulation<Nodes<N>> {
+    Simulation::new(name, |setup| {
+        Cluster::new(N::Settings::clone(setup.settings), setup.nodes, setup.seed)
+    })
+}
+
+/// The model that [`simulate`] builds: one `N` at each address.
+pub type Nodes<N> = Cluster<N>;
+
+/// What is known of a run before it starts. The faults to come are not.
+#[derive(Debug)]
+pub struct Setup<'a, S> {
+    /// The settings of every node.
+    pub settings: &'a S,
+    /// The number of addresses.
+    pub nodes: usize,
+    /// The seed.
+    pub seed: u64,
+}
+
+/// A setting with an impossible value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BadSetting {
+    /// Its key, by which the error finds its line.
+    pub key: &'static str,
+    /// What is wrong with it.
+    pub message: String,
+}
+
+/// The names by which a command line knows a protocol and its parts.
+#[derive(Clone, Debug)]
+pub struct Catalog {
+    /// Its name, for `--protocol`.
+    pub protocol: &'static str,
+    /// The implementation under test, for `--subject`.
+    pub subject: &'static str,
+    /// The bugs that can be planted in it, for `--bug`.
+    pub bugs: Vec<&'static str>,
+    /// Its built-in scenarios, for `--scenario`: each a name and the text of a scenario file.
+    pub scenarios: Vec<(&'static str, &'static str)>,
+    /// How its records appear in logs, if it has any.
+    pub log_format: Option<Format>,
+}
+
+type Build<S, T> = Box<dyn Fn(Setup<'_, S>) -> T + Sync>;
+type OfSettings<S, T> = Box<dyn Fn(&S) -> T + Sync>;
+type Plant<S> = Box<dyn Fn(&mut S) + Sync>;
+type Validate<S> = fn(&S, usize) -> Result<(), BadSetting>;
+type NewValidator<M> = Box<dyn Fn(&Simulation<M>) -> Box<dyn Validator + '_> + Sync>;
+
+/// A protocol: its model, settings, faults, properties and log format.
+///
+/// Begin with [`simulate`]. Then [`test`](Self::test), [`sweep`](Self::sweep) or
+/// [`validate_logs`](Self::validate_logs) it, or hand it to the command line's `App`.
+pub struct Simulation<M: Networked> {
+    pub(crate) catalog: Catalog,
+    pub(crate) sizes: RangeInclusive<usize>,
+    pub(crate) faults: Vec<FaultKind>,
+    pub(crate) counters: Vec<&'static str>,
+    pub(crate) properties: Properties<M>,
+    pub(crate) model: Build<M::Settings, M>,
+    pub(crate) draw: fn(usize, &mut Rng) -> M::Settings,
+    pub(crate) validate: Validate<M::Settings>,
+    pub(crate) round: OfSettings<M::Settings, Time>,
+    /// One for each of the catalog's bugs.
+    pub(crate) plants: Vec<Plant<M::Settings>>,
+    pub(crate) logger: Option<Build<M::Settings, Box<dyn Logger<M>>>>,
+    pub(crate) validator: Option<NewValidator<M>>,
+}
+
+impl<M: Networked + 'static> Simulation<M> {
+    /// Defines a protocol of 2 to 7 nodes by what builds its model for one run. [`simulate`] does
+    /// that for a cluster of nodes.
+    pub fn new(
+        name: &'static str,
+        model: impl Fn(Setup<'_, M::Settings>) -> M + Sync + 'static,
+    ) -> Self {
+        let (bugs, scenarios) = (vec![], vec![]);
+        Self {
+            catalog: Catalog { protocol: name, subject: name, bugs, scenarios, log_format: None },
+            sizes: 2..=7,
+            faults: FaultKind::ALL.to_vec(),
+            counters: vec![],
+            properties: Properties::new(),
+            model: Box::new(model),
+            draw: |_, _| M::Settings::default(),
+            validate: |_, _| Ok(()),
+            round: Box::new(|_| Time::secs(1)),
+            plants: vec![],
+            logger: None,
+            validator: None,
+        }
+    }
+
+    /// Names the implementation, where a protocol has several.
+    pub fn subject(mut self, name: &'static str) -> Self {
+        self.catalog.subject = name;
+        self
+    }
+
+    /// Sets the cluster sizes that seeds draw, the smaller more often. Shrinking stays in them.
+    pub fn sizes(self, sizes: RangeInclusive<usize>) -> Self {
+        Self { sizes, ..self }
+    }
+
+    /// Leaves out faults that the protocol does not claim to survive. Reports list them.
+    pub fn without(mut self, faults: impl IntoIterator<Item = FaultKind>) -> Self {
+        faults.into_iter().for_each(|left_out| self.faults.retain(|&kind| kind != left_out));
+        self
+    }
+
+    /// Sets the length of a round: about that of the node's shortest timer, and by default a
+    /// second. Faults and delays are drawn in proportion to it, and checkers are polled once in
+    /// each.
+    pub fn round(self, round: impl Into<Time>) -> Self {
+        let round = round.into();
+        self.round_from(move |_| round)
+    }
+
+    /// [`round`](Self::round), where it depends on the settings.
+    pub fn round_from(self, round: impl Fn(&M::Settings) -> Time + Sync + 'static) -> Self {
+        Self { round: Box::new(round), ..self }
+    }
+
+    /// Draws each run's settings, given its number of nodes.
+    pub fn draw(self, draw: fn(usize, &mut Rng) -> M::Settings) -> Self {
+        Self { draw, ..self }
+    }
+
+    /// Refuses settings that cannot work in a cluster of a given size.
+    pub fn validate_settings(self, validate: Validate<M::Settings>) -> Self {
+        Self { validate, ..self }
+    }
+
+    /// Adds a bug for `--bug`. `plant` changes the nodes' copy of the settings, and not the one
+    /// that checkers are built from or that repro files hold.
+    pub fn bug(
+        mut self,
+        name: &'static str,
+        plant: impl Fn(&mut M::Settings) + Sync + 'static,
+    ) -> Self {
+        self.catalog.bugs.push(name);
+        self.plants.push(Box::new(plant));
+        self
+    }
+
+    /// Adds a built-in scenario, from the text of a scenario file.
+    pub fn scenario(mut self, name: &'static str, text: &'static str) -> Self {
+        self.catalog.scenarios.push((name, text));
+        self
+    }
+
+    /// Names counters that a report lists even if they stay at zero.
+    pub fn counters(mut self, names: impl IntoIterator<Item = &'static str>) -> Self {
+        self.counters.extend(names);
+        self
+    }
+
+    /// Adds a property that must hold after every step. `check` returns what is wrong.
+    ///
+    /// Each run gets its own clone of `check`, which may therefore remember earlier steps.
+    pub fn always<F>(self, name: &'static str, check: F) -> Self
+    where
+        F: FnMut(&Step<'_, M>) -> Result<(), String> + Clone + Sync + 'static,
+    {
+        self.check(Property::always(name).unexercised("no node took a step"), Always(name, check))
+    }
+
+    /// Adds a property that must come to hold `within` this long after the faults stop and the
+    /// packets that they held back have arrived.
+    pub fn eventually<F>(self, name: &'static str, within: impl Into<Time>, check: F) -> Self
+    where
+        F: FnMut(&M) -> Result<(), String> + Clone + Sync + 'static,
+    {
+        let property = Property::always(name).unexercised("no run had a calm phase");
+        self.check(property, Eventually { name, within: within.into(), check, held: false })
+    }
+
+    /// Adds something that must happen in some step of some seed, or the sweep fails.
+    pub fn sometimes<F>(self, name: &'static str, happened: F) -> Self
+    where
+        F: FnMut(&Step<'_, M>) -> bool + Clone + Sync + 'static,
+    {
+        self.check(Property::sometimes(name), Sometimes(name, happened))
+    }
+
+    /// Adds a property with a checker of its own, of which each run gets a clone.
+    pub fn check(
+        self,
+        property: Property,
+        checker: impl Checker<M> + Clone + Sync + 'static,
+    ) -> Self {
+        self.checker([property], move |_| checker.clone())
+    }
+
+    /// Adds properties that share a checker, which `new` builds from each run's initial model.
+    ///
+    /// # Panics
+    /// If there is a property of such a name, as do the methods above.
+    pub fn checker<C: Checker<M> + 'static>(
+        mut self,
+        properties: impl IntoIterator<Item = Property>,
+        new: impl Fn(&M) -> C + Sync + 'static,
+    ) -> Self {
+        self.properties.add(properties, new);
+        self
+    }
+
+    /// Leaves out one of the protocol's properties. Reports list it as excluded, with the reason.
+    ///
+    /// # Panics
+    /// If there is no such property, or if it is `hygiene`.
+    pub fn excluding(mut self, name: &'static str, reason: &'static str) -> Self {
+        assert!(name != HYGIENE, "a run cannot go on without {HYGIENE}");
+        let mut names = self.properties.declared.iter().map(|known| known.name);
+        let all = names.clone();
+        assert!(names.any(|known| known == name), "{}", unknown("property", name, all));
+        self.properties.excluded.push((name, reason));
+        self
+    }
+
+    /// Gives the protocol a log format of your own, whose records drive its model under its
+    /// properties. Most nodes need only [`logs`](Self::logs).
+    pub fn log_format<T: Trace<Model = M> + Default + 'static>(mut self, format: Format) -> Self {
+        self.catalog.log_format = Some(format);
+        self.validator =
+            Some(Box::new(|own| Box::new(Replayer::new(T::default(), &own.properties))));
+        self
+    }
+
+    /// Gives the protocol a log format whose records drive a more abstract model, such as a
+    /// specification. `checker` judges `properties` there. The protocol's others are reported as not
+    /// judged, for the `reason` given.
+    pub fn specification_format<T, C>(
+        mut self,
+        format: Format,
+        properties: impl IntoIterator<Item = Property>,
+        checker: fn(&T::Model) -> C,
+        reason: &'static str,
+    ) -> Self
+    where
+        T: Trace<Model: 'static> + Default + 'static,
+        C: Checker<T::Model> + 'static,
+    {
+        let properties = Vec::from_iter(properties);
+        self.catalog.log_format = Some(format);
+        self.validator = Some(Box::new(move |own| {
+            let mut judged = Properties::new();
+            judged.add(properties.clone(), checker);
+            let others = own.properties.declared.iter().map(|property| property.name);
+            let others = others.filter(|&name| properties.iter().all(|judged| judged.name != name));
+            let claim = Claim::NotJudged(reason);
+            judged.declared.extend(others.map(|name| Property { claim, ..Property::always(name) }));
+            judged.excluded.clone_from(&own.properties.excluded);
+            Box::new(Replayer::new(T::default(), judged))
+        }));
+        self
+    }
+
+    /// Sets what writes the nodes' logs for `--emit-logs`, in a format of your own.
+    pub fn logger<L: Logger<M> + 'static>(
+        self,
+        new: impl Fn(Setup<'_, M::Settings>) -> L + Sync + 'static,
+    ) -> Self {
+        Self { logger: Some(Box::new(move |setup| Box::new(new(setup)))), ..self }
+    }
+}
+
+impl<M: Networked> Simulation<M> {
+    /// The names of the protocol and its parts.
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    /// Validates the logs of real nodes, under the protocol's properties.
+    pub fn validate_logs(&self, validation: &Validation) -> Result<Validated, Error> {
+        let (format, mut validator) = self.validator()?;
+        validation.run(format, &mut *validator)
+    }
+
+    /// Validates records that are in memory: each the JSON after the marker, with its line.
+    pub fn validate_records<'a>(
+        &self,
+        records: impl IntoIterator<Item = (LineId, &'a str)>,
+        participants: Option<usize>,
+    ) -> Result<Replayed, Error> {
+        let (_, mut validator) = self.validator()?;
+        let mut records = records.into_iter().peekable();
+        records.peek().ok_or_else(|| Error::Input("there is no record".to_owned()))?;
+        for (line, record) in records {
+            validator.read(record, line).map_err(|error| match error {
+                RecordError::Malformed(_, why) => Error::Input(format!("{line:?}: {why}")),
+                RecordError::Limit(why) => Error::Limit(format!("{line:?}: {why}")),
+            })?;
+        }
+        Ok(validator.replay(participants, &mut Recording::default()))
+    }
+
+    fn validator(&self) -> Result<(Format, Box<dyn Validator + '_>), Error> {
+        let logs = self.catalog.log_format.zip(self.validator.as_ref().map(|new| new(self)));
+        logs.ok_or_else(|| Error::Input(format!("{} has no log format", self.catalog.protocol)))
+    }
+
+    pub(crate) fn round_of(&self, settings: &M::Settings) -> Time {
+        (self.round)(settings).max(Time::micros(1))
+    }
+
+    /// The model of a run in which `bug` is planted.
+    pub(crate) fn planted(&self, setup: Setup<'_, M::Settings>, bug: &str) -> M {
+        let mut settings = setup.settings.clone();
+        let plants = self.catalog.bugs.iter().zip(&self.plants);
+        plants.filter(|(name, _)| **name == bug).for_each(|(_, plant)| plant(&mut settings));
+        (self.model)(Setup { settings: &settings, ..setup })
+    }
+}

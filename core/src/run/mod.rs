@@ -1,0 +1,206 @@
+//! A recorded run as plain data, from any driver and of any protocol.
+//!
+//! It serializes as the page reads it; `page/src/types.d.ts` declares the same shapes.
+
+pub(crate) mod panics;
+mod recorder;
+mod runner;
+mod state;
+
+use serde::{Serialize, Serializer};
+
+pub(crate) use self::recorder::{MAX_STEPS, Recorder};
+pub(crate) use self::runner::{Driver, Runner};
+pub use self::state::{State, StateChange};
+pub use crate::check::Violation;
+use crate::{Input, Networked, NodeId, Time};
+
+/// What happened in one run, in an order in which causes precede their effects.
+///
+/// A long run keeps the 100,000 steps up to its violation, or else its last ones.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Run {
+    /// The protocol, and the seed or the logs.
+    pub title: String,
+    /// The verdict, in a sentence.
+    pub verdict: String,
+    /// The name of each node.
+    pub nodes: Vec<String>,
+    /// The state of each node before the first step that was kept.
+    pub initial: Vec<StateChange>,
+    /// How many steps before `steps` were not kept.
+    pub omitted_before: usize,
+    /// How many steps after `steps` were not kept.
+    pub omitted_after: usize,
+    /// What went wrong. The first is the one that the run was recorded for.
+    pub violations: Vec<Violation>,
+    /// The names of the logs that it was read from.
+    pub files: Vec<String>,
+    /// The sets of comparisons that steps refer to.
+    pub comparisons: Vec<Vec<Comparison>>,
+    /// The steps.
+    pub steps: Vec<RecordedStep>,
+}
+
+/// A field's name, the model's value and the log's.
+type Comparison = [String; 3];
+
+impl Run {
+    /// Changes every reference to a step. One that gets no new number is dropped.
+    pub(crate) fn renumber(&mut self, new: impl Fn(usize) -> Option<usize>) {
+        self.steps.iter_mut().for_each(|step| step.cause = step.cause.and_then(&new));
+        for violation in &mut self.violations {
+            violation.step = violation.step.and_then(&new);
+            violation.evidence = violation.evidence.iter().copied().filter_map(&new).collect();
+        }
+    }
+}
+
+/// One action, and what came of it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct RecordedStep {
+    /// What sort of action it was.
+    #[serde(flatten)]
+    pub kind: StepKind,
+    /// The message, timer or fault, in words. The first word is its kind.
+    pub text: String,
+    /// The time, if the run has a common clock.
+    #[serde(rename = "micros", serialize_with = "crate::time::as_micros")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<Time>,
+    /// The node that acted, unless this is a change of the network.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<NodeId>,
+    /// The sender of a received message, or the peer that caused a logged change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<NodeId>,
+    /// The step that sent it, as an index into [`Run::steps`], if known and kept.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<usize>,
+    /// The messages that it sent.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sends: Vec<Sent>,
+    /// The events that the node reported.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub events: Vec<String>,
+    /// What the node logged through `tracing`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub logs: Vec<String>,
+    /// What it changed in the node's state.
+    #[serde(rename = "update", skip_serializing_if = "Option::is_none")]
+    pub change: Option<StateChange>,
+    /// The lines that recorded it: each an index into [`Run::files`], a line's number and its text.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub source: Vec<(usize, u64, String)>,
+    /// What the model expected beside what was recorded, as an index into [`Run::comparisons`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compared: Option<usize>,
+}
+
+impl RecordedStep {
+    /// An action of a model of messages in words, with its effects if it was taken.
+    pub fn of<M: Networked>(action: &M::Action, effects: Option<&M::Effects>) -> Self {
+        let mut step = Self { node: Some(action.node), ..Self::default() };
+        (step.kind, step.text) = match &action.input {
+            Input::Receive { from, message } => {
+                step.from = Some(*from);
+                (StepKind::Receive, M::label(message))
+            }
+            Input::Timer(timer) => match format!("{timer:?}") {
+                unit if unit == "()" => (StepKind::Timer, "tick".to_owned()),
+                text => (StepKind::Timer, text),
+            },
+            Input::Start { new_identity: false } => (StepKind::Start, "start".into()),
+            Input::Start { .. } => (StepKind::Start, "start under a new identity".into()),
+            Input::Crash => (StepKind::Crash, "crash".into()),
+            Input::Leave => (StepKind::Leave, "leave".into()),
+            Input::Pause => (StepKind::Pause, "pause".into()),
+            Input::Resume => (StepKind::Resume, "resume".into()),
+        };
+        step.with_effects::<M>(effects)
+    }
+
+    pub(crate) fn with_effects<M: Networked>(mut self, effects: Option<&M::Effects>) -> Self {
+        if let Some(effects) = effects {
+            let sent = |(to, message): &_| Sent { to: *to, text: M::label(message), lost: None };
+            self.sends = effects.sends.iter().map(sent).collect();
+            self.events = effects.events.iter().map(|event| format!("{event:?}")).collect();
+        }
+        self
+    }
+
+    /// Its action in a few words, such as "receive from 2: ping". `name` names a node.
+    pub(crate) fn action(&self, name: impl Fn(NodeId) -> String) -> String {
+        match (&self.kind, self.from) {
+            (StepKind::Receive, Some(from)) => {
+                format!("receive from {}: {}", name(from), self.text)
+            }
+            (StepKind::Timer, _) => format!("timer {}", self.text),
+            _ => self.text.clone(),
+        }
+    }
+
+    /// Its action, its events and its sends, on one line.
+    pub(crate) fn line(&self, name: impl Fn(NodeId) -> String) -> String {
+        let sends =
+            self.sends.iter().map(|sent| format!("send to {}: {}", name(sent.to), sent.text));
+        let parts =
+            [self.action(&name)].into_iter().chain(self.events.iter().cloned()).chain(sends);
+        Vec::from_iter(parts).join("; ")
+    }
+}
+
+/// What sort of action a step was.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case", tag = "is")]
+pub enum StepKind {
+    /// A message arrived.
+    Receive,
+    /// A timer fired.
+    Timer,
+    /// The node did something else, such as a logged change of view.
+    #[default]
+    Local,
+    /// The node started or restarted.
+    Start,
+    /// The node crashed.
+    Crash,
+    /// The node was asked to leave.
+    Leave,
+    /// The node was paused.
+    Pause,
+    /// The node resumed.
+    Resume,
+    /// A fault of the network or of a clock began.
+    Fault {
+        /// Pairs it with its repair.
+        id: usize,
+        /// The nodes that it singles out, such as one side of a partition.
+        nodes: Vec<NodeId>,
+    },
+    /// Such a fault ended.
+    Repair {
+        /// The fault that ended.
+        id: usize,
+    },
+    /// The fault phase ended.
+    Calm,
+}
+
+/// A message that a step sent.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Sent {
+    /// Its target.
+    pub to: NodeId,
+    /// The message in words, as in the [`RecordedStep::text`] of its arrival.
+    pub text: String,
+    /// Why it never arrived, if that is known.
+    pub lost: Option<&'static str>,
+}
+
+impl Serialize for Sent {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (self.to, &self.text, self.lost).serialize(serializer)
+    }
+}

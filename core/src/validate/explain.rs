@@ -1,0 +1,114 @@
+//! Puts what a replay found in words, with the records that show it.
+
+use crate::NodeId;
+use crate::logs::{Highlight, LineId};
+use crate::run::StepKind;
+use crate::text::{count, list};
+use crate::trace::{Blocked, Citation, Obstacle, Problem, Script, Turn};
+
+/// How many of a node's steps a report lists before the one at fault.
+const HISTORY: usize = 4;
+/// How many of its steps are looked at to find those.
+const MAX_LOOKBACK: usize = 10_000;
+
+/// The `scenario` rule: the nodes that have a record are as many as the user expects.
+pub(super) fn miscount(
+    script: &impl Script,
+    participants: &[(NodeId, Citation)],
+    expected: usize,
+) -> Option<Problem> {
+    let names = script.names();
+    let mut nodes = Vec::from_iter(participants.iter().map(|&(node, _)| node));
+    nodes.sort_unstable();
+    let (found, named) = (count(nodes.len(), "node"), list(nodes.iter().map(|&node| &names[node])));
+    let message = format!("the logs have {found} ({named}), but --participants is {expected}");
+    let Some(extra) = participants.get(expected..) else {
+        return Some(Problem::incomplete("scenario", message));
+    };
+    let citations = extra.iter().rev().map(|(_, citation)| citation.clone()).collect();
+    (!extra.is_empty()).then(|| Problem { citations, ..Problem::invalid("scenario", message) })
+}
+
+/// Explains each turn that a node did not get past. `order` has the node of each step.
+pub(super) fn explain(
+    script: &impl Script,
+    stops: Vec<(Turn, Obstacle)>,
+    order: &[u16],
+) -> Vec<Blocked> {
+    let names = script.names();
+    let explain = |(turn, obstacle): (Turn, Obstacle)| {
+        let mut problem = problem(script, &names, turn, &obstacle);
+        for &number in problem.violation.evidence.iter().filter(|&&number| number < order.len()) {
+            let index = order[..number].iter().filter(|&&node| node == order[number]).count();
+            let earlier = Turn { node: order[number].into(), index };
+            let (line, (words, _)) = (script.lines(earlier)[0], tell(script, &names, earlier));
+            problem.citations.push(Citation::new(line, Highlight::Record, words));
+        }
+        problem.history = history(script, &names, turn);
+        Blocked { turn, obstacle, problem }
+    };
+    stops.into_iter().map(explain).collect()
+}
+
+fn problem(script: &impl Script, names: &[String], turn: Turn, obstacle: &Obstacle) -> Problem {
+    let (name, lines, (what, _)) =
+        (&names[turn.node], script.lines(turn), tell(script, names, turn));
+    match obstacle {
+        Obstacle::Waiting(why) => {
+            let problem = Problem::incomplete(why.rule, format!("node {name}: {}", why.message));
+            problem.cite(
+                lines[0],
+                Highlight::Record,
+                format!("{what} needs a record that no log has"),
+            )
+        }
+        Obstacle::Disabled(why) => {
+            let problem = Problem::invalid(why.rule, format!("node {name}: {}", why.message));
+            problem.cite(lines[0], Highlight::Record, what)
+        }
+        Obstacle::Violated(violation) => {
+            Problem::from((**violation).clone()).cite(lines[0], Highlight::Record, what)
+        }
+        Obstacle::Differs(differences) => {
+            let first = &differences[0];
+            let message = format!(
+                "node {name} recorded `{}` as {} on {what}, but the model expects {}",
+                first.field, first.recorded, first.expected
+            );
+            differences.iter().fold(Problem::invalid("replay", message), |problem, each| {
+                let label = format!("expected {}, recorded {}", each.expected, each.recorded);
+                problem.cite(lines[each.record.min(lines.len() - 1)], each.field, label)
+            })
+        }
+    }
+}
+
+/// A turn's action in words, and what its record says came of it.
+fn tell(script: &impl Script, names: &[String], turn: Turn) -> (String, Vec<String>) {
+    let step = script.describe(turn, None);
+    let peer = step.from.filter(|_| step.kind == StepKind::Receive);
+    match peer.and_then(|peer| names.get(peer)) {
+        Some(peer) => (format!("{} from {peer}", step.text), step.events),
+        None => (step.text, step.events),
+    }
+}
+
+/// A node's last few steps up to `last`. A run of like steps counts as one.
+fn history(script: &impl Script, names: &[String], last: Turn) -> Vec<(LineId, String)> {
+    let mut runs: Vec<(Turn, String, usize)> = vec![];
+    for turn in (0..=last.index).rev().take(MAX_LOOKBACK).map(|index| Turn { index, ..last }) {
+        let (action, events) = tell(script, names, turn);
+        let words = [vec![action], events].concat().join(", ");
+        match runs.as_mut_slice() {
+            [_, .., (_, earliest, times)] if *earliest == words => *times += 1,
+            runs if runs.len() > HISTORY => break,
+            _ => runs.push((turn, words, 1)),
+        }
+    }
+    let line = |(turn, words, times): (Turn, String, usize)| {
+        let words =
+            if times > 1 { format!("{words} (the last of {times} in a row)") } else { words };
+        (script.lines(turn)[0], words)
+    };
+    runs.into_iter().rev().map(line).collect()
+}

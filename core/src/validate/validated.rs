@@ -1,0 +1,175 @@
+//! The verdict on a run's logs.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::replayer::Replayed;
+use super::{Diagnostic, render};
+use crate::logs::{Highlight, Reader};
+use crate::report::coverage::{self, Coverages};
+use crate::report::{Case, PropertyStatus, Report, Verdict};
+use crate::run::Run;
+use crate::text::{count, list};
+use crate::trace::Finality;
+
+/// The version of the JSON report.
+const FORMAT: u32 = 1;
+const VALID: &str = "the trace is valid";
+
+/// The verdict on a run's logs. It serializes as the JSON report.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Validated {
+    format: u32,
+    /// The protocol.
+    pub protocol: &'static str,
+    /// The verdict.
+    #[serde(serialize_with = "Verdict::of_logs")]
+    pub verdict: Verdict,
+    /// How many actions were replayed.
+    pub actions: u64,
+    /// How many observations of the model agreed with the records.
+    pub observations: u64,
+    /// How many nodes the records name.
+    pub participants: usize,
+    /// The logs that were read.
+    pub logs: Vec<String>,
+    /// What happened in a valid run, a line each.
+    pub summary: Vec<String>,
+    /// What a user must be told, whatever the verdict.
+    pub warnings: Vec<String>,
+    /// What the logs showed of each property.
+    pub properties: Coverages,
+    /// Why the run is not valid.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Diagnostic>,
+    /// The steps, if they were asked for.
+    #[serde(skip)]
+    pub run: Option<Run>,
+    #[serde(skip)]
+    waited: Option<Duration>,
+}
+
+impl Validated {
+    pub(super) fn new(
+        protocol: &'static str,
+        replayed: Replayed,
+        waited: Option<Duration>,
+        reader: &mut Reader,
+    ) -> Self {
+        let Replayed { properties, mut summary, mut warnings, problem, .. } = replayed;
+        let verdict = match problem.as_ref().map(|problem| problem.finality) {
+            None => Verdict::Pass,
+            Some(Finality::Final | Finality::Provisional) => Verdict::Fail,
+            Some(Finality::Incomplete) => Verdict::Incomplete,
+        };
+        match verdict {
+            Verdict::Pass => summary.extend(judged(&properties)),
+            _ => summary.clear(),
+        }
+        if verdict != Verdict::Fail {
+            warnings.extend(reader.remarks());
+        }
+        let error = problem.map(|mut problem| {
+            if let (Some(last), []) = (reader.last_place(), &*problem.citations) {
+                problem = problem.cite(last, Highlight::Record, "the last record read");
+            }
+            Diagnostic::new(problem, reader)
+        });
+        Self {
+            format: FORMAT,
+            protocol,
+            verdict,
+            actions: replayed.actions,
+            observations: replayed.observations,
+            participants: replayed.participants,
+            logs: (0..reader.logs()).map(|log| reader.name(log)).collect(),
+            summary,
+            warnings,
+            properties,
+            error,
+            run: None,
+            waited,
+        }
+    }
+
+    /// The report on it.
+    pub fn report(mut self) -> Report {
+        let title = match self.logs.as_slice() {
+            [log] => format!("{}, {log}", self.protocol),
+            [log, rest @ ..] => format!("{}, {log} and {} more", self.protocol, rest.len()),
+            [] => self.protocol.to_owned(),
+        };
+        let (suite, warnings) =
+            (format!("validate-trace.{}", self.protocol), self.warnings.clone());
+        let mut report =
+            Report { suite, title, verdict: self.verdict, warnings, ..Report::new(&self) };
+        match &self.error {
+            Some(error) => self.rejected(error, &mut report),
+            None => self.accepted(&mut report),
+        }
+        let (title, verdict) = (report.title.clone(), report.headline.clone());
+        report.runs.extend(self.run.take().map(|run| Run { title, verdict, ..run }));
+        report
+    }
+
+    fn accepted(&self, report: &mut Report) {
+        // Scripts match this line, so its nouns stay plural.
+        let Self { actions, observations, participants, .. } = self;
+        let counts = format!(
+            "replayed {actions} actions and {observations} observations of {participants} participants"
+        );
+        report.summary = [&[counts], &*self.summary].concat();
+        let but = if self.warnings.is_empty() { "" } else { ", but " };
+        let (warnings, below) = (self.warnings.join("; and "), report.summary.join("\n"));
+        report.headline = format!("The trace is valid{but}{warnings}.\n{below}");
+        report.cases = [Case::Passed(VALID.to_owned())]
+            .into_iter()
+            .chain(coverage::cases(&self.properties))
+            .collect();
+    }
+
+    fn rejected(&self, error: &Diagnostic, report: &mut Report) {
+        let word = if self.verdict == Verdict::Fail { "invalid" } else { "incomplete" };
+        report.headline = format!("The trace is {word}: {}.", error.message);
+        report.cases = vec![Case::Failed {
+            name: VALID.to_owned(),
+            message: report.headline.clone(),
+            explanation: render::diagnostic(error, false),
+            coloured: Some(render::diagnostic(error, true)),
+        }];
+        let state = match self
+            .waited
+            .filter(|wait| !wait.is_zero() && self.verdict != Verdict::Fail)
+        {
+            Some(wait) => format!("still incomplete after {}", humantime::format_duration(wait)),
+            None => word.to_owned(),
+        };
+        let agreed = match self.actions {
+            0 => String::new(),
+            actions => format!("; {} agreed with the model", count(actions, "action")),
+        };
+        report.closing = Some(format!("the trace is {state}{agreed}"));
+    }
+}
+
+/// The properties that held, and then the others by their reason.
+fn judged(properties: &Coverages) -> Vec<String> {
+    let held = properties.iter().filter(|(_, coverage)| coverage.status == PropertyStatus::Held);
+    let (happened, held): (Vec<_>, Vec<_>) = held.partition(|(_, coverage)| coverage.sometimes);
+    let mut lines = vec![];
+    for (status, group) in [("held", held), ("happened", happened)] {
+        let often = group
+            .iter()
+            .map(|(name, it)| format!("{name} ({})", count(it.exercised.times, "time")));
+        lines.extend((!group.is_empty()).then(|| format!("{status}: {}", list(often))));
+    }
+    let mut skipped = BTreeMap::<_, Vec<_>>::new();
+    for (name, coverage) in properties.iter() {
+        coverage.skipped().into_iter().for_each(|why| skipped.entry(why).or_default().push(name));
+    }
+    let line = |((status, reason), names)| format!("{status}: {}, since {reason}", list(names));
+    lines.extend(skipped.into_iter().map(line));
+    lines
+}

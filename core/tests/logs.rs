@@ -1,0 +1,230 @@
+//! The standard log format: a register with a leased cache, simulated, hosted and validated.
+
+use serde::{Deserialize, Serialize};
+use stepwell_core::logs::LineId;
+use stepwell_core::report::{PropertyStatus, Verdict};
+use stepwell_core::sim::{Nodes, Output, Seeds, Setup, Simulation, Sweep, simulate};
+use stepwell_core::trace::Finality;
+use stepwell_core::validate::{Replayed, Validation};
+use stepwell_core::{Context, Host, Input, Node, NodeId, NodeLog, State, Time};
+
+/// Node 0 counts up, by a random step each second, and tells the others.
+#[derive(Default)]
+struct Replica {
+    value: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Timer {
+    Write,
+    Read,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Disk(u64);
+
+impl From<&Replica> for Disk {
+    fn from(replica: &Replica) -> Self {
+        Self(replica.value)
+    }
+}
+
+impl From<Disk> for Replica {
+    fn from(Disk(value): Disk) -> Self {
+        Self { value }
+    }
+}
+
+impl Node for Replica {
+    type Settings = ();
+    type Message = u64;
+    type Timer = Timer;
+    /// The value that a read returned.
+    type Event = u64;
+
+    fn start(_: &(), cx: &mut Context<Self>) -> Self {
+        Self::default().restart(&(), cx)
+    }
+
+    fn restart(self, _: &(), cx: &mut Context<Self>) -> Self {
+        if cx.id() == 0 {
+            cx.every(Time::secs(1), Timer::Write);
+        } else {
+            cx.after(Time::millis(500), Timer::Read);
+        }
+        self
+    }
+
+    fn receive(&mut self, _: NodeId, value: &u64, _: &mut Context<Self>) {
+        self.value = self.value.max(*value);
+    }
+
+    fn timer(&mut self, timer: &Timer, cx: &mut Context<Self>) {
+        match timer {
+            Timer::Read => cx.emit(self.value),
+            Timer::Write => {
+                self.value += 1 + cx.rng().below(1_000);
+                cx.broadcast(self.value);
+            }
+        }
+    }
+
+    fn describe(&self) -> State {
+        State::new("up").field("value", self.value)
+    }
+}
+
+fn register(log: NodeLog<Replica>) -> Simulation<Nodes<Replica>> {
+    simulate::<Replica>("register").sizes(2..=3).logs(log)
+}
+
+/// Also claims that no read is stale by more than 100 ms.
+fn fresh() -> Simulation<Nodes<Replica>> {
+    let mut written = (0, Time::ZERO);
+    register("TRACE".into()).always("fresh-reads", move |step| {
+        let now = step.world.now();
+        if let Some(&(_, value)) = step.effects.sends.first() {
+            written = (value, now);
+        }
+        match step.effects.events[..] {
+            [read] if read < written.0 && now > written.1 + Time::millis(100) => {
+                Err(format!("a read is stale by {}", now - written.1))
+            }
+            _ => Ok(()),
+        }
+    })
+}
+
+const START: Input<u64, Timer> = Input::Start { new_identity: false };
+
+fn host(id: NodeId, log: &mut Vec<u8>) -> Host<Replica, &mut Vec<u8>> {
+    Host::new("TRACE", Setup { settings: &(), nodes: 2, seed: 7 }, id, log)
+}
+
+/// Node 0 writes at 1 s, and node 1, which never hears of it, reads at `read_at`.
+fn logs(read_at: u64, common_clock: bool) -> String {
+    let mut log = vec![];
+    for (id, timer, at) in [(1, Timer::Read, read_at), (0, Timer::Write, 1_000)] {
+        let mut host = host(id, &mut log);
+        if common_clock {
+            host = host.common_clock();
+        }
+        host.step(Time::ZERO, START).unwrap();
+        host.step(Time::millis(at), Input::Timer(timer)).unwrap();
+    }
+    String::from_utf8(log).unwrap()
+}
+
+fn validate(protocol: &Simulation<Nodes<Replica>>, log: &str) -> Replayed {
+    let records = log.lines().map(|line| line.strip_prefix("TRACE ").unwrap());
+    protocol.validate_records((1..).map(|line| LineId::new(0, line)).zip(records), None).unwrap()
+}
+
+/// The finality, the rule, the line and the message of what is wrong.
+fn problem(log: &str) -> (Finality, String, u64, String) {
+    let problem = validate(&fresh(), log).problem.expect(log);
+    (
+        problem.finality,
+        problem.violation.rule,
+        problem.citations[0].line.line(),
+        problem.violation.message,
+    )
+}
+
+#[test]
+fn the_logs_of_every_simulated_run_are_valid() {
+    for log in ["TRACE".into(), NodeLog::with_stored::<Disk>("TRACE")] {
+        let (protocol, folder) = (register(log), tempfile::tempdir().unwrap());
+        let output = Output { logs: Some(folder.path().into()), ..Output::default() };
+        let sweep = Sweep { output, ..Sweep::new(Seeds::new(0, 150).unwrap()) };
+        assert!(protocol.sweep(&sweep).unwrap().summary.faults.values().all(|it| it.seeds > 0));
+        for seed in 0..150 {
+            let validated =
+                protocol.validate_logs(&Validation::of([folder.path().join(seed.to_string())]));
+            let report = validated.unwrap().report();
+            assert_eq!(report.verdict, Verdict::Pass, "seed {seed}: {}", report.text());
+        }
+    }
+}
+
+#[test]
+fn a_property_follows_a_common_clock() {
+    assert_eq!(
+        validate(&fresh(), &logs(900, true)).properties["fresh-reads"].status,
+        PropertyStatus::Held
+    );
+    let stale = (Finality::Final, "fresh-reads".into(), 2, "a read is stale by 250ms".into());
+    assert_eq!(problem(&logs(1_250, true)), stale);
+}
+
+#[test]
+fn a_property_that_needs_what_logs_lack_is_not_judged() {
+    let protocol =
+        fresh().eventually("settles", Time::ZERO, |_| Err("no".into())).always("sane", |_| Ok(()));
+    let replayed = validate(&protocol, &logs(1_250, false));
+    let reason = |name: &str| replayed.properties[name].not_judged.as_deref();
+    assert_eq!(replayed.problem, None);
+    assert_eq!(reason("fresh-reads"), Some("the logs declare no common clock"));
+    assert_eq!(reason("settles"), Some("logs do not say which faults were in force"));
+    assert_eq!(replayed.properties["sane"].status, PropertyStatus::Held);
+}
+
+#[test]
+fn a_timer_must_be_set_and_due() {
+    let (finality, rule, line, message) = problem(&logs(900, true).replace("Read", "Write"));
+    assert_eq!((finality, &*rule, line), (Finality::Final, "timer", 2));
+    assert!(message.ends_with("timer Write fires, but it is not set"), "{message}");
+    assert!(problem(&logs(400, false)).3.ends_with("timer Read fires 100ms early"));
+}
+
+#[test]
+fn a_state_or_a_send_that_the_node_would_not_give_is_rejected() {
+    let log = logs(900, true);
+    let (_, rule, line, message) = problem(&log.replacen(r#""value":"0""#, r#""value":"5""#, 1));
+    assert_eq!((&*rule, line), ("replay", 1));
+    assert!(
+        message.ends_with("`state` as value 5 on start, but the model expects value 0"),
+        "{message}"
+    );
+    assert!(problem(&log.replace(r#""sends":[[1,"#, r#""sends":[[1,9"#)).3.contains("`sends`"));
+    assert_eq!(problem(&log.replace(r#""seed":7"#, r#""seed":8"#)).1, "replay");
+}
+
+#[test]
+fn a_receive_needs_a_send_that_is_not_later() {
+    let receiving = |value: Option<u64>, at| {
+        let mut log = vec![];
+        let mut writer = host(0, &mut log).common_clock();
+        writer.step(Time::ZERO, START).unwrap();
+        let sent = writer.step(Time::secs(1), Input::Timer(Timer::Write)).unwrap().sends[0].1;
+        let mut reader = host(1, &mut log).common_clock();
+        reader.step(Time::ZERO, START).unwrap();
+        reader
+            .step(Time::millis(at), Input::Receive { from: 0, message: value.unwrap_or(sent) })
+            .unwrap();
+        let problem = validate(&fresh(), str::from_utf8(&log).unwrap()).problem;
+        problem.map(|problem| (problem.finality, problem.violation.rule))
+    };
+    assert_eq!(receiving(None, 1_000), None);
+    assert_eq!(receiving(None, 999), Some((Finality::Final, "clock".into())));
+    assert_eq!(receiving(Some(0), 1_001), Some((Finality::Incomplete, "delivery".into())));
+}
+
+#[test]
+fn a_restart_needs_its_stored_state_or_its_earlier_life() {
+    let restarted = |log: NodeLog<Replica>| {
+        let (setup, mut text) = (Setup { settings: &(), nodes: 2, seed: 7 }, vec![]);
+        let host = Host::new(log, setup, 1, &mut text);
+        host.restarting(3, Replica { value: 42 }).unwrap().step(Time::ZERO, START).unwrap();
+        validate(&register(log), str::from_utf8(&text).unwrap()).problem.map(|it| it.finality)
+    };
+    assert_eq!(restarted(NodeLog::with_stored::<Disk>("TRACE")), None);
+    assert_eq!(restarted("TRACE".into()), Some(Finality::Incomplete));
+}
+
+#[test]
+fn a_checker_that_panics_fails_the_logs() {
+    let protocol = register("TRACE".into()).always("asserts", |_| panic!("not so"));
+    let problem = validate(&protocol, &logs(900, true)).problem.unwrap();
+    assert!(problem.violation.message.contains("a checker panicked: not so"));
+}

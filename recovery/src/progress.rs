@@ -1,0 +1,160 @@
+//! Judges whether a recovery ends as it should, and counts how it ended.
+
+use stepwell_core::sim::{Checker, Findings, Liveness, Property, Step, World};
+use stepwell_core::text::list;
+use stepwell_core::{NodeId, Time};
+
+use crate::{Model, OpenKind, Phase, RecoveryNode};
+
+/// With no faults, one node opens and the rest join it.
+const ONE_OPENS_REST_JOIN: &str = "one-opens-rest-join";
+
+pub(crate) const PROPERTY: Property = Property::always(ONE_OPENS_REST_JOIN)
+    .unexercised("every run had a fault, or a timeout that fires before gossip can arrive");
+
+/// A node opened, and each that started has opened or joined.
+const FINISHED: &str = "finished";
+/// Several nodes opened.
+const FORKED: &str = "forked";
+const NEVER_OPENED: &str = "never-opened";
+const BY_FAILOVER: &str = "opened-by-failover";
+const BY_QUORUM: &str = "opened-by-quorum";
+/// A node opened with an older ledger than that of another which started.
+const STALE_OPENER: &str = "stale-opener";
+/// A node opened, and one that still runs will never learn of it.
+const STRANDED: &str = "stranded";
+
+/// Each counts runs.
+pub(crate) const COUNTERS: [&str; 7] =
+    [FINISHED, FORKED, NEVER_OPENED, BY_FAILOVER, BY_QUORUM, STALE_OPENER, STRANDED];
+
+pub(crate) struct Progress {
+    /// Each node's phase and timeout phase, once it has started.
+    phases: Vec<Option<(Phase, Phase)>>,
+    /// When any of those last changed or, if later, when the last packet that a fault held back
+    /// arrives.
+    moved_at: Time,
+    /// Whether [`ONE_OPENS_REST_JOIN`] has failed, or holds for good.
+    judged: bool,
+}
+
+impl Progress {
+    pub(crate) fn new(model: &Model) -> Self {
+        Self { phases: vec![None; model.size()], moved_at: Time::ZERO, judged: false }
+    }
+
+    /// Judges [`ONE_OPENS_REST_JOIN`], for as long as no fault has struck.
+    fn without_faults(
+        &mut self,
+        model: &Model,
+        world: &World,
+        findings: &mut Findings,
+    ) -> Liveness {
+        let config = model.settings();
+        let hop = config.retry + world.network().max_delay();
+        // A timeout that fires before gossip can arrive splits the vote with no help from a fault.
+        let hasty = Time::ZERO < config.timeout && config.timeout <= hop;
+        if self.judged || hasty || world.disturbed_at().is_some() || self.phases.contains(&None) {
+            return Liveness::Settled;
+        }
+        // Gossip, votes and IAmOpen take a hop each, and three timeouts then complete the opening.
+        let (decided_by, now) = (hop * 3, world.now());
+        if now <= decided_by {
+            return Liveness::Pending;
+        }
+        let overdue = config.timeout > Time::ZERO && now > decided_by + config.timeout * 3;
+        if let Some((nodes, wrong)) = self.shortfall(model, overdue) {
+            findings.fail(ONE_OPENS_REST_JOIN, &nodes, || format!("with no faults, {wrong}"));
+        }
+        findings.exercise(ONE_OPENS_REST_JOIN);
+        self.judged = findings.has_failed(ONE_OPENS_REST_JOIN)
+            || model.nodes().all(|(_, node)| is_at_rest(node, model));
+        if self.judged { Liveness::Settled } else { Liveness::Pending }
+    }
+
+    /// The nodes that keep this from being a clean recovery, and why.
+    fn shortfall(&self, model: &Model, overdue: bool) -> Option<(Vec<NodeId>, String)> {
+        let openers: Vec<NodeId> = openers(model).map(|(id, _)| id).collect();
+        let opener = match openers[..] {
+            [opener] => opener,
+            [] => return Some((openers, "no node has opened".to_owned())),
+            _ => return Some((openers.clone(), format!("nodes {} have opened", list(openers)))),
+        };
+        model.nodes().find_map(|(id, node)| {
+            let phase = node.phase();
+            let wrong = match id == opener {
+                true if phase == Phase::Open || phase == Phase::Opening && !overdue => return None,
+                true => format!("node {id} began to open, and is in {phase}"),
+                false if node.restart_requested() && node.chosen() == Some(opener) => return None,
+                false => format!("node {id} is in {phase}, and has not joined node {opener}"),
+            };
+            Some((if id == opener { vec![id] } else { vec![id, opener] }, wrong))
+        })
+    }
+
+    /// Whether a phase can still change. In a calm network, whatever can happen needs at most one
+    /// retry, its delivery and one timeout, so nodes that stay put for longer are stuck for good.
+    fn can_move(&self, model: &Model, world: &World) -> bool {
+        let (config, network) = (model.settings(), world.network());
+        let slowest = model.nodes().map(|(id, _)| world.clock_speed(id).as_ppm()).min();
+        let timers = (config.retry + config.timeout) * 1_000_000 / slowest.map_or(1, u64::from);
+        model.nodes().any(|(_, node)| !is_at_rest(node, model))
+            && world.now() <= self.moved_at + timers + network.max_delay() * 2
+    }
+}
+
+/// The nodes that have begun to open. More than one is a fork.
+pub(crate) fn openers(model: &Model) -> impl Iterator<Item = (NodeId, OpenKind)> {
+    (0..model.size()).filter_map(|id| Some((id, model.last(id)?.open_kind()?)))
+}
+
+fn is_undecided(node: &RecoveryNode) -> bool {
+    matches!(node.phase(), Phase::Gossiping | Phase::Voting)
+}
+
+/// Whether it is in its last phase. Only a timeout ends Opening.
+fn is_at_rest(node: &RecoveryNode, model: &Model) -> bool {
+    !is_undecided(node)
+        && (node.phase() != Phase::Opening || model.settings().timeout == Time::ZERO)
+}
+
+impl Checker<Model> for Progress {
+    #[inline]
+    fn step(&mut self, step: &Step<'_, Model>, _: &mut Findings) {
+        let id = step.action.node;
+        let phases = step.model.last(id).map(|node| (node.phase(), node.timeout_phase()));
+        if self.phases[id] != phases {
+            (self.phases[id], self.moved_at) = (phases, self.moved_at.max(step.world.now()));
+        }
+    }
+
+    fn network_changed(&mut self, _: &Model, world: &World, _: &mut Findings) {
+        if let Some(calm) = world.calm_since() {
+            self.moved_at = calm.max(world.network().drained_at());
+        }
+    }
+
+    fn poll(&mut self, model: &Model, world: &World, findings: &mut Findings) -> Liveness {
+        let owed = self.without_faults(model, world, findings);
+        let moving = world.calm_since().is_none() || self.can_move(model, world);
+        if moving { Liveness::Pending } else { owed }
+    }
+
+    fn finish(&mut self, model: &Model, world: &World, findings: &mut Findings) {
+        let openers = Vec::from_iter(openers(model));
+        let started = || (0..world.nodes()).filter_map(|id| Some((id, model.last(id)?)));
+        let txid = |id: NodeId| model.settings().locations[id].txid;
+        let newest = started().filter_map(|(id, _)| txid(id)).max();
+        let (opened, by) = (!openers.is_empty(), |kind| openers.iter().any(|it| it.1 == kind));
+        let outcomes = [
+            (FINISHED, opened && !started().any(|(_, node)| is_undecided(node))),
+            (FORKED, openers.len() > 1),
+            (NEVER_OPENED, !opened),
+            (BY_FAILOVER, by(OpenKind::Failover)),
+            (BY_QUORUM, by(OpenKind::Quorum)),
+            (STALE_OPENER, openers.iter().any(|&(id, _)| txid(id) < newest)),
+            (STRANDED, opened && model.nodes().any(|(_, node)| is_undecided(node))),
+        ];
+        outcomes.into_iter().filter(|&(_, holds)| holds).for_each(|(name, _)| findings.count(name));
+    }
+}

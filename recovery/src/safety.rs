@@ -1,0 +1,107 @@
+//! What CCF proves about the protocol.
+
+use stepwell_core::NodeId;
+use stepwell_core::sim::{Checker, Findings, Property, Step};
+use stepwell_core::text::count;
+
+use crate::{Model, Notification, OpenKind, RecoveryNode};
+
+/// At most one node opens by quorum.
+const ONE_QUORUM_OPENER: &str = "one-quorum-opener";
+/// If each of a quorum opener's voters stored its own gossip, the opener's txid is at least that
+/// of a quorum of locations.
+const QUORUM_OPENER_FRESH: &str = "quorum-opener-fresh";
+/// If every location stored everyone's gossip, the same holds of every opener.
+const FULL_GOSSIP_FRESH: &str = "full-gossip-fresh";
+
+pub(crate) const PROPERTIES: [Property; 3] = [
+    Property::always(ONE_QUORUM_OPENER).unexercised("no node opened by quorum"),
+    Property::always(QUORUM_OPENER_FRESH)
+        .unexercised("no node opened by a quorum of voters that had stored their own gossip"),
+    Property::always(FULL_GOSSIP_FRESH)
+        .unexercised("no node opened in a run where every location stored all gossip"),
+];
+
+/// Looks only at what each step changed.
+pub(crate) struct Safety {
+    /// The nodes that have begun to open, in order, each with the number of that step.
+    openers: Vec<(NodeId, OpenKind, usize)>,
+    /// Whether each location has stored everyone's gossip.
+    informed: Vec<bool>,
+    uninformed: usize,
+}
+
+impl Checker<Model> for Safety {
+    fn step(&mut self, step: &Step<'_, Model>, findings: &mut Findings) {
+        let id = step.action.node;
+        let Some(node) = step.model.last(id) else { return };
+        let mut judged = self.openers.len();
+        if node.gossip_count() == self.informed.len() && !self.informed[id] {
+            (self.informed[id], self.uninformed, judged) = (true, self.uninformed - 1, 0);
+        }
+        for notification in &step.effects.events {
+            if let Notification::Opening(kind) = *notification {
+                if kind == OpenKind::Quorum {
+                    self.opened_by_quorum(step, node, findings);
+                }
+                self.openers.push((id, kind, step.number));
+            }
+        }
+        if self.uninformed == 0 {
+            for &(opener, _, at) in &self.openers[judged..] {
+                check_fresh(FULL_GOSSIP_FRESH, step.model, (opener, at), findings);
+            }
+        }
+    }
+}
+
+impl Safety {
+    pub(crate) fn new(model: &Model) -> Self {
+        let locations = model.settings().locations.len();
+        Self { openers: vec![], informed: vec![false; locations], uninformed: locations }
+    }
+
+    #[cold]
+    fn opened_by_quorum(
+        &self,
+        step: &Step<'_, Model>,
+        node: &RecoveryNode,
+        findings: &mut Findings,
+    ) {
+        let (id, model) = (step.action.node, step.model);
+        findings.exercise(ONE_QUORUM_OPENER);
+        let rival =
+            self.openers.iter().find(|&&(other, kind, _)| kind == OpenKind::Quorum && other != id);
+        if let Some(&(rival, _, at)) = rival {
+            let [first, second] = [rival, id].map(|node| model.settings().name(node));
+            findings.fail_citing(ONE_QUORUM_OPENER, &[id, rival], &[at], || {
+                format!("nodes {first} and {second} both opened by quorum")
+            });
+        }
+        let heard_itself = |id| model.last(id).is_some_and(|voter| voter.gossip(id).is_some());
+        if node.voters().all(heard_itself) {
+            check_fresh(QUORUM_OPENER_FRESH, model, (id, step.number), findings);
+        }
+    }
+}
+
+/// Checks that the opener's txid is at least that of a quorum. Under either precondition, a quorum
+/// of the locations that count has gossiped, so logs tell their txids.
+fn check_fresh(
+    property: &'static str,
+    model: &Model,
+    (opener, at): (NodeId, usize),
+    findings: &mut Findings,
+) {
+    let settings = model.settings();
+    let own = settings.locations[opener].txid.unwrap_or_default();
+    let txids = settings.locations.iter().filter_map(|location| location.txid);
+    let (covered, quorum) = (txids.filter(|&txid| txid <= own).count(), settings.quorum());
+    findings.exercise(property);
+    if covered < quorum {
+        findings.fail_citing(property, &[opener], &[at], || {
+            let (name, covered) = (settings.name(opener), count(covered, "location"));
+            format!("node {name} opened at {own}, as new as only {covered}; a quorum is {quorum}")
+        });
+    }
+}

@@ -1,0 +1,129 @@
+//! What a seed draws about a recovery, and a scenario can fix.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use stepwell_core::sim::BadSetting;
+use stepwell_core::text::count;
+use stepwell_core::{NodeId, Rng, Time};
+
+use crate::TxId;
+
+const SHORTEST_TIMER: Time = Time::millis(1);
+/// A run takes several timeouts, and must fit in the simulator's day.
+const LONGEST_TIMER: Time = Time::secs(10 * 60);
+
+/// The settings of a recovery. The defaults are CCF's.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// The time between retries.
+    pub retry: Time,
+    /// The time between timeouts. Zero turns them off.
+    pub timeout: Time,
+    /// Each location's recovered transaction id. If there are none, the seed draws them.
+    pub txids: Vec<TxId>,
+    /// How emitted logs are written.
+    pub log_format: LogFormat,
+    /// The expected locations, in order, from `txids` or from logs. A position is a [`NodeId`].
+    #[serde(skip)]
+    pub locations: Arc<[Location]>,
+    /// The bug to plant.
+    #[cfg(feature = "bugs")]
+    #[serde(skip)]
+    pub bug: Option<crate::Bug>,
+}
+
+/// A place where a node may restart after a disaster.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Location {
+    /// Its name.
+    pub name: String,
+    /// The last transaction of its ledger. Logs tell it only of a node that gossiped.
+    pub txid: Option<TxId>,
+}
+
+/// The two formats of CCF's logger.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LogFormat {
+    /// A prefix, and then the message.
+    #[default]
+    Text,
+    /// An object a line, with the message in `msg`.
+    Json,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            retry: Time::millis(100),
+            timeout: Time::secs(2),
+            txids: vec![],
+            log_format: LogFormat::default(),
+            locations: Arc::default(),
+            #[cfg(feature = "bugs")]
+            bug: None,
+        }
+    }
+}
+
+impl Settings {
+    /// The size of a majority.
+    pub fn quorum(&self) -> usize {
+        self.locations.len() / 2 + 1
+    }
+
+    /// The name of a location.
+    pub fn name(&self, location: NodeId) -> &str {
+        &self.locations[location].name
+    }
+
+    /// Only the timeout's ratio to the retry matters, so the retry stays. Half of all runs have
+    /// CCF's timeout, and in the rest brief faults are enough to make one fire.
+    pub(crate) fn draw(rng: &mut Rng) -> Self {
+        let mut settings = Self::default();
+        if rng.one_in(2) {
+            settings.timeout = Time::millis(rng.pick(&[0, 70, 105, 150, 200, 300, 500, 1_000]));
+        }
+        settings
+    }
+
+    pub(crate) fn validate(&self, nodes: usize) -> Result<(), BadSetting> {
+        let bad = |key, message| Err(BadSetting { key, message });
+        let range = SHORTEST_TIMER..=LONGEST_TIMER;
+        let bounds = || format!("from {SHORTEST_TIMER} to {LONGEST_TIMER}");
+        if !range.contains(&self.retry) {
+            return bad("retry", format!("the retry must be {}", bounds()));
+        }
+        if !range.contains(&self.timeout) && self.timeout != Time::ZERO {
+            return bad("timeout", format!("the timeout must be {}, or \"0s\" for none", bounds()));
+        }
+        if !self.txids.is_empty() && self.txids.len() != nodes {
+            let (given, nodes) = (count(self.txids.len(), "txid"), count(nodes, "node"));
+            return bad(
+                "txids",
+                format!("{given} for {nodes}: set `nodes`, and give one for each"),
+            );
+        }
+        Ok(())
+    }
+
+    /// Each location is named by its number, so that logs and stories agree.
+    pub(crate) fn locate(&self, nodes: usize, rng: &mut Rng) -> Self {
+        let txids = if self.txids.is_empty() { ledgers(nodes, rng) } else { self.txids.clone() };
+        let location = |(id, txid)| Location { name: format!("{id}"), txid: Some(txid) };
+        let locations = txids.into_iter().enumerate().map(location).collect();
+        Self { locations, txids: vec![], ..*self }
+    }
+}
+
+/// Ledgers that ended close together, with the cases that an ordering can get wrong: ties, numbers
+/// of different lengths, and an older view with a higher seqno, as a deposed primary leaves.
+fn ledgers(nodes: usize, rng: &mut Rng) -> Vec<TxId> {
+    let view = rng.pick(&[2, 2, 9, 99]);
+    let seqno = rng.pick(&[8, 21, 98, 998, (1 << 32) - 2]);
+    let (views, seqnos) = (rng.pick(&[1, 1, 2, 3]), rng.pick(&[1, 3, 5, 20]));
+    let ledger = |_| TxId { view: view + rng.below(views), seqno: seqno + rng.below(seqnos) };
+    (0..nodes).map(ledger).collect()
+}
