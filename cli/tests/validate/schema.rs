@@ -60,6 +60,35 @@ fn is_laxer_than_the_schema(record: &Map<String, Value>) -> bool {
     })
 }
 
+/// The record, mended where it breaks one of the two rules that CCF leaves to the replay.
+fn mended(record: &Map<String, Value>) -> Map<String, Value> {
+    let is = |field: &str, word: &str| record.get(field).is_some_and(|value| value == word);
+    let mut mended = record.clone();
+    if is("pre", "Gossiping") && is("post", "Voting") {
+        mended.entry("chosen").or_insert("a".into());
+    }
+    let phases = ["Gossiping", "Voting", "Opening", "Open"];
+    if is("kind", "iamopen_accepted") && phases.iter().any(|phase| is("pre", phase)) {
+        mended["pre"] = "Joining".into();
+    }
+    mended
+}
+
+#[test]
+fn two_rules_are_left_to_the_replay() {
+    let no_choice: fn(String) -> String = |log| {
+        let (before, rest) = log.split_once(r#""chosen":"#).unwrap();
+        format!("{before}{}", rest.split_once(',').unwrap().1)
+    };
+    let wrong_pre = |log: String| log.replace(r#""pre":"Joining""#, r#""pre":"Voting""#);
+    for (edit, rule) in [(no_choice, "needs `chosen`"), (wrong_pre, "must be Joining")] {
+        let folder = Folder::with(sample("quorum").map(edit));
+        assert_eq!(folder.run("check-schema .").status, 0, "{rule}");
+        let answer = folder.run("validate-trace --wait-ms 0 .");
+        assert!(answer.status == 1 && answer.out.contains(rule), "{answer:?}");
+    }
+}
+
 #[test]
 fn the_schema_and_the_parser_agree_but_for_the_stated_differences() {
     let schema = jsonschema::validator_for(&serde_json::from_str(SCHEMA).unwrap()).unwrap();
@@ -98,7 +127,7 @@ fn the_schema_and_the_parser_agree_but_for_the_stated_differences() {
                 None => record.remove(&name),
             };
         }
-        let text = serde_json::to_string(&record).unwrap();
+        let text = serde_json::to_string(&mended(&record)).unwrap();
         let expected = Record::parse(&text).is_ok() && !is_laxer_than_the_schema(&record);
         prop_assert_eq!(schema.is_valid(&record.into()), expected, "{}", text);
         Ok(())
