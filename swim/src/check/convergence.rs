@@ -1,5 +1,7 @@
 //! `convergence`: once faults stop, connected nodes come to hold exactly each other.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use stepwell_core::sim::{Findings, Liveness, World};
 use stepwell_core::{NodeId, Time, text};
 
@@ -19,10 +21,12 @@ const SHOWN: usize = 6;
 pub(super) struct Convergence {
     /// When the last packet of the fault phase arrives, and the bound from then on.
     window: Option<(Time, Time)>,
-    /// Whether a live member has been held Dead, and whether by a node that it could not reach.
+    /// Whether a live member has been held Dead.
     buried_alive: bool,
-    split: bool,
+    /// Each node that held a live one Dead across a blocked link, with that one.
+    split: BTreeSet<(NodeId, NodeId)>,
     converged: bool,
+    healed: bool,
     slow: bool,
 }
 
@@ -37,7 +41,9 @@ impl Convergence {
 
     pub(super) fn buried_alive(&mut self, observer: NodeId, host: NodeId, world: &World) {
         self.buried_alive = true;
-        self.split = self.split || world.network().is_blocked(host, observer);
+        if world.network().is_blocked(host, observer) {
+            self.split.insert((observer, host));
+        }
     }
 
     pub(super) fn poll<S: Subject>(
@@ -70,6 +76,7 @@ impl Convergence {
         self.converged = agreed() || !suspects() && disagreements(scene, world).next().is_none();
         self.slow |= world.now() > drained + bound;
         if self.converged {
+            self.healed = self.is_healed(scene, world);
             return Liveness::Settled;
         }
         if overdue {
@@ -84,10 +91,25 @@ impl Convergence {
             if self.slow {
                 findings.count("slow-convergence");
             }
-            if self.split {
+            if self.healed {
                 findings.count("healed-partition");
             }
         }
+    }
+
+    /// Whether the nodes that were split, and still run, hold each other again. Sides that have
+    /// forgotten each other converge too, each by itself.
+    fn is_healed<S: Subject>(&self, scene: &Scene<S>, world: &World) -> bool {
+        if self.split.is_empty() {
+            return false;
+        }
+        let running = BTreeMap::from_iter(scene.running(world));
+        let reunited = |(observer, host): &(NodeId, NodeId)| {
+            let held = running.get(observer)?.record(running.get(host)?.member());
+            Some(held.is_some_and(|held| held.state == State::Alive))
+        };
+        let mut pairs = self.split.iter().filter_map(reunited).peekable();
+        pairs.peek().is_some() && pairs.all(|reunited| reunited)
     }
 
     fn is_claimed<S: Subject>(&self, scene: &Scene<S>, world: &World) -> bool {

@@ -32,6 +32,23 @@ fn our_node_passes_each_built_in_scenario_for_the_reason_that_it_gives() {
 }
 
 #[test]
+fn sides_that_have_forgotten_each_other_have_not_healed() {
+    // The only seed is gone, so nothing but a tombstone leads from one side to the other.
+    let healed = |lasts| {
+        let scenario = format!(
+            "nodes = 5\nsettings = {{}}\nfaults = [
+                {{ kind = 'crash', at = '10s', nodes = [0] }},
+                {{ kind = 'partition', at = '20s', nodes = [3, 4], for = '{lasts}' }},
+            ]"
+        );
+        let report = passes::<SimulatedSwim>(&scenario, 1);
+        assert_eq!(report.properties["convergence"].exercised.seeds, 1);
+        report.counters["healed-partition"]
+    };
+    assert_eq!(["1m", "2h"].map(healed), [1, 0]);
+}
+
+#[test]
 fn the_leave_of_an_earlier_life_is_an_accusation_like_any_other() {
     // Node 1 holds its predecessor Alive, so one of its leave packets goes to its own address.
     let scenario = "nodes = 2\nsettings = {}\nfaults = [
