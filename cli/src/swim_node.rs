@@ -1,9 +1,16 @@
 //! `swim-node`.
 
+mod addresses;
+mod output;
+mod sends;
+mod stop;
+
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
-use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde_json::{Value, json};
@@ -11,7 +18,11 @@ use stepwell_core::{Error, Time};
 use stepwell_swim::Settings;
 use stepwell_swim::udp::{Config, News, run_swim};
 use tokio::net::UdpSocket;
+use tokio::runtime::Runtime;
 
+use self::addresses::resolve;
+use self::output::Output;
+use self::sends::Watched;
 use crate::console::{Console, Status};
 
 const EXAMPLES: &str = "Packets are not authenticated, so run it only on a network that you trust.
@@ -58,12 +69,25 @@ fn setting(text: &str) -> Result<(String, Value), String> {
 
 impl Arguments {
     pub(crate) fn run(self, console: &mut Console<'_>) -> Result<Status, Error> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        runtime.map_err(Error::io("the runtime"))?.block_on(self.serve(console))
+        let left = Arc::new(AtomicBool::new(false));
+        let runtime = runtime().map_err(Error::io("the runtime"))?;
+        let stop = runtime.block_on(async { stop::signal() });
+        let stop = stop.map_err(Error::io("a signal handler"))?;
+        if console.owns_process {
+            stop::enforce(Arc::clone(&left)).map_err(Error::io("a signal handler"))?;
+        }
+        let (output, printer) = output::channel();
+        let node = thread::Builder::new().spawn(move || {
+            runtime.block_on(self.serve(output, stop))?;
+            left.store(true, Ordering::Relaxed);
+            Ok(Status::Passed)
+        });
+        let node = node.map_err(Error::io("a thread"))?;
+        printer.run(console)?;
+        node.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 
-    async fn serve(self, console: &mut Console<'_>) -> Result<Status, Error> {
-        let stop = signal().map_err(Error::io("a signal handler"))?;
+    async fn serve(self, mut output: Output, stop: impl Future<Output = ()>) -> Result<(), Error> {
         let mut config = self.config()?;
         config.validate()?;
         let socket =
@@ -74,17 +98,18 @@ impl Arguments {
         let open = |path| Ok::<(File, _), Error>((append(path).map_err(Error::io(path))?, path));
         let mut trace =
             self.trace.as_ref().filter(|path| path.as_os_str() != "-").map(open).transpose()?;
-        console.print(&format!("listening on {}\n", config.identity.address))?;
+        output.print(&format!("listening on {}", config.identity.address))?;
+        let socket = Watched::new(socket, output.clone());
         let report = |News { now, events, records }: News<'_>| {
             match &mut trace {
                 Some((file, path)) => file.write_all(records.as_bytes()).map_err(Error::io(*path)),
-                None => console.print(records),
+                None => output.record(records),
             }?;
             let now = Time::millis(now.as_micros() / 1_000);
-            events.iter().try_for_each(|event| console.print(&format!("{now:>9} {event:?}\n")))
+            events.iter().try_for_each(|event| output.print(&format!("{now:>9} {event:?}")))
         };
         let counters = run_swim(&config, socket, stop, report).await?;
-        console.print(&format!("{counters}\n")).map(|()| Status::Passed)
+        output.print(&counters.to_string())
     }
 
     #[expect(clippy::disallowed_methods, reason = "only the wall clock outlasts a process")]
@@ -102,29 +127,6 @@ impl Arguments {
     }
 }
 
-/// The address of HOST:PORT: of the same IP version as `like` if it has one, or else IPv4.
-fn resolve(name: &str, like: Option<SocketAddr>) -> Result<SocketAddr, Error> {
-    let unfit = |why: &str| Error::Input(format!("{name:?} is not a usable HOST:PORT: {why}"));
-    let found = name.to_socket_addrs().map_err(|error| unfit(&error.to_string()))?;
-    let best = found.min_by_key(|found| found.is_ipv4() != like.is_none_or(|like| like.is_ipv4()));
-    best.ok_or_else(|| unfit("it has no address"))
-}
-
-/// Waits for SIGTERM or Ctrl-C. Unlike a sweep, a node outlives a hangup under `nohup`.
-#[cfg(unix)]
-fn signal() -> io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut term, mut int) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = term.recv() => {}
-            _ = int.recv() => {}
-        }
-    })
-}
-
-#[cfg(windows)]
-fn signal() -> io::Result<impl Future<Output = ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move { interrupt.recv().await.unwrap_or_default() })
+fn runtime() -> io::Result<Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()
 }

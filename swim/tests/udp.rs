@@ -169,8 +169,8 @@ fn no_packet_tells_of_a_change_that_could_not_be_logged() {
 #[test]
 fn addresses_that_cannot_work_are_refused() {
     for (own, seed, why) in [
-        ("0.0.0.0:1", "127.0.0.1:2", "not the address of one host"),
-        ("127.0.0.1:1", "224.0.0.1:2", "not the address of one host"),
+        ("127.0.0.1:0", "127.0.0.1:0", "has no port"),
+        ("[::1]:1", "[::ffff:127.0.0.1]:2", "another IP version"),
         ("127.0.0.1:1", "127.0.0.1:0", "has no port"),
         ("127.0.0.1:1", "[::1]:2", "another IP version"),
         ("[fe80::1%2]:1", "[::1]:2", "has a zone"),
@@ -178,6 +178,29 @@ fn addresses_that_cannot_work_are_refused() {
         let config =
             Config { seeds: vec![seed.parse().unwrap()], ..Config::new(own.parse().unwrap(), 0) };
         assert!(config.validate().unwrap_err().to_string().contains(why), "{own}, {seed}");
+    }
+}
+
+#[test]
+fn only_the_address_of_one_host_passes_however_it_is_written() {
+    let validate = |own: &str, seed: &str| {
+        let [own, seed] = [own, seed].map(|ip| SocketAddr::new(ip.parse().unwrap(), 1));
+        Config { seeds: vec![seed], ..Config::new(own, 0) }.validate()
+    };
+    let mut cases = vec![];
+    for ip in ["0.0.0.0", "0.0.0.1", "255.255.255.255", "127.255.255.255", "224.0.0.1", "239.1.1.1"]
+    {
+        cases.extend([(ip.to_owned(), "127.0.0.1"), (format!("::ffff:{ip}"), "::ffff:127.0.0.1")]);
+    }
+    cases.extend(["::", "::0.0.0.0", "ff02::1"].map(|ip| (ip.to_owned(), "::1")));
+    for (bad, good) in cases {
+        validate(good, good).unwrap();
+        for refused in [validate(&bad, good), validate(good, &bad)] {
+            assert!(
+                refused.unwrap_err().to_string().contains("not the address of one host"),
+                "{bad}"
+            );
+        }
     }
 }
 

@@ -3,7 +3,10 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
 use std::net::UdpSocket;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::thread::sleep;
@@ -160,6 +163,35 @@ fn a_node_prints_changes_counts_junk_and_tells_others_that_it_leaves() {
     assert!(out.contains(" leaves\n") && !out.contains("SWIM_TRACE"), "{out}");
     assert!(out.ends_with("dropped: 0 bad, 1 oversized, 1 foreign\n"), "{out}");
     assert_eq!(sandbox.run("validate-trace --protocol swim --wait-ms 0 .").status, 0);
+}
+
+#[test]
+fn sigterm_is_heeded_while_nobody_reads_the_output() {
+    for (trace, status) in [("--trace a.log", 0), ("", 2)] {
+        let (sandbox, seed) = (Sandbox::new(), UdpSocket::bind("127.0.0.1:0").unwrap());
+        let (_unread, mut full) = UnixStream::pair().unwrap();
+        full.set_nonblocking(true).unwrap();
+        while full.write(&[0]).is_ok() {}
+        full.set_nonblocking(false).unwrap();
+
+        let (join, log) = (seed.local_addr().unwrap(), sandbox.0.path().join("a.log"));
+        let address = UdpSocket::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+        let mut command =
+            sandbox.command(&format!("swim-node --bind {address} --join {join} {trace}"));
+        command.stdout(OwnedFd::from(full.try_clone().unwrap())).stderr(OwnedFd::from(full));
+        let mut node = Node { child: command.spawn().unwrap(), address, log };
+        // A packet to a port is refused until it is bound, and by then the handlers are in place.
+        seed.connect(&node.address).unwrap();
+        seed.set_read_timeout(Some(Duration::from_millis(200))).unwrap();
+        until("it listens", || match seed.send(b"hello").and_then(|_| seed.recv(&mut [0])) {
+            Err(error) if error.kind() == ErrorKind::ConnectionRefused => None,
+            _ => Some(()),
+        });
+
+        node.signal("TERM");
+        assert_eq!(until("it exits", || node.child.try_wait().unwrap()).code(), Some(status));
+        assert!(trace.is_empty() || node.output().ends_with("\"kind\":\"end\"}\n"));
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Who a real node is, and whom it joins.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use stepwell_core::Error;
 
@@ -39,16 +39,18 @@ impl Config {
     pub fn validate(&self) -> Result<(), Error> {
         self.settings.validate::<SocketAddr>().map_err(|bad| Error::Input(bad.message))?;
         let own = self.identity.address;
-        for &address in [&own].into_iter().chain(&self.seeds) {
+        // An IPv4 address that is written as IPv6 can reach only others of its kind.
+        let version = |of: SocketAddr| (of.is_ipv4(), of.ip().to_canonical().is_ipv4());
+        for (index, &address) in [&own].into_iter().chain(&self.seeds).enumerate() {
             let why = match address {
-                _ if address.ip().is_unspecified() || address.ip().is_multicast() => {
+                _ if !is_one_host(address.ip()) => {
                     "is not the address of one host; give one that other nodes can reach".into()
                 }
-                _ if address.port() == 0 && address != own => "has no port".into(),
+                _ if address.port() == 0 && index > 0 => "has no port".into(),
                 SocketAddr::V6(address) if address.scope_id() != 0 => {
                     "has a zone, which means nothing to another host".into()
                 }
-                _ if address.is_ipv4() != own.is_ipv4() => {
+                _ if version(address) != version(own) => {
                     format!("is of another IP version than {own}")
                 }
                 _ => continue,
@@ -56,5 +58,17 @@ impl Config {
             return Err(Error::Input(format!("{address} {why}")));
         }
         Ok(())
+    }
+}
+
+/// The broadcast address of any other network than loopback depends on a netmask, so it passes.
+fn is_one_host(ip: IpAddr) -> bool {
+    match ip.to_canonical() {
+        IpAddr::V4(ip) => {
+            !(ip.is_multicast()
+                || ip.is_broadcast()
+                || matches!(ip.octets(), [0, ..] | [127, 255, 255, 255]))
+        }
+        IpAddr::V6(ip) => !(ip.is_multicast() || ip.is_unspecified()),
     }
 }
