@@ -17,6 +17,8 @@ pub struct Config {
     pub locations: Vec<Location>,
     /// The time between retries.
     pub retry: Time,
+    /// Whether the first retry waits that long too. CCF sends it at once.
+    pub delay_first_retry: bool,
     /// The time between timeouts. Zero turns them off.
     pub timeout: Time,
     #[cfg(feature = "bugs")]
@@ -38,6 +40,7 @@ impl Config {
         Self {
             locations,
             retry: Time::millis(100),
+            delay_first_retry: false,
             timeout: Time::secs(2),
             #[cfg(feature = "bugs")]
             bug: None,
@@ -272,6 +275,9 @@ impl Node for RecoveryNode {
 
     fn start(config: &Arc<Config>, cx: &mut Context<'_, Self>) -> Self {
         let mut timers = vec![cx.every(config.retry, Timer::Retry)];
+        if !config.delay_first_retry {
+            timers.push(cx.after(Time::ZERO, Timer::Retry));
+        }
         if config.timeout > Time::ZERO {
             timers.push(cx.every(config.timeout, Timer::Timeout));
         }

@@ -94,6 +94,9 @@ pub struct Declaration {
     pub bugs: Vec<&'static str>,
     /// Its built-in scenarios, for `--scenario`: each a name and the text of a scenario file.
     pub scenarios: Vec<(&'static str, &'static str)>,
+    /// As TOML, the settings that were added with a default that changes runs, each at the value
+    /// that keeps them as they were. A repro that lacks one is older, and gets this value.
+    pub former_settings: &'static str,
 }
 
 impl Declaration {
@@ -108,6 +111,7 @@ impl Declaration {
             counters: vec![],
             bugs: vec![],
             scenarios: vec![],
+            former_settings: "",
         }
     }
 }

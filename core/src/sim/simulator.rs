@@ -94,7 +94,8 @@ impl<P: Protocol> Simulator for P {
     }
 
     fn replay(&self, document: &Document, replay: &Replay) -> Result<Simulated, Error> {
-        let (repro, declaration) = (Repro::<P::Settings>::parse(document)?, self.declare());
+        let declaration = self.declare();
+        let repro = Repro::<P::Settings>::parse(document, declaration.former_settings)?;
         let (plan, recorded) = (repro.plan(), &repro.failure);
         let in_file = |why: String| Error::Input(format!("{}: {why}", document.name));
         if (&*repro.protocol, &*repro.subject) != (declaration.protocol, declaration.subject) {

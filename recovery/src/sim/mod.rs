@@ -61,6 +61,7 @@ impl Protocol for Recovery {
             #[cfg(feature = "bugs")]
             bugs: Bug::ALL.map(|(name, _)| name).to_vec(),
             scenarios: SCENARIOS.to_vec(),
+            former_settings: "delay_first_retry = true",
             ..Declaration::new("recovery", "stepwell")
         };
         declaration.faults.retain(|kind| !NOT_ADMITTED.contains(kind));

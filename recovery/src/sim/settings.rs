@@ -17,6 +17,8 @@ const LONGEST_TIMER: Time = Time::secs(10 * 60);
 pub struct Settings {
     /// The time between retries.
     pub retry: Time,
+    /// Whether the first retry waits that long too. CCF sends it at once.
+    pub delay_first_retry: bool,
     /// The time between timeouts. Zero turns them off.
     pub timeout: Time,
     /// Each location's recovered transaction id. If there are none, the seed draws them.
@@ -38,8 +40,8 @@ pub enum LogFormat {
 
 impl Default for Settings {
     fn default() -> Self {
-        let Config { retry, timeout, .. } = Config::new(vec![]);
-        Self { retry, timeout, txids: vec![], log_format: LogFormat::default() }
+        let Config { retry, delay_first_retry, timeout, .. } = Config::new(vec![]);
+        Self { retry, delay_first_retry, timeout, txids: vec![], log_format: LogFormat::default() }
     }
 }
 
@@ -79,7 +81,8 @@ impl Settings {
         let txids = if self.txids.is_empty() { ledgers(nodes, rng) } else { self.txids.clone() };
         let location = |(id, txid)| Location { name: format!("{id}"), txid: Some(txid) };
         let locations = txids.into_iter().enumerate().map(location).collect();
-        Config { retry: self.retry, timeout: self.timeout, ..Config::new(locations) }
+        let Self { retry, delay_first_retry, timeout, .. } = *self;
+        Config { retry, delay_first_retry, timeout, ..Config::new(locations) }
     }
 }
 

@@ -29,6 +29,17 @@ fn each_scenario_ends_as_its_name_says() {
 }
 
 #[test]
+fn the_first_retry_goes_out_at_once() {
+    let packets = |settings| {
+        let scenario = format!(
+            "nodes = 2\nduration = '50ms'\ncalm = false\nfaults = []\nlatency = {{ min = '1ms', max = '1ms' }}\n[settings]\n{settings}"
+        );
+        run(&sweep(&scenario, 0..1)).packets
+    };
+    assert_eq!(["", "delay_first_retry = true"].map(packets), [4, 0]);
+}
+
+#[test]
 fn a_longer_timeout_forks_less_and_none_never_does() {
     let forks = |timeout| {
         let scenario = format!("nodes = 3\n[settings]\ntimeout = \"{timeout}\"");

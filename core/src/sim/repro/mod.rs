@@ -82,8 +82,17 @@ impl<S: Settings> Repro<S> {
         }
     }
 
-    pub(crate) fn parse(document: &Document) -> Result<Self, Error> {
-        document.parse(FORMAT)
+    /// Reads it, with the `former` settings in place of any that it lacks.
+    pub(crate) fn parse(document: &Document, former: &str) -> Result<Self, Error> {
+        let mut repro: Self = document.parse(FORMAT)?;
+        if !former.is_empty() {
+            let unfit = |error| Error::Input(format!("the protocol's former settings: {error}"));
+            let mut settings: toml::Table = former.parse().map_err(unfit)?;
+            settings
+                .extend(document.parse::<Repro<toml::Table>>(FORMAT)?.settings.unwrap_or_default());
+            repro.settings = Some(settings.try_into().map_err(unfit)?);
+        }
+        Ok(repro)
     }
 
     pub(crate) fn plan(&self) -> Plan<S> {
