@@ -11,6 +11,7 @@ use stepwell_core::validate::Trace;
 
 use crate::arguments::{self, Command};
 use crate::console::{Console, Status};
+use crate::report_files::ReportFiles;
 
 /// Every command of Stepwell, for the protocols that it is given.
 pub struct App {
@@ -59,9 +60,13 @@ impl App {
     }
 
     fn enter(&self, arguments: Vec<OsString>, mut console: Console<'_>) -> Status {
+        let reports = ReportFiles::named_in(&arguments);
         let result = match arguments::parse(self, arguments) {
-            Ok(command) => self.dispatch(command, &mut console),
+            Ok((command, matches)) => {
+                reports.prepare(&matches).and_then(|()| self.dispatch(command, &mut console))
+            }
             Err(usage) if usage.use_stderr() => {
+                let _ = reports.clear();
                 let _ = write!(console.err, "{}", usage.render().ansi());
                 return Status::Error;
             }

@@ -2,8 +2,9 @@
 
 use std::ffi::OsString;
 
-use clap::{FromArgMatches, Subcommand};
-use stepwell_core::text::list;
+use clap::error::{ContextKind, ContextValue};
+use clap::{ArgMatches, FromArgMatches, Subcommand};
+use stepwell_core::text::{list, printable};
 
 use crate::{App, manual, merge, replay, simulate, validate};
 
@@ -71,7 +72,10 @@ fn protocols(app: &App) -> String {
     text
 }
 
-pub(crate) fn parse(app: &App, mut arguments: Vec<OsString>) -> Result<Command, clap::Error> {
+pub(crate) fn parse(
+    app: &App,
+    mut arguments: Vec<OsString>,
+) -> Result<(Command, ArgMatches), clap::Error> {
     let grammar = grammar(app);
     // CCF's harness passes `--participants N LOG...`, and no subcommand.
     let bare = arguments.first().is_some_and(|first| grammar.find_subcommand(first).is_none());
@@ -79,5 +83,17 @@ pub(crate) fn parse(app: &App, mut arguments: Vec<OsString>) -> Result<Command, 
         arguments.insert(0, "validate-trace".into());
     }
     arguments.insert(0, app.name.into());
-    Command::from_arg_matches(&grammar.try_get_matches_from(arguments)?)
+    let matches = grammar.try_get_matches_from(arguments).map_err(with_printable_arguments)?;
+    Ok((Command::from_arg_matches(&matches)?, matches))
+}
+
+/// clap quotes an argument as it was given.
+fn with_printable_arguments(mut error: clap::Error) -> clap::Error {
+    for kind in [ContextKind::InvalidArg, ContextKind::InvalidValue, ContextKind::InvalidSubcommand]
+    {
+        if let Some(ContextValue::String(text)) = error.get(kind) {
+            error.insert(kind, ContextValue::String(printable(text).into_owned()));
+        }
+    }
+    error
 }

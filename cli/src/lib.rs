@@ -27,6 +27,7 @@ mod manual;
 mod merge;
 mod progress;
 mod replay;
+mod report_files;
 mod reporting;
 #[cfg(feature = "schema")]
 mod schema;

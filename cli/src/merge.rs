@@ -22,7 +22,6 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(crate) fn run(self, app: &App, console: &mut Console<'_>) -> Result<Status, Error> {
-        self.reporting.prepare()?;
         let report = Report::merge(self.reports.iter().map(|path| Document::read(path)))?;
         self.reporting.simulation(app, console, Simulated { report, runs: vec![], errors: vec![] })
     }

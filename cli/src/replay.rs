@@ -28,7 +28,6 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(crate) fn run(self, app: &App, console: &mut Console<'_>) -> Result<Status, Error> {
-        self.extras.reporting.prepare()?;
         let repro = Document::read(&self.repro)?;
         let (protocol, subject) = repro.repro_target()?;
         let simulator = app.find_simulator(Some(&protocol), Some(&subject))?;

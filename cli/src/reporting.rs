@@ -1,16 +1,14 @@
 //! The forms in which a verdict is given.
 
-use std::fs::{self, File};
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::Serialize;
 use stepwell_core::html::Page;
 use stepwell_core::sim::{Failure, Simulated, Verdict};
-use stepwell_core::{Error, files, text};
+use stepwell_core::{Error, text};
 
 use crate::console::{Console, Status};
-use crate::{App, junit};
+use crate::{App, junit, report_files};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Format {
@@ -46,33 +44,7 @@ pub(crate) struct Reporting {
     pub(crate) html: Option<PathBuf>,
 }
 
-/// Removes the report of an earlier job, which must not pass for this one's. Any other file is
-/// refused: after `--junit *.out`, it is a log.
-pub(crate) fn vacate(path: &Path) -> Result<(), Error> {
-    if !fs::symlink_metadata(path).is_ok_and(|metadata| metadata.is_file()) {
-        return Ok(());
-    }
-    let mut start = vec![];
-    let read = File::open(path).and_then(|file| file.take(5).read_to_end(&mut start));
-    read.map_err(Error::io(path))?;
-    if !matches!(&*start.to_ascii_lowercase(), b"" | b"<?xml" | b"<!doc") {
-        let path = path.display();
-        return Err(Error::Input(format!(
-            "{path} is not an earlier report, so it is not replaced"
-        )));
-    }
-    fs::remove_file(path).map_err(Error::io(path))
-}
-
 impl Reporting {
-    /// Is called before the job begins.
-    pub(crate) fn prepare(&self) -> Result<(), Error> {
-        if let Some(both) = self.junit.as_ref().filter(|_| self.junit == self.html) {
-            return Err(Error::Input(format!("--junit and --html both name {}", both.display())));
-        }
-        self.junit.iter().chain(&self.html).try_for_each(|path| vacate(path))
-    }
-
     /// Prints the verdict and writes the files asked for. One that fails does not stop the others.
     pub(crate) fn deliver(
         &self,
@@ -82,8 +54,8 @@ impl Reporting {
         page: impl FnOnce() -> Page,
     ) -> Result<(), Error> {
         let printed = console.print(verdict);
-        let junit = self.junit.as_ref().map(|path| files::write(path, junit().as_bytes()));
-        let html = self.html.as_ref().map(|path| files::write(path, page().render().as_bytes()));
+        let junit = self.junit.as_ref().map(|path| report_files::write(path, &junit()));
+        let html = self.html.as_ref().map(|path| report_files::write(path, &page().render()));
         printed.and(junit.unwrap_or(Ok(()))).and(html.unwrap_or(Ok(())))
     }
 

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{ValidationError, Validator};
+use stepwell_core::Error;
 use stepwell_core::validate::{SchemaReport, Violation};
-use stepwell_core::{Error, files};
 
-use crate::App;
 use crate::console::{Console, Status};
 use crate::junit::{self, Outcome};
-use crate::reporting::{Format, vacate};
+use crate::reporting::Format;
+use crate::{App, report_files};
 
 const EXAMPLES: &str = "Examples:
   stepwell check-schema workspace/*/out
@@ -39,7 +39,6 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(crate) fn run(self, app: &App, console: &mut Console<'_>) -> Result<Status, Error> {
-        self.junit.as_deref().map_or(Ok(()), vacate)?;
         let format = app.find_validator(self.protocol.as_deref())?.format();
         let unusable = |why: &str| Error::Input(format!("{}: {why}", format.protocol));
         let schema = format.schema.ok_or_else(|| unusable("its records have no schema"))?;
@@ -67,7 +66,7 @@ impl Arguments {
                 false => Outcome::Failed(report.sentence(), text.clone()),
             };
             let cases = vec![("the records match the schema".to_owned(), outcome)];
-            files::write(path, junit::render(format.protocol, cases, &text).as_bytes())?;
+            report_files::write(path, &junit::render(format.protocol, cases, &text))?;
         }
         Ok(if report.passed() { Status::Passed } else { Status::Failed })
     }

@@ -92,7 +92,6 @@ impl Extras {
 
 impl Arguments {
     pub(crate) fn run(self, app: &App, console: &mut Console<'_>) -> Result<Status, Error> {
-        self.extras.reporting.prepare()?;
         let simulator = app.find_simulator(self.protocol.as_deref(), self.subject.as_deref())?;
         let sweep = Sweep {
             shard: self.shard,

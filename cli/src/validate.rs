@@ -42,7 +42,6 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(crate) fn run(self, app: &App, console: &mut Console<'_>) -> Result<Status, Error> {
-        self.reporting.prepare()?;
         let mut trace = app.find_validator(self.protocol.as_deref())?;
         let validation = Validation {
             paths: self.paths,

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::Display;
+use std::path::Path;
 
 /// Joins items as "a, b and c".
 pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
@@ -39,6 +40,11 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     let escape =
         |c: char| if is_active(c) { c.escape_default().to_string() } else { c.to_string() };
     text.chars().map(escape).collect::<String>().into()
+}
+
+/// A path as part of one line of a message. Unlike [`Path::display`], it is [`printable`].
+pub fn path(path: &Path) -> String {
+    printable(&path.to_string_lossy()).into_owned()
 }
 
 /// Cuts short a sentence that quotes far too much of a user's text.

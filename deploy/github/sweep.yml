@@ -1,5 +1,5 @@
 # A sweep as a matrix, with one job for each shard. Copy it to .github/workflows/, and change the
-# build step if the binary is your own.
+# build step if the binary is your own. Artifacts belong to one run, so no sweep sees another's.
 name: Sweep
 on:
   schedule:
@@ -12,9 +12,9 @@ jobs:
   build:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - run: cargo build --release --locked --bin stepwell
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with: { name: binary, path: target/release/stepwell }
 
   shard:
@@ -25,9 +25,10 @@ jobs:
       matrix:
         shard: [1, 2, 3, 4, 5, 6, 7, 8]
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with: { name: binary }
-      # Status 1 is a finished shard that found a failure. The merge gives the verdict.
+      # Status 1 is a failure that was found, and the merge gives the verdict. A shard that did not
+      # finish fails here, so that "Re-run failed jobs" runs it again.
       - env:
           SHARD: ${{ matrix.shard }}
           SHARDS: ${{ strategy.job-total }}
@@ -35,7 +36,8 @@ jobs:
           chmod +x stepwell
           ./stepwell simulate --seeds 0..1000000 --shard "$SHARD/$SHARDS" --format json \
             > "shard-$SHARD.json" || [ $? = 1 ]
-      - uses: actions/upload-artifact@v4
+          grep -q '^  "stopped": null' "shard-$SHARD.json"
+      - uses: actions/upload-artifact@v7
         with:
           name: shard-${{ matrix.shard }}
           overwrite: true
@@ -48,6 +50,6 @@ jobs:
     if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with: { merge-multiple: true }
       - run: chmod +x stepwell && ./stepwell merge shard-*.json

@@ -1,7 +1,8 @@
 # A sweep as an indexed Job, with one pod for each shard.
 #
 # It expects a ReadWriteMany claim called `stepwell` that holds the static binary as `stepwell`.
-# Once the Job is complete, apply merge.yaml for the verdict.
+# Reports go to a folder named by the Job's uid, so that no earlier one can stand in for a pod that
+# never ran. Once the Job has ended, merge.yaml gives the verdict.
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -21,16 +22,20 @@ spec:
           env:
             - { name: SHARDS, value: "8" }
             - { name: SEEDS, value: "0..1000000" }
+            - name: SWEEP
+              valueFrom:
+                fieldRef: { fieldPath: "metadata.labels['batch.kubernetes.io/controller-uid']" }
           command:
             - sh
             - -c
-            # Status 1 is a finished shard that found a failure. Only an unfinished one is retried.
+            # Status 1 is a failure that was found. Only a shard that did not finish is retried.
             - |
               shard=$(expr "$JOB_COMPLETION_INDEX" + 1)
-              mkdir -p shards
+              report=shards/${SWEEP:?}/$shard.json
+              mkdir -p "shards/$SWEEP"
               ./stepwell simulate --seeds "$SEEDS" --shard "$shard/$SHARDS" --jobs 2 \
-                --format json > "shards/$shard.json"
-              [ $? -le 1 ]
+                --format json > "$report"
+              [ $? -le 1 ] && grep -q '^  "stopped": null' "$report"
           resources:
             requests: { cpu: "2", memory: 256Mi }
           volumeMounts:

@@ -1,6 +1,8 @@
 //! The `stepwell` binary, run as a process.
 
 mod docs;
+mod files;
+mod job_files;
 mod simulate;
 mod stored;
 mod swim_node;

@@ -38,6 +38,27 @@ fn threads_and_shards_change_nothing_in_a_report() {
     assert!(partial.status == 2 && partial.err.contains("shard 2/2 is missing"));
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn shards_merge_only_if_they_are_of_one_build() {
+    let sandbox = Sandbox::new();
+    // A shell makes the copies, since a file that this process has open for writing cannot run.
+    let script = r#"cp "$0" copy; cp "$0" other; echo >>other
+        shard() { "$1" simulate --protocol recovery --seeds 0..4 --format json --shard "$2"; }
+        shard "$0" 1/2 >1.json; shard ./copy 2/2 >copy.json; shard ./other 2/2 >other.json
+        grep -v '"build":' 1.json >old-1.json; grep -v '"build":' other.json >old-2.json"#;
+    let made =
+        Command::new("sh").args(["-ec", script, crate::BINARY]).current_dir(&sandbox.0).status();
+    assert!(made.unwrap().success());
+    for shards in ["1.json copy.json", "old-1.json old-2.json"] {
+        assert_eq!(sandbox.run(&format!("merge {shards}")).status, 0, "{shards}");
+    }
+    for shards in ["1.json other.json", "1.json old-2.json", "old-1.json copy.json"] {
+        let Finished { status, err, .. } = sandbox.run(&format!("merge {shards}"));
+        assert!(status == 2 && err.contains("another build") && err.contains("2/2 again"), "{err}");
+    }
+}
+
 #[test]
 fn the_command_that_a_failure_prints_runs_it_again() {
     let sandbox = Sandbox::new();

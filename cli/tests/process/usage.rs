@@ -60,26 +60,6 @@ fn a_report_that_cannot_be_written_exits_with_2_after_the_verdict() {
 }
 
 #[test]
-fn a_report_replaces_only_an_earlier_report_and_never_outlives_a_job_that_gives_none() {
-    let sandbox = Sandbox::new();
-    sandbox.write("a.out", "the only copy");
-    for command in
-        ["simulate --seed 1 --html", "validate-trace . --junit", "check-schema . --junit"]
-    {
-        let Finished { status, err, .. } = sandbox.run(&format!("{command} a.out"));
-        assert!(status == 2 && err.contains("a.out is not an earlier report"), "{command}: {err}");
-    }
-    assert_eq!(sandbox.read("a.out"), "the only copy");
-
-    for _ in 0..2 {
-        assert_eq!(sandbox.run("simulate --seed 1 --junit a.xml --html a.html").status, 0);
-    }
-    assert!(sandbox.read("a.xml").contains("<system-out>no property failed in 1 seed"));
-    assert_eq!(sandbox.run("simulate --seed 1 --bug none --junit a.xml").status, 2);
-    assert!(!sandbox.0.path().join("a.xml").exists());
-}
-
-#[test]
 fn each_subcommand_has_an_example_and_a_manual_page() {
     let sandbox = Sandbox::new();
     let help = sandbox.run("--help").out;

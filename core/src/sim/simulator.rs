@@ -7,7 +7,7 @@ use crate::sim::plan::validity;
 use crate::sim::repro::shrink::{Case, shrink};
 use crate::sim::repro::{Recorded, Repro, story};
 use crate::sim::sweep::report::{Failure, Job, Replayed, Report, Stop};
-use crate::sim::sweep::{DETERMINISM, Output, quietly};
+use crate::sim::sweep::{DETERMINISM, Output, build, quietly};
 use crate::sim::{Declaration, Document, Execution, Plan, Protocol, Scenario, Seeds, Sweep, Until};
 use crate::text::{count, unknown};
 
@@ -51,7 +51,8 @@ impl<P: Protocol> Simulator for P {
     fn sweep(&self, sweep: &Sweep<'_>) -> Result<Simulated, Error> {
         let scenario = Scenario::new(self, sweep.scenario.clone(), sweep.nodes)?;
         let job = Job {
-            scenario: scenario.name().to_owned(),
+            build: sweep.shard.map(|_| build::identity()).transpose()?,
+            scenario: sweep.scenario.path.clone(),
             scenario_digest: scenario.digest(),
             nodes: scenario.nodes(),
             keep_going: sweep.keep_going,
@@ -111,7 +112,7 @@ impl<P: Protocol> Simulator for P {
         let bug = repro.bug.as_deref().filter(|_| !replay.without_bug);
         let seeds = Seeds::one(recorded.found_by_seed).map_err(in_file)?;
         let job = Job::new(&declaration, bug, seeds).map_err(|error| in_file(error.to_string()))?;
-        let job = Job { scenario: document.name.clone(), keep_going: recorded.keep_going, ..job };
+        let job = Job { scenario: document.path.clone(), keep_going: recorded.keep_going, ..job };
 
         let until =
             if job.keep_going { Until::Property(&recorded.property) } else { Until::Violation };
@@ -135,7 +136,7 @@ impl<P: Protocol> Simulator for P {
             let run = record(Some(&failure.property));
             failure.story =
                 [vec![format!("With {}.", size(&plan))], story::tell(&plan, &run)].concat();
-            failure.repro = Some(document.name.clone());
+            failure.repro = Some(document.path.clone());
             runs.push(run);
         }
         if replay.output.record && runs.is_empty() {
@@ -156,6 +157,7 @@ impl Job {
         }
         Ok(Self {
             version: env!("CARGO_PKG_VERSION").to_owned(),
+            build: None,
             protocol: (*protocol).to_owned(),
             subject: (*subject).to_owned(),
             bug: bug.map(str::to_owned),

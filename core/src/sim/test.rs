@@ -118,7 +118,7 @@ impl<'a> Test<'a> {
                     &format!("  Run this seed again: {SEED}={seed} cargo test {}\n", test_name());
             }
             if let Some(path) = repro.as_deref().map(Path::new) {
-                let path = path.strip_prefix(package()).unwrap_or(path).display();
+                let path = crate::text::path(path.strip_prefix(package()).unwrap_or(path));
                 text += &format!("  Saved as {path}, which runs first from now on.\n");
             }
         }

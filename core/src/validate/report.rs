@@ -171,11 +171,12 @@ impl Report {
 
     /// What was checked.
     pub fn title(&self) -> String {
-        match self.logs.as_slice() {
+        let title = match self.logs.as_slice() {
             [log] => format!("{}, {log}", self.protocol),
             [log, rest @ ..] => format!("{}, {log} and {} more", self.protocol, rest.len()),
             [] => self.protocol.to_owned(),
-        }
+        };
+        crate::text::printable(&title).into_owned()
     }
 
     /// The verdict, in a sentence.

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use toml::de::{DeTable, DeValue};
 
 use crate::Error;
-use crate::text::printable_lines;
+use crate::text::{printable, printable_lines};
 
 /// The largest scenario, repro or report, in bytes.
 pub const MAX_FILE: u64 = 16 << 20;
@@ -20,6 +20,9 @@ pub const MAX_FILE: u64 = 16 << 20;
 /// The text of a file, and its name in messages.
 #[derive(Clone, Debug)]
 pub struct Document {
+    /// Its path or name as it was given, for reports that programs read.
+    pub(crate) path: String,
+    /// The same, as a part of one line.
     pub(crate) name: String,
     pub(crate) text: String,
 }
@@ -40,7 +43,8 @@ impl Mistake {
 impl Document {
     /// A document that is already in memory.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { name: name.into(), text: text.into() }
+        let path = name.into();
+        Self { name: printable(&path).into_owned(), path, text: text.into() }
     }
 
     /// Reads a file in UTF-8 or, if it has a byte order mark, UTF-16.
@@ -49,11 +53,11 @@ impl Document {
         let mut bytes = vec![];
         let decoded = DecodeReaderBytesBuilder::new().strip_bom(true).build(file);
         decoded.take(MAX_FILE + 1).read_to_end(&mut bytes).map_err(Error::io(path))?;
-        let name = path.display().to_string();
         if bytes.len() as u64 > MAX_FILE {
+            let name = crate::text::path(path);
             return Err(Error::Limit(format!("{name}: over the limit of {} MiB", MAX_FILE >> 20)));
         }
-        Ok(Self::new(name, String::from_utf8_lossy(&bytes)))
+        Ok(Self::new(path.to_string_lossy(), String::from_utf8_lossy(&bytes)))
     }
 
     /// Parses it, unless its `format` is another than `supported`.

@@ -18,7 +18,7 @@ impl Report {
         struct Version {
             format: u32,
         }
-        let Document { name, text } = document;
+        let Document { name, text, .. } = document;
         let damaged = |error| {
             Error::Input(format!("{name}: not a whole report of `simulate --format json`: {error}"))
         };
@@ -29,7 +29,7 @@ impl Report {
     }
 
     /// The report that one run over the whole range would have given. It is an error if a shard is
-    /// missing, repeated, unfinished or of another job.
+    /// missing, repeated, unfinished or of another job or build.
     pub fn merge(
         documents: impl IntoIterator<Item = Result<Document, Error>>,
     ) -> Result<Self, Error> {
@@ -50,7 +50,7 @@ impl Report {
             return Err(Error::Input(format!("cannot merge:\n  {}", problems.join("\n  "))));
         };
         reports.for_each(|report| whole.absorb(report));
-        (whole.shard, whole.ran) = (None, vec![whole.job.range]);
+        (whole.shard, whole.job.build, whole.ran) = (None, None, vec![whole.job.range]);
         whole.conclude();
         Ok(whole)
     }
@@ -72,6 +72,8 @@ impl Report {
         let mut keys: BTreeMap<_, _> = job.expect("a job is a JSON object");
         // One file has many names, and the digest tells what it says.
         keys.remove("scenario");
+        // A shard that names no build differs from one that does.
+        keys.entry("build".to_owned()).or_default();
         keys.insert("number of shards".to_owned(), self.slice().count.into());
         keys
     }
@@ -99,6 +101,7 @@ fn check(parts: &[(Report, String)]) -> Vec<String> {
         {
             let (other, theirs) = (&parts[usual].1, &kinships[usual][key]);
             problems.push(match key.as_str() {
+                "build" => format!("{name} is of another build than {other}: {again}"),
                 "scenario_digest" => format!("{name} ran another scenario than {other}: {again}"),
                 _ => format!("{name} has {key} {own}, but {other} has {theirs}: {again}"),
             });

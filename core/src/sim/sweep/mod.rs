@@ -1,5 +1,6 @@
 //! Runs a range of seeds on all cores.
 
+pub(super) mod build;
 mod merge;
 pub(super) mod report;
 pub(super) mod seeds;

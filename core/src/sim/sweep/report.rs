@@ -27,6 +27,9 @@ pub enum Verdict {
 pub struct Job {
     /// The version of Stepwell.
     pub version: String,
+    /// For a shard, a hash of the executable that ran it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub build: Option<String>,
     /// The protocol.
     pub protocol: String,
     /// Its implementation.

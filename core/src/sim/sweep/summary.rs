@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use crate::sim::sweep::report::{Failure, Frequency, PropertyStatus, Report, Stop, Verdict};
-use crate::text::{count, list, printable_lines};
+use crate::text::{count, list, printable, printable_lines};
 
 impl Report {
     /// What ran: the protocol, the scenario and the seeds.
@@ -21,7 +21,8 @@ impl Report {
             (None, 1) => format!(", scenario {}, seed {}", job.scenario, job.range.start()),
             (None, _) => format!(", scenario {}, seeds {}", job.scenario, job.range),
         };
-        title + &self.shard.map(|shard| format!(", shard {shard}")).unwrap_or_default()
+        title += &self.shard.map(|shard| format!(", shard {shard}")).unwrap_or_default();
+        printable(&title).into_owned()
     }
 
     /// The verdict, in a sentence.
@@ -67,7 +68,7 @@ impl Report {
         for failure in &self.failures {
             text += &format!("\n{}", self.tell(failure));
             if let Some(command) = again(failure) {
-                text += &format!("  Run it again: {command}\n");
+                text += &format!("  Run it again: {}\n", printable(&command));
             }
         }
         text.push('\n');
