@@ -32,6 +32,7 @@ mod merge;
 mod progress;
 mod protocol;
 mod replay;
+mod report_files;
 mod reporting;
 #[cfg(feature = "schema")]
 mod schema;

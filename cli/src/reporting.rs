@@ -1,15 +1,13 @@
 //! The forms in which a verdict is given.
 
-use std::fs::{self, File};
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use stepwell_core::report::{Report, Verdict};
 use stepwell_core::sim::Simulated;
-use stepwell_core::{Error, files};
+use stepwell_core::Error;
 
 use crate::console::{Console, Status};
-use crate::{App, junit};
+use crate::{App, junit, report_files};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Format {
@@ -31,33 +29,7 @@ pub(crate) struct Reporting {
     pub(crate) html: Option<PathBuf>,
 }
 
-/// Removes the report of an earlier job, which must not pass for this one's. Any other file is
-/// refused: after `--junit *.out`, it is a log.
-pub(crate) fn vacate(path: &Path) -> Result<(), Error> {
-    if !fs::symlink_metadata(path).is_ok_and(|metadata| metadata.is_file()) {
-        return Ok(());
-    }
-    let mut start = vec![];
-    let read = File::open(path).and_then(|file| file.take(5).read_to_end(&mut start));
-    read.map_err(Error::io(path))?;
-    if !matches!(&*start.to_ascii_lowercase(), b"" | b"<?xml" | b"<!doc") {
-        let path = path.display();
-        return Err(Error::Input(format!(
-            "{path} is not an earlier report, so it is not replaced"
-        )));
-    }
-    fs::remove_file(path).map_err(Error::io(path))
-}
-
 impl Reporting {
-    /// Is called before the job begins.
-    pub(crate) fn prepare(&self) -> Result<(), Error> {
-        if let Some(both) = self.junit.as_ref().filter(|_| self.junit == self.html) {
-            return Err(Error::Input(format!("--junit and --html both name {}", both.display())));
-        }
-        self.junit.iter().chain(&self.html).try_for_each(|path| vacate(path))
-    }
-
     /// Prints the verdict and writes the files asked for. One that fails does not stop the others.
     pub(crate) fn deliver(
         &self,
@@ -69,8 +41,8 @@ impl Reporting {
             Format::Json => report.json(),
         });
         let junit =
-            self.junit.as_ref().map(|path| files::write(path, junit::render(report).as_bytes()));
-        let html = self.html.as_ref().map(|path| files::write(path, report.page().as_bytes()));
+            self.junit.as_ref().map(|path| report_files::write(path, &junit::render(report)));
+        let html = self.html.as_ref().map(|path| report_files::write(path, &report.page()));
         printed.and(junit.unwrap_or(Ok(()))).and(html.unwrap_or(Ok(())))?;
         Ok(match report.verdict {
             Verdict::Pass => Status::Passed,

@@ -32,7 +32,6 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(crate) fn run(self, app: &App, console: &mut Console<'_>) -> Result<Status, Error> {
-        self.reporting.prepare()?;
         let (_, format) = app.find_logs(self.protocol.as_deref())?;
         if let Some(schema) = format.schema.filter(|_| self.print) {
             return console.print(schema).map(|()| Status::Passed);

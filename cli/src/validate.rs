@@ -41,7 +41,6 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(crate) fn run(self, app: &App, console: &mut Console<'_>) -> Result<Status, Error> {
-        self.reporting.prepare()?;
         let (protocol, _) = app.find_logs(self.protocol.as_deref())?;
         let validation = Validation {
             paths: self.paths,

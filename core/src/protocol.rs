@@ -77,6 +77,7 @@ pub struct Simulation<M: Networked> {
     pub(crate) draw: fn(usize, &mut Rng) -> M::Settings,
     pub(crate) validate: Validate<M::Settings>,
     pub(crate) round: OfSettings<M::Settings, Time>,
+    pub(crate) former_settings: &'static str,
     /// One for each of the catalog's bugs.
     pub(crate) plants: Vec<Plant<M::Settings>>,
     pub(crate) logger: Option<Build<M::Settings, Box<dyn Logger<M>>>>,
@@ -101,6 +102,7 @@ impl<M: Networked + 'static> Simulation<M> {
             draw: |_, _| M::Settings::default(),
             validate: |_, _| Ok(()),
             round: Box::new(|_| Time::secs(1)),
+            former_settings: "",
             plants: vec![],
             logger: None,
             validator: None,
@@ -145,6 +147,12 @@ impl<M: Networked + 'static> Simulation<M> {
     /// Refuses settings that cannot work in a cluster of a given size.
     pub fn validate_settings(self, validate: Validate<M::Settings>) -> Self {
         Self { validate, ..self }
+    }
+
+    /// Keeps old repros running as they did after a setting is added whose default changes runs.
+    /// A repro that lacks a key of this TOML is older than that key, and gets its value from here.
+    pub fn former_settings(self, toml: &'static str) -> Self {
+        Self { former_settings: toml, ..self }
     }
 
     /// Adds a bug for `--bug`. `plant` changes the nodes' copy of the settings, and not the one

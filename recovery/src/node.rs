@@ -226,6 +226,9 @@ impl Node for RecoveryNode {
 
     fn start(config: &Settings, cx: &mut Context<'_, Self>) -> Self {
         let mut timers = vec![cx.every(config.retry, Timer::Retry)];
+        if !config.delay_first_retry {
+            timers.push(cx.after(Time::ZERO, Timer::Retry));
+        }
         if config.timeout > Time::ZERO {
             timers.push(cx.every(config.timeout, Timer::Timeout));
         }

@@ -37,6 +37,7 @@ pub fn recovery() -> Simulation<Nodes<RecoveryNode>> {
     .without(NOT_ADMITTED)
     .draw(|_, rng| Settings::draw(rng))
     .validate_settings(Settings::validate)
+    .former_settings("delay_first_retry = true")
     // Not the timeout, so that a seed draws the same faults whatever timeout is tried.
     .round_from(|settings| settings.retry)
     .checker(safety::PROPERTIES, Safety::new)

@@ -19,6 +19,8 @@ const LONGEST_TIMER: Time = Time::secs(10 * 60);
 pub struct Settings {
     /// The time between retries.
     pub retry: Time,
+    /// Whether the first retry waits that long too. CCF sends it at once.
+    pub delay_first_retry: bool,
     /// The time between timeouts. Zero turns them off.
     pub timeout: Time,
     /// Each location's recovered transaction id. If there are none, the seed draws them.
@@ -58,6 +60,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             retry: Time::millis(100),
+            delay_first_retry: false,
             timeout: Time::secs(2),
             txids: vec![],
             log_format: LogFormat::default(),

@@ -144,5 +144,5 @@ fn a_failure_is_also_given_as_junit_and_as_a_page() {
 fn the_trace_level_logs_each_step_once() {
     let answer = Folder::with(sample("quorum")).validate("--log-level trace .");
     assert_eq!(answer.err.lines().filter(|line| line.starts_with("TRACE")).count(), 3 + 26);
-    assert!(answer.err.contains("node b: vote from a; opening by quorum"), "{answer:?}");
+    assert!(answer.err.contains("node b: receive from a: vote; opening by quorum"), "{answer:?}");
 }

@@ -7,7 +7,7 @@ use crate::sim::plan::validity;
 use crate::sim::repro::shrink::{Case, shrink};
 use crate::sim::repro::{Recorded, Repro, story};
 use crate::sim::sweep::summary::{Failure, Job, Reproduced, Stop, Summary};
-use crate::sim::sweep::{DETERMINISM, Output, quietly};
+use crate::sim::sweep::{DETERMINISM, Output, build, quietly};
 use crate::sim::{Catalog, Document, Execution, Plan, Scenario, Seeds, Simulation, Sweep, Until};
 use crate::text::{count, unknown};
 use crate::{Error, Networked};
@@ -28,7 +28,8 @@ impl<M: Networked> Simulation<M> {
     pub fn sweep(&self, sweep: &Sweep<'_>) -> Result<Simulated, Error> {
         let scenario = Scenario::new(self, sweep.scenario.clone(), sweep.nodes)?;
         let job = Job {
-            scenario: scenario.name().to_owned(),
+            build: sweep.shard.map(|_| build::identity()).transpose()?,
+            scenario: sweep.scenario.path.clone(),
             scenario_digest: scenario.digest(),
             nodes: scenario.nodes(),
             keep_going: sweep.keep_going,
@@ -77,7 +78,7 @@ impl<M: Networked> Simulation<M> {
         without_bug: bool,
         output: &Output,
     ) -> Result<Simulated, Error> {
-        let (repro, catalog) = (Repro::<M::Settings>::parse(document)?, &self.catalog);
+        let (repro, catalog) = (Repro::<M::Settings>::parse(document, self.former_settings)?, &self.catalog);
         let plan = repro.plan().map_err(|mistake| document.blame(mistake))?;
         let recorded = &repro.failure;
         let in_file = |why: String| Error::Input(format!("{}: {why}", document.name));
@@ -94,7 +95,7 @@ impl<M: Networked> Simulation<M> {
         let bug = repro.bug.as_deref().filter(|_| !without_bug);
         let seeds = Seeds::one(recorded.found_by_seed).map_err(in_file)?;
         let job = Job::new(catalog, bug, seeds).map_err(|error| in_file(error.to_string()))?;
-        let job = Job { scenario: document.name.clone(), keep_going: recorded.keep_going, ..job };
+        let job = Job { scenario: document.path.clone(), keep_going: recorded.keep_going, ..job };
 
         // A check that is newer than the file may fail first.
         let until = Until::Rule(recorded.rule());
@@ -119,7 +120,7 @@ impl<M: Networked> Simulation<M> {
             let run = record(Some(&failure.rule));
             failure.story =
                 [vec![format!("With {}.", size(&plan))], story::tell(&plan, &run)].concat();
-            failure.repro = Some(document.name.clone());
+            failure.repro = Some(document.path.clone());
             runs.push(run);
         }
         if output.record && runs.is_empty() {
@@ -140,6 +141,7 @@ impl Job {
         }
         Ok(Self {
             version: env!("CARGO_PKG_VERSION").to_owned(),
+            build: None,
             protocol: (*protocol).to_owned(),
             subject: (*subject).to_owned(),
             bug: bug.map(str::to_owned),

@@ -30,6 +30,17 @@ fn each_scenario_ends_as_its_name_says() {
 }
 
 #[test]
+fn the_first_retry_goes_out_at_once() {
+    let packets = |settings| {
+        let scenario = format!(
+            "nodes = 2\nduration = '50ms'\ncalm = false\nfaults = []\nlatency = {{ min = '1ms', max = '1ms' }}\n[settings]\n{settings}"
+        );
+        run(&sweep(&scenario, 0..1)).packets
+    };
+    assert_eq!(["", "delay_first_retry = true"].map(packets), [4, 0]);
+}
+
+#[test]
 fn a_longer_timeout_forks_less_and_none_never_does() {
     let forks = |timeout| {
         let scenario = format!("nodes = 3\n[settings]\ntimeout = \"{timeout}\"");
@@ -99,7 +110,7 @@ fn a_stale_opener_is_allowed_when_a_voter_missed_its_own_gossip() {
     let lost = [lost(0, 1), lost(0, 2), lost(1, 1), lost(1, 2)].join(", ");
     let scenario = format!(
         "nodes = 3\nlatency = {{ min = '1ms', max = '1ms' }}
-        settings = {{ timeout = '190ms', txids = ['2.1', '2.2', '2.3'] }}
+        settings = {{ timeout = '150ms', txids = ['2.1', '2.2', '2.3'] }}
         faults = [{{ kind = 'absent', nodes = [2] }}, {lost}]"
     );
     let report = run(&sweep(&scenario, 0..1));

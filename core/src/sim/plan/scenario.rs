@@ -102,11 +102,6 @@ impl<'a, M: Networked> Scenario<'a, M> {
         Ok(scenario)
     }
 
-    /// The scenario's name, or its path.
-    pub(crate) fn name(&self) -> &str {
-        &self.document.name
-    }
-
     /// The cluster's size, unless each seed draws it.
     pub(crate) fn nodes(&self) -> Option<usize> {
         self.fixed.nodes

@@ -5,7 +5,7 @@ use std::fmt;
 use crate::report::coverage;
 use crate::report::{Case, Frequency, PropertyStatus, Report, Verdict};
 use crate::sim::{Failure, Simulated, Stop, Summary};
-use crate::text::{count, list};
+use crate::text::{count, list, printable};
 
 impl Simulated {
     /// The report on it. `again` gives the command that runs a repro file, from its path.
@@ -49,7 +49,8 @@ impl Summary {
             (None, 1) => format!(", scenario {}, seed {}", job.scenario, job.range.start()),
             (None, _) => format!(", scenario {}, seeds {}", job.scenario, job.range),
         };
-        title + &self.shard.map(|shard| format!(", shard {shard}")).unwrap_or_default()
+        title += &self.shard.map(|shard| format!(", shard {shard}")).unwrap_or_default();
+        printable(&title).into_owned()
     }
 
     /// The verdict, in a sentence.
@@ -91,7 +92,7 @@ impl Summary {
         let failed = |failure: &Failure| {
             let command =
                 failure.repro.as_deref().filter(|_| self.replay.is_none()).and_then(&again);
-            let command = command.map(|command| format!("  Run it again: {command}"));
+            let command = command.map(|command| format!("  Run it again: {}", printable(&command)));
             Case::failed(
                 &failure.rule,
                 &failure.message,
