@@ -20,7 +20,7 @@ const EXAMPLES: &str = "Examples:
 #[group(skip)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Arguments {
-    /// A log, a directory of them (out, *.out, *.log, *.jsonl), or - for standard input
+    /// A log, which may be gzipped; a directory of them; or - for standard input
     #[arg(value_name = "PATH", required_unless_present = "print")]
     paths: Vec<PathBuf>,
     /// The protocol; by default the first listed below

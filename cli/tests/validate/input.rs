@@ -87,15 +87,26 @@ fn a_log_given_twice_is_read_once_and_a_copy_is_called_one() {
     assert!(folder.validate(".").out.contains("two copies of one log"));
 }
 
+const SOURCE_CODE: &str = r#"// Each RDP_TRACE record has a sequence.
+LOG_INFO_FMT("RDP_TRACE {}", record.dump());
+LOG_FAIL_FMT("Failed to trace recovery-decision-protocol: {}", e.what());
+"#;
+
 #[test]
 fn a_directory_stands_for_the_logs_under_it() {
     let (folder, [a, b, c]) = (Folder::new(), sample("quorum"));
     folder.write("run/a/out", a);
-    folder.write("run/b/deep/node.log", b);
-    folder.write("run/c.out", c);
+    folder.write("run/b/deep/node.log.1", b);
+    folder.write("run/c's console", format!("\0\0\0{c}"));
+    folder.write("run/a/core", b"\x7fELF\x02\x01\0RDP_TRACE {\"sequence\":0}\n");
+    folder.write("run/a/ledger_1-9", b"\x09\0\0\xffRDP_TRACE {\0\n}\xfe RDP_TRACE \0\n");
+    folder.write("run/a/trace.cpp", SOURCE_CODE);
+    folder.write("run/a/config.json", r#"{"marker": "RDP_TRACE ", "node": {"id": 1}}"#);
     folder.write("run/a/cchost", "RDP_TRACE {}\n");
     folder.write("run/client.log", "no records\n");
-    folder.validate("run").assert_valid();
+    let answer = folder.validate("run");
+    answer.assert_valid();
+    assert_eq!(answer.json()["logs"].as_array().unwrap().len(), 4, "{answer:?}");
     folder.write("empty/notes.txt", "");
     folder.validate("run empty").assert_error("empty: no logs in this directory");
 }
@@ -161,4 +172,74 @@ fn control_characters_in_names_never_reach_the_terminal() {
             );
         }
     }
+}
+
+#[test]
+fn what_comes_before_the_first_record_of_a_file_with_any_name_counts() {
+    let (folder, [a, b, c]) = (Folder::new(), sample("quorum"));
+    let noise = "starting\n".repeat(10_000);
+    folder.write("x", format!("Failed to trace recovery-decision-protocol\n{noise}{a}{b}{c}"));
+    folder.validate(".").assert_fails("invalid", "record");
+}
+
+#[test]
+fn an_export_is_read_on_one_line_or_many() {
+    let events =
+        |name| Value::from_iter(sample(name).concat().lines().map(|it| json!({"text": it})));
+    let folder = Folder::new();
+    for export in [events("quorum").to_string(), format!("{:#}", events("quorum"))] {
+        folder.write("export.json", export);
+        folder.validate(".").assert_valid();
+    }
+    folder.write("export.json", events("wrong-choice").to_string());
+    let report = folder.validate(".").json();
+    let cited = report["error"]["locations"][0]["record"].as_str().unwrap();
+    assert!(cited.starts_with(r#"{"chosen":"c""#), "{report}");
+}
+
+#[test]
+fn a_record_that_a_runtime_split_is_refused() {
+    let [a, b, c] = sample("quorum");
+    let a = a.replacen(",\"node\"", "\n07:50Z stdout F ,\"node\"", 1);
+    Folder::with([a, b, c])
+        .validate("a.out b.out c.out")
+        .assert_error("a.out:2: a record is split");
+}
+
+#[cfg(unix)]
+#[test]
+fn gzip_is_read_from_files_and_pipes_and_must_be_whole() {
+    let folder = Folder::with(sample("quorum"));
+    let validate = "stepwell validate-trace --format json --wait-ms 0";
+    folder.shell(&format!("gzip a.out b.out; mv b.out.gz b; {validate} .")).assert_valid();
+    folder.shell(&format!("gzip <c.out | cat a.out.gz b - | {validate} -")).assert_valid();
+    let cut = "head -c $(($(wc -c <b) - 1)) b >d; mv d b";
+    folder.shell(&format!("{cut}; {validate} .")).assert_error("b: its gzip data is cut short");
+}
+
+#[cfg(unix)]
+#[test]
+fn what_may_hide_a_log_in_a_directory_is_refused() {
+    for (script, words) in [
+        ("ln -s gone d.log", "d.log: this link leads nowhere"),
+        ("ln -s gone.log current", "current: this link leads nowhere"),
+        ("mkfifo d.log", "d.log: a pipe is read only if"),
+        ("tar cf old a.out", "old: tar files are not read"),
+        ("tar czf 'o\nld' a.out", "o\\nld: tar files are not read"),
+    ] {
+        let script = format!("{script}; stepwell validate-trace --wait-ms 0 .");
+        Folder::with(sample("quorum")).shell(&script).assert_error(words);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn links_sockets_and_reports_in_a_directory_change_nothing() {
+    let folder = Folder::with(sample("quorum"));
+    let _socket = std::os::unix::net::UnixListener::bind(folder.path("rpc")).unwrap();
+    let validate = "stepwell validate-trace --format json --wait-ms 0";
+    let links =
+        "ln a.out hard; ln -s b.out soft.log; ln -s . loop; ln -s gone cchost; mkfifo control";
+    let reports = format!("{validate} --html run.html --junit run.xml . >run.json");
+    folder.shell(&format!("{links}; {reports}; {validate} .")).assert_valid();
 }

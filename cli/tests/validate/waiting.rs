@@ -77,13 +77,14 @@ fn a_ruinous_line_in_an_open_pipe_ends_the_wait() {
 }
 
 #[test]
-fn a_pipe_that_stays_open_is_judged_at_the_deadline_with_a_warning() {
+fn a_pipe_that_stays_open_leaves_the_run_incomplete() {
     let mut child = Folder::new().start("validate-trace --format json --wait-ms 1 -");
     let mut input = child.stdin.take().unwrap();
     input.write_all(sample("quorum").concat().as_bytes()).unwrap();
+    while writeln!(input, "still here").is_ok() {}
     let answer = finish(child);
-    answer.assert_valid();
-    assert!(answer.out.contains("<stdin> was still open"), "{answer:?}");
+    answer.assert_fails("incomplete", "scenario");
+    assert!(answer.out.contains("<stdin> is still open"), "{answer:?}");
 }
 
 #[test]
@@ -112,6 +113,17 @@ fn a_restart_that_truncates_a_log_loses_no_record() {
     folder.write("a.out", sample("wrong-choice").concat());
     sleep(Duration::from_millis(30));
     append(&folder, "c.out", last.as_bytes());
+    finish(child).assert_valid();
+}
+
+#[test]
+fn a_log_that_is_rotated_is_read_once_and_to_its_end() {
+    let [a, b, c] = sample("quorum");
+    let (most, last) = all_but_last(&c);
+    let folder = Folder::with([&a, &b, most]);
+    let child = watch(&folder, ".");
+    std::fs::rename(folder.path("c.out"), folder.path("c.out.1")).unwrap();
+    folder.write("c.out", last);
     finish(child).assert_valid();
 }
 

@@ -5,7 +5,8 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 use std::path::Path;
 
-use super::scanner::{Batch, Scanner};
+use super::batch::Batch;
+use super::scanner::Scanner;
 use super::tail::Tail;
 use super::{Format, LineId};
 
@@ -20,25 +21,26 @@ pub(super) type Wanted = BTreeMap<LineId, Option<String>>;
 pub(super) struct Excerpts {
     batches: Vec<(usize, Batch)>,
     bytes: usize,
-    /// The rest of what pipes gave: each record's log, line, length and text.
+    /// The rest of what pipes gave: each record's place, length and text.
     spilled: Option<BufWriter<File>>,
 }
 
 impl Excerpts {
     /// Keeps what it must of `batch`. A full disk costs only the quotation, never the verdict.
-    pub(super) fn keep(&mut self, log: usize, batch: Batch, stream: bool) {
+    pub(super) fn keep(&mut self, log: usize, mut batch: Batch, stream: bool) {
         if self.bytes < IN_MEMORY {
-            self.bytes += batch.bytes();
-            self.batches.push((log, batch.compacted()));
+            self.bytes += batch.text.len();
+            batch.text.shrink_to_fit();
+            self.batches.push((log, batch));
         } else if stream {
             if self.spilled.is_none() {
                 let file = tempfile::tempfile().ok();
                 self.spilled = file.map(|file| BufWriter::with_capacity(1 << 16, file));
             }
             let Some(file) = &mut self.spilled else { return };
-            let _ = batch.entries().try_for_each(|(line, entry)| {
+            let _ = batch.entries(log).try_for_each(|(place, entry)| {
                 let text = entry.text();
-                let head = [log as u64, line, text.len() as u64].map(u64::to_le_bytes);
+                let head = [place.0, text.len() as u64].map(u64::to_le_bytes);
                 file.write_all(head.as_flattened())?;
                 file.write_all(text.as_bytes())
             });
@@ -60,13 +62,13 @@ impl Excerpts {
 fn recall_spilled(file: &mut BufWriter<File>, wanted: &mut Wanted) -> io::Result<()> {
     file.rewind()?;
     let mut file = BufReader::with_capacity(1 << 16, file.get_mut());
-    let (mut head, mut text) = ([[0; 8]; 3], vec![]);
+    let (mut head, mut text) = ([[0; 8]; 2], vec![]);
     while !file.fill_buf()?.is_empty() {
         file.read_exact(head.as_flattened_mut())?;
-        let [log, line, length] = head.map(u64::from_le_bytes);
+        let [place, length] = head.map(u64::from_le_bytes);
         text.clear();
         (&mut file).take(length).read_to_end(&mut text)?;
-        if let Some(slot) = wanted.get_mut(&LineId::new(log as usize, line)) {
+        if let Some(slot) = wanted.get_mut(&LineId(place)) {
             *slot = Some(String::from_utf8_lossy(&text).into_owned());
         }
     }
@@ -77,7 +79,7 @@ fn recall_spilled(file: &mut BufWriter<File>, wanted: &mut Wanted) -> io::Result
 pub(super) fn reread(wanted: &mut Wanted, log: usize, path: &Path, format: &Format) {
     let mut missing = wanted.range(LineId::new(log, 0)..LineId::new(log + 1, 0)).rev();
     let Some((&last, _)) = missing.find(|(_, text)| text.is_none()) else { return };
-    let mut scanner = Scanner::new(Tail::new(path.to_owned()), format);
+    let mut scanner = Scanner::new(Tail::new(path.to_owned()), format, true);
     while wanted[&last].is_none() {
         let mut batch = Batch::default();
         let scanned = scanner.scan(&mut batch);
@@ -89,13 +91,9 @@ pub(super) fn reread(wanted: &mut Wanted, log: usize, path: &Path, format: &Form
 }
 
 fn fill(wanted: &mut Wanted, log: usize, batch: &Batch) {
-    let Some(lines) = batch.lines() else { return };
-    let mut entries = batch.entries().peekable();
-    for (place, text) in wanted.range_mut(LineId::new(log, lines.0)..=LineId::new(log, lines.1)) {
-        while let Some((line, entry)) = entries.next_if(|(line, _)| *line <= place.line()) {
-            if line == place.line() {
-                *text = Some(entry.text().to_owned());
-            }
+    for (place, entry) in batch.entries(log) {
+        if let Some(text) = wanted.get_mut(&place) {
+            *text = Some(entry.text().to_owned());
         }
     }
 }

@@ -2,75 +2,73 @@
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::Duration;
 
 use super::excerpts::{self, Excerpts};
-use super::paths::{Found, Paths};
+use super::paths::{self, Found, Paths};
+use super::repeats::Repeats;
 use super::scanner::{Halt, Scanner};
 use super::source::{self, QUEUE, Reading};
 use super::tail::Tail;
-use super::{Format, Highlight, LineId, RecordError};
+use super::{Entry, Format, LineId, fields};
 use crate::Error;
+use crate::text::printable;
 
-/// A line of a log that concerns the protocol.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Entry<'a> {
-    /// What follows the marker. It may not be JSON.
-    Record(&'a str),
-    /// The same, but it was not UTF-8.
-    Garbled(&'a str),
-    /// A line with the format's [alarm](Format::alarm), from there on.
-    Alarm(&'a str),
+/// How often one poll looks again for logs that were rotated under it.
+const ROTATIONS: usize = 8;
+
+enum State {
+    Open,
+    /// It is a file that must grow before it can be read to its end, for this reason.
+    Unfinished(String),
+    /// It is a pipe that was closed, or a file that was truncated, renamed or removed.
+    Ended,
+    /// It is a program.
+    Ignored,
+    /// It is the log of a later run, at the path of one that was read.
+    Restarted,
 }
 
-impl<'a> Entry<'a> {
-    /// The record, or why this breaks the `record` rule.
-    #[inline]
-    pub fn record(self) -> Result<&'a str, RecordError> {
-        let (mark, why) = match self {
-            Self::Record(record) => return Ok(record),
-            Self::Garbled(text) => {
-                let stray = text.find(char::REPLACEMENT_CHARACTER);
-                (stray.map_or(Highlight::Record, Highlight::Byte), "a record must be valid UTF-8")
-            }
-            Self::Alarm(_) => (Highlight::Record, "a node says that it failed to write a record"),
-        };
-        Err(RecordError::Malformed(mark, why.to_owned()))
-    }
-
-    /// Its text.
-    pub fn text(self) -> &'a str {
-        let (Self::Record(text) | Self::Garbled(text) | Self::Alarm(text)) = self;
-        text
-    }
-}
-
-struct Log {
+/// A file or a pipe. A file that is rotated or truncated becomes another.
+struct Source {
     found: Found,
-    /// The line of its last entry.
-    last: Option<u64>,
+    /// Its number among the logs, once it is known to be one.
+    log: Option<usize>,
+    /// The `node` and `sequence` of its first entry.
+    first: Option<Vec<String>>,
+    last: Option<LineId>,
     half_written: Option<u64>,
-    /// Whether it is a pipe that was closed, or a file that was truncated or removed.
-    ended: bool,
+    state: State,
 }
 
 /// Reads the records of files, directories and pipes, each record once, as they come.
 pub struct Reader {
     format: Format,
     paths: Paths,
-    logs: Vec<Log>,
-    files: Vec<(usize, Scanner<Tail>)>,
+    sources: Vec<Source>,
+    /// The source of each log.
+    logs: Vec<usize>,
+    files: Vec<(usize, Scanner)>,
     streams: (SyncSender<Reading>, Receiver<Reading>),
+    repeats: Repeats,
     excerpts: Excerpts,
 }
 
 impl Reader {
     /// A reader of `paths`, among which `-` is standard input. They need not exist yet.
     pub fn new(format: Format, paths: &[PathBuf]) -> Self {
-        let (paths, streams) = (Paths::new(paths), mpsc::sync_channel(QUEUE));
-        Self { format, paths, logs: vec![], files: vec![], streams, excerpts: Excerpts::default() }
+        Self {
+            format,
+            paths: Paths::new(paths),
+            sources: vec![],
+            logs: vec![],
+            files: vec![],
+            streams: mpsc::sync_channel(QUEUE),
+            repeats: Repeats::default(),
+            excerpts: Excerpts::default(),
+        }
     }
 
     /// Hands `visit` each new entry, until it breaks: all that the files hold now, and what pipes
@@ -81,32 +79,34 @@ impl Reader {
         burst: usize,
         mut visit: impl FnMut(Entry<'_>, LineId) -> ControlFlow<()>,
     ) -> Result<(), Error> {
-        for found in self.paths.discover()? {
-            self.open(found)?;
-        }
-        let Self { logs, files, excerpts, streams, .. } = self;
-        let (mut open, mut going) = (logs.iter().filter(|log| log.is_open_pipe()).count(), true);
-        let mut consume = |Reading { log: number, batch, halt }: Reading| {
-            let log = &mut logs[number];
-            let mut entries = batch.entries();
-            let flow =
-                entries.try_for_each(|(line, entry)| visit(entry, LineId::new(number, line)));
-            drop(entries);
-            if let Some((_, last)) = batch.lines() {
-                log.last = Some(last);
-                excerpts.keep(number, batch, log.found.stream);
+        let mut going = true;
+        for _ in 0..ROTATIONS {
+            for found in self.paths.discover()? {
+                self.open(found)?;
             }
-            halt.filter(|_| flow.is_continue()).map_or(Ok(()), |halt| log.halt(halt))?;
-            Ok(flow.is_continue())
-        };
-        source::read_files(files, |reading| consume(reading).inspect(|more| going = *more))?;
-        for _ in 0..burst {
-            let wait = || streams.1.recv_timeout(patience).ok();
-            let Some(reading) = (going && open > 0).then(wait).flatten() else { break };
-            open -= usize::from(matches!(reading.halt, Some((Halt::Ended, _))));
-            going = consume(reading)?;
+            let mut files = std::mem::take(&mut self.files);
+            let read = source::read_files(&mut files, |reading| {
+                self.consume(reading, &mut visit).inspect(|more| going = *more)
+            });
+            let before = files.len();
+            files.retain(|(it, _)| {
+                matches!(self.sources[*it].state, State::Open | State::Unfinished(_))
+            });
+            self.files = files;
+            self.repeats.watch();
+            read?;
+            if !going || self.files.len() == before {
+                break;
+            }
         }
-        self.follow_restarts()
+        let mut open = self.open_pipes().count();
+        for _ in 0..burst {
+            let wait = || self.streams.1.recv_timeout(patience).ok();
+            let Some(reading) = (going && open > 0).then(wait).flatten() else { break };
+            open -= usize::from(reading.halt.is_some());
+            going = self.consume(reading, &mut visit)?;
+        }
+        Ok(())
     }
 
     /// Hands `visit` every entry that the logs hold now, with pipes read to their ends.
@@ -119,40 +119,98 @@ impl Reader {
     }
 
     fn open(&mut self, found: Found) -> Result<(), Error> {
-        let (number, path) = (self.logs.len(), found.path.clone());
+        let (number, path, is_log) = (self.sources.len(), found.path.clone(), found.is_log());
         if found.stream {
             source::read_stream(number, path, self.format, self.streams.0.clone())?;
         } else {
-            self.files.push((number, Scanner::new(Tail::new(path), &self.format)));
+            self.files.push((number, Scanner::new(Tail::new(path), &self.format, is_log)));
         }
-        self.logs.push(Log { found, last: None, half_written: None, ended: false });
+        let (first, last, state) = (None, None, State::Open);
+        self.sources.push(Source { found, log: None, first, last, half_written: None, state });
+        if is_log {
+            self.admit(number);
+        }
         Ok(())
     }
 
-    /// Starts again on each empty file, and on each truncated one that is still of use.
-    fn follow_restarts(&mut self) -> Result<(), Error> {
-        // A decoder looks for a byte order mark only once, even if it finds no bytes at all.
-        for (number, scanner) in self.files.iter_mut().filter(|(_, it)| it.is_untouched()) {
-            *scanner = Scanner::new(Tail::new(self.logs[*number].found.path.clone()), &self.format);
+    /// Counts a source as a log, and gives its number among them.
+    fn admit(&mut self, number: usize) -> usize {
+        let source = &mut self.sources[number];
+        *source.log.get_or_insert_with(|| {
+            self.paths.admit(&source.found);
+            self.logs.push(number);
+            self.logs.len() - 1
+        })
+    }
+
+    /// Hands `visit` what is new in a reading, and says whether it wants more.
+    fn consume(
+        &mut self,
+        Reading { source: number, batch, halt }: Reading,
+        visit: &mut impl FnMut(Entry<'_>, LineId) -> ControlFlow<()>,
+    ) -> Result<bool, Error> {
+        if let (None, Some((_, entry))) = (&self.sources[number].first, batch.entries(0).next()) {
+            self.begin(number, entry.text());
         }
-        let ended = self.files.extract_if(.., |(number, _)| self.logs[*number].ended);
-        for number in ended.map(|(number, _)| number).collect::<Vec<_>>() {
-            let log = &mut self.logs[number];
-            let path = log.found.path.clone();
-            if log.last.is_none() {
-                log.ended = false;
-                self.files.push((number, Scanner::new(Tail::new(path), &self.format)));
-            } else if self.format.spans_restarts {
-                // Its lines are numbered anew, so it is another log of the same name.
-                self.open(Found { path, named: false, stream: false })?;
+        if let State::Restarted = self.sources[number].state {
+            return Ok(true);
+        }
+        let mut going = true;
+        if !batch.is_empty() {
+            let log = self.admit(number);
+            let source = &mut self.sources[number];
+            going = batch.entries(log).zip(batch.digests()).all(|((place, entry), digest)| {
+                source.last = Some(place);
+                let is_new = source.found.stream || self.repeats.is_new(digest);
+                !is_new || visit(entry, place).is_continue()
+            });
+            self.excerpts.keep(log, batch, source.found.stream);
+        }
+        match halt {
+            // A record in a form that is not read may have looked malformed.
+            Some(halt) if going || matches!(halt.0, Halt::Unreadable(..)) => {
+                self.halt(number, halt)?
             }
+            _ => {}
         }
+        Ok(going)
+    }
+
+    /// Notes a source's first record. It tells a restart from a rotation, after which a log goes on.
+    fn begin(&mut self, number: usize, record: &str) {
+        let fields = fields(record).into_iter().filter(|it| it.0 == "node" || it.0 == "sequence");
+        let first = Some(fields.map(|(_, span)| record[span].to_owned()).collect());
+        let Found { path, .. } = &self.sources[number].found;
+        let mut earlier = self.sources.iter().filter(|source| source.first == first);
+        if !self.format.spans_restarts && earlier.any(|source| source.found.path == *path) {
+            self.sources[number].state = State::Restarted;
+        }
+        self.sources[number].first = first;
+    }
+
+    fn halt(&mut self, number: usize, (halt, half): (Halt, Option<u64>)) -> Result<(), Error> {
+        let source = &mut self.sources[number];
+        let at = |line, why: String| format!("{}:{line}: {}", source.name(), printable(&why));
+        source.state = match halt {
+            Halt::Drained => State::Open,
+            Halt::Unfinished(why) => State::Unfinished(why.to_string()),
+            Halt::Program => State::Ignored,
+            Halt::Ended if source.found.stream => State::Ended,
+            Halt::Ended => {
+                self.paths.release(&source.found);
+                State::Ended
+            }
+            Halt::Failed(error) => return Err(Error::io(source.name())(error)),
+            Halt::Unreadable(line, form) => return Err(Error::Input(at(line, form))),
+            Halt::Limit(line, limit) => return Err(Error::Limit(at(line, limit))),
+        };
+        source.half_written = half;
         Ok(())
     }
 
-    /// The name of the log with this number, as the user gave it.
+    /// The name of the log with this number, as the user gave it, with control characters escaped.
     pub fn name(&self, log: usize) -> String {
-        self.logs[log].name()
+        self.sources[self.logs[log]].name()
     }
 
     /// How many logs have been found.
@@ -164,84 +222,78 @@ impl Reader {
     pub fn quote(&mut self, places: impl IntoIterator<Item = LineId>) -> BTreeMap<LineId, String> {
         let mut wanted = places.into_iter().map(|place| (place, None)).collect();
         self.excerpts.recall(&mut wanted);
-        for &(number, _) in &self.files {
-            excerpts::reread(&mut wanted, number, &self.logs[number].found.path, &self.format);
+        for source in self.files.iter().map(|&(number, _)| &self.sources[number]) {
+            if let Some(log) = source.log {
+                excerpts::reread(&mut wanted, log, &source.found.path, &self.format);
+            }
         }
         wanted.into_iter().filter_map(|(place, text)| Some((place, text?))).collect()
     }
 
-    /// The error for a path that has given no log so far.
+    /// The error for a log that is missing so far, in whole or in part.
     pub(crate) fn absent(&self) -> Option<Error> {
-        self.paths.absent()
+        let unfinished = |source: &Source| match &source.state {
+            State::Unfinished(why) => Some(Error::Input(format!("{}: {why}", source.name()))),
+            _ => None,
+        };
+        self.sources.iter().find_map(unfinished).or_else(|| self.paths.absent())
     }
 
     /// The place of the last entry of the last log that has one.
     pub(crate) fn last_place(&self) -> Option<LineId> {
-        let mut logs = self.logs.iter().enumerate().rev();
-        logs.find_map(|(number, log)| Some(LineId::new(number, log.last?)))
+        self.sources.iter().filter_map(|source| source.last).max()
     }
 
     /// The logs that were given by name and hold no record.
     pub fn without_records(&self) -> impl Iterator<Item = String> {
-        self.logs.iter().filter(|log| log.found.named && log.last.is_none()).map(Log::name)
+        let gave = |path| self.sources.iter().any(|it| it.last.is_some() && it.found.path == path);
+        let empty = self.sources.iter().filter(|it| it.found.named && it.last.is_none());
+        let current = empty.filter(|it| it.found.stream || !matches!(it.state, State::Ended));
+        current.filter(move |it| !gave(it.found.path.as_path())).map(Source::name)
     }
 
-    pub(crate) fn has_open_pipe(&self) -> bool {
-        self.logs.iter().any(Log::is_open_pipe)
+    /// The names of the pipes that have not ended.
+    pub(crate) fn open_pipes(&self) -> impl Iterator<Item = String> {
+        let is_open = |it: &&Source| it.found.stream && matches!(it.state, State::Open);
+        self.sources.iter().filter(is_open).map(Source::name)
     }
 
-    /// Whether waiting could bring another record.
+    /// Whether waiting could bring another record, other than through a pipe that is open.
     pub(crate) fn may_grow(&self) -> bool {
-        self.paths.may_grow() || !self.files.is_empty() || self.has_open_pipe()
+        self.paths.may_grow() || self.sources.iter().any(|source| !source.found.stream)
     }
 
     /// Whether the logs are files that nobody has written for `age`.
     pub(crate) fn is_older_than(&self, age: Duration) -> bool {
-        self.logs.iter().all(|log| {
-            let modified = log.found.path.metadata().and_then(|metadata| metadata.modified());
-            !log.found.stream && modified.is_ok_and(|at| at.elapsed().is_ok_and(|ago| ago >= age))
+        self.logs.iter().map(|&source| &self.sources[source].found).all(|log| {
+            let modified = log.path.metadata().and_then(|metadata| metadata.modified());
+            !log.stream && modified.is_ok_and(|at| at.elapsed().is_ok_and(|ago| ago >= age))
         })
     }
 
     /// What a user should know about the parts of the logs that were not read.
     pub fn remarks(&self) -> Vec<String> {
-        let remark = |log: &Log| {
-            let name = log.name();
-            if log.is_open_pipe() {
-                Some(format!("{name} was still open; what it had given so far was read"))
-            } else if log.ended && !log.found.stream && !self.format.spans_restarts {
-                Some(format!("{name} was truncated or removed; its records until then were kept"))
-            } else {
-                let line = log.half_written?;
-                Some(format!("{name}:{line} holds half a record and no newline, and was not read"))
-            }
+        let remark = |source: &Source| {
+            let what = match (&source.state, source.last, source.half_written) {
+                (State::Restarted, ..) => " began again, and what it holds now was not read".into(),
+                (State::Ended, Some(_), _) if !source.found.stream => {
+                    " was truncated, renamed or removed; its records until then were kept".into()
+                }
+                (.., Some(line)) => {
+                    format!(":{line} holds half a record and no newline, and was not read")
+                }
+                _ => return None,
+            };
+            Some(source.name() + &what)
         };
-        self.logs.iter().filter_map(remark).collect()
+        let logs = self.logs.iter().filter_map(|&source| remark(&self.sources[source]));
+        let link = |link: &PathBuf| format!("{} is a link that leads nowhere", paths::name(link));
+        logs.chain(self.paths.dangling.iter().map(link)).collect()
     }
 }
 
-impl Log {
+impl Source {
     fn name(&self) -> String {
-        match &self.found.path {
-            path if path == Path::new("-") => "<stdin>".to_owned(),
-            path => path.display().to_string(),
-        }
-    }
-
-    fn is_open_pipe(&self) -> bool {
-        self.found.stream && !self.ended
-    }
-
-    fn halt(&mut self, (halt, half_written): (Halt, Option<u64>)) -> Result<(), Error> {
-        self.half_written = half_written;
-        match halt {
-            Halt::Drained => {}
-            Halt::Ended => self.ended = true,
-            Halt::Failed(source) => return Err(Error::Io { path: self.name().into(), source }),
-            Halt::Limit(line, limit) => {
-                return Err(Error::Limit(format!("{}:{line}: {limit}", self.name())));
-            }
-        }
-        Ok(())
+        paths::name(&self.found.path)
     }
 }

@@ -8,8 +8,8 @@ use std::thread;
 use std::time::Duration;
 
 use super::Format;
-use super::scanner::{Batch, Halt, Scanner};
-use super::tail::Tail;
+use super::batch::Batch;
+use super::scanner::{Halt, Scanner};
 use crate::Error;
 
 /// How many batches may wait for their consumer.
@@ -17,29 +17,29 @@ pub(super) const QUEUE: usize = 8;
 /// How many reads the caller's thread does itself, since a short log is not worth a thread.
 const READS_IN_LINE: usize = 32;
 
-/// What one read of the log with this number gave.
+/// What one read of the source with this number gave.
 pub(super) struct Reading {
-    pub(super) log: usize,
+    pub(super) source: usize,
     pub(super) batch: Batch,
     /// Why there is no more, and the line that is then half-written.
     pub(super) halt: Option<(Halt, Option<u64>)>,
 }
 
-fn read<R: Read>(log: usize, scanner: &mut Scanner<R>) -> Reading {
+fn read(source: usize, scanner: &mut Scanner) -> Reading {
     let mut batch = Batch::default();
-    let halt = scanner.scan(&mut batch).err().map(|halt| (halt, scanner.half_written()));
-    Reading { log, batch, halt }
+    let halt = scanner.scan(&mut batch).err().map(|halt| (halt, scanner.half_written));
+    Reading { source, batch, halt }
 }
 
 /// Hands `consume` what is new in each file, in order, until it answers `false`.
 pub(super) fn read_files(
-    files: &mut [(usize, Scanner<Tail>)],
+    files: &mut [(usize, Scanner)],
     mut consume: impl FnMut(Reading) -> Result<bool, Error>,
 ) -> Result<(), Error> {
     let mut next = 0;
     let mut readings = std::iter::from_fn(move || {
-        let (log, scanner) = files.get_mut(next)?;
-        let reading = read(*log, scanner);
+        let (source, scanner) = files.get_mut(next)?;
+        let reading = read(*source, scanner);
         next += usize::from(reading.halt.is_some());
         Some(reading)
     });
@@ -66,25 +66,25 @@ pub(super) fn read_files(
 
 /// Reads a pipe to its end. Opening or reading one can block, so the thread is never joined.
 pub(super) fn read_stream(
-    log: usize,
+    source: usize,
     path: PathBuf,
     format: Format,
     sender: SyncSender<Reading>,
 ) -> Result<(), Error> {
     let scan = move || {
-        let opened: io::Result<Box<dyn Read>> = match path == Path::new("-") {
+        let opened: io::Result<Box<dyn Read + Send>> = match path == Path::new("-") {
             true => Ok(Box::new(io::stdin())),
             false => File::open(path).map(|file| Box::new(file) as _),
         };
         let mut scanner = match opened {
-            Ok(source) => Scanner::new(Blocking(source), &format),
+            Ok(pipe) => Scanner::new(Blocking(pipe), &format, true),
             Err(error) => {
                 let halt = Some((Halt::Failed(error), None));
-                return sender.send(Reading { log, batch: Batch::default(), halt }).ok();
+                return sender.send(Reading { source, batch: Batch::default(), halt }).ok();
             }
         };
         loop {
-            let reading = read(log, &mut scanner);
+            let reading = read(source, &mut scanner);
             match reading.halt {
                 None if reading.batch.is_empty() => continue,
                 None => {}

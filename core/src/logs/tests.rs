@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::fs::{self, OpenOptions};
 use std::io::{self, Read, Write};
 use std::ops::ControlFlow;
@@ -8,51 +9,68 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tempfile::TempDir;
 
-use super::scanner::{Batch, Halt, Scanner};
+use super::batch::Batch;
+use super::scanner::{Halt, Scanner};
 use super::*;
 
 const FORMAT: Format = Format { alarm: Some("cannot trace"), ..Format::new("toy", "TOY") };
 
 /// Gives its bytes a few at a time, and runs dry after each few.
-struct Trickle<'a> {
-    bytes: &'a [u8],
-    sizes: std::iter::Cycle<std::slice::Iter<'a, usize>>,
+struct Trickle {
+    bytes: io::Cursor<Vec<u8>>,
+    sizes: std::iter::Cycle<std::vec::IntoIter<usize>>,
     /// How many bytes it has given since it last ran dry.
     given: usize,
 }
 
-impl Read for Trickle<'_> {
+impl Read for Trickle {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        // A file is not read until it could hold a whole byte order mark.
         if self.given >= 3 {
             self.given = 0;
             return Err(io::ErrorKind::WouldBlock.into());
         }
-        let size = buffer.len().min(*self.sizes.next().unwrap());
+        let size = buffer.len().min(self.sizes.next().unwrap());
         let read = self.bytes.read(&mut buffer[..size])?;
         self.given += read;
         Ok(read)
     }
 }
 
-/// Each entry as `line text`, or the limit that was reached.
+/// Each entry as `line text`, or why the log is refused.
 fn scan_in(bytes: &[u8], sizes: &[usize]) -> Result<Vec<String>, String> {
-    let mut scanner =
-        Scanner::new(Trickle { bytes, sizes: sizes.iter().cycle(), given: 0 }, &FORMAT);
-    let mut batch = Batch::default();
+    let (bytes, sizes) = (io::Cursor::new(bytes.to_vec()), Vec::from(sizes).into_iter().cycle());
+    let mut scanner = Scanner::new(Trickle { bytes, sizes, given: 0 }, &FORMAT, true);
+    let (mut found, mut seen) = (vec![], BTreeSet::new());
     loop {
-        match scanner.scan(&mut batch) {
-            Ok(()) | Err(Halt::Drained) => {}
-            Err(Halt::Ended) => break,
-            Err(Halt::Limit(line, limit)) => return Err(format!("{line}: {limit}")),
-            Err(Halt::Failed(error)) => panic!("{error}"),
+        let mut batch = Batch::default();
+        let scanned = scanner.scan(&mut batch);
+        let new = batch.entries(0).zip(batch.digests()).filter(|(_, digest)| seen.insert(*digest));
+        found.extend(new.map(|((place, entry), _)| match entry {
+            Entry::Record(text) => format!("{} {text}", place.line()),
+            other => format!("{} {other:?}", place.line()),
+        }));
+        match scanned {
+            Ok(()) | Err(Halt::Drained | Halt::Unfinished(_)) => {}
+            Err(Halt::Ended | Halt::Program) => return Ok(found),
+            Err(Halt::Limit(line, why) | Halt::Unreadable(line, why)) => {
+                return Err(format!("{line}: {why}"));
+            }
+            Err(Halt::Failed(error)) => return Err(error.to_string()),
         }
     }
-    let show = |(line, entry)| match entry {
-        Entry::Record(text) => format!("{line} {text}"),
-        other => format!("{line} {other:?}"),
-    };
-    Ok(batch.entries().map(show).collect())
+}
+
+fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(vec![], flate2::Compression::fast());
+    encoder.write_all(bytes.as_ref()).unwrap();
+    encoder.finish().unwrap()
+}
+
+#[track_caller]
+fn assert_refused(bytes: impl AsRef<[u8]>, words: &str) {
+    let scanned = scan_in(bytes.as_ref(), &[usize::MAX]);
+    let text = String::from_utf8_lossy(bytes.as_ref());
+    assert!(scanned.as_ref().is_err_and(|why| why.contains(words)), "{scanned:?} for {text}");
 }
 
 fn scan(bytes: impl AsRef<[u8]>) -> Vec<String> {
@@ -73,6 +91,10 @@ const DRESSES: &[&str] = &[
     r#"{"MESSAGE":"TOY {\"a\":\"é\"}","ABOUT":"TOY no"}"#,
     r#"{"level":"INFO","fields":{"message":"TOY {\"a\":\"é\"}"}}"#,
     r#"{"log":"{\"msg\":\"TOY {\\\"a\\\":\\\"é\\\"}\"}\n","stream":"stdout"}"#,
+    r#"      "message": "TOY {\"a\":\"é\"}","#,
+    r#"level=INFO msg="TOY {\"a\":\"é\"}" thread=main"#,
+    r#"{"message":"TOY {\"a\":\"é\"}","original":"x TOY {\"a\":\"é\"}"}"#,
+    r#"{"template":"TOY {}","message":"TOY {\"a\":\"é\"}"}"#,
 ];
 
 #[test]
@@ -85,13 +107,83 @@ fn a_record_is_found_in_each_dress_with_or_without_a_newline() {
 }
 
 #[test]
-fn a_marker_outside_a_json_lines_msg_is_no_record() {
+fn a_marker_that_is_only_mentioned_is_no_record() {
     assert!(scan("{\"msg\":\"hello\",\"note\":\"TOY {}\"}\nTOYS {}\nTOY\n").is_empty());
 }
 
+const RECORD: &str = r#"{"node":"a","sequence":7}"#;
+
 #[test]
-fn only_the_first_marker_of_a_line_counts() {
-    assert_eq!(scan("TOY x TOY {}\n"), ["1 x TOY {}"]);
+fn each_record_of_a_line_is_read() {
+    assert_eq!(
+        scan("TOY x TOY {} | TOY {\"a\":\"TOY b\"}\n"),
+        ["1 x", "1 {}", "1 {\"a\":\"TOY b\"}"]
+    );
+    let records = Vec::from_iter((0..150).map(|n| format!("{{\"sequence\":{n:10000}}}")));
+    let lines = Vec::from_iter(records.iter().map(|record| format!("TOY {record}")));
+    for export in [serde_json::json!(lines), serde_json::json!({"log": lines.join("\n")})] {
+        let expected = records.iter().map(|record| format!("1 {record}"));
+        assert!(scan(export.to_string()).into_iter().eq(expected));
+    }
+}
+
+/// How runtimes write the first part of a line, and a line's end.
+fn runtimes() -> [[fn(&str) -> String; 2]; 3] {
+    fn docker(text: &str) -> String {
+        format!("{}\n", serde_json::json!({"log": text, "stream": "stdout"}))
+    }
+    [
+        [|it| format!("07:50Z stdout P {it}\n"), |it| format!("07:50Z stdout F {it}\n")],
+        [docker, |it| docker(&format!("{it}\n"))],
+        [|it| format!("{it}\r\n"); 2],
+    ]
+}
+
+#[test]
+fn a_record_that_is_split_anywhere_is_refused_and_one_that_only_breaks_off_is_not() {
+    let line = format!("TOY {RECORD}");
+    for [part, end] in runtimes() {
+        for (head, tail) in (1..line.len()).map(|at| line.split_at(at)) {
+            for between in [String::new(), end("other {words}")] {
+                let log = [part(head), between, end(tail)].concat();
+                assert_refused(&log, "split over several lines");
+                assert_refused(log.trim_end(), "split over several lines");
+                assert!(scan_in(log.as_bytes(), &[5]).is_err(), "{log}");
+            }
+            let killed = scan([part(head), end("{\"up\": {}}"), end(&line)].concat());
+            assert_eq!(killed.last(), Some(&format!("3 {RECORD}")));
+        }
+    }
+}
+
+#[test]
+fn a_form_that_is_not_read_is_refused_with_its_line() {
+    let line = format!("TOY {RECORD}");
+    for wrapped in [
+        format!("1,\"{}\"", line.replace('"', "\"\"")),
+        line.replace('"', "&quot;"),
+        line.replace('"', "\\x22"),
+        line.replace(' ', "%20").replace('"', "%22"),
+        line.replace(' ', "\t"),
+        format!("{{\"TOY\":{RECORD}}}"),
+    ] {
+        assert_refused(format!("\n{wrapped}\n"), "2: the record that begins `TOY");
+    }
+    let bytes = serde_json::json!({"MESSAGE": line.as_bytes()});
+    assert_refused(format!("{line}\n{bytes}\n"), "2: a record is written as an array");
+    assert_refused(format!("{bytes:#}\n"), "3: a record is written as an array");
+    assert_refused(Vec::from_iter(line.encode_utf16().flat_map(u16::to_be_bytes)), "UTF-16");
+    assert_refused([b"text\n", &*gzip(&line)].concat(), "2: gzip data follows text");
+    assert_refused(gzip(b"\x28\xb5\x2f\xfd\x24\x05"), "zstd files are not read");
+}
+
+#[test]
+fn gzip_that_is_cut_short_or_damaged_is_refused() {
+    let whole = gzip(format!("TOY {RECORD}\n"));
+    for length in 3..whole.len() {
+        assert_refused(&whole[..length], "its gzip data is cut short");
+    }
+    assert_refused([&whole[..], b"TOY {} and more\n"].concat(), "its gzip data cannot be read");
 }
 
 #[test]
@@ -159,6 +251,7 @@ proptest! {
         lines in prop::collection::vec(prop::option::of(prop::sample::select(DRESSES)), 1..8),
         sizes in prop::collection::vec(1..40_usize, 1..6),
         encoding in 0..4,
+        members in 0..3_usize,
     ) {
         let text = lines.iter().map(|line| line.unwrap_or("other 🌍")).collect::<Vec<_>>().join("\n");
         let marked = format!("\u{feff}{text}");
@@ -168,6 +261,10 @@ proptest! {
             2 => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
             _ => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
         };
+        let bytes = match members {
+            0 => bytes,
+            _ => bytes.chunks(bytes.len().div_ceil(members)).flat_map(gzip).collect(),
+        };
         let records = (1..).zip(&lines).filter(|(_, line)| line.is_some());
         let expected: Vec<_> = records.map(|(line, _)| format!(r#"{line} {{"a":"é"}}"#)).collect();
         prop_assert_eq!(scan_in(&bytes, &sizes).unwrap(), expected);
@@ -176,29 +273,33 @@ proptest! {
 
 /// A reader of one file, which the test writes.
 struct Followed {
-    _folder: TempDir,
+    folder: TempDir,
     path: PathBuf,
     reader: Reader,
 }
 
 impl Followed {
     fn new(format: Format) -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("out");
-        let reader = Reader::new(format, std::slice::from_ref(&path));
-        Self { _folder: folder, path, reader }
+        Self::given(format, "out")
     }
 
-    fn append(&mut self, text: &str) -> Vec<String> {
+    /// The reader is given this path, in the file's folder.
+    fn given(format: Format, given: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, reader) =
+            (folder.path().join("out"), Reader::new(format, &[folder.path().join(given)]));
+        Self { folder, path, reader }
+    }
+
+    fn append(&mut self, text: impl AsRef<[u8]>) -> Vec<String> {
         let mut file = OpenOptions::new().create(true).append(true).open(&self.path).unwrap();
-        file.write_all(text.as_bytes()).unwrap();
+        file.write_all(text.as_ref()).unwrap();
         self.poll()
     }
 
     fn rewrite(&mut self, text: &str) -> Vec<String> {
         fs::write(&self.path, text).unwrap();
-        // The first look finds the truncation, and the second reads on if it should.
-        [self.poll(), self.poll()].concat()
+        self.poll()
     }
 
     fn poll(&mut self) -> Vec<String> {
@@ -247,7 +348,8 @@ fn a_truncated_file_keeps_its_records_even_if_it_has_grown_back() {
 fn a_truncated_file_is_read_again_if_it_had_no_record_or_runs_span_restarts() {
     let mut log = Followed::new(FORMAT);
     log.append("starting\nstill starting\n");
-    assert_eq!(log.rewrite("TOY 1\n"), ["0:1 1"]);
+    assert_eq!(log.rewrite("TOY 1\n"), ["1:1 1"]);
+    assert_eq!(log.reader.without_records().count(), 0);
 
     let mut log = Followed::new(Format { spans_restarts: true, ..FORMAT });
     log.append("TOY 1\n");
@@ -260,8 +362,70 @@ fn a_log_too_long_to_keep_is_read_in_order_and_quoted_from_its_file() {
     let record = |line: u64| format!("{line}{}", "x".repeat(10_000));
     let mut log = Followed::new(FORMAT);
     let found =
-        log.append(&(1..=900).map(|line| format!("TOY {}\n", record(line))).collect::<String>());
+        log.append((1..=900).map(|line| format!("TOY {}\n", record(line))).collect::<String>());
     assert!(found.into_iter().eq((1..=900).map(|line| format!("0:{line} {}", record(line)))));
     let quoted = log.reader.quote([1, 700, 900].map(|line| LineId::new(0, line)));
     assert!(quoted.into_values().eq([1, 700, 900].map(record)));
+}
+
+fn numbered(sequences: std::ops::Range<u32>) -> String {
+    sequences.map(|n| format!("TOY {{\"node\":\"a\",\"sequence\":{n}}}\n")).collect()
+}
+
+#[track_caller]
+fn assert_gives(found: Vec<String>, sequences: std::ops::Range<u32>) {
+    let texts = found.iter().map(|it| format!("TOY {}\n", it.split_once(' ').unwrap().1));
+    assert_eq!(
+        BTreeSet::from_iter(texts).into_iter().collect::<String>(),
+        numbered(sequences.clone())
+    );
+    assert_eq!(found.len(), sequences.len());
+}
+
+#[test]
+fn a_log_that_is_renamed_is_read_on_under_both_names() {
+    for given in ["", "out"].into_iter().take(if cfg!(unix) { 2 } else { 1 }) {
+        let mut log = Followed::given(FORMAT, given);
+        assert_gives(log.append(numbered(0..2)), 0..2);
+        fs::write(&log.path, numbered(0..3)).unwrap();
+        fs::rename(&log.path, log.folder.path().join("old")).unwrap();
+        assert_gives(log.append(numbered(3..5)), 2..5);
+        assert_gives(log.append(numbered(5..6)), 5..6);
+    }
+}
+
+#[test]
+fn a_log_that_is_copied_truncated_and_compressed_gives_each_record_once() {
+    let mut log = Followed::given(FORMAT, "");
+    let [copy, compressed] = ["out.1", "out.1.gz"].map(|name| log.folder.path().join(name));
+    assert_gives(log.append(numbered(0..2)), 0..2);
+    fs::write(&copy, numbered(0..3)).unwrap();
+    assert_gives(log.poll(), 2..3);
+    assert_gives(log.rewrite(&numbered(3..4)), 3..4);
+    let bytes = gzip(numbered(0..3));
+    for length in 6..=bytes.len() {
+        fs::write(&compressed, &bytes[..length]).unwrap();
+        assert!(log.poll().is_empty());
+        assert_eq!(log.reader.absent().is_some(), length < bytes.len());
+    }
+    fs::remove_file(copy).unwrap();
+    assert_gives(log.append(numbered(4..5)), 4..5);
+    // A record that the log itself repeats is no copy.
+    assert_gives(log.append(numbered(4..5)), 4..5);
+}
+
+#[test]
+fn each_record_of_a_line_is_quoted_as_itself() {
+    let mut log = Followed::new(FORMAT);
+    log.append("TOY {\"a\":1} TOY {\"a\":2}\n");
+    let quoted = log.reader.quote([0, 1].map(|index| LineId::nth(1, index)));
+    assert!(quoted.into_values().eq(["{\"a\":1}", "{\"a\":2}"]));
+}
+
+#[test]
+fn places_keep_their_lines_and_their_order_in_a_long_log() {
+    let lines = [1, (1 << 20) - 1, 1 << 20, 1 << 40];
+    let places = lines.map(|line| LineId::nth(line, 5).in_log(3));
+    assert!(places.is_sorted() && places.iter().all(|place| place.log() == 3));
+    assert_eq!(places.map(LineId::line), lines);
 }

@@ -24,6 +24,7 @@ mod sequenced;
 mod tests;
 mod trace;
 mod validation;
+mod waiting;
 
 pub use check::{Check, Difference};
 pub use problem::{Citation, Finality, Problem};

@@ -5,14 +5,13 @@ use std::path::PathBuf;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::waiting::{Input, Next, Waiting};
 use super::{Finality, Judgement, Problem, Recording, Report, Trace};
 use crate::Error;
 use crate::logs::{Format, Highlight, LineId, Reader, RecordError};
 use crate::run::Run;
 use crate::text::{count, list, printable};
 
-/// How long logs must give no record before a [provisional](Finality::Provisional) problem is final.
-const QUIET: Duration = Duration::from_millis(500);
 /// Files this old have had their quiet period, even by a file server's clock.
 const SETTLED: Duration = Duration::from_secs(10);
 /// How often logs are looked at.
@@ -81,15 +80,11 @@ impl Validation {
 
     /// The last judgement, and the wait if it ran out.
     fn settle(&self, progress: &mut Progress<'_>) -> Result<(Judgement, Option<Duration>), Error> {
-        let started = now();
+        let (started, mut waiting) = (now(), Waiting::new(self.wait));
+        let clock = || now() - started;
         let (mut judgement, mut judged) = (Judgement::default(), 0);
-        let (mut grew, mut next_judgement) = (started, started);
-        // How long the logs have been silent since the deadline, in all.
-        let mut silence = Duration::ZERO;
         loop {
-            // Taken before reading, so that the last look comes after the deadline.
-            let (late, quiet) = (now() - started >= self.wait, now() - grew >= QUIET);
-            let known = progress.records;
+            let (began, known) = (clock(), progress.records);
             progress.read(self)?;
             if let Some(refused) = progress.refused.take() {
                 if self.record && progress.records > 0 {
@@ -98,47 +93,48 @@ impl Validation {
                 }
                 return Ok((Judgement { problem: Some(refused), ..Judgement::default() }, None));
             }
-            let quiet = quiet && progress.records == known;
-            if progress.records > known {
-                grew = now();
-            } else if late {
-                silence += POLL;
-            }
-            // A pipe has an end, and a pass on less than all of it could be wrong.
-            // But a stuck node retries for ever, so a run that lacks something gets less patience.
-            let stuck = silence >= QUIET && judgement.problem.is_some();
-            let patient = self.wait.is_zero() || !late || !(quiet || stuck);
-            let flowing = progress.reader.has_open_pipe() && patient;
-            // A pipe's writer is held up meanwhile, so judging gets a fixed share of the time.
-            if progress.records > judged && (!flowing || now() >= next_judgement) {
-                let began = now();
+            waiting.looked(began, clock(), progress.records - known);
+            let (input, began) = (input(&progress.reader), clock());
+            if progress.records > judged && waiting.may_judge(began, input) {
                 (judgement, judged) = (progress.judge(self), progress.records);
-                next_judgement = now() + (now() - began) * 8;
+                waiting.judged(began, clock());
             }
-            let reader = &progress.reader;
-            let over = !flowing && (late || !reader.may_grow());
-            let absent = reader.absent();
             let shortfall = progress.shortfall(self, &judgement);
-            let settled = match shortfall.as_ref().or(judgement.problem.as_ref()) {
-                Some(Problem { finality: Finality::Final, .. }) => true,
-                _ if absent.is_some() || flowing => false,
-                Some(Problem { finality: Finality::Provisional, .. }) => {
-                    quiet || reader.is_older_than(SETTLED)
+            let problem = shortfall.as_ref().or(judgement.problem.as_ref());
+            let waited = match waiting.next(input, problem.map(|problem| problem.finality)) {
+                Next::Look if input == Input::OpenPipe => continue,
+                Next::Look => {
+                    thread::sleep(POLL);
+                    continue;
                 }
-                Some(Problem { finality: Finality::Incomplete, .. }) => false,
-                None => true,
+                Next::Answer => None,
+                Next::TimeOut => Some(progress.reader.absent().map_or(Ok(self.wait), Err)?),
             };
-            if let Some(error) = absent.filter(|_| over) {
-                return Err(error);
+            judgement.problem = shortfall.or(judgement.problem);
+            if let Some(pipe) = progress.reader.open_pipes().next().filter(|_| waited.is_some()) {
+                let open = format!("{pipe} is still open, and a pass needs its end");
+                let problem = match judgement.problem {
+                    Some(problem) => problem.note(open),
+                    None => Problem::incomplete("scenario", open),
+                };
+                judgement.problem = Some(problem.note("--wait-ms 0 reads a pipe until it ends"));
             }
-            if settled || over {
-                judgement.problem = shortfall.or(judgement.problem);
-                return Ok((judgement, (!settled && late).then_some(self.wait)));
-            }
-            if !reader.has_open_pipe() {
-                thread::sleep(POLL);
-            }
+            return Ok((judgement, waited));
         }
+    }
+}
+
+fn input(reader: &Reader) -> Input {
+    if reader.open_pipes().next().is_some() {
+        Input::OpenPipe
+    } else if reader.absent().is_some() {
+        Input::Missing
+    } else if !reader.may_grow() {
+        Input::Ended
+    } else if reader.is_older_than(SETTLED) {
+        Input::Stale
+    } else {
+        Input::Fresh
     }
 }
 

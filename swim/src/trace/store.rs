@@ -61,12 +61,14 @@ impl Store {
             Ok(line) => return self.add(line, place),
             Err(refusal) => refusal,
         };
-        match json(text) {
-            Err(_) if text.contains(FORMAT.marker) => self.read_joined(text, place),
-            Err(error) if Torn::fits(text, &error) => {
-                Ok(_ = self.torn.insert(place, Torn::new(text)))
-            }
-            _ => Err(refusal),
+        let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+        match values.next() {
+            _ if json(text).is_ok() => Err(refusal),
+            _ if text.contains(FORMAT.marker) => self.read_joined(text, place),
+            // A logger may add fields, and another thread may write before the newline.
+            Some(Ok(_)) => self.add(Line::parse(&text[..values.byte_offset()])?, place),
+            Some(Err(error)) if !Torn::fits(text, &error) => Err(refusal),
+            _ => Ok(_ = self.torn.insert(place, Torn::new(text))),
         }
     }
 

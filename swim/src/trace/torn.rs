@@ -29,9 +29,10 @@ impl Torn {
     }
 
     /// Whether `text`, which gave this `error` as JSON, breaks off. The next process's first words
-    /// may stand behind it.
+    /// may stand behind it, but no brace of theirs closes it.
     pub(super) fn fits(text: &str, error: &serde_json::Error) -> bool {
-        error.is_eof() || text.starts_with('{') && !text.ends_with('}')
+        let count = |brace| text.matches(brace).count();
+        error.is_eof() || text.starts_with('{') && count('{') > count('}')
     }
 }
 

@@ -142,3 +142,12 @@ fn a_record_that_breaks_off_in_the_middle_of_a_life_is_invalid() {
     assert_eq!(of(&[&a]), "invalid record 0:2");
     assert_eq!(of(&["SWIM_TRACE {"]), "incomplete record 0:1");
 }
+
+#[test]
+fn a_whole_record_counts_whatever_follows_it() {
+    let a = log("a", "start; suspect b 0; alive b 0");
+    for words in [" thread=main", "#033[0m", " span={", " span={id}", "}"] {
+        let a = format!("{}{words}", a.trim_end());
+        assert_eq!(of(&[&a, &log("b", IDLE)]), "invalid monotonic-view 0:3", "{words}");
+    }
+}
