@@ -66,6 +66,19 @@ impl Batch {
         self.items.is_empty()
     }
 
+    /// Makes room for the records of this many bytes of a log.
+    pub(super) fn reserve(&mut self, bytes: usize) {
+        self.text.reserve(bytes);
+        self.items.reserve(bytes / 128);
+    }
+
+    /// The same, in no more memory than it needs.
+    pub(super) fn compacted(mut self) -> Self {
+        self.text.shrink_to_fit();
+        self.items.shrink_to_fit();
+        self
+    }
+
     /// Its entries, each with its place if they are from the log with this number.
     pub(super) fn entries(&self, log: usize) -> impl Iterator<Item = (LineId, Entry<'_>)> {
         let mut start = 0;

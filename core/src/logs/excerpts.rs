@@ -27,11 +27,10 @@ pub(super) struct Excerpts {
 
 impl Excerpts {
     /// Keeps what it must of `batch`. A full disk costs only the quotation, never the verdict.
-    pub(super) fn keep(&mut self, log: usize, mut batch: Batch, stream: bool) {
+    pub(super) fn keep(&mut self, log: usize, batch: Batch, stream: bool) {
         if self.bytes < IN_MEMORY {
             self.bytes += batch.text.len();
-            batch.text.shrink_to_fit();
-            self.batches.push((log, batch));
+            self.batches.push((log, batch.compacted()));
         } else if stream {
             if self.spilled.is_none() {
                 let file = tempfile::tempfile().ok();

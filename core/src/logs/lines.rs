@@ -52,7 +52,7 @@ impl Lines {
         let mut alarm = self.find_alarm(text);
         let mut word = self.word.find(text);
         if word.is_some() {
-            batch.text.reserve(text.len());
+            batch.reserve(text.len());
         }
         let mut start = 0;
         while let Some(hit) = word.into_iter().chain(alarm).min() {

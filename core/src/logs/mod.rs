@@ -79,15 +79,17 @@ impl LineId {
     }
 
     /// The record numbered `index`, from 0, on a line of log 0.
+    #[inline]
     const fn nth(line: u64, index: u64) -> Self {
         if line < LATE >> INDEX_BITS {
-            Self(line << INDEX_BITS | index % (1 << INDEX_BITS))
+            Self((line << INDEX_BITS) | (index % (1 << INDEX_BITS)))
         } else {
             Self(LATE | line)
         }
     }
 
     /// The same place in another log than 0.
+    #[inline]
     const fn in_log(self, log: usize) -> Self {
         Self((log as u64) << LINE_BITS | self.0)
     }

@@ -127,8 +127,10 @@ fn each_record_of_a_line_is_read() {
     }
 }
 
+type Writer = fn(&str) -> String;
+
 /// How runtimes write the first part of a line, and a line's end.
-fn runtimes() -> [[fn(&str) -> String; 2]; 3] {
+fn runtimes() -> [[Writer; 2]; 3] {
     fn docker(text: &str) -> String {
         format!("{}\n", serde_json::json!({"log": text, "stream": "stdout"}))
     }

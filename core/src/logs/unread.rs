@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use memchr::memmem::{self, Finder};
-use memchr::{memchr_iter, memrchr};
+use memchr::{memchr_iter, memchr2, memrchr};
 
 use super::decode::GZIP;
 use super::marked::{SEQUENCE, is_number_field};
@@ -95,7 +95,9 @@ impl Unread {
 
     /// Looks for a record with no readable marker in the `part` of `text` that starts on `line`.
     pub(super) fn search(&self, text: &[u8], part: Range<usize>, line: u64) -> Result<(), Refusal> {
-        for (finder, form) in &self.forms {
+        // The last two forms have control characters, so one pass rules out both.
+        let is_text = memchr2(0, GZIP[0], &text[part.clone()]).is_none();
+        for (finder, form) in &self.forms[..if is_text { 2 } else { 4 }] {
             let mut hits = finder.find_iter(&text[part.clone()]).map(|at| part.start + at);
             let found = hits.find(|&at| match *form {
                 SPLIT => is_number_field(text, at) && self.follows_split_marker(&text[..at]),
