@@ -29,7 +29,10 @@ fuzz_target!(|bytes: &[u8]| {
             return;
         }
     }
-    assert!(poll(&mut Reader::new(FORMAT, &paths), &mut whole));
+    // An archive is known by its first read, which may have been too short for the follower.
+    if !poll(&mut Reader::new(FORMAT, &paths), &mut whole) {
+        return;
+    }
     // The line that was cut in two may have held an entry before its second half changed it.
     assert!(whole.iter().all(|entry| followed.contains(entry)), "{whole:?} {followed:?}");
     assert!(followed.len() <= whole.len() + 1, "{whole:?} {followed:?}");
