@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
+use stepwell_core::Error;
 use stepwell_core::report::{Report, Verdict};
 use stepwell_core::sim::Simulated;
-use stepwell_core::Error;
 
 use crate::console::{Console, Status};
 use crate::{App, junit, report_files};

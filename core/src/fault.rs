@@ -63,7 +63,7 @@ pub enum FaultKind {
 serde_plain::derive_serialize_from_display!(FaultKind);
 serde_plain::derive_deserialize_from_fromstr!(
     FaultKind,
-    format!("one of {}", list(FaultKind::ALL))
+    &format!("one of {}", list(FaultKind::ALL))
 );
 
 impl FaultKind {

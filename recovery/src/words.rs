@@ -54,7 +54,7 @@ pub enum Kind {
 }
 
 /// A [`Message`](crate::Message) without its contents.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, EnumString, VariantArray)]
 #[strum(serialize_all = "lowercase")]
 pub enum MessageKind {
     /// Gossip.
@@ -69,7 +69,7 @@ pub enum MessageKind {
 macro_rules! stored_as_text {
     ($($name:ident),+) => {$(
         serde_plain::derive_serialize_from_display!($name);
-        serde_plain::derive_deserialize_from_fromstr!($name, format!("one of {}", list($name::VARIANTS)));
+        serde_plain::derive_deserialize_from_fromstr!($name, &format!("one of {}", list($name::VARIANTS)));
     )+};
 }
 stored_as_text!(Phase, OpenKind, Kind, MessageKind);

@@ -78,7 +78,8 @@ impl<M: Networked> Simulation<M> {
         without_bug: bool,
         output: &Output,
     ) -> Result<Simulated, Error> {
-        let (repro, catalog) = (Repro::<M::Settings>::parse(document, self.former_settings)?, &self.catalog);
+        let (repro, catalog) =
+            (Repro::<M::Settings>::parse(document, self.former_settings)?, &self.catalog);
         let plan = repro.plan().map_err(|mistake| document.blame(mistake))?;
         let recorded = &repro.failure;
         let in_file = |why: String| Error::Input(format!("{}: {why}", document.name));

@@ -16,6 +16,7 @@ mod schema;
 mod tests;
 mod validated;
 mod validation;
+mod waiting;
 
 pub use diagnostic::{Diagnostic, Location};
 pub(crate) use recording::Recording;

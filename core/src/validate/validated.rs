@@ -39,7 +39,8 @@ pub struct Validated {
     pub summary: Vec<String>,
     /// What a user must be told, whatever the verdict.
     pub warnings: Vec<String>,
-    /// What the logs showed of each property.
+    /// What a valid run showed of each property.
+    #[serde(skip_serializing_if = "Coverages::is_empty")]
     pub properties: Coverages,
     /// Why the run is not valid.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -57,8 +58,9 @@ impl Validated {
         replayed: Replayed,
         waited: Option<Duration>,
         reader: &mut Reader,
+        run: Option<Run>,
     ) -> Self {
-        let Replayed { properties, mut summary, mut warnings, problem, .. } = replayed;
+        let Replayed { mut properties, mut summary, mut warnings, problem, .. } = replayed;
         let verdict = match problem.as_ref().map(|problem| problem.finality) {
             None => Verdict::Pass,
             Some(Finality::Final | Finality::Provisional) => Verdict::Fail,
@@ -66,7 +68,8 @@ impl Validated {
         };
         match verdict {
             Verdict::Pass => summary.extend(judged(&properties)),
-            _ => summary.clear(),
+            // Nothing can be said to have held in a run that was not replayed to its end.
+            _ => (summary, properties) = Default::default(),
         }
         if verdict != Verdict::Fail {
             warnings.extend(reader.remarks());
@@ -89,7 +92,7 @@ impl Validated {
             warnings,
             properties,
             error,
-            run: None,
+            run,
             waited,
         }
     }

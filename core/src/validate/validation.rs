@@ -5,16 +5,13 @@ use std::path::PathBuf;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::Validated;
-use super::recording::Recording;
-use super::replayer::{Replayed, Validator};
+use super::waiting::{Input, Next, Waiting};
+use super::{Recording, Replayed, Validated, Validator};
 use crate::Error;
-use crate::logs::{Format, Highlight, LineId, Reader, RecordError};
+use crate::logs::{Format, Reader, RecordError};
 use crate::text::{count, list, printable};
 use crate::trace::{Finality, Problem};
 
-/// How long logs must give no record before a [provisional](Finality::Provisional) problem is final.
-const QUIET: Duration = Duration::from_millis(500);
 /// Files this old have had their quiet period, even by a file server's clock.
 const SETTLED: Duration = Duration::from_secs(10);
 /// How often logs are looked at.
@@ -46,158 +43,140 @@ impl Validation {
         Self { paths: paths.into_iter().map(Into::into).collect(), ..Self::default() }
     }
 
-    /// Reads the logs into `trace`, which must be empty, until they are valid or invalid, or the
-    /// wait is over.
+    /// Reads the logs into `validator` until they are valid or invalid, or the wait is over.
     pub(crate) fn run(
         &self,
         format: Format,
-        trace: &mut dyn Validator,
+        validator: &mut dyn Validator,
     ) -> Result<Validated, Error> {
-        let mut progress = Progress {
-            reader: Reader::new(format, &self.paths),
-            format,
-            trace,
-            records: 0,
-            refused: None,
-            recording: Recording::default(),
-        };
-        let (judgement, waited) = self.settle(&mut progress)?;
-        let Progress { mut reader, trace, recording, records, .. } = progress;
-        let problem = judgement.problem.clone();
-        let mut validated = Validated::new(format.protocol, judgement, waited, &mut reader);
+        let (reader, recording) = (Reader::new(format, &self.paths), Recording::default());
+        let mut follower = Follower { job: self, format, reader, validator, records: 0, recording };
+        let (replayed, waited) = follower.follow()?;
+        let Follower { mut reader, recording, records, .. } = follower;
         let mut recording = recording.again(self.record);
         if records > 0 && (self.record || tracing::enabled!(tracing::Level::TRACE)) {
-            trace.replay(self.participants, &mut recording);
+            validator.replay(self.participants, &mut recording);
         }
-        validated.run = self.record.then(|| recording.finish(problem.as_ref(), &mut reader));
-        Ok(validated)
-    }
-
-    /// The last judgement, and the wait if it ran out.
-    fn settle(&self, progress: &mut Progress<'_>) -> Result<(Replayed, Option<Duration>), Error> {
-        let started = now();
-        let (mut judgement, mut judged) = (Replayed::default(), 0);
-        let (mut grew, mut next_judgement) = (started, started);
-        // How long the logs have been silent since the deadline, in all.
-        let mut silence = Duration::ZERO;
-        loop {
-            // Taken before reading, so that the last look comes after the deadline.
-            let (late, quiet) = (now() - started >= self.wait, now() - grew >= QUIET);
-            let known = progress.records;
-            progress.read(self)?;
-            if let Some(refused) = progress.refused.take() {
-                if self.record && progress.records > 0 {
-                    // This tells the page which steps to keep.
-                    progress.judge(self);
-                }
-                return Ok((Replayed { problem: Some(refused), ..Replayed::default() }, None));
-            }
-            let quiet = quiet && progress.records == known;
-            if progress.records > known {
-                grew = now();
-            } else if late {
-                silence += POLL;
-            }
-            // A pipe has an end, and a pass on less than all of it could be wrong.
-            // But a stuck node retries for ever, so a run that lacks something gets less patience.
-            let stuck = silence >= QUIET && judgement.problem.is_some();
-            let patient = self.wait.is_zero() || !late || !(quiet || stuck);
-            let flowing = progress.reader.has_open_pipe() && patient;
-            // A pipe's writer is held up meanwhile, so judging gets a fixed share of the time.
-            if progress.records > judged && (!flowing || now() >= next_judgement) {
-                let began = now();
-                (judgement, judged) = (progress.judge(self), progress.records);
-                next_judgement = now() + (now() - began) * 8;
-            }
-            let reader = &progress.reader;
-            let over = !flowing && (late || !reader.may_grow());
-            let absent = reader.absent();
-            let shortfall = progress.shortfall(self, &judgement);
-            let settled = match shortfall.as_ref().or(judgement.problem.as_ref()) {
-                Some(Problem { finality: Finality::Final, .. }) => true,
-                _ if absent.is_some() || flowing => false,
-                Some(Problem { finality: Finality::Provisional, .. }) => {
-                    quiet || reader.is_older_than(SETTLED)
-                }
-                Some(Problem { finality: Finality::Incomplete, .. }) => false,
-                None => true,
-            };
-            if let Some(error) = absent.filter(|_| over) {
-                return Err(error);
-            }
-            if settled || over {
-                judgement.problem = shortfall.or(judgement.problem);
-                return Ok((judgement, (!settled && late).then_some(self.wait)));
-            }
-            if !reader.has_open_pipe() {
-                thread::sleep(POLL);
-            }
-        }
+        let run = self.record.then(|| recording.finish(replayed.problem.as_ref(), &mut reader));
+        Ok(Validated::new(format.protocol, replayed, waited, &mut reader, run))
     }
 }
 
-struct Progress<'a> {
-    reader: Reader,
+fn input(reader: &Reader) -> Input {
+    if reader.open_pipes().next().is_some() {
+        Input::OpenPipe
+    } else if reader.absent().is_some() {
+        Input::Missing
+    } else if !reader.may_grow() {
+        Input::Ended
+    } else if reader.is_older_than(SETTLED) {
+        Input::Stale
+    } else {
+        Input::Fresh
+    }
+}
+
+/// Follows the logs of one validation as they grow.
+struct Follower<'a> {
+    job: &'a Validation,
     format: Format,
-    trace: &'a mut dyn Validator,
+    reader: Reader,
+    validator: &'a mut dyn Validator,
     records: usize,
-    refused: Option<Problem>,
+    /// Of the last replay, which tells the page which steps to keep.
     recording: Recording,
 }
 
-impl Progress<'_> {
-    fn read(&mut self, job: &Validation) -> Result<(), Error> {
-        let Self { reader, trace, records, refused, .. } = self;
-        let mut limit = None;
-        reader.poll(POLL, BURST, |entry, place| {
-            match entry.record().and_then(|record| trace.read(record, place)) {
-                Ok(()) => *records += 1,
-                Err(RecordError::Limit(why)) => {
-                    limit = Some((place, why)).filter(|_| refused.is_none());
-                    return ControlFlow::Break(());
+impl Follower<'_> {
+    /// The last replay, and the wait if it ran out.
+    fn follow(&mut self) -> Result<(Replayed, Option<Duration>), Error> {
+        let (started, mut waiting) = (now(), Waiting::new(self.job.wait));
+        let clock = || now() - started;
+        let (mut replayed, mut judged) = (Replayed::default(), 0);
+        loop {
+            let (began, known) = (clock(), self.records);
+            if let Some(malformed) = self.read()? {
+                if self.job.record && self.records > 0 {
+                    self.replay();
                 }
-                Err(RecordError::Malformed(mark, why)) => {
-                    refused.get_or_insert_with(|| malformed(place, mark, why));
-                    // A page shows as much of the run as the other records give.
-                    if !job.record {
-                        return ControlFlow::Break(());
-                    }
+                return Ok((Replayed { problem: Some(malformed), ..Replayed::default() }, None));
+            }
+            waiting.looked(began, clock(), self.records - known);
+            let (input, began) = (input(&self.reader), clock());
+            if self.records > judged && waiting.may_judge(began, input) {
+                (replayed, judged) = (self.replay(), self.records);
+                waiting.judged(began, clock());
+            }
+            let problem = self.missing(replayed.problem.as_ref()).or(replayed.problem.clone());
+            match waiting.next(input, problem.as_ref().map(|problem| problem.finality)) {
+                Next::Look if input == Input::OpenPipe => {}
+                Next::Look => thread::sleep(POLL),
+                Next::Answer => return Ok((Replayed { problem, ..replayed }, None)),
+                Next::TimeOut => {
+                    self.reader.absent().map_or(Ok(()), Err)?;
+                    let problem = self.with_open_pipe(problem);
+                    return Ok((Replayed { problem, ..replayed }, Some(self.job.wait)));
                 }
             }
-            ControlFlow::Continue(())
+        }
+    }
+
+    /// Reads what is new, and returns the first record that is malformed.
+    fn read(&mut self) -> Result<Option<Problem>, Error> {
+        let (mut malformed, mut limit) = (None, None);
+        self.reader.poll(POLL, BURST, |entry, line| {
+            match entry.record().and_then(|record| self.validator.read(record, line)) {
+                Ok(()) => self.records += 1,
+                Err(RecordError::Limit(why)) => limit = Some((line, why)),
+                Err(RecordError::Malformed(highlight, why)) => {
+                    malformed.get_or_insert_with(|| {
+                        Problem::invalid("record", why).cite(line, highlight, "")
+                    });
+                }
+            }
+            // A page shows as much of the run as the other records give.
+            match limit.is_some() || malformed.is_some() && !self.job.record {
+                true => ControlFlow::Break(()),
+                false => ControlFlow::Continue(()),
+            }
         })?;
-        let Some((place, why)) = limit else { return Ok(()) };
-        Err(Error::Limit(format!("{}:{}: {why}", reader.name(place.log()), place.line())))
+        let Some((line, why)) = limit.filter(|_| malformed.is_none()) else { return Ok(malformed) };
+        Err(Error::Limit(format!("{}:{}: {why}", self.reader.name(line.log()), line.line())))
     }
 
-    fn judge(&mut self, job: &Validation) -> Replayed {
+    fn replay(&mut self) -> Replayed {
         self.recording = Recording::default();
-        let judgement = self.trace.replay(job.participants, &mut self.recording);
-        let problem =
-            judgement.problem.as_ref().map_or("valid", |problem| &problem.violation.message);
+        let replayed = self.validator.replay(self.job.participants, &mut self.recording);
+        let problem = replayed.problem.as_ref().map_or("valid", |it| &it.violation.message);
         tracing::debug!("after {}: {}", count(self.records, "record"), printable(problem));
-        judgement
+        replayed
     }
 
-    /// What the logs lack that only their reader can see.
-    fn shortfall(&self, job: &Validation, judgement: &Replayed) -> Option<Problem> {
-        let Format { marker, hint, .. } = self.format;
-        let hinted = |problem: Problem| hint.into_iter().fold(problem, Problem::note);
+    /// What the logs lack that only their reader can see, unless a replay `found` worse.
+    fn missing(&self, found: Option<&Problem>) -> Option<Problem> {
+        let hinted = |problem: Problem| self.format.hint.into_iter().fold(problem, Problem::note);
         if self.records == 0 {
-            let message = format!("the logs hold no `{}` record", marker.trim_end());
+            let message = format!("the logs hold no `{}` record", self.format.marker.trim_end());
             return Some(hinted(Problem::incomplete("config", message)));
         }
-        let finality = judgement.problem.as_ref().map(|problem| problem.finality);
+        let is_final = found.is_some_and(|problem| problem.finality == Finality::Final);
         let empty: Vec<String> = self.reader.without_records().collect();
-        if job.participants.is_some() || empty.is_empty() || finality == Some(Finality::Final) {
+        if self.job.participants.is_some() || empty.is_empty() || is_final {
             return None;
         }
         let problem = Problem::incomplete("scenario", format!("no record is in {}", list(empty)))
             .note("without --participants, each file given by name must hold a record");
         Some(hinted(problem))
     }
-}
 
-fn malformed(place: LineId, mark: Highlight, why: String) -> Problem {
-    Problem::invalid("record", why).cite(place, mark, "")
+    /// Nothing passes while a pipe is open.
+    fn with_open_pipe(&self, problem: Option<Problem>) -> Option<Problem> {
+        let Some(pipe) = self.reader.open_pipes().next() else { return problem };
+        let open = format!("{pipe} is still open, and a pass needs its end");
+        let problem = match problem {
+            Some(problem) => problem.note(open),
+            None => Problem::incomplete("scenario", open),
+        };
+        Some(problem.note("--wait-ms 0 reads a pipe until it ends"))
+    }
 }
