@@ -1,18 +1,13 @@
 //! A protocol with its types erased, so that one command line can hold several.
 
-use stepwell_core::sim::{Catalog, Document, Output, Simulated, Simulation, Sweep};
+use stepwell_core::sim::{Catalog, Document, Reproduce, Simulated, Simulation, Sweep};
 use stepwell_core::validate::{Validated, Validation};
 use stepwell_core::{Error, Networked};
 
 pub(crate) trait Protocol {
     fn catalog(&self) -> &Catalog;
     fn sweep(&self, sweep: &Sweep<'_>) -> Result<Simulated, Error>;
-    fn reproduce(
-        &self,
-        repro: &Document,
-        without_bug: bool,
-        output: &Output,
-    ) -> Result<Simulated, Error>;
+    fn reproduce(&self, repro: &Document, options: &Reproduce) -> Result<Simulated, Error>;
     fn validate_logs(&self, validation: &Validation) -> Result<Validated, Error>;
 }
 
@@ -25,13 +20,8 @@ impl<M: Networked> Protocol for Simulation<M> {
         self.sweep(sweep)
     }
 
-    fn reproduce(
-        &self,
-        repro: &Document,
-        without_bug: bool,
-        output: &Output,
-    ) -> Result<Simulated, Error> {
-        self.reproduce(repro, without_bug, output)
+    fn reproduce(&self, repro: &Document, options: &Reproduce) -> Result<Simulated, Error> {
+        self.reproduce(repro, options)
     }
 
     fn validate_logs(&self, validation: &Validation) -> Result<Validated, Error> {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use stepwell_core::Error;
-use stepwell_core::sim::Document;
+use stepwell_core::sim::{Document, Reproduce};
 
 use crate::App;
 use crate::console::{Console, Status};
@@ -30,9 +30,13 @@ impl Arguments {
     pub(crate) fn run(self, app: &App, console: &mut Console<'_>) -> Result<Status, Error> {
         let repro = Document::read(&self.repro)?;
         let (protocol, subject) = repro.repro_target()?;
-        let (protocol, output) = (app.find(Some(&protocol), Some(&subject))?, self.extras.output());
-        let simulated =
-            self.extras.logging.around(|| protocol.reproduce(&repro, self.no_bug, &output))?;
+        let protocol = app.find(Some(&protocol), Some(&subject))?;
+        let options = Reproduce {
+            without_bug: self.no_bug,
+            expect: self.extras.expect.clone(),
+            output: self.extras.output(),
+        };
+        let simulated = self.extras.logging.around(|| protocol.reproduce(&repro, &options))?;
         self.extras.reporting.simulation(app, console, simulated)
     }
 }

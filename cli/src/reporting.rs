@@ -58,8 +58,11 @@ impl Reporting {
         console: &mut Console<'_>,
         mut simulated: Simulated,
     ) -> Result<Status, Error> {
-        let again =
-            |path: &str| Some(format!("{} replay {}", app.name, shlex::try_quote(path).ok()?));
+        let expect = simulated.summary.job.expect.clone();
+        let again = |path: &str| {
+            let expect = expect.iter().flat_map(|rule| ["--expect", rule]);
+            shlex::try_join([app.name, "replay", path].into_iter().chain(expect)).ok()
+        };
         let error = simulated.errors.drain(..).next();
         let status = self.deliver(console, &simulated.report(again))?;
         error.map_or(Ok(status), Err)

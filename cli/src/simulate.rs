@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::ArgGroup;
 use stepwell_core::Error;
-use stepwell_core::sim::{Document, Output, Progress, Seeds, Shard, Sweep};
+use stepwell_core::sim::{Document, Output, Seeds, Shard, Sweep};
 
 use crate::console::{Console, Logging, Status};
 use crate::reporting::Reporting;
@@ -71,9 +71,12 @@ pub(crate) struct Arguments {
     extras: Extras,
 }
 
-/// What `simulate` and `replay` can give besides a verdict.
+/// The options that `simulate` and `replay` share.
 #[derive(clap::Args)]
 pub(crate) struct Extras {
+    /// Count the failures of this rule or property, but let them pass; may be repeated
+    #[arg(long, value_name = "RULE")]
+    pub(crate) expect: Vec<String>,
     /// Write each node's log to this folder; for a range, to a folder in it for each seed
     #[arg(long, value_name = "DIR")]
     emit_logs: Option<PathBuf>,
@@ -98,6 +101,7 @@ impl Arguments {
             scenario: Document::scenario(protocol.catalog(), &self.scenario)?,
             nodes: self.nodes,
             bug: self.bug.as_deref(),
+            expect: self.extras.expect.clone(),
             jobs: self.jobs,
             keep_going: self.keep_going,
             fail_fast: self.fail_fast,
@@ -112,9 +116,8 @@ impl Arguments {
         let simulated = {
             let bar = progress::bar(sweep.slice()?, console.owns_process && !sweep.output.trace);
             let shown = !bar.is_hidden();
-            let progress = &|progress| {
-                signals::track(progress);
-                if shown && matches!(progress, Progress::Ended(_)) {
+            let progress = &|| {
+                if shown {
                     bar.inc(1);
                 }
             };

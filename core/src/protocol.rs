@@ -2,12 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use crate::check::{
-    Always, Checker, Claim, Eventually, HYGIENE, Properties, Property, Sometimes, Step,
-};
+use crate::check::{Always, Checker, Claim, Eventually, Properties, Property, Sometimes, Step};
 use crate::fault::FaultKind;
 use crate::logs::{Format, LineId, RecordError};
-use crate::text::unknown;
 use crate::trace::{Logger, Trace};
 use crate::validate::{Recording, Replayed, Replayer, Validated, Validation, Validator};
 use crate::{Cluster, Error, Networked, Node, Rng, Time};
@@ -36,7 +33,7 @@ pub struct Setup<'a, S> {
 /// A setting with an impossible value.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BadSetting {
-    /// Its key, by which the error finds its line.
+    /// Its key, by which the error finds its line; `nodes` for the size of the cluster.
     pub key: &'static str,
     /// What is wrong with it.
     pub message: String,
@@ -77,6 +74,8 @@ pub struct Simulation<M: Networked> {
     pub(crate) draw: fn(usize, &mut Rng) -> M::Settings,
     pub(crate) validate: Validate<M::Settings>,
     pub(crate) round: OfSettings<M::Settings, Time>,
+    /// The liveness properties that need a latency below some bound.
+    pub(crate) latency_bounds: Vec<(&'static str, OfSettings<M::Settings, Time>)>,
     pub(crate) former_settings: &'static str,
     /// One for each of the catalog's bugs.
     pub(crate) plants: Vec<Plant<M::Settings>>,
@@ -102,6 +101,7 @@ impl<M: Networked + 'static> Simulation<M> {
             draw: |_, _| M::Settings::default(),
             validate: |_, _| Ok(()),
             round: Box::new(|_| Time::secs(1)),
+            latency_bounds: vec![],
             former_settings: "",
             plants: vec![],
             logger: None,
@@ -229,15 +229,24 @@ impl<M: Networked + 'static> Simulation<M> {
         self
     }
 
-    /// Leaves out one of the protocol's properties. Reports list it as excluded, with the reason.
+    /// Says that a liveness property can be judged only while the longest latency is below `bound`.
+    /// A scenario with a calm phase and a longer latency is then refused, unless it excludes the
+    /// property. A bound of zero means that no latency would do.
+    pub fn needs_latency_below(
+        mut self,
+        property: &'static str,
+        bound: impl Fn(&M::Settings) -> Time + Sync + 'static,
+    ) -> Self {
+        self.latency_bounds.push((property, Box::new(bound)));
+        self
+    }
+
+    /// Leaves out a property, or one rule of it. Reports list it as excluded, with the reason.
     ///
     /// # Panics
-    /// If there is no such property, or if it is `hygiene`.
+    /// If there is no such property or rule, or if a run cannot go on after it fails.
     pub fn excluding(mut self, name: &'static str, reason: &'static str) -> Self {
-        assert!(name != HYGIENE, "a run cannot go on without {HYGIENE}");
-        let mut names = self.properties.declared.iter().map(|known| known.name);
-        let all = names.clone();
-        assert!(names.any(|known| known == name), "{}", unknown("property", name, all));
+        let name = self.properties.find_excludable(name).unwrap_or_else(|why| panic!("{why}"));
         self.properties.excluded.push((name, reason));
         self
     }

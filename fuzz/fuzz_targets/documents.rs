@@ -2,7 +2,7 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use stepwell_core::sim::{Document, Output, Summary, Seeds, Sweep, simulate};
+use stepwell_core::sim::{Document, Reproduce, Summary, Seeds, Sweep, simulate};
 use stepwell_core::{Context, Node, NodeId, Time};
 
 /// Says one thing and falls silent, so that a run is quick whatever the file asks for.
@@ -34,7 +34,7 @@ fuzz_target!(|text: &str| {
     if let Ok(swept) = terse.sweep(&sweep) {
         assert_eq!(swept.summary.failures, [], "the engine fails a harmless node");
     }
-    if let Ok(replayed) = terse.reproduce(&document, false, &Output::default()) {
+    if let Ok(replayed) = terse.reproduce(&document, &Reproduce::default()) {
         assert_eq!(replayed.summary.failures, [], "the engine fails a harmless node");
     }
     if let Ok(report) = Summary::merge([Ok(document)]) {

@@ -4,7 +4,7 @@ use stepwell_core::sim::{Checker, Findings, Liveness, Property, Step, World};
 use stepwell_core::text::list;
 use stepwell_core::{NodeId, Time};
 
-use crate::{Model, OpenKind, Phase, RecoveryNode};
+use crate::{Model, OpenKind, Phase, RecoveryNode, Settings};
 
 /// With no faults, one node opens and the rest join it.
 const ONE_OPENS_REST_JOIN: &str = "one-opens-rest-join";
@@ -52,8 +52,7 @@ impl Progress {
     ) -> Liveness {
         let config = model.settings();
         let hop = config.retry + world.network().max_delay();
-        // A timeout that fires before gossip can arrive splits the vote with no help from a fault.
-        let hasty = Time::ZERO < config.timeout && config.timeout <= hop;
+        let hasty = world.network().max_delay() >= latency_bound(config);
         if self.judged || hasty || world.disturbed_at().is_some() || self.phases.contains(&None) {
             return Liveness::Settled;
         }
@@ -101,6 +100,12 @@ impl Progress {
         model.nodes().any(|(_, node)| !is_at_rest(node, model))
             && world.now() <= self.moved_at + timers + network.max_delay() * 2
     }
+}
+
+/// From this latency on, a timeout can fire before gossip arrives, and split the vote with no help
+/// from a fault.
+pub(crate) fn latency_bound(settings: &Settings) -> Time {
+    if settings.timeout == Time::ZERO { Time::MAX } else { settings.timeout - settings.retry }
 }
 
 /// The nodes that have begun to open. More than one is a fork.

@@ -42,6 +42,7 @@ pub fn recovery() -> Simulation<Nodes<RecoveryNode>> {
     .round_from(|settings| settings.retry)
     .checker(safety::PROPERTIES, Safety::new)
     .checker([progress::PROPERTY], Progress::new)
+    .needs_latency_below(progress::PROPERTY.name(), progress::latency_bound)
     .counters(progress::COUNTERS)
     .log_format::<RecoveryTrace>(FORMAT)
     .logger(|setup| {

@@ -9,6 +9,8 @@ use stepwell_core::{NodeId, Rng, Time};
 
 use crate::TxId;
 
+/// Each retry sends to every location, so time and memory grow with the square of their number.
+const MAX_SIMULATED: usize = 1_024;
 const SHORTEST_TIMER: Time = Time::millis(1);
 /// A run takes several timeouts, and must fit in the simulator's day.
 const LONGEST_TIMER: Time = Time::secs(10 * 60);
@@ -94,6 +96,12 @@ impl Settings {
 
     pub(crate) fn validate(&self, nodes: usize) -> Result<(), BadSetting> {
         let bad = |key, message| Err(BadSetting { key, message });
+        if nodes > MAX_SIMULATED {
+            return bad(
+                "nodes",
+                format!("{nodes} nodes is over recovery's limit of {MAX_SIMULATED}"),
+            );
+        }
         let range = SHORTEST_TIMER..=LONGEST_TIMER;
         let bounds = || format!("from {SHORTEST_TIMER} to {LONGEST_TIMER}");
         if !range.contains(&self.retry) {

@@ -29,6 +29,9 @@ pub fn membership<S: Subject>(name: &'static str) -> Simulation<Nodes<S>> {
         .checker(check::properties::<S>(), |cluster| {
             Checks::<S>::new(cluster.settings(), cluster.size())
         })
+        .needs_latency_below(check::CONVERGENCE, |settings| {
+            check::latency_bound(&S::bounds(settings, 2, 2))
+        })
         .counters(check::counters::<S>())
         .specification_format::<SwimTrace, _>(
             FORMAT,

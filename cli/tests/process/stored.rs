@@ -29,7 +29,7 @@ fn each_planted_bug_has_a_repro_that_fails_with_it_and_passes_without() {
 
 #[test]
 fn a_repro_that_lacks_a_setting_runs_as_it_did_before_there_was_one() {
-    for bug in stepwell_recovery::Recovery.declare().bugs {
+    for bug in &stepwell_recovery::recovery().catalog().bugs {
         let report = run(&format!("replay repros/recovery-{bug}.toml --format json")).json();
         assert_eq!(report["replay"]["same_run"], true, "{bug}");
     }

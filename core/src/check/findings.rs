@@ -9,6 +9,10 @@ use crate::{NodeId, Time};
 
 /// The property that every driver checks by itself: no node panics, stops time or floods it.
 pub const HYGIENE: &str = "hygiene";
+pub(crate) const PANIC: &str = "hygiene/panic";
+pub(crate) const FROZEN_TIME: &str = "hygiene/frozen-time";
+pub(crate) const FLOOD: &str = "hygiene/flood";
+pub(super) const HYGIENE_RULES: [&str; 3] = [PANIC, FROZEN_TIME, FLOOD];
 
 /// A rule that a run broke. Every driver reports failures as these.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]

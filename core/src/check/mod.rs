@@ -4,7 +4,7 @@ mod findings;
 mod property;
 mod world;
 
-pub(crate) use findings::covers;
+pub(crate) use findings::{FLOOD, FROZEN_TIME, PANIC, covers};
 pub use findings::{Findings, HYGIENE, Violation};
 pub use property::Property;
 pub(crate) use property::{Always, Claim, Eventually, Properties, Sometimes};

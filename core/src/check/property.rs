@@ -1,6 +1,10 @@
 //! What a protocol claims, and the checkers behind `always`, `eventually` and `sometimes`.
 
-use super::{Checker, Findings, Liveness, Step, World};
+use std::collections::BTreeSet;
+
+use super::findings::HYGIENE_RULES;
+use super::{Checker, Findings, Liveness, Step, World, covers};
+use crate::text::unknown;
 use crate::{Model, Time};
 
 /// A named claim about a protocol.
@@ -9,6 +13,7 @@ pub struct Property {
     pub(crate) name: &'static str,
     pub(crate) claim: Claim,
     pub(crate) unexercised: &'static str,
+    pub(crate) rules: &'static [&'static str],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,12 +27,17 @@ pub(crate) enum Claim {
 impl Property {
     /// A property that no run may violate.
     pub const fn always(name: &'static str) -> Self {
-        Self { name, claim: Claim::Always, unexercised: "its checker never called `exercise`" }
+        Self {
+            name,
+            claim: Claim::Always,
+            unexercised: "its checker never called `exercise`",
+            rules: &[],
+        }
     }
 
     /// A property that fails a sweep in which no run exercised it.
     pub const fn sometimes(name: &'static str) -> Self {
-        Self { name, claim: Claim::Sometimes, unexercised: "it never happened" }
+        Self { claim: Claim::Sometimes, ..Self::always(name) }.unexercised("it never happened")
     }
 
     /// A property that does not apply to this implementation.
@@ -38,6 +48,11 @@ impl Property {
     /// Its name.
     pub const fn name(&self) -> &'static str {
         self.name
+    }
+
+    /// Names its checks, each as `property/check`, so that one can be expected or excluded alone.
+    pub const fn rules(self, rules: &'static [&'static str]) -> Self {
+        Self { rules, ..self }
     }
 
     /// Sets the reason that a report gives if no run exercised it, such as "no node was elected".
@@ -60,6 +75,30 @@ pub(crate) struct Properties<M: Model> {
 impl<M: Model> Properties<M> {
     pub(crate) fn new() -> Self {
         Self { declared: vec![], checkers: vec![], excluded: vec![] }
+    }
+
+    pub(crate) fn is_excluded(&self, name: &str) -> bool {
+        self.excluded.iter().any(|&(excluded, _)| excluded == name)
+            || self
+                .declared
+                .iter()
+                .any(|it| it.name == name && matches!(it.claim, Claim::Excluded(_)))
+    }
+
+    /// The property or rule of this name, or else the error for it.
+    pub(crate) fn find(&self, name: &str) -> Result<&'static str, String> {
+        let all = self.declared.iter().flat_map(|it| [&it.name].into_iter().chain(it.rules));
+        let mut known = BTreeSet::from_iter(all.chain(&HYGIENE_RULES).copied());
+        known.extend(known.clone().iter().filter_map(|rule| Some(rule.split_once('/')?.0)));
+        known.get(name).copied().ok_or_else(|| unknown("rule", name, known))
+    }
+
+    /// The same, for one that is to be left out.
+    pub(crate) fn find_excludable(&self, name: &str) -> Result<&'static str, String> {
+        match HYGIENE_RULES.iter().any(|rule| covers(name, rule)) {
+            true => Err(format!("a run cannot go on without {name}")),
+            false => self.find(name),
+        }
     }
 
     pub(crate) fn add<C: Checker<M> + 'static>(

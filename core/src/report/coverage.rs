@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Case;
 use crate::Model;
-use crate::check::{Claim, Properties};
+use crate::check::{Claim, Properties, covers};
 
 /// How often something happened.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,6 +32,8 @@ pub enum PropertyStatus {
     Held,
     /// It failed.
     Failed,
+    /// It failed, but only as was expected.
+    FailedAsExpected,
     /// Its precondition never held.
     #[default]
     NotExercised,
@@ -67,6 +69,7 @@ impl Coverage {
     pub(crate) fn skipped(&self) -> Option<(&'static str, &str)> {
         let (status, reason) = match self.status {
             PropertyStatus::Held | PropertyStatus::Failed => return None,
+            PropertyStatus::FailedAsExpected => return Some(("failed", "that was expected")),
             PropertyStatus::NotExercised => ("not exercised", &self.not_exercised),
             PropertyStatus::NotJudged => ("not judged", &self.not_judged),
             PropertyStatus::Excluded => ("excluded", &self.excluded),
@@ -92,10 +95,19 @@ pub(crate) fn declared<M: Model>(properties: &Properties<M>) -> Coverages {
         }
     }
     for &(name, reason) in &properties.excluded {
-        let coverage = entry(&mut all, name);
-        (coverage.excluded, coverage.sometimes) = (Some(reason.to_owned()), false);
+        exclude(&mut all, name, reason);
     }
     all
+}
+
+/// Marks a property as left out. A rule of one gets an entry of its own.
+pub(crate) fn exclude(all: &mut Coverages, name: &str, reason: &str) {
+    let mut covered = Vec::from_iter(all.keys().filter(|key| covers(name, key)).cloned());
+    covered.extend(covered.is_empty().then(|| name.to_owned()));
+    for name in covered {
+        let coverage = entry(all, &name);
+        (coverage.excluded, coverage.sometimes) = (Some(reason.to_owned()), false);
+    }
 }
 
 /// `map.entry(key).or_default()`, without building a key that is already there.
@@ -107,10 +119,15 @@ pub(crate) fn entry<'a, V: Default>(map: &'a mut BTreeMap<String, V>, key: &str)
 }
 
 /// Gives each property its status, once every run is in.
-pub(crate) fn conclude(all: &mut Coverages, failed: impl Fn(&str) -> bool) {
+pub(crate) fn conclude(
+    all: &mut Coverages,
+    failed: impl Fn(&str) -> bool,
+    expected: impl Fn(&str) -> bool,
+) {
     for (name, coverage) in all {
         coverage.status = match coverage {
             _ if failed(name) => PropertyStatus::Failed,
+            _ if expected(name) => PropertyStatus::FailedAsExpected,
             Coverage { excluded: Some(_), .. } => PropertyStatus::Excluded,
             Coverage { not_judged: Some(_), .. } => PropertyStatus::NotJudged,
             _ if coverage.exercised.seeds == 0 => PropertyStatus::NotExercised,

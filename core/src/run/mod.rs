@@ -6,12 +6,14 @@ pub(crate) mod panics;
 mod recorder;
 mod runner;
 mod state;
+mod watchdog;
 
 use serde::{Serialize, Serializer};
 
 pub(crate) use self::recorder::{MAX_STEPS, Recorder};
 pub(crate) use self::runner::{Driver, Runner};
 pub use self::state::{State, StateChange};
+pub(crate) use self::watchdog::Watch;
 pub use crate::check::Violation;
 use crate::{Input, Networked, NodeId, Time};
 

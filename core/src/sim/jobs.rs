@@ -1,6 +1,7 @@
 //! The simulator's two jobs: a sweep of seeds, and the run of a repro file.
 
 use crate::check::covers;
+use crate::report::coverage;
 use crate::run::Run;
 use crate::sim::observer::recording;
 use crate::sim::plan::validity;
@@ -23,6 +24,17 @@ pub struct Simulated {
     pub errors: Vec<Error>,
 }
 
+/// How to run a repro file.
+#[derive(Clone, Debug, Default)]
+pub struct Reproduce {
+    /// Leaves out the planted bug that the file names.
+    pub without_bug: bool,
+    /// As in [`Sweep::expect`].
+    pub expect: Vec<String>,
+    /// What else to keep of the run.
+    pub output: Output,
+}
+
 impl<M: Networked> Simulation<M> {
     /// Runs seeds, and turns the lowest that fails each rule into a story and a repro.
     pub fn sweep(&self, sweep: &Sweep<'_>) -> Result<Simulated, Error> {
@@ -35,10 +47,13 @@ impl<M: Networked> Simulation<M> {
             keep_going: sweep.keep_going,
             shrink: sweep.shrink,
             twice: sweep.twice,
-            ..Job::new(&self.catalog, sweep.bug, sweep.seeds)?
+            ..Job::new(self, sweep.bug, &sweep.expect, sweep.seeds)?
         };
         let mut summary = Summary::new(job, self);
         summary.shard = sweep.shard;
+        for name in &scenario.excluded {
+            coverage::exclude(&mut summary.properties, name, "the scenario excludes it");
+        }
         let errors = Vec::from_iter(sweep.run(&scenario, &mut summary)?);
         summary.conclude();
 
@@ -54,11 +69,11 @@ impl<M: Networked> Simulation<M> {
                 && summary.seeds == 1
             {
                 let plan = scenario.plan(sweep.seeds.start());
-                let outcome = sweep.execution().run(self, &plan);
+                let outcome = sweep.execution(&scenario).run(self, &plan);
                 runs.push(recording::record(
                     self,
                     &plan,
-                    sweep.execution(),
+                    sweep.execution(&scenario),
                     (&outcome, None),
                     summary.title(),
                 ));
@@ -71,13 +86,9 @@ impl<M: Networked> Simulation<M> {
         Ok(simulated)
     }
 
-    /// Runs a repro file: `without_bug`, if it names a planted one.
-    pub fn reproduce(
-        &self,
-        document: &Document,
-        without_bug: bool,
-        output: &Output,
-    ) -> Result<Simulated, Error> {
+    /// Runs a repro file.
+    pub fn reproduce(&self, document: &Document, options: &Reproduce) -> Result<Simulated, Error> {
+        let Reproduce { without_bug, ref expect, ref output } = *options;
         let (repro, catalog) =
             (Repro::<M::Settings>::parse(document, self.former_settings)?, &self.catalog);
         let plan = repro.plan().map_err(|mistake| document.blame(mistake))?;
@@ -95,12 +106,12 @@ impl<M: Networked> Simulation<M> {
         validity::check(self, &plan).map_err(|mistake| document.blame(mistake))?;
         let bug = repro.bug.as_deref().filter(|_| !without_bug);
         let seeds = Seeds::one(recorded.found_by_seed).map_err(in_file)?;
-        let job = Job::new(catalog, bug, seeds).map_err(|error| in_file(error.to_string()))?;
+        let job = Job::new(self, bug, expect, seeds).map_err(|error| in_file(error.to_string()))?;
         let job = Job { scenario: document.path.clone(), keep_going: recorded.keep_going, ..job };
 
         // A check that is newer than the file may fail first.
         let until = Until::Rule(recorded.rule());
-        let execution = Execution { bug, until, ..Execution::default() };
+        let execution = Execution { bug, until, expected: expect, ..Execution::default() };
         let (outcome, unwritten) =
             quietly(!output.trace, || output.run(self, &plan, execution, None))?;
         let mut summary = Summary::new(job, self);
@@ -132,8 +143,14 @@ impl<M: Networked> Simulation<M> {
 }
 
 impl Job {
-    fn new(catalog: &Catalog, bug: Option<&str>, range: Seeds) -> Result<Self, Error> {
-        let Catalog { protocol, subject, bugs, .. } = catalog;
+    fn new<M: Networked>(
+        simulation: &Simulation<M>,
+        bug: Option<&str>,
+        expect: &[String],
+        range: Seeds,
+    ) -> Result<Self, Error> {
+        let Catalog { protocol, subject, bugs, .. } = &simulation.catalog;
+        let known = |name: &String| simulation.properties.find(name).map(str::to_owned);
         if let Some(bug) = bug.filter(|bug| !bugs.contains(bug)) {
             return Err(Error::Input(format!(
                 "{protocol} ({subject}): {}",
@@ -146,6 +163,7 @@ impl Job {
             protocol: (*protocol).to_owned(),
             subject: (*subject).to_owned(),
             bug: bug.map(str::to_owned),
+            expect: expect.iter().map(known).collect::<Result<_, _>>().map_err(Error::Input)?,
             scenario: String::new(),
             scenario_digest: Default::default(),
             nodes: None,
@@ -179,7 +197,7 @@ fn explain<M: Networked>(
     }
     let (protocol, plan) = (scenario.protocol, scenario.plan(*seed));
     let mut execution =
-        Execution { bug: sweep.bug, until: Until::Rule(rule), ..Default::default() };
+        Execution { until: Until::Rule(rule), interrupt: None, ..sweep.execution(scenario) };
     let outcome = execution.run(protocol, &plan);
     let Some(violation) = outcome.violation(rule) else {
         story.extend(message.lines().map(str::to_owned));

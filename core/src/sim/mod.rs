@@ -12,11 +12,11 @@ mod sweep;
 mod test;
 
 pub use engine::digest::Digest;
-pub use jobs::Simulated;
+pub use jobs::{Reproduce, Simulated};
 pub use plan::document::Document;
 pub use sweep::seeds::{Seeds, Shard};
 pub use sweep::summary::{Failure, Job, Limited, Reproduced, Stop, Summary};
-pub use sweep::{DETERMINISM, Output, Progress, Sweep};
+pub use sweep::{DETERMINISM, Output, Sweep};
 pub use test::Test;
 
 use self::engine::execution::{Ending, Execution, Limit, MAX_STEPS, Outcome, Until};

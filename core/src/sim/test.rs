@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, thread};
 
 use crate::report::Verdict;
-use crate::sim::{Document, Failure, Output, Seeds, Simulation, Summary, Sweep};
+use crate::sim::{Document, Failure, Output, Reproduce, Seeds, Simulation, Summary, Sweep};
 use crate::text::printable_lines;
 use crate::{Error, Networked, files};
 
@@ -30,6 +30,7 @@ pub struct Test<'a, M: Networked> {
     seeds: Result<Seeds, String>,
     scenario: Result<Document, Error>,
     twice: bool,
+    expect: Vec<String>,
     repros: PathBuf,
 }
 
@@ -42,6 +43,7 @@ impl<'a, M: Networked> Test<'a, M> {
             seeds: Seeds::new(0, 1_000),
             scenario: Ok(Document::swarm()),
             twice: false,
+            expect: vec![],
             repros,
         }
     }
@@ -63,6 +65,13 @@ impl<'a, M: Networked> Test<'a, M> {
     /// Runs each seed twice, and fails at the first step that differs.
     pub fn twice(self) -> Self {
         Self { twice: true, ..self }
+    }
+
+    /// Expects a rule, or any rule of a property, to fail: for a bug that is still open. Such
+    /// failures are counted, and neither fail the test nor end a seed.
+    pub fn expect(mut self, rule: &str) -> Self {
+        self.expect.push(rule.to_owned());
+        self
     }
 
     /// Sets the folder of saved repros.
@@ -96,6 +105,7 @@ impl<'a, M: Networked> Test<'a, M> {
         let sweep = Sweep {
             scenario: self.scenario.map_err(|error| error.to_string())?,
             twice: self.twice,
+            expect: self.expect,
             fail_fast: true,
             out: Some(self.repros),
             output: Output { trace: alone, ..Output::default() },
@@ -138,8 +148,8 @@ impl<'a, M: Networked> Test<'a, M> {
             let document = Document::read(&path)?;
             // One test may sweep several protocols.
             if document.repro_target()? == (declared.protocol.into(), declared.subject.into()) {
-                let summary =
-                    self.simulation.reproduce(&document, false, &Output::default())?.summary;
+                let options = Reproduce { expect: self.expect.clone(), ..Reproduce::default() };
+                let summary = self.simulation.reproduce(&document, &options)?.summary;
                 if summary.verdict != Verdict::Pass {
                     return Ok(Some(summary));
                 }

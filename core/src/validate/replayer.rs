@@ -5,11 +5,11 @@ use std::mem::take;
 
 use super::explain::{explain, miscount};
 use super::recording::Recording;
-use crate::check::{HYGIENE, Properties, World};
+use crate::check::{PANIC, Properties, World};
 use crate::logs::{LineId, RecordError};
 use crate::report::Frequency;
 use crate::report::coverage::{self, Coverages};
-use crate::run::{Driver, Runner, panics};
+use crate::run::{Driver, Runner, Watch, panics};
 use crate::trace::{Attempt, Comparison, Obstacle, Problem, Script, Trace, Turn, interleave};
 use crate::{Enabled, Model, NodeId, Reason, Time};
 
@@ -80,9 +80,8 @@ impl<T: Trace, P: Borrow<Properties<T::Model>>> Validator for Replayer<T, P> {
         for (name, reason) in runner.findings.not_judged {
             coverage::entry(&mut coverages, name).not_judged = Some(reason.to_owned());
         }
-        coverage::conclude(&mut coverages, |name| {
-            problem.iter().any(|it| it.violation.property == name)
-        });
+        // Only a valid run is reported property by property.
+        coverage::conclude(&mut coverages, |_| false, |_| false);
         let valid = problem.is_none();
         Replayed {
             actions,
@@ -164,7 +163,12 @@ impl<'a, S: Script> Replay<'a, S> {
         self.runner.world.no_time = times.is_none().then_some(NO_TIME);
 
         let replay = || {
-            let waiting = interleave(&turns, times.as_deref(), |turn| self.attempt(turn));
+            let mut watch = Watch::new(None);
+            let waiting = interleave(&turns, times.as_deref(), |turn| {
+                watch.beat(Some(turn.node));
+                self.attempt(turn)
+            });
+            watch.beat(None);
             if waiting.is_empty() && self.failed.is_empty() {
                 self.finish();
             }
@@ -172,8 +176,7 @@ impl<'a, S: Script> Replay<'a, S> {
         };
         let waiting = panics::catch(replay).unwrap_or_else(|panic| {
             let who = if self.runner.in_model { "the model" } else { "a checker" };
-            let reason =
-                Reason { rule: HYGIENE, message: format!("{who} panicked: {panic}").into() };
+            let reason = Reason { rule: PANIC, message: format!("{who} panicked: {panic}").into() };
             self.failed.push((self.current, Obstacle::Disabled(reason)));
             vec![]
         });

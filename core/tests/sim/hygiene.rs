@@ -34,6 +34,13 @@ impl Node for Rogue {
             "panic" => panic!("out of cheese"),
             "freeze" => _ = cx.after(Time::ZERO, ()),
             "multiply" => (0..2).for_each(|_| _ = cx.after(Time::millis(1), ())),
+            "hang" => loop {
+                std::thread::park();
+            },
+            "hoard" => {
+                cx.after(Time::millis(10), ());
+                (0..20_000).for_each(|_| cx.send(1, ()));
+            }
             "stray" => cx.send(99, ()),
             "spin" => loop {
                 cx.send(0, ());
@@ -115,4 +122,30 @@ fn a_run_that_reaches_a_limit_is_no_pass() {
     let protocol = simulate::<Rogue>("rogue").eventually("never", Time::MAX, |_| Err("no".into()));
     let report = protocol.sweep(&seeds(2)).unwrap().summary;
     assert_eq!((report.verdict, report.limited.unwrap().count), (Verdict::Unfinished, 2));
+}
+
+#[test]
+fn a_run_that_would_exhaust_memory_stops_at_a_limit() {
+    let text = "nodes = 2\nduration = '9s'\nlatency = { min = '1ms', max = '1ms' }
+        faults = [{ kind = 'pause', nodes = [1] }]\nsettings.habit = 'hoard'";
+    let summary = simulate::<Rogue>("rogue")
+        .sweep(&Sweep { scenario: scenario(text), ..seeds(1) })
+        .unwrap()
+        .summary;
+    let limit = summary.limited.as_ref().map(|limited| &limited.limit);
+    assert!(limit.is_some_and(|limit| limit.contains("pending timers and packets")), "{summary}");
+}
+
+#[test]
+fn a_step_that_never_returns_ends_the_process_with_its_seed_and_node() {
+    const NAME: &str = "hygiene::a_step_that_never_returns_ends_the_process_with_its_seed_and_node";
+    if std::env::var_os("HANG").is_some() {
+        let text = "nodes = 2\nfaults = []\nsettings.habit = 'hang'";
+        stepwell_core::sim::Test::new(&simulate::<Rogue>("rogue")).scenario(text).seeds(7..8).run();
+    }
+    let mut again = std::process::Command::new(std::env::current_exe().unwrap());
+    let output = again.args(["--exact", NAME]).env("HANG", "1").output().unwrap();
+    let error = String::from_utf8_lossy(&output.stderr);
+    assert!(error.contains("in seed 7, a step of node 0 has not returned"), "{error}");
+    assert_eq!(output.status.code(), Some(2));
 }

@@ -20,7 +20,10 @@ fn text(sweep: Sweep) -> String {
 
 fn replay(text: &str, without_bug: bool) -> Result<Summary, Error> {
     Ok(bank()
-        .reproduce(&Document::new("repro.toml", text), without_bug, &Output::default())?
+        .reproduce(
+            &Document::new("repro.toml", text),
+            &Reproduce { without_bug, ..Reproduce::default() },
+        )?
         .summary)
 }
 
@@ -61,13 +64,7 @@ fn a_failure_behind_another_gets_a_repro_of_its_own() {
     let hidden = failures.iter().find(|failure| failure.property == "paid-once").unwrap();
     let repro = Document::read(Path::new(hidden.repro.as_ref().unwrap())).unwrap();
     assert!(
-        protocol
-            .reproduce(&repro, false, &Output::default())
-            .unwrap()
-            .summary
-            .replay
-            .unwrap()
-            .same_run
+        protocol.reproduce(&repro, &Reproduce::default()).unwrap().summary.replay.unwrap().same_run
     );
 }
 
@@ -124,7 +121,7 @@ fn a_repro_loads_as_editors_save_it() {
         let file = tempfile::NamedTempFile::new().unwrap();
         fs::write::<_, Vec<u8>>(&file, bytes).unwrap();
         let replayed =
-            bank().reproduce(&Document::read(file.path()).unwrap(), false, &Output::default());
+            bank().reproduce(&Document::read(file.path()).unwrap(), &Reproduce::default());
         assert!(replayed.unwrap().summary.replay.unwrap().same_run);
     }
 }

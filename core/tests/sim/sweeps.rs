@@ -69,8 +69,8 @@ fn a_sweep_for_a_length_of_time_says_how_far_it_got() {
 
 fn interrupted(sweep: Sweep, after: u64) -> Summary {
     let (flag, done) = (AtomicBool::new(false), AtomicU64::new(0));
-    let progress = &|progress| {
-        if matches!(progress, Progress::Ended(_)) && done.fetch_add(1, Relaxed) + 1 >= after {
+    let progress = &|| {
+        if done.fetch_add(1, Relaxed) + 1 >= after {
             flag.store(true, Relaxed);
         }
     };
@@ -177,4 +177,89 @@ fn running_twice_shows_the_first_step_that_differs() {
     assert_eq!((failure.property.as_str(), failure.count), (DETERMINISM, 5));
     assert!(failure.message.contains("at step 3\n  first:  at 1s, node 0: timer"), "{failure:?}");
     assert_eq!(self::report(twice()).properties[DETERMINISM].status, PropertyStatus::Held);
+}
+
+/// Fails `order/first` in every run, and `order/second` later in those of 7 nodes.
+#[derive(Clone)]
+struct Order;
+
+impl<M: stepwell_core::Model> Checker<M> for Order {
+    fn step(&mut self, step: &Step<M>, findings: &mut Findings) {
+        findings.exercise("order");
+        findings.fail("order/first", &[], || "at once".into());
+        if step.number > 40 && step.world.nodes() == 7 {
+            findings.fail("order/second", &[], || "later".into());
+        }
+    }
+}
+
+fn ordered() -> Simulation<Nodes<crate::toy::Account>> {
+    bank().check(Property::always("order").rules(&["order/first", "order/second"]), Order)
+}
+
+fn rules(failures: &[Failure]) -> Vec<(&str, &str)> {
+    failures.iter().map(|failure| (&*failure.property, &*failure.rule)).collect()
+}
+
+#[test]
+fn an_expected_rule_is_counted_and_hides_no_other() {
+    let expecting = |names: &[&str], shard: &str| {
+        let expect = names.iter().map(|&name| name.to_owned()).collect();
+        ordered()
+            .sweep(&Sweep { expect, shard: shard.parse().ok(), ..seeds(120) })
+            .map(|it| it.summary)
+    };
+    assert_eq!(rules(&expecting(&[], "").unwrap().failures), [("order", "order/first")]);
+    let first = expecting(&["order/first"], "").unwrap();
+    assert_eq!(
+        (rules(&first.failures), first.expected[0].count),
+        (vec![("order", "order/second")], 120)
+    );
+    assert!(first.failures[0].story.join("\n").contains("order/second failed"), "{first}");
+    let shards =
+        ["1/2", "2/2"].map(|shard| Ok(stored("", &expecting(&["order/first"], shard).unwrap())));
+    assert_eq!(Summary::merge(shards).unwrap(), first);
+
+    let all = expecting(&["order", "paid-once"], "").unwrap();
+    assert_eq!(
+        (all.verdict, all.properties["order"].status),
+        (Verdict::Pass, PropertyStatus::FailedAsExpected)
+    );
+    assert!(all.to_string().contains("warning: paid-once is expected to fail, but no longer did"));
+    assert!(expecting(&["order/third"], "").unwrap_err().to_string().starts_with("unknown rule"));
+}
+
+#[test]
+fn a_rule_can_be_excluded_alone() {
+    let by_code = ordered().excluding("order/first", "it is noise").sweep(&seeds(120));
+    let by_file =
+        ordered().sweep(&Sweep { scenario: scenario("exclude = ['order/first']"), ..seeds(120) });
+    for summary in [by_code, by_file].map(|simulated| simulated.unwrap().summary) {
+        assert_eq!(rules(&summary.failures), [("order", "order/second")]);
+        assert_eq!(summary.properties["order/first"].status, PropertyStatus::Excluded);
+    }
+}
+
+#[test]
+fn a_latency_that_turns_a_property_off_is_refused_unless_that_is_meant() {
+    let protocol = bank().needs_latency_below("paid-once", |_| Time::millis(500));
+    let sweep = |max: &str, more: &str| {
+        let text = format!("latency = {{ min = '1ms', max = '{max}' }}\n{more}");
+        protocol
+            .sweep(&Sweep { scenario: scenario(&text), ..seeds(3) })
+            .map(|it| it.summary.verdict)
+    };
+    let refused = sweep("500ms", "").unwrap_err().to_string();
+    assert!(refused.contains("below 500ms") && refused.contains("test.toml:1:"), "{refused}");
+    for (max, more) in [("499ms", ""), ("1s", "calm = false"), ("1s", "exclude = ['paid-once']")] {
+        assert_eq!(sweep(max, more).unwrap(), Verdict::Pass);
+    }
+}
+
+#[test]
+fn one_node_that_hears_from_nobody_is_no_pass() {
+    for end in [1, 20] {
+        assert_eq!(report(Sweep { nodes: Some(1), ..seeds(end) }).verdict, Verdict::Unfinished);
+    }
+    assert!(report(seeds(20)).to_string().ends_with("20 seeds; 1 property was not exercised\n"));
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use stepwell_core::report::Verdict;
-use stepwell_core::sim::{Document, HYGIENE, Output, Sweep};
+use stepwell_core::sim::{Document, HYGIENE, Reproduce, Sweep};
 use stepwell_recovery::recovery;
 use tempfile::TempDir;
 
@@ -20,7 +20,10 @@ fn a_sweep_catches_each_bug_and_its_repro_passes_without_it() {
         assert_ne!(failure.property, HYGIENE, "{bug}");
         let repro = Document::read(Path::new(failure.repro.as_ref().unwrap())).unwrap();
         let replay = |without_bug| {
-            recovery().reproduce(&repro, without_bug, &Output::default()).unwrap().summary
+            recovery()
+                .reproduce(&repro, &Reproduce { without_bug, ..Reproduce::default() })
+                .unwrap()
+                .summary
         };
         assert!(replay(false).replay.unwrap().same_run, "{bug}");
         assert_eq!(replay(true).verdict, Verdict::Pass, "{bug}");

@@ -94,6 +94,7 @@ fn impossible_settings_and_faults_are_refused() {
         ("nodes = 3\n[settings]\ntxids = [\"2.9\"]", "1 txid for 3 nodes"),
         ("nodes = 1\n[settings]\ntxids = [\"2,9\"]", "expected a string of two 64-bit numbers"),
         ("nodes = 1\n[settings]\ntxids = [2.10]", "expected a string"),
+        ("nodes = 1025", "over recovery's limit of 1024"),
         ("random_faults = [\"duplicate\"]", "does not admit duplicate"),
         ("faults = [{ kind = \"restart\", nodes = [0] }]", "does not admit restart"),
     ] {

@@ -7,9 +7,9 @@ use stepwell_core::{NodeId, Time, text};
 
 use super::completeness;
 use super::names::CONVERGENCE;
-use super::scene::{Scene, in_true_time, on_clock, size, speeds};
+use super::scene::{ROUNDING, Scene, in_true_time, on_clock, size, speeds};
 use crate::spec::{Member, Observer};
-use crate::{Record, State, Subject};
+use crate::{Bounds, Record, State, Subject};
 
 /// Repair picks peers at random, so its bound is only statistical. A run that passes the bound
 /// goes on to this many times the bound, which tells slow from stuck.
@@ -114,13 +114,19 @@ impl Convergence {
 
     fn is_claimed<S: Subject>(&self, scene: &Scene<S>, world: &World) -> bool {
         let bounds = &scene.bounds;
-        let round_trip = on_clock(world.network().max_delay(), speeds(world).1) * 2 + scene.slack;
+        let latency = on_clock(world.network().max_delay(), speeds(world).1);
         S::HABITS.repairs
-            && bounds.repair_interval.is_some()
             && (bounds.heals_partitions || !self.buried_alive)
-            && round_trip < bounds.timeout + bounds.indirect_window
+            && latency < latency_bound(bounds)
             && scene.running(world).next().is_some()
     }
+}
+
+/// From this latency on, an ack may miss its probe, so no SWIM need converge. It is zero if nothing
+/// repairs missed news.
+pub(crate) fn latency_bound(bounds: &Bounds) -> Time {
+    let round_trip = bounds.timeout + bounds.indirect_window - bounds.slack - ROUNDING;
+    bounds.repair_interval.map_or(Time::ZERO, |_| (round_trip + Time::micros(1)) / 2)
 }
 
 /// Time to find every member that is gone Dead, and then for a repair for each identity, up to 32,

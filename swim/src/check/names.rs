@@ -7,7 +7,7 @@ use crate::spec;
 
 pub(super) const ACCURACY: &str = "accuracy";
 pub(super) const COMPLETENESS: &str = "completeness";
-pub(super) const CONVERGENCE: &str = "convergence";
+pub(crate) const CONVERGENCE: &str = "convergence";
 pub(super) const REFUTATION: &str = "refutation";
 pub(super) const MERGE: &str = "merge";
 pub(super) const PROBE: &str = "probe";
@@ -47,9 +47,9 @@ pub(crate) fn properties<S: Subject>() -> Vec<Property> {
             always(REFUTATION, "no node was handed an accusation of itself"),
             &[messages, incarnation],
         ),
-        unless(always(MERGE, "no packet brought news of a member"), &[messages]),
-        unless(always(PROBE, "no probe ended in suspicion"), &[messages]),
-        unless(always(GOSSIP, "no update was sent its declared quota of times"), &[messages]),
+        unless(always(MERGE, "no node received a packet"), &[messages]),
+        unless(always(PROBE, "no node probed another"), &[messages]),
+        unless(always(GOSSIP, "no packet carried gossip"), &[messages]),
         unless(always(LIFEGUARD, "no suspicion ran to its end"), &[messages, lifeguard]),
     ]
 }

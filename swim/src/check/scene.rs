@@ -9,7 +9,7 @@ use crate::spec::{Member, Observer, Specification};
 use crate::{Bounds, Kind, Packet, Record, State, Subject};
 
 /// Rounding between a drifting clock and true time can make a timer this late.
-const ROUNDING: Time = Time::micros(10);
+pub(super) const ROUNDING: Time = Time::micros(10);
 
 /// The cluster as the subject has shown it, and what the subject has promised.
 pub(super) struct Scene<S: Subject> {

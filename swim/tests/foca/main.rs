@@ -5,7 +5,7 @@ mod alone;
 
 use std::path::Path;
 
-use stepwell_core::sim::{Document, Output, Seeds, Summary, Sweep};
+use stepwell_core::sim::{Document, Reproduce, Seeds, Summary, Sweep};
 use stepwell_swim::foca::simulation;
 
 fn sweep(scenario: Document, seeds: u64) -> Summary {
@@ -37,7 +37,7 @@ fn each_kept_repro_shows_its_bug() {
     assert_eq!(folder.read_dir().unwrap().count(), bugs.len());
     for (name, property, words) in bugs {
         let repro = Document::read(&folder.join(format!("{name}.toml"))).unwrap();
-        let report = simulation().reproduce(&repro, false, &Output::default()).unwrap().summary;
+        let report = simulation().reproduce(&repro, &Reproduce::default()).unwrap().summary;
         let failure = report.failures.iter().find(|failure| failure.property == property);
         assert!(failure.is_some_and(|failure| failure.message.contains(words)), "{name}");
     }

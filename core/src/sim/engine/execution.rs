@@ -6,11 +6,11 @@ use std::sync::atomic::AtomicBool;
 
 use crate::Networked;
 use crate::Time;
-use crate::run::Violation;
+use crate::check::{PANIC, Violation};
 use crate::run::panics;
 use crate::sim::engine::Engine;
 use crate::sim::observer::Observer;
-use crate::sim::{Digest, FaultKind, HYGIENE, Plan, Simulation};
+use crate::sim::{Digest, FaultKind, Plan, Simulation};
 
 /// The most nodes in a run.
 pub(crate) const MAX_NODES: usize = 8_192;
@@ -18,6 +18,8 @@ pub(crate) const MAX_NODES: usize = 8_192;
 pub(crate) const MAX_FAULTS: usize = 10_000;
 /// The longest run, in simulated time.
 pub(crate) const MAX_TIME: Time = Time::secs(24 * 60 * 60);
+/// The most timers and packets that a run may have pending, which bounds its memory.
+pub(crate) const MAX_PENDING: usize = 7_000_000;
 /// The most steps in a run.
 pub(crate) const MAX_STEPS: usize = 200_000_000;
 
@@ -50,6 +52,10 @@ pub(crate) struct Execution<'a> {
     pub(crate) bug: Option<&'a str>,
     /// Which violation ends the run.
     pub(crate) until: Until<'a>,
+    /// The properties and rules that are not judged.
+    pub(crate) excluded: &'a [&'static str],
+    /// Those that are known to fail, and so end no run.
+    pub(crate) expected: &'a [String],
     /// Abandons the run once it is set.
     pub(crate) interrupt: Option<&'a AtomicBool>,
     /// A limit on steps below [`MAX_STEPS`].
@@ -75,6 +81,8 @@ pub(crate) enum Ending {
 pub(crate) enum Limit {
     /// [`MAX_TIME`].
     Time,
+    /// [`MAX_PENDING`].
+    Pending,
     /// This many steps.
     Steps(usize),
 }
@@ -83,6 +91,7 @@ impl fmt::Display for Limit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Time => write!(f, "the limit of {MAX_TIME} of simulated time"),
+            Self::Pending => write!(f, "the limit of {MAX_PENDING} pending timers and packets"),
             Self::Steps(steps) => write!(f, "the limit of {steps} steps"),
         }
     }
@@ -95,6 +104,8 @@ pub(crate) struct Outcome {
     pub(crate) ending: Ending,
     /// The first violation of each rule that failed, in order.
     pub(crate) violations: Vec<Violation>,
+    /// The same for the rules that were expected to fail.
+    pub(crate) expected: Vec<Violation>,
     /// The simulated time at which it stopped.
     pub(crate) time: Time,
     /// The number of steps, faults included.
@@ -122,6 +133,10 @@ impl Outcome {
 }
 
 impl Execution<'_> {
+    pub(crate) fn expects(&self, violation: &Violation) -> bool {
+        self.expected.iter().any(|name| violation.is(name))
+    }
+
     /// Runs a plan.
     pub(crate) fn run<M: Networked>(
         &self,
@@ -140,7 +155,7 @@ impl Execution<'_> {
         panics::catch(|| Engine::new(protocol, plan, *self, observers).run()).unwrap_or_else(
             |panic| {
                 let message = format!("building the model or its checker panicked: {panic}");
-                let violations = vec![Violation::new(HYGIENE, message)];
+                let violations = vec![Violation::new(PANIC, message)];
                 Outcome { violations, ..Outcome::default() }
             },
         )

@@ -2,8 +2,10 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 
+use super::execution::MAX_PENDING;
 use super::{Engine, Flow, Pending, Source};
 use crate::Networked;
+use crate::check::{FLOOD, FROZEN_TIME};
 use crate::sim::{Ending, Limit, MAX_STEPS};
 use crate::{Action, NodeId};
 
@@ -46,7 +48,7 @@ impl<M: Networked> Engine<'_, '_, M> {
         } else if self.runner.steps - steps > flood {
             let message =
                 format!("node {node} does not let time advance: over {flood} steps at one instant");
-            return self.abort(&[node], message);
+            return self.abort(FROZEN_TIME, &[node], message);
         }
         self.next_inspection = max_steps.min(self.runner.steps + INSPECT_EVERY);
         self.check_interrupt()
@@ -66,9 +68,12 @@ impl<M: Networked> Engine<'_, '_, M> {
         if live as u64 / rounds > self.flood() as u64 {
             let message =
                 format!("{live} timers and packets are pending, and node {node} adds more");
-            return self.abort(&[node], message);
+            return self.abort(FLOOD, &[node], message);
         }
-        self.queue_mark = self.queue.peak() + self.flood();
+        if self.queue.peak() > MAX_PENDING {
+            return Break(Ending::Limit(Limit::Pending));
+        }
+        self.queue_mark = MAX_PENDING.min(self.queue.peak() + self.flood());
         Continue(())
     }
 }

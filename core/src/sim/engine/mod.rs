@@ -13,8 +13,9 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::atomic::Ordering;
 
 use crate::Networked;
+use crate::check::PANIC;
 use crate::fault::Effect;
-use crate::run::{Runner, panics};
+use crate::run::{Runner, Watch, panics};
 use crate::sim::engine::execution::{Ending, Execution, Limit, MAX_TIME, Outcome};
 use crate::sim::engine::network::Links;
 use crate::sim::engine::queue::{Queue, Slot};
@@ -87,8 +88,7 @@ pub(super) struct Engine<'a, 'o, M: Networked> {
     schedule: Vec<(Time, Planned)>,
     round: Time,
     next_poll: Time,
-    /// The node that acted last, to blame for a panic.
-    acting: NodeId,
+    watch: Watch,
     /// The step at which to look again for a run that has got out of hand.
     next_inspection: usize,
     /// The time of the last such look, and the step of the first at that time.
@@ -110,6 +110,7 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
         execution: Execution<'a>,
         observers: &'a mut [&'o mut dyn Observer<M>],
     ) -> Self {
+        let watch = Watch::new(Some(plan.seed));
         let mut world = World::new(plan.nodes);
         world.network.max_latency = plan.latency.max;
         for fault in &plan.faults {
@@ -119,6 +120,7 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
         }
         // The checkers are built from a model that has no bug.
         let mut runner = Runner::new((protocol.model)(plan.setup()), &protocol.properties, world);
+        runner.findings.excluded.extend(execution.excluded);
         if let Some(bug) = execution.bug {
             runner.model = protocol.planted(plan.setup(), bug);
         }
@@ -134,7 +136,7 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
             schedule: schedule::schedule(plan),
             round,
             next_poll: round,
-            acting: 0,
+            watch,
             next_inspection: 0,
             instant: (Time::ZERO, 0),
             idle: 0,
@@ -157,8 +159,12 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
             .iter_mut()
             .for_each(|observer| observer.finished(&self.runner.model, &self.runner.world));
         self.runner.findings.exercise(HYGIENE);
+        let violations = self.runner.findings.violations.into_iter();
+        let (expected, violations) =
+            violations.partition(|violation| self.execution.expects(violation));
         Outcome {
             ending,
+            expected,
             steps: self.runner.steps,
             time: self.runner.world.now,
             digest: self.outcome.digest.seal(self.plan.seed),
@@ -170,7 +176,7 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
                 .collect(),
             exercised: self.runner.findings.exercised.totals(),
             counters: self.runner.findings.counters.totals(),
-            violations: self.runner.findings.violations,
+            violations,
             ..self.outcome
         }
     }
@@ -190,6 +196,7 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
     }
 
     fn poll(&mut self) -> Flow {
+        self.watch.beat(None);
         self.next_poll += self.round;
         let liveness = self.runner.poll();
         self.judge()?;
@@ -230,7 +237,7 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
         let mut flow = Continue(());
         for violation in self.runner.new_violations() {
             self.observers.iter_mut().for_each(|observer| observer.violated(violation));
-            if self.execution.until.is_reached_by(violation) {
+            if self.execution.until.is_reached_by(violation) && !self.execution.expects(violation) {
                 flow = Break(Ending::Violated);
             }
         }
@@ -238,19 +245,19 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
     }
 
     /// Fails `hygiene` in a way that the run cannot go on from.
-    fn abort(&mut self, nodes: &[NodeId], message: String) -> Flow {
-        self.runner.findings.fail(HYGIENE, nodes, || message);
+    fn abort(&mut self, rule: &str, nodes: &[NodeId], message: String) -> Flow {
+        self.runner.findings.fail(rule, nodes, || message);
         self.judge()?;
         Break(Ending::Violated)
     }
 
     /// A node that panics has crashed, so a run that keeps going can go on without it.
     fn survive(&mut self, panic: &str) -> Flow {
-        let node = self.acting;
+        let node = self.watch.node();
         if !std::mem::take(&mut self.runner.in_model) {
-            return self.abort(&[], format!("a checker panicked: {panic}"));
+            return self.abort(PANIC, &[], format!("a checker panicked: {panic}"));
         }
-        self.runner.findings.fail(HYGIENE, &[node], || format!("node {node} panicked: {panic}"));
+        self.runner.findings.fail(PANIC, &[node], || format!("node {node} panicked: {panic}"));
         self.judge()?;
         self.runner.world.disturbed_at = Some(self.runner.world.now);
         panics::catch(|| self.inject(node, Input::Crash)).unwrap_or(Break(Ending::Violated))

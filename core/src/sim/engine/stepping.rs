@@ -3,6 +3,7 @@
 use std::ops::ControlFlow::Continue;
 
 use super::{Engine, Flow, Pending, Source};
+use crate::check::FROZEN_TIME;
 use crate::run::Driver;
 use crate::sim::engine::network::Hit;
 use crate::sim::engine::queue::Slot;
@@ -97,7 +98,7 @@ impl<M: Networked> Engine<'_, '_, M> {
             return Continue(());
         }
         action.now = self.runner.world.clock(node);
-        self.acting = node;
+        self.watch.beat(Some(node));
         let mut driver =
             Stepping { observers: self.observers, number: self.runner.steps, now, source };
         if !matches!(self.runner.step(action, &mut driver), Enabled::Yes) {
@@ -144,9 +145,11 @@ impl<M: Networked> Engine<'_, '_, M> {
                 notify(self.observers, |each| each.undelivered(origin, why));
                 Continue(())
             }
-            Source::Timer { period: Time::ZERO, .. } => {
-                self.abort(&[node], format!("node {node} set a timer with a period of zero"))
-            }
+            Source::Timer { period: Time::ZERO, .. } => self.abort(
+                FROZEN_TIME,
+                &[node],
+                format!("node {node} set a timer with a period of zero"),
+            ),
             _ => Continue(()),
         }
     }

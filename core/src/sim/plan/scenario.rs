@@ -14,6 +14,8 @@ use crate::text::unknown;
 use crate::{Error, Rng, Time};
 
 const FORMAT: u32 = 1;
+/// How many seeds' settings stand for all that a scenario can draw.
+const SAMPLES: u64 = 64;
 /// The name of the scenario that fixes nothing.
 pub(crate) const SWARM: &str = "swarm";
 
@@ -23,6 +25,8 @@ pub(crate) struct Scenario<'a, M: Networked> {
     document: Document,
     fixed: Fixed<M::Settings>,
     script: Vec<Fault>,
+    /// The properties and rules that it leaves out.
+    pub(crate) excluded: Vec<&'static str>,
 }
 
 /// A scenario file.
@@ -39,6 +43,8 @@ struct Fixed<S> {
     faults: Option<Vec<StoredFault>>,
     /// The kinds that a seed draws from: all by default, and none if `faults` is given.
     random_faults: Option<Vec<FaultKind>>,
+    #[serde(default)]
+    exclude: Vec<String>,
 }
 
 impl<S: Settings> Fixed<S> {
@@ -48,9 +54,21 @@ impl<S: Settings> Fixed<S> {
         if !fixed.settings.as_ref().is_some_and(toml::Table::is_empty) {
             return document.parse(FORMAT);
         }
-        let Fixed { _format, nodes, latency, duration, calm, faults, random_faults, .. } = fixed;
+        let Fixed {
+            _format, nodes, latency, duration, calm, faults, random_faults, exclude, ..
+        } = fixed;
         let settings = Some(S::default());
-        Ok(Self { _format, nodes, latency, duration, calm, settings, faults, random_faults })
+        Ok(Self {
+            _format,
+            nodes,
+            latency,
+            duration,
+            calm,
+            settings,
+            faults,
+            random_faults,
+            exclude,
+        })
     }
 }
 
@@ -97,7 +115,14 @@ impl<'a, M: Networked> Scenario<'a, M> {
         }
         let script = stored_fault::read(fixed.faults.as_deref().unwrap_or_default());
         let script = script.map_err(|mistake| document.blame(mistake))?;
-        let scenario = Self { protocol, document, fixed, script };
+        let find = |(index, name): (usize, &String)| {
+            let found = protocol.properties.find_excludable(name);
+            found.map_err(|message| {
+                document.blame(Mistake { path: format!("exclude.{index}"), message })
+            })
+        };
+        let excluded = fixed.exclude.iter().enumerate().map(find).collect::<Result<_, _>>()?;
+        let scenario = Self { protocol, document, fixed, script, excluded };
         scenario.check().map_err(|mistake| scenario.document.blame(mistake))?;
         Ok(scenario)
     }
@@ -121,7 +146,35 @@ impl<'a, M: Networked> Scenario<'a, M> {
         validity::check_size(nodes)?;
         let plan = self.scripted(0, nodes, &mut Rng::new(0, stream::SHAPE));
         validity::check(self.protocol, &plan)?;
-        validity::check_uncut(&plan)
+        validity::check_uncut(&plan)?;
+        self.check_latency()
+    }
+
+    /// Refuses a calm phase whose latency keeps a liveness property from being judged in any run.
+    fn check_latency(&self) -> Result<(), Mistake> {
+        let Some(latency) = self.fixed.latency.filter(|_| self.fixed.calm != Some(false)) else {
+            return Ok(());
+        };
+        let properties = &self.protocol.properties;
+        for (name, bound) in &self.protocol.latency_bounds {
+            if self.excluded.contains(name) || properties.is_excluded(name) {
+                continue;
+            }
+            let mut bounds = (0..SAMPLES).map(|seed| bound(&self.plan(seed).settings));
+            let mut most = Time::ZERO;
+            let is_judged = bounds.any(|bound| {
+                most = most.max(bound);
+                latency.max < bound
+            });
+            if !is_judged && most > Time::ZERO {
+                let message = format!(
+                    "`{name}` is judged only while the longest latency is below {most}; lower that, \
+                     or add `exclude = [\"{name}\"]`"
+                );
+                return Mistake::at("latency.max", message);
+            }
+        }
+        Ok(())
     }
 
     /// The protocol's sizes, less those too small for the script.

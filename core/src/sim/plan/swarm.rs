@@ -57,6 +57,8 @@ pub(crate) fn faults(
             faults.push(drawer.fault(kind));
         }
     }
+    // A run has at most one such fault, so this leaves a node that starts.
+    faults.retain(|fault| nodes > 1 || fault.kind() != FaultKind::Absent);
     faults.sort_by_key(|fault| fault.at);
     faults
 }

@@ -89,3 +89,13 @@ fn every_drawn_plan_is_one_that_a_file_could_hold() {
         }
     }
 }
+
+#[test]
+fn some_node_starts_in_every_drawn_run() {
+    for nodes in [1, 2] {
+        for plan in plans(&format!("nodes = {nodes}\nrandom_faults = ['absent', 'join']")) {
+            let absent = plan.faults.iter().filter(|fault| fault.kind() == FaultKind::Absent);
+            assert!(absent.map(|fault| fault.nodes.len()).sum::<usize>() < nodes);
+        }
+    }
+}

@@ -45,7 +45,9 @@ pub(crate) fn check<M: Networked>(
         return Mistake::at("latency.max", message);
     }
     if let Err(bad) = (protocol.validate)(&plan.settings, plan.nodes) {
-        return Mistake::at(format!("settings.{}", bad.key), bad.message);
+        let path =
+            if bad.key == "nodes" { "nodes".to_owned() } else { format!("settings.{}", bad.key) };
+        return Mistake::at(path, bad.message);
     }
     if plan.faults.len() > MAX_FAULTS {
         let message = format!("{} faults is over the limit of {MAX_FAULTS}", plan.faults.len());

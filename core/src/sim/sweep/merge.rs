@@ -82,6 +82,7 @@ impl Summary {
         keys.remove("scenario");
         // A shard that names no build differs from one that does.
         keys.entry("build".to_owned()).or_default();
+        keys.entry("expect".to_owned()).or_default();
         keys.insert("number of shards".to_owned(), self.slice().count.into());
         keys
     }

@@ -41,6 +41,9 @@ pub struct Sweep<'a> {
     pub nodes: Option<usize>,
     /// The bug to plant.
     pub bug: Option<&'a str>,
+    /// The rules, or whole properties, that are known to fail. Their failures are counted, and
+    /// neither fail the sweep nor end a seed.
+    pub expect: Vec<String>,
     /// The number of threads; by default, one a core.
     pub jobs: Option<NonZeroUsize>,
     /// Runs each seed to its end, and reports every property that fails.
@@ -59,17 +62,8 @@ pub struct Sweep<'a> {
     pub output: Output,
     /// Stops the sweep once it is set.
     pub interrupt: Option<&'a AtomicBool>,
-    /// Is told of each seed, on the thread that runs it.
-    pub progress: &'a (dyn Fn(Progress) + Sync),
-}
-
-/// How far one seed has got.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Progress {
-    /// It is about to run.
-    Begun(u64),
-    /// Its run has returned.
-    Ended(u64),
+    /// Is called after each seed, on the thread that ran it.
+    pub progress: &'a (dyn Fn() + Sync),
 }
 
 /// What to keep of a run, beyond its verdict.
@@ -92,6 +86,7 @@ impl Sweep<'_> {
             scenario: Document::swarm(),
             nodes: None,
             bug: None,
+            expect: vec![],
             jobs: None,
             keep_going: false,
             fail_fast: false,
@@ -101,7 +96,7 @@ impl Sweep<'_> {
             out: None,
             output: Output::default(),
             interrupt: None,
-            progress: &|_| {},
+            progress: &|| {},
         }
     }
 
@@ -110,9 +105,20 @@ impl Sweep<'_> {
         self.shard.map_or(Ok(self.seeds), |shard| self.seeds.shard(shard)).map_err(Error::Input)
     }
 
-    pub(crate) fn execution(&self) -> Execution<'_> {
+    pub(crate) fn execution<'a, M: Networked>(
+        &'a self,
+        scenario: &'a Scenario<M>,
+    ) -> Execution<'a> {
         let until = if self.keep_going { Until::End } else { Until::Violation };
-        Execution { bug: self.bug, until, interrupt: self.interrupt, max_steps: None }
+        let (excluded, expected) = (&scenario.excluded[..], &self.expect[..]);
+        Execution {
+            bug: self.bug,
+            until,
+            excluded,
+            expected,
+            interrupt: self.interrupt,
+            max_steps: None,
+        }
     }
 
     /// Adds the runs to an empty summary. Seeds are handed out in order, so those that ran are a
@@ -127,8 +133,11 @@ impl Sweep<'_> {
         let deadline = self.time.and_then(|time| now().checked_add(time));
         let (next, halt) = (AtomicU64::new(slice.start()), false.into());
         let shared = Shared { slice, deadline, next, halt, unwritten: OnceLock::new() };
-        let jobs =
-            self.jobs.or_else(|| thread::available_parallelism().ok()).map_or(1, usize::from);
+        // A run's memory grows with the square of its nodes, so large clusters get fewer threads.
+        let fitting =
+            scenario.nodes().map_or(usize::MAX, |nodes| ((1 << 25) / (nodes * nodes)).max(1));
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        let jobs = self.jobs.map_or(cores.min(fitting), usize::from);
         let jobs = if self.output.trace { 1 } else { slice.count().min(jobs as u64) };
 
         let empty = &*summary;
@@ -179,9 +188,8 @@ impl Sweep<'_> {
         while !self.interrupted()
             && let Some(seed) = shared.take()
         {
-            (self.progress)(Progress::Begun(seed));
-            let outcome = self.run_seed(scenario.protocol, &scenario.plan(seed));
-            (self.progress)(Progress::Ended(seed));
+            let outcome = self.run_seed(scenario, &scenario.plan(seed));
+            (self.progress)();
             let (outcome, unwritten) = outcome?;
             unwritten.into_iter().for_each(|error| _ = shared.unwritten.set(error));
             if outcome.ending == Ending::Interrupted && outcome.violations.is_empty() {
@@ -197,20 +205,20 @@ impl Sweep<'_> {
 
     fn run_seed<M: Networked>(
         &self,
-        protocol: &Simulation<M>,
+        scenario: &Scenario<M>,
         plan: &Plan<M::Settings>,
     ) -> Result<(Outcome, Option<Error>), Error> {
+        let (protocol, execution) = (scenario.protocol, self.execution(scenario));
         let mut output = self.output.clone();
         if let Some(folder) = output.logs.as_mut().filter(|_| self.seeds.count() > 1) {
             folder.push(plan.seed.to_string());
         }
         if !self.twice {
-            return output.run(protocol, plan, self.execution(), None);
+            return output.run(protocol, plan, execution, None);
         }
         let (mut first, mut second) = (Transcript::default(), Transcript::default());
-        let (mut outcome, unwritten) =
-            output.run(protocol, plan, self.execution(), Some(&mut first))?;
-        quietly(output.trace, || self.execution().observe(protocol, plan, &mut [&mut second]));
+        let (mut outcome, unwritten) = output.run(protocol, plan, execution, Some(&mut first))?;
+        quietly(output.trace, || execution.observe(protocol, plan, &mut [&mut second]));
         outcome.exercised.insert(DETERMINISM, 1);
         if let Some(message) = first.difference(&second).filter(|_| !self.interrupted()) {
             outcome.violations.push(Violation::new(DETERMINISM, message));

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::check::covers;
 use crate::report::coverage;
 use crate::report::{Case, Frequency, PropertyStatus, Report, Verdict};
 use crate::sim::{Failure, Simulated, Stop, Summary};
@@ -57,7 +58,8 @@ impl Summary {
     pub(crate) fn sentence(&self) -> String {
         let seeds = count(self.seeds, "seed");
         let mut sentence = match self.verdict {
-            Verdict::Pass => format!("no property failed in {seeds}"),
+            Verdict::Pass if self.expected.is_empty() => format!("no property failed in {seeds}"),
+            Verdict::Pass => format!("nothing unexpected failed in {seeds}"),
             Verdict::Unfinished | Verdict::Incomplete => {
                 format!("{seeds} found nothing, and this is not a pass")
             }
@@ -66,6 +68,15 @@ impl Summary {
                 format!("{names} did not hold")
             }
         };
+        let unexercised =
+            self.properties.values().filter(|it| it.status == PropertyStatus::NotExercised);
+        match unexercised.count() {
+            // A failure ends its seed, and so keeps others from being exercised.
+            _ if self.verdict == Verdict::Fail => {}
+            0 => {}
+            1 => sentence += "; 1 property was not exercised",
+            count => sentence += &format!("; {count} properties were not exercised"),
+        }
         if let Some(stop) = self.stopped {
             let why = match stop {
                 Stop::Interrupted => "interrupted",
@@ -112,6 +123,17 @@ impl Summary {
                 format!("This run differs from the recorded one, which failed {}.", replay.property)
             }
         });
+        let expected = |failure: &Failure| match failure.seed {
+            Some(_) => format!("{}, as expected", self.heading(failure)),
+            None => format!("{} never happened, as expected", failure.rule),
+        };
+        // What one shard or one repro lacks, the rest of a sweep may have.
+        let whole = self.shard.is_none() && self.replay.is_none();
+        let mended = |name: &String| {
+            let gone = whole && !self.expected.iter().any(|failure| covers(name, &failure.rule));
+            let seeds = count(self.seeds, "seed");
+            gone.then(|| format!("{name} is expected to fail, but no longer did in {seeds}; if it is fixed, stop expecting it"))
+        };
         let (command, job) = (if self.replay.is_some() { "replay" } else { "simulate" }, &self.job);
         Report {
             suite: format!("{command}.{}.{}", job.protocol, job.subject),
@@ -126,26 +148,29 @@ impl Summary {
                 vec![]
             },
             cases,
-            summary: reproduced.collect(),
+            summary: self.expected.iter().map(expected).chain(reproduced).collect(),
+            warnings: self.job.expect.iter().filter_map(mended).collect(),
             closing: Some(format!("{}: {}", self.verdict, self.sentence())),
             ..Report::new(self)
         }
     }
 
-    /// One failure, with its story.
-    pub(crate) fn tell(&self, failure: &Failure) -> String {
-        let Failure { rule, message, .. } = failure;
-        let mut text = match failure.seed {
-            None => format!("{rule} failed\n"),
+    fn heading(&self, Failure { rule, count, seed, .. }: &Failure) -> String {
+        match seed {
+            None => format!("{rule} failed"),
             Some(seed) if self.seeds == 1 || self.stopped == Some(Stop::FirstFailure) => {
-                format!("{rule} failed in seed {seed}\n")
+                format!("{rule} failed in seed {seed}")
             }
             Some(seed) => {
-                let (failed, all) = (failure.count, self.seeds);
-                format!("{rule} failed in {failed} of {all} seeds, first in seed {seed}\n")
+                format!("{rule} failed in {count} of {} seeds, first in seed {seed}", self.seeds)
             }
-        };
-        let bare = message.lines().map(str::to_owned).collect();
+        }
+    }
+
+    /// One failure, with its story.
+    pub(crate) fn tell(&self, failure: &Failure) -> String {
+        let mut text = self.heading(failure) + "\n";
+        let bare = failure.message.lines().map(str::to_owned).collect();
         for line in if failure.story.is_empty() { &bare } else { &failure.story } {
             text += format!("  {line}").trim_end();
             text.push('\n');

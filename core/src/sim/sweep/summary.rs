@@ -1,9 +1,10 @@
 //! What a sweep, a replay or a merge found, as plain data.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use crate::check::covers;
 use crate::report::coverage::{self, Coverages};
 use crate::report::{Frequency, Verdict};
 use crate::sim::plan::scenario::SWARM;
@@ -26,6 +27,9 @@ pub struct Job {
     pub subject: String,
     /// The planted bug.
     pub bug: Option<String>,
+    /// The rules and properties that are known to fail.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub expect: BTreeSet<String>,
     /// The scenario's name or path, or the repro's path.
     pub scenario: String,
     /// A digest of what the scenario fixes, `--nodes` included.
@@ -76,6 +80,9 @@ pub struct Summary {
     pub faults_left_out: Vec<FaultKind>,
     /// One entry for each rule that failed, by lowest seed.
     pub failures: Vec<Failure>,
+    /// The same for the rules that failed as expected. They have no story and no repro.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub expected: Vec<Failure>,
     /// The runs that reached a limit.
     pub limited: Option<Limited>,
     /// For a replay, whether the run was the recorded one.
@@ -160,6 +167,7 @@ impl Summary {
             faults: admitted.into_iter().map(|kind| (kind, Frequency::default())).collect(),
             faults_left_out,
             failures: vec![],
+            expected: vec![],
             limited: None,
             replay: None,
         }
@@ -182,7 +190,7 @@ impl Summary {
         for (&kind, &times) in &outcome.faults {
             self.faults.entry(kind).or_default().add(Frequency { seeds: 1, times });
         }
-        for violation in &outcome.violations {
+        for violation in outcome.violations.iter().chain(&outcome.expected) {
             self.add_failure(Failure {
                 property: violation.property.clone(),
                 rule: violation.rule.clone(),
@@ -214,13 +222,19 @@ impl Summary {
         for (kind, fired) in other.faults {
             self.faults.entry(kind).or_default().add(fired);
         }
-        other.failures.into_iter().for_each(|failure| self.add_failure(failure));
+        other
+            .failures
+            .into_iter()
+            .chain(other.expected)
+            .for_each(|failure| self.add_failure(failure));
         other.limited.into_iter().for_each(|limited| self.add_limited(limited));
     }
 
     fn add_failure(&mut self, new: Failure) {
-        let Some(old) = self.failures.iter_mut().find(|old| old.rule == new.rule) else {
-            return self.failures.push(new);
+        let expected = self.job.expect.iter().any(|name| covers(name, &new.rule));
+        let failures = if expected { &mut self.expected } else { &mut self.failures };
+        let Some(old) = failures.iter_mut().find(|old| old.rule == new.rule) else {
+            return failures.push(new);
         };
         let count = old.count.saturating_add(new.count);
         if new.seed < old.seed {
@@ -244,32 +258,40 @@ impl Summary {
     pub(super) fn is_idle(&self) -> bool {
         let by_chance = self.shard.is_some()
             || self.replay.is_some()
-            || self.seeds == 1 && self.job.scenario == SWARM;
-        let done = if self.job.nodes == Some(1) { self.events } else { self.packets };
-        done == 0 && self.seeds > 0 && !by_chance
+            || self.seeds == 1 && self.job.scenario == SWARM && self.job.nodes != Some(1);
+        self.packets == 0 && self.seeds > 0 && !by_chance
     }
 
     /// Gives the verdicts, once every run is in, in place of any that it had.
     pub(crate) fn conclude(&mut self) {
-        self.failures.retain(|failure| failure.seed.is_some());
-        self.failures.sort_by(|a, b| (a.seed, &a.rule).cmp(&(b.seed, &b.rule)));
+        for failures in [&mut self.failures, &mut self.expected] {
+            failures.retain(|failure| failure.seed.is_some());
+            failures.sort_by(|a, b| (a.seed, &a.rule).cmp(&(b.seed, &b.rule)));
+        }
         let cut_short = matches!(self.stopped, Some(Stop::Interrupted | Stop::FirstFailure));
         // What one seed or one shard lacks, the rest of the sweep may have.
         let whole = self.job.range.count() > 1 && self.shard.is_none() && !cut_short;
-        for (name, coverage) in &self.properties {
-            if whole && coverage.sometimes && coverage.exercised.seeds == 0 {
-                let message =
-                    format!("it should happen sometimes, and none of {} seeds did it", self.seeds);
-                self.failures.push(Failure {
-                    property: name.clone(),
-                    rule: name.clone(),
-                    message,
-                    ..Failure::default()
-                });
-            }
+        let never = self
+            .properties
+            .iter()
+            .filter(|(_, it)| whole && it.sometimes && it.exercised.seeds == 0);
+        for name in Vec::from_iter(never.map(|(name, _)| name.clone())) {
+            let message =
+                format!("it should happen sometimes, and none of {} seeds did it", self.seeds);
+            self.add_failure(Failure {
+                property: name.clone(),
+                rule: name,
+                message,
+                ..Failure::default()
+            });
         }
-        let failed = |name: &str| self.failures.iter().any(|failure| failure.property == name);
-        coverage::conclude(&mut self.properties, failed);
+        let among =
+            |failures: &[Failure], name: &str| failures.iter().any(|it| it.property == name);
+        coverage::conclude(
+            &mut self.properties,
+            |name| among(&self.failures, name),
+            |name| among(&self.expected, name),
+        );
         self.verdict = if !self.failures.is_empty() {
             Verdict::Fail
         } else if cut_short || self.limited.is_some() || self.is_idle() {
