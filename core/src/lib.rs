@@ -49,6 +49,7 @@ mod cluster;
 mod error;
 mod fault;
 pub mod files;
+pub mod history;
 pub mod logs;
 mod model;
 mod node;

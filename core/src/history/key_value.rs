@@ -1,0 +1,150 @@
+//! The built-in model: a store of independent keys.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::hash::Hash;
+
+use rustc_hash::FxHashMap;
+
+use super::machine::{Call, Machine, Span};
+use super::observed::Observed;
+use super::{Operation, Sequential, Value};
+
+/// A key-value store, in which each key is `null` at first. Only a read's response is looked at.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct KeyValue;
+
+/// A request to a [`KeyValue`] store. For a single register, let the key be [`Value::Null`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "the fields are as their variants say")]
+pub enum Request {
+    /// Returns the value.
+    Read { key: Value },
+    /// Replaces the value.
+    Write { key: Value, value: Value },
+    /// Replaces the value if it is `from`. One that finds another value ends in `fail`.
+    Cas { key: Value, from: Value, to: Value },
+    /// Adds to the value's text. `null` has none, and a value that is no string has its JSON.
+    Append { key: Value, text: Box<str> },
+}
+
+impl Request {
+    pub(super) fn key(&self) -> &Value {
+        let (Self::Read { key }
+        | Self::Write { key, .. }
+        | Self::Cas { key, .. }
+        | Self::Append { key, .. }) = self;
+        key
+    }
+
+    /// The value that it leaves, whatever was there.
+    pub(super) fn written(&self) -> Option<&Value> {
+        match self {
+            Self::Write { value, .. } | Self::Cas { to: value, .. } => Some(value),
+            Self::Read { .. } | Self::Append { .. } => None,
+        }
+    }
+}
+
+impl Operation<KeyValue> {
+    /// The value that it must find.
+    pub(super) fn expected(&self) -> Option<&Value> {
+        match &self.request {
+            Request::Read { .. } => self.response.as_ref(),
+            Request::Cas { from, .. } => Some(from),
+            Request::Write { .. } | Request::Append { .. } => None,
+        }
+    }
+}
+
+/// What an append adds to.
+pub(super) fn text_of(value: &Value) -> Cow<'_, str> {
+    match value {
+        Value::Null => "".into(),
+        Value::Text(text) => (**text).into(),
+        other => other.to_string().into(),
+    }
+}
+
+impl Sequential for KeyValue {
+    type State = Value;
+    type Request = Request;
+    type Response = Value;
+
+    fn initial(&self) -> Value {
+        Value::Null
+    }
+
+    fn step(&self, state: &Value, request: &Request, response: Option<&Value>) -> Option<Value> {
+        match request {
+            Request::Read { .. } => {
+                response.is_none_or(|seen| seen == state).then(|| state.clone())
+            }
+            Request::Write { value, .. } => Some(value.clone()),
+            Request::Cas { from, to, .. } => (from == state).then(|| to.clone()),
+            Request::Append { text, .. } => {
+                Some(Value::Text([&text_of(state), &**text].concat().into()))
+            }
+        }
+    }
+
+    fn key(&self, request: &Request) -> impl Eq + Hash {
+        request.key()
+    }
+
+    fn is_read(&self, request: &Request) -> bool {
+        matches!(request, Request::Read { .. })
+    }
+
+    fn describe(&self, request: &Request, response: Option<&Value>) -> String {
+        let key = match request.key() {
+            Value::Null => String::new(),
+            key => format!("key {key}: "),
+        };
+        match (request, response) {
+            (Request::Read { .. }, Some(value)) => format!("{key}read {value}"),
+            (Request::Read { .. }, None) => format!("{key}read"),
+            (Request::Write { value, .. }, _) => format!("{key}write {value}"),
+            (Request::Cas { from, to, .. }, _) => format!("{key}cas from {from} to {to}"),
+            (Request::Append { text, .. }, _) => format!("{key}append {}", Value::from(&**text)),
+        }
+    }
+
+    /// Takes appends off the end of the value that was seen, until a write accounts for the rest.
+    fn sources(&self, reader: &Operation<Self>, others: &[&Operation<Self>]) -> Vec<usize> {
+        let Some(seen) = reader.expected() else { return Vec::new() };
+        if let Some(writer) = others.iter().position(|it| it.request.written() == Some(seen)) {
+            return vec![writer];
+        }
+        let Value::Text(seen) = seen else { return Vec::new() };
+        let mut writes = FxHashMap::default();
+        let mut appends: FxHashMap<&str, Vec<usize>> = FxHashMap::default();
+        let (mut write_lengths, mut append_lengths) = (BTreeSet::new(), BTreeSet::new());
+        for (index, other) in others.iter().enumerate().rev() {
+            if let Request::Append { text, .. } = &other.request {
+                append_lengths.insert(text.len());
+                appends.entry(text).or_default().push(index);
+            } else if let Some(text) = other.request.written().map(text_of) {
+                write_lengths.insert(text.len());
+                writes.insert(text, index);
+            }
+        }
+        let (mut rest, mut sources) = (&**seen, Vec::new());
+        while let Some((start, append)) = append_lengths.iter().rev().find_map(|&length| {
+            let (start, end) = rest.split_at_checked(rest.len().checked_sub(length)?)?;
+            Some((start, appends.get_mut(end)?.pop()?))
+        }) {
+            sources.push(append);
+            rest = start;
+            if let Some(&write) = write_lengths.get(&rest.len()).and_then(|_| writes.get(rest)) {
+                sources.push(write);
+                break;
+            }
+        }
+        sources
+    }
+
+    fn machine<'a>(&'a self, calls: Vec<Call<'a, Self>>) -> (impl Machine, Vec<Span>) {
+        Observed::prepare(&calls)
+    }
+}

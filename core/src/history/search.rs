@@ -1,0 +1,101 @@
+//! Looks for an order of the operations on one key.
+//!
+//! One pass goes through the events, and keeps the prefixes of an order that are still possible. An
+//! operation is placed as late as it can be: at its response, or just before another that ends. So
+//! memory depends on how many operations are open, and not on how many there were.
+//!
+//! A pass keeps only so many prefixes. An order that it finds is real. Finding none proves
+//! something only if it dropped none, and otherwise a wider pass follows.
+
+use super::machine::{Machine, Span};
+use super::pass::Pass;
+
+/// How many prefixes the first pass keeps, and the widest.
+pub(super) const FIRST_WIDTH: usize = 8;
+const MAX_WIDTH: usize = 1 << 17;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Outcome {
+    Ordered,
+    /// No order includes the required operations that end up to this position.
+    Stuck(u32),
+    Unknown,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Change {
+    Start(u32),
+    End(u32),
+}
+
+/// Decides the events up to position `last`, and takes what that costs from `steps`.
+pub(super) fn decide(
+    machine: &impl Machine,
+    spans: &[Span],
+    last: u32,
+    steps: &mut u64,
+) -> Outcome {
+    let (changes, most_open) = timeline(spans, last);
+    match most_open {
+        0..=64 => widen::<_, 1>(machine, spans, &changes, steps),
+        65..=4096 => widen::<_, 64>(machine, spans, &changes, steps),
+        _ => Outcome::Unknown,
+    }
+}
+
+/// The starts and ends in order, and the most answered operations that are open at once.
+fn timeline(spans: &[Span], last: u32) -> (Vec<Change>, usize) {
+    let matter = || (0_u32..).zip(spans).filter(|(_, span)| span.start < span.end);
+    // An unanswered operation still matters to the response that is at its end.
+    let order = |span: &Span| span.end * 2 + u32::from(!span.answered);
+    let mut ends: Vec<_> = matter()
+        .filter(|(_, span)| span.end <= last)
+        .map(|(index, span)| u64::from(order(span)) << 32 | u64::from(index))
+        .collect();
+    // They are nearly in order already, which this sort makes use of.
+    ends.sort();
+    let mut starts = matter().peekable();
+    let mut changes = Vec::with_capacity(2 * spans.len());
+    let (mut open, mut most_open) = (0, 0);
+    for index in ends.into_iter().map(|end| end as u32) {
+        let ending = &spans[index as usize];
+        while let Some((index, span)) = starts.next_if(|(_, span)| span.start <= ending.end) {
+            changes.push(Change::Start(index));
+            open += usize::from(span.answered);
+        }
+        changes.push(Change::End(index));
+        most_open = most_open.max(open);
+        open -= usize::from(ending.answered);
+    }
+    (changes, most_open)
+}
+
+fn widen<M: Machine, const WORDS: usize>(
+    machine: &M,
+    spans: &[Span],
+    changes: &[Change],
+    steps: &mut u64,
+) -> Outcome {
+    // If unanswered operations could take effect any number of times, there would be more orders,
+    // and no need to tell apart which have been used. Finding none even so is a quick proof.
+    let mut try_reuse = spans.iter().any(|span| !span.answered && span.start < span.end);
+    let mut width = FIRST_WIDTH;
+    while width <= MAX_WIDTH / WORDS && *steps > 0 {
+        let mut pass =
+            |width, reuse| Pass::<M, WORDS>::new(machine, width, reuse).run(spans, changes, steps);
+        match pass(width, false) {
+            Outcome::Unknown => {}
+            decided => return decided,
+        }
+        if try_reuse {
+            // It has far fewer prefixes to tell apart, so it can afford to drop none.
+            match pass((width * 64).min(MAX_WIDTH / WORDS), true) {
+                Outcome::Ordered => try_reuse = false,
+                Outcome::Unknown => {}
+                stuck => return stuck,
+            }
+        }
+        width *= 4;
+    }
+    Outcome::Unknown
+}

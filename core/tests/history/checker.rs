@@ -1,0 +1,153 @@
+//! Explanations, the budget, and large histories.
+
+use stepwell_core::history::{Event, History, KeyValue, Request, Sequential, Value, Verdict};
+
+use crate::against_brute_force::{Call, Queue};
+
+type Events = Vec<(i64, Event<Request, Value>)>;
+
+fn write(value: i64) -> Request {
+    Request::Write { key: Value::Null, value: value.into() }
+}
+
+fn append(text: &str) -> Request {
+    Request::Append { key: Value::Null, text: text.into() }
+}
+
+fn done(request: Request) -> Events {
+    vec![(0, Event::Invoke(request)), (0, Event::Ok(Value::Null))]
+}
+
+fn read(value: impl Into<Value>) -> Events {
+    vec![(1, Event::Invoke(Request::Read { key: Value::Null })), (1, Event::Ok(value.into()))]
+}
+
+fn history(parts: impl IntoIterator<Item = Events>) -> History<KeyValue> {
+    let mut history = History::new(KeyValue);
+    for (at, (process, event)) in (1..).zip(parts.into_iter().flatten()) {
+        history.push(at, process, event).unwrap();
+    }
+    history
+}
+
+fn explained<M: Sequential>(history: &History<M>) -> String {
+    match history.check() {
+        Verdict::NotLinearizable(conflict) => history.explain(&conflict, "line"),
+        other => panic!("{other:?}"),
+    }
+}
+
+#[test]
+fn a_stale_read_is_shown_with_the_write_that_it_missed_and_the_one_that_it_saw() {
+    let sound = (0..2_000).flat_map(|value| [done(write(value % 5)), read(value % 5)]);
+    assert_eq!(
+        explained(&history(sound.chain([done(write(0)), read(4)]))),
+        "These 2 operations cannot be ordered, whatever the others did:
+  lines 8001 to 8002  process 0, write 0
+  lines 8003 to 8004  process 1, read 4
+What was seen there was written by:
+  lines 7997 to 7998  process 0, write 4"
+    );
+}
+
+#[test]
+fn a_write_from_long_ago_still_accounts_for_its_reads() {
+    let reads = std::iter::repeat_n(read(1), 3_000);
+    let history = history([done(write(1))].into_iter().chain(reads).chain([read(Value::Null)]));
+    let Verdict::NotLinearizable(conflict) = history.check() else { panic!() };
+    assert_eq!((conflict.operations, conflict.sources), (vec![3_000, 3_001], vec![0]));
+}
+
+#[test]
+fn a_read_that_only_lacks_its_write_nearby_is_no_conflict_alone() {
+    let reads = std::iter::repeat_n(read(1), 3_000);
+    let parts = [done(write(1))].into_iter().chain(reads).chain([done(write(2)), read(1)]);
+    let Verdict::NotLinearizable(conflict) = history(parts).check() else { panic!() };
+    assert_eq!((conflict.operations, conflict.sources), (vec![3_001, 3_002], vec![0]));
+}
+
+#[test]
+fn a_lost_append_is_shown_with_those_that_were_seen() {
+    let appends = ["a", "b", "c"].map(|text| done(append(text)));
+    assert_eq!(
+        explained(&history(appends.into_iter().chain([read("ac")]))),
+        r#"These 2 operations cannot be ordered, whatever the others did:
+  lines 3 to 4  process 0, append "b"
+  lines 7 to 8  process 1, read "ac"
+What was seen there was written by:
+  lines 1 to 2  process 0, append "a"
+  lines 5 to 6  process 0, append "c""#
+    );
+}
+
+#[test]
+fn a_read_of_a_failed_write_says_so() {
+    let failed = vec![(0, Event::Invoke(write(1))), (0, Event::Fail)];
+    assert_eq!(
+        explained(&history([failed, read(1)])),
+        "No order of the other operations accounts for this one:
+  lines 3 to 4  process 1, read 1
+What was seen there was written by:
+  lines 1 to 2  process 0, write 1 (failed, so it must have no effect)"
+    );
+}
+
+#[test]
+fn a_users_model_has_its_sources_found() {
+    let mut history = History::new(Queue);
+    let calls = [(Call::Push(1), None), (Call::Push(2), None), (Call::Pop, Some(2))];
+    for (at, (call, response)) in (1..).zip(calls) {
+        history.push(2 * at - 1, 0, Event::Invoke(call)).unwrap();
+        history.push(2 * at, 0, Event::Ok(response)).unwrap();
+    }
+    let Verdict::NotLinearizable(conflict) = history.check() else { panic!() };
+    assert_eq!((conflict.operations, conflict.sources), (vec![0, 2], vec![1]));
+}
+
+#[test]
+fn users_text_cannot_act_on_a_terminal() {
+    assert!(
+        explained(&history([read("\u{9b}2J\u{202e}")])).ends_with(r#"read "\u{9b}2J\u{202e}""#)
+    );
+}
+
+#[test]
+fn an_unanswered_write_takes_effect_late_but_only_once() {
+    let unanswered = vec![(2, Event::Invoke(write(1))), (2, Event::Info)];
+    let once = [unanswered, done(write(2)), read(2), read(1)];
+    assert_eq!(history(once.clone()).check(), Verdict::Linearizable);
+    let twice = history(once.into_iter().chain([done(write(3)), read(1)]));
+    assert!(matches!(twice.check(), Verdict::NotLinearizable(_)));
+}
+
+fn at_once(requests: impl Iterator<Item = Request> + Clone) -> Events {
+    let ends = (2..).zip(requests.clone()).map(|(process, _)| (process, Event::Ok(Value::Null)));
+    (2..).zip(requests.map(Event::Invoke)).chain(ends).collect()
+}
+
+#[test]
+fn hundreds_of_writes_can_be_open_at_once() {
+    let writes = at_once((0..300).map(write));
+    assert_eq!(history([writes.clone(), read(77)]).check(), Verdict::Linearizable);
+    let both = history([writes, read(77), read(78)]);
+    assert!(explained(&both).starts_with("These 2 operations"));
+}
+
+#[test]
+fn more_open_operations_than_the_limit_are_unfinished() {
+    let verdict = history([at_once((0..4_097).map(write))]).check();
+    assert!(matches!(verdict, Verdict::Unfinished { operation: 0, .. }));
+}
+
+#[test]
+fn a_hard_key_is_unfinished_and_hides_no_failure_on_another() {
+    // Each order of the appends fits the read until the last one.
+    let texts = (1..=24).map(|length| append(&"a".repeat(length)));
+    let hard = [at_once(texts), read("a".repeat(299).as_str())];
+    let verdict = history(hard.clone()).check_within(200_000);
+    assert_eq!(verdict, Verdict::Unfinished { budget: 200_000, operation: 0 });
+
+    let wrong = vec![(0, Event::Invoke(Request::Read { key: 1.into() })), (0, Event::Ok(1.into()))];
+    let verdict = history(hard.into_iter().chain([wrong])).check_within(200_000);
+    assert!(matches!(verdict, Verdict::NotLinearizable(conflict) if conflict.operations == [25]));
+}
