@@ -3,8 +3,8 @@
 //!     bench/target/release/bench-history [--labelled FILE] [ROW]...
 //!
 //! `ROW` picks the rows whose names contain it. Both sides start from the same events in memory,
-//! and each runs in a process of its own. porcupine-rs has every core, and only gives a verdict.
-//! Stepwell has one, and its time includes finding a minimal conflict.
+//! and each runs in a process of its own. Both may use every core for separate keys.
+//! porcupine-rs only gives a verdict, and Stepwell's time includes finding a minimal conflict.
 
 #![expect(clippy::disallowed_methods, reason = "a benchmark measures the wall clock")]
 #![expect(clippy::disallowed_types, reason = "ratios are for people to read")]

@@ -1,5 +1,9 @@
 //! Splits a history by key, and shares the budget among the keys.
 
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
 use rustc_hash::FxHashMap;
 
 use super::machine::Call;
@@ -9,6 +13,8 @@ use super::{Conflict, History, Sequential};
 /// The default budget: this many steps, and so many more for each operation.
 const BASE_STEPS: u64 = 1_000_000_000;
 const STEPS_AN_OPERATION: u64 = 20_000;
+/// Smaller histories, such as a simulated run's, stay on the caller's thread.
+const OPERATIONS_A_THREAD: usize = 5_000;
 
 /// Whether a history is linearizable.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,29 +46,65 @@ impl<M: Sequential> History<M> {
     /// the verdict is the same on every machine. Making a conflict minimal may take as many again.
     pub fn check_within(&self, budget: u64) -> Verdict {
         let keys = self.keys();
-        let mut left = budget;
-        let mut undecided = Vec::from_iter(&keys);
         // Each key first gets only its share, so that a hard one cannot hide a failure on another.
-        let shares = [Some(budget / 2 / self.operations.len().max(1) as u64), None];
-        for share in &shares[usize::from(keys.len() == 1)..] {
-            for key in std::mem::take(&mut undecided) {
-                let allowed = share.map_or(left, |share| share * key.len() as u64);
-                let mut steps = allowed;
-                let outcome = self.search(key, |_| true, &mut steps);
-                left -= allowed - steps;
-                match outcome {
-                    Outcome::Ordered => {}
-                    Outcome::Stuck(at) => {
-                        return Verdict::NotLinearizable(self.conflict(key, at, budget));
-                    }
-                    Outcome::Unknown => undecided.push(key),
-                }
+        let share = budget / 2 / self.operations.len().max(1) as u64;
+        let first = match keys.len() {
+            1 => vec![(Outcome::Unknown, 0)],
+            _ => self.search_each(&keys, share),
+        };
+        let failure = |key: &[usize], at| Verdict::NotLinearizable(self.conflict(key, at, budget));
+        let mut left = budget;
+        let mut undecided = Vec::new();
+        for (key, (outcome, cost)) in keys.iter().zip(first) {
+            left -= cost;
+            match outcome {
+                Outcome::Ordered => {}
+                Outcome::Stuck(at) => return failure(key, at),
+                Outcome::Unknown => undecided.push(key),
             }
         }
-        match undecided.first() {
-            Some(key) => Verdict::Unfinished { budget, operation: key[0] },
-            None => Verdict::Linearizable,
+        let mut verdict = Verdict::Linearizable;
+        for key in undecided {
+            match self.search(key, |_| true, &mut left) {
+                Outcome::Stuck(at) => return failure(key, at),
+                Outcome::Unknown if verdict == Verdict::Linearizable => {
+                    verdict = Verdict::Unfinished { budget, operation: key[0] };
+                }
+                Outcome::Ordered | Outcome::Unknown => {}
+            }
         }
+        verdict
+    }
+
+    /// The outcome and the cost of each key, at least up to the first that fails, with `share` steps
+    /// for each operation. Keys are taken in order, so the number of threads does not matter.
+    fn search_each(&self, keys: &[Vec<usize>], share: u64) -> Vec<(Outcome, u64)> {
+        let results = Vec::from_iter(keys.iter().map(|_| OnceLock::new()));
+        let next = AtomicUsize::new(0);
+        let work = || {
+            loop {
+                let index = next.fetch_add(1, Ordering::Relaxed);
+                let Some(key) = keys.get(index) else { break };
+                let allowed = share * key.len() as u64;
+                let mut left = allowed;
+                let outcome = self.search(key, |_| true, &mut left);
+                results[index].get_or_init(|| (outcome, allowed - left));
+                if let Outcome::Stuck(_) = outcome {
+                    next.store(keys.len(), Ordering::Relaxed);
+                }
+            }
+        };
+        match keys.len().min(self.operations.len() / OPERATIONS_A_THREAD) {
+            0 | 1 => work(),
+            most => thread::scope(|scope| {
+                for _ in 1..most.min(thread::available_parallelism().map_or(1, usize::from)) {
+                    // If no thread can be had, this one does the work.
+                    _ = thread::Builder::new().spawn_scoped(scope, work);
+                }
+                work();
+            }),
+        }
+        results.into_iter().map_while(OnceLock::into_inner).collect()
     }
 
     /// The operations on each key, with the keys in the order of their first use.

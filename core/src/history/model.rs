@@ -7,13 +7,13 @@ use super::Operation;
 use super::machine::{Call, Machine, Plain, Span};
 
 /// A sequential model of a service.
-pub trait Sequential: Sized {
+pub trait Sequential: Sized + Sync {
     /// The state of the service, or of one [key](Self::key).
     type State: Clone + Eq + Hash;
     /// What a client asks.
-    type Request: Debug + Eq + Hash;
+    type Request: Debug + Eq + Hash + Sync;
     /// What it is told.
-    type Response: Debug;
+    type Response: Debug + Sync;
 
     /// The state before any request.
     fn initial(&self) -> Self::State;

@@ -50,7 +50,7 @@ impl<'a> Observed<'a> {
             initial: UNOBSERVED,
             texts: FxHashMap::default(),
         };
-        let mut states = FxHashMap::default();
+        let mut states = FxHashMap::with_capacity_and_hasher(calls.len() / 2, FxBuildHasher);
         let mut state_of = |this: &mut Self, value: &'a Value| match value {
             Value::Text(text) if appends => this.add_text(text),
             _ => *states.entry(value).or_insert_with(|| {

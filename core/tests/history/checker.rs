@@ -151,3 +151,22 @@ fn a_hard_key_is_unfinished_and_hides_no_failure_on_another() {
     let verdict = history(hard.into_iter().chain([wrong])).check_within(200_000);
     assert!(matches!(verdict, Verdict::NotLinearizable(conflict) if conflict.operations == [25]));
 }
+
+#[test]
+fn of_many_keys_the_first_that_fails_is_reported() {
+    let with_wrong = |wrong: &[i64]| {
+        let read = |serial: i64| {
+            let seen = if wrong.contains(&serial) { 1.into() } else { Value::Null };
+            vec![
+                (0, Event::Invoke(Request::Read { key: (serial % 50).into() })),
+                (0, Event::Ok(seen)),
+            ]
+        };
+        history((0..20_000).map(read)).check()
+    };
+    assert_eq!(with_wrong(&[]), Verdict::Linearizable);
+    for (wrong, first) in [(&[19_999][..], 19_999), (&[8, 9, 19_007], 19_007)] {
+        let Verdict::NotLinearizable(conflict) = with_wrong(wrong) else { panic!() };
+        assert_eq!(conflict.operations, [first]);
+    }
+}
