@@ -81,15 +81,19 @@ fn widen<M: Machine, const WORDS: usize>(
     let mut try_reuse = spans.iter().any(|span| !span.answered && span.start < span.end);
     let mut width = FIRST_WIDTH;
     while width <= MAX_WIDTH / WORDS && *steps > 0 {
-        let mut pass =
-            |width, reuse| Pass::<M, WORDS>::new(machine, width, reuse).run(spans, changes, steps);
-        match pass(width, false) {
+        let before = *steps;
+        match Pass::<M, WORDS>::new(machine, width, false).run(spans, changes, steps) {
             Outcome::Unknown => {}
             decided => return decided,
         }
         if try_reuse {
-            // It has far fewer prefixes to tell apart, so it can afford to drop none.
-            match pass((width * 64).min(MAX_WIDTH / WORDS), true) {
+            // It must drop nothing, so it is wider. Its states may have no end, so its cost is capped.
+            let pass = Pass::<M, WORDS>::new(machine, (width * 64).min(MAX_WIDTH / WORDS), true);
+            let allowed = (before - *steps).saturating_mul(4).min(*steps);
+            let mut left = allowed;
+            let outcome = pass.run(spans, changes, &mut left);
+            *steps -= allowed - left;
+            match outcome {
                 Outcome::Ordered => try_reuse = false,
                 Outcome::Unknown => {}
                 stuck => return stuck,
