@@ -79,6 +79,7 @@ impl App {
             Command::ValidateTrace(arguments) => arguments.run(self, console),
             #[cfg(feature = "schema")]
             Command::CheckSchema(arguments) => arguments.run(self, console),
+            Command::CheckHistory(arguments) => arguments.run(console),
             Command::Simulate(arguments) => arguments.run(self, console),
             Command::Replay(arguments) => arguments.run(self, console),
             Command::Merge(arguments) => arguments.run(self, console),

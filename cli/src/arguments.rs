@@ -6,7 +6,7 @@ use clap::error::{ContextKind, ContextValue};
 use clap::{ArgMatches, FromArgMatches, Subcommand};
 use stepwell_core::text::{list, printable};
 
-use crate::{App, manual, merge, replay, simulate, validate};
+use crate::{App, history, manual, merge, replay, simulate, validate};
 
 const STATUS: &str = "Exit status: 0 passed; 1 the system under test failed, or its trace is \
 incomplete; 2 the job could not be done.";
@@ -18,6 +18,8 @@ pub(crate) enum Command {
     /// Check each record of some logs against the JSON Schema
     #[cfg(feature = "schema")]
     CheckSchema(crate::schema::Arguments),
+    /// Check that a recorded history of a key-value store is linearizable
+    CheckHistory(history::Arguments),
     /// Run a protocol under faults drawn from seeds
     Simulate(simulate::Arguments),
     /// Run a repro file again

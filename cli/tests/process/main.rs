@@ -2,6 +2,7 @@
 
 mod docs;
 mod files;
+mod history;
 mod job_files;
 mod simulate;
 mod stored;

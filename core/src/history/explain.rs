@@ -25,6 +25,11 @@ impl<M: Sequential> History<M> {
         lines.join("\n")
     }
 
+    pub(super) fn describe(&self, operation: &Operation<M>) -> String {
+        let what = self.model.describe(&operation.request, operation.response.as_ref());
+        format!("process {}, {what}", operation.process)
+    }
+
     /// The last of the operations, since those are the nearest to the failure.
     fn list(&self, indices: &[usize], unit: &str) -> Vec<String> {
         let (omitted, listed) = indices.split_at(indices.len().saturating_sub(MAX_LISTED));
@@ -35,14 +40,12 @@ impl<M: Sequential> History<M> {
         let listed = listed.iter().map(|&index| &self.operations[index]);
         let width = listed.clone().map(|it| interval(it, unit).len()).max().unwrap_or(0);
         for operation in listed {
-            let what = self.model.describe(&operation.request, operation.response.as_ref());
             let note = match operation {
                 Operation { failed: true, .. } => " (failed, so it must have no effect)",
                 Operation { response: None, .. } => " (may take effect at any later time)",
                 _ => "",
             };
-            let text = format!("process {}, {what}", operation.process);
-            let text = printable(&abridged(&text)).into_owned();
+            let text = printable(&abridged(&self.describe(operation))).into_owned();
             lines.push(format!("  {:width$}  {text}{note}", interval(operation, unit)));
         }
         lines

@@ -36,6 +36,7 @@ mod observed;
 mod pass;
 mod reader;
 mod record;
+mod report;
 mod search;
 mod value;
 

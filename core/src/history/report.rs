@@ -1,0 +1,114 @@
+//! What `check-history` says of a history.
+
+use serde::Serialize;
+
+use super::{History, KeyValue, Verdict};
+use crate::report::{self, Case, Report};
+use crate::text::{abridged, count};
+
+const FORMAT: u32 = 1;
+const PROPERTY: &str = "linearizability";
+
+#[derive(Serialize)]
+struct Json<'a> {
+    format: u32,
+    verdict: report::Verdict,
+    file: &'a str,
+    operations: usize,
+    unanswered: usize,
+    failures: Vec<Failure>,
+    unfinished: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct Failure {
+    property: &'static str,
+    rule: &'static str,
+    count: u32,
+    /// The history is its own repro.
+    repro: (),
+    minimal: bool,
+    operations: Vec<Listed>,
+    sources: Vec<Listed>,
+}
+
+#[derive(Serialize)]
+struct Listed {
+    invoked: u64,
+    completed: Option<u64>,
+    text: String,
+}
+
+impl History<KeyValue> {
+    /// Reports a verdict on this history, which was read from the file `name`.
+    pub fn report(&self, verdict: &Verdict, name: &str) -> Report {
+        let total = self.operations.len();
+        let failed = self.operations.iter().filter(|it| it.failed).count();
+        let answered = self.operations.iter().filter(|it| it.response.is_some()).count();
+        let unanswered = total - answered - failed;
+        let mut failures = Vec::new();
+        let (verdict, headline, case) = match verdict {
+            Verdict::Linearizable => {
+                let headline = "the history is linearizable".to_owned();
+                (report::Verdict::Pass, headline, Case::Passed(PROPERTY.into()))
+            }
+            Verdict::NotLinearizable(conflict) => {
+                failures.push(Failure {
+                    property: PROPERTY,
+                    rule: PROPERTY,
+                    count: 1,
+                    repro: (),
+                    minimal: conflict.minimal,
+                    operations: self.listed(&conflict.operations),
+                    sources: self.listed(&conflict.sources),
+                });
+                let headline = "the history is not linearizable".to_owned();
+                let case = Case::failed(PROPERTY, &headline, &self.explain(conflict, "line"));
+                (report::Verdict::Fail, headline, case)
+            }
+            Verdict::Unfinished { budget, operation } => {
+                let key = self.operations[*operation].request.key().to_string();
+                let headline = format!(
+                    "key {} is too hard to decide in {}, and this is not a pass; record fewer \
+                     operations at once on a key, or fewer without an answer",
+                    abridged(&key),
+                    count(budget, "step"),
+                );
+                let case = Case::Unfinished(PROPERTY.into(), headline.clone());
+                (report::Verdict::Unfinished, headline, case)
+            }
+        };
+        let json = Report::new(&Json {
+            format: FORMAT,
+            verdict,
+            file: name,
+            operations: total,
+            unanswered,
+            failures,
+            unfinished: (verdict == report::Verdict::Unfinished).then_some(&headline),
+        });
+        let counts = format!("{answered} ok, {failed} failed, {unanswered} without an answer");
+        let idle = "no operation ended in `ok`, so any store would pass";
+        Report {
+            suite: "check-history".into(),
+            title: name.into(),
+            verdict,
+            opening: vec![format!("{name}: {} ({counts})", count(total, "operation"))],
+            cases: vec![case],
+            warnings: Vec::from_iter((answered == 0).then(|| idle.to_owned())),
+            closing: Some(format!("{verdict}: {headline}")),
+            headline,
+            ..json
+        }
+    }
+
+    fn listed(&self, indices: &[usize]) -> Vec<Listed> {
+        let operations = indices.iter().map(|&index| &self.operations[index]);
+        let listed = operations.map(|operation| Listed {
+            invoked: operation.invoked,
+            completed: operation.completed,
+            text: self.describe(operation),
+        });
+        listed.collect()
+    }
+}
