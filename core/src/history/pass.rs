@@ -229,6 +229,16 @@ impl<'a, M: Machine, const WORDS: usize> Pass<'a, M, WORDS> {
             let Pool { action, started, kind, .. } = self.pools[index];
             self.steps += 1;
             let Some(state) = self.machine.step(&prefix.state, action) else { continue };
+            // Chains of unanswered operations are many and seldom needed, so the first pass
+            // follows one only when it has no other way on.
+            if self.width == FIRST_WIDTH
+                && self.after.len() > 0
+                && kind != Kind::Update
+                && !self.is_wanted(prefix, &state)
+            {
+                self.lossy = true;
+                continue;
+            }
             let used = prefix.used.of(action);
             if used == started || self.machine.is_unobserved(&state, self.position) {
                 continue;
@@ -239,6 +249,13 @@ impl<'a, M: Machine, const WORDS: usize> Pass<'a, M, WORDS> {
             }
             self.offer(longer, ending);
         }
+    }
+
+    /// Whether an open operation that depends on the state could follow `state`.
+    fn is_wanted(&self, prefix: &Prefix<M::State, WORDS>, state: &M::State) -> bool {
+        prefix.owed.iter().map(|slot| &self.slots[slot]).any(|span| {
+            span.kind != Kind::Overwrite && self.machine.step(state, span.action).is_some()
+        })
     }
 
     /// A prefix in a new state, with the operations placed that cost nothing to place there.
