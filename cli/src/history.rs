@@ -28,7 +28,6 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(crate) fn run(self, console: &mut Console<'_>) -> Result<Status, Error> {
-        self.reporting.prepare()?;
         let (history, name) = match self.path.to_string_lossy() {
             name if name == "-" => {
                 let name = "standard input";
