@@ -1,4 +1,4 @@
-// The data that `src/html/data.rs` writes, and the shapes that the modules share.
+// The data that `src/report/page.rs` writes, and the shapes that the modules share.
 
 export interface Run {
   title: string;
@@ -55,8 +55,10 @@ export interface Update {
 
 export interface Violation {
   property: string;
+  rule: string;
   message: string;
   nodes: number[];
+  evidence: number[];
   micros?: number;
   step?: number;
 }
