@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use crate::check::{Always, Checker, Claim, Eventually, Properties, Property, Sometimes, Step};
 use crate::fault::FaultKind;
 use crate::logs::{Format, LineId, RecordError};
+use crate::sim::isolation::Isolate;
 use crate::trace::{Logger, Trace};
 use crate::validate::{Recording, Replayed, Replayer, Validated, Validation, Validator};
 use crate::{Cluster, Error, Networked, Node, Rng, Time};
@@ -79,6 +80,7 @@ pub struct Simulation<M: Networked> {
     pub(crate) former_settings: &'static str,
     /// One for each of the catalog's bugs.
     pub(crate) plants: Vec<Plant<M::Settings>>,
+    pub(crate) isolate: Option<Isolate>,
     pub(crate) logger: Option<Build<M::Settings, Box<dyn Logger<M>>>>,
     pub(crate) validator: Option<NewValidator<M>>,
 }
@@ -104,6 +106,7 @@ impl<M: Networked + 'static> Simulation<M> {
             latency_bounds: vec![],
             former_settings: "",
             plants: vec![],
+            isolate: None,
             logger: None,
             validator: None,
         }

@@ -1,5 +1,7 @@
 //! Makes code deterministic that asks the system for entropy or the time, without changing it.
 //!
+//! In Stepwell, add `.isolate(stepwell_hermetic::each_run)` to the definition of your protocol.
+//!
 //! [`isolate`] runs a closure on a fresh thread. There, std's `HashMap` and `rand` 0.8 to 0.10
 //! follow a seed, and `Instant::now` and `SystemTime::now` follow a clock that you set.
 //!
@@ -91,4 +93,9 @@ pub fn isolate<T: Send>(
 ) -> Result<T, Error> {
     supported()?;
     system::isolate(seed, clock, run)
+}
+
+/// [`isolate`], in the form that Stepwell's `Simulation::isolate` takes.
+pub fn each_run(seed: u64, clock: &AtomicU64, run: &mut (dyn FnMut() + Send)) -> Result<(), Error> {
+    isolate(seed, clock, run)
 }

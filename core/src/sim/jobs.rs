@@ -112,6 +112,7 @@ impl<M: Networked> Simulation<M> {
         // A check that is newer than the file may fail first.
         let until = Until::Rule(recorded.rule());
         let execution = Execution { bug, until, expected: expect, ..Execution::default() };
+        quietly(true, || execution.prepare(self, || plan.clone()))?;
         let (outcome, unwritten) =
             quietly(!output.trace, || output.run(self, &plan, execution, None))?;
         let mut summary = Summary::new(job, self);

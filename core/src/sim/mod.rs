@@ -4,6 +4,7 @@
 //! [`Sweep`], which adds its runs up to a [`Summary`] and shrinks each failure to a repro.
 
 mod engine;
+pub(crate) mod isolation;
 mod jobs;
 mod observer;
 mod plan;

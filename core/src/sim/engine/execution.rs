@@ -85,6 +85,8 @@ pub(crate) enum Limit {
     Pending,
     /// This many steps.
     Steps(usize),
+    /// No thread could be started to isolate it.
+    Threads,
 }
 
 impl fmt::Display for Limit {
@@ -93,6 +95,7 @@ impl fmt::Display for Limit {
             Self::Time => write!(f, "the limit of {MAX_TIME} of simulated time"),
             Self::Pending => write!(f, "the limit of {MAX_PENDING} pending timers and packets"),
             Self::Steps(steps) => write!(f, "the limit of {steps} steps"),
+            Self::Threads => f.write_str("the system's limit on threads"),
         }
     }
 }
@@ -143,10 +146,20 @@ impl Execution<'_> {
         protocol: &Simulation<M>,
         plan: &Plan<M::Settings>,
     ) -> Outcome {
-        self.observe(protocol, plan, &mut [])
+        self.enter(protocol, plan, |start| (start(&mut []), ())).0
     }
 
     pub(crate) fn observe<M: Networked>(
+        &self,
+        protocol: &Simulation<M>,
+        plan: &Plan<M::Settings>,
+        observer: &mut (impl Observer<M> + Send),
+    ) -> Outcome {
+        self.enter(protocol, plan, |start| (start(&mut [&mut *observer]), ())).0
+    }
+
+    /// Runs a plan on this thread, even if the protocol is to be isolated.
+    pub(in crate::sim) fn here<M: Networked>(
         &self,
         protocol: &Simulation<M>,
         plan: &Plan<M::Settings>,

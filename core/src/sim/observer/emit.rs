@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use crate::sim::{Catalog, Digest, Plan, Simulation};
-use crate::trace::{Logger, Logs};
+use crate::sim::{Catalog, Digest, Simulation};
+use crate::trace::Logs;
 use crate::{Error, Networked, files, text};
 
 /// Lists the digests of the logs that were written to its folder, since a log can have any form.
@@ -13,15 +13,11 @@ const MANIFEST: &str = ".stepwell-logs";
 /// A log with this in its first line needs no entry there.
 const MARK: &str = "simulated by Stepwell";
 
-type Writer<M> = (Box<dyn Logger<M>>, Logs);
-
-pub(crate) fn logger<M: Networked>(
-    protocol: &Simulation<M>,
-    plan: &Plan<M::Settings>,
-) -> Result<Writer<M>, Error> {
+/// Refuses a protocol that writes no logs.
+pub(crate) fn check<M: Networked>(protocol: &Simulation<M>) -> Result<(), Error> {
     let Catalog { protocol: name, subject, .. } = protocol.catalog;
     let unable = || Error::Input(format!("{name} ({subject}) writes no logs"));
-    Ok((protocol.logger.as_ref().ok_or_else(unable)?(plan.setup()), Logs::new()))
+    protocol.logger.as_ref().map(drop).ok_or_else(unable)
 }
 
 /// Writes `logs` into `folder`, unless it holds logs that would then pass for this run's, or they

@@ -4,6 +4,7 @@ use crate::run::{RecordedStep, Recorder, Run, State, Violation};
 use crate::sim::engine::network::Fate;
 use crate::sim::observer::capture::Capture;
 use crate::sim::observer::{Change, Observer, Origin};
+use crate::sim::sweep::quietly;
 use crate::sim::{Ending, Execution, Outcome, Plan, Simulation, Step, World};
 use crate::{Input, Networked, NodeId, Time};
 
@@ -16,16 +17,26 @@ pub(crate) fn record<M: Networked>(
     title: String,
 ) -> Run {
     let last = rule.and_then(|rule| outcome.violation(rule)?.step);
-    let names = (0..plan.nodes).map(|node| node.to_string()).collect();
-    let mut recording = Recording {
-        recorder: Recorder::new(names, last.map_or(outcome.steps, |last| last + 1)),
-        paused: vec![false; plan.nodes],
-        current: None,
-        capture: Capture::default(),
+    let attempt = |intrusive: bool| {
+        let names = (0..plan.nodes).map(|node| node.to_string()).collect();
+        let mut recording = Recording {
+            recorder: Recorder::new(names, last.map_or(outcome.steps, |last| last + 1)),
+            paused: vec![false; plan.nodes],
+            current: None,
+            capture: Capture::default(),
+            describes: intrusive,
+        };
+        let again = tracing::subscriber::with_default(recording.capture.clone(), || {
+            let execution = Execution { interrupt: None, ..execution };
+            quietly(!intrusive, || execution.observe(protocol, plan, &mut recording))
+        });
+        (recording, again)
     };
-    let mut again = tracing::subscriber::with_default(recording.capture.clone(), || {
-        Execution { interrupt: None, ..execution }.observe(protocol, plan, &mut [&mut recording])
-    });
+    let (mut recording, mut again) = attempt(true);
+    // A hash map that `describe` or a log line builds changes the keys of all later ones.
+    if protocol.isolate.is_some() && again.digest != outcome.digest {
+        (recording, again) = attempt(false);
+    }
     // The violation that the run was recorded for is the one to open at.
     again.violations.sort_by_key(|violation| Some(&*violation.rule) != rule);
     let verdict = match (again.violations.first(), &again.ending) {
@@ -45,13 +56,19 @@ struct Recording {
     /// The step that the model is taking. It is kept even if the node panics.
     current: Option<RecordedStep>,
     capture: Capture,
+    /// Whether nodes are asked for their states.
+    describes: bool,
+}
+
+fn describe(model: &impl Networked, node: NodeId, wanted: bool) -> State {
+    if wanted { model.describe(node) } else { State::default() }
 }
 
 impl Recording {
     /// Ends the last step, and says whether the one with this number is to be kept.
     fn begin(&mut self, number: usize, model: &impl Networked) -> bool {
         self.flush();
-        self.recorder.wants(number, |node: NodeId| match model.describe(node) {
+        self.recorder.wants(number, |node| match describe(model, node, self.describes) {
             state if self.paused[node] => State { phase: "paused".into(), ..state },
             state => state,
         })
@@ -84,7 +101,8 @@ impl<M: Networked> Observer<M> for Recording {
 
     fn stepped(&mut self, Step { action, effects, model, .. }: &Step<'_, M>) {
         if let Some(step) = self.current.take() {
-            let change = self.recorder.change(action.node, || model.describe(action.node));
+            let state = || describe(*model, action.node, self.describes);
+            let change = self.recorder.change(action.node, state);
             self.current = Some(RecordedStep { change, ..step.with_effects::<M>(Some(effects)) });
         }
         self.flush();

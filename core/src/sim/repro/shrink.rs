@@ -162,7 +162,7 @@ impl<M: Networked> Shrinker<'_, M> {
                 continue;
             }
             let mut hits: Vec<Hit> = vec![];
-            self.execution.observe(self.protocol, &self.best.plan, &mut [&mut hits]);
+            self.execution.observe(self.protocol, &self.best.plan, &mut hits);
             let single = |hit: &Hit| Fault {
                 effect: effect.map(|_| Packets::One(hit.packet), |_| hit.by),
                 at: Time::ZERO,

@@ -25,6 +25,7 @@ use crate::sim::sweep::summary::{Stop, Summary};
 use crate::sim::{
     Document, Ending, Execution, Outcome, Plan, Scenario, Seeds, Shard, Simulation, Until,
 };
+use crate::trace::Logs;
 
 /// The property that [`Sweep::twice`] adds.
 pub const DETERMINISM: &str = "determinism";
@@ -130,6 +131,8 @@ impl Sweep<'_> {
         summary: &mut Summary,
     ) -> Result<Option<Error>, Error> {
         let slice = self.slice()?;
+        let first = || scenario.plan(slice.start());
+        quietly(true, || self.execution(scenario).prepare(scenario.protocol, first))?;
         let deadline = self.time.and_then(|time| now().checked_add(time));
         let (next, halt) = (AtomicU64::new(slice.start()), false.into());
         let shared = Shared { slice, deadline, next, halt, unwritten: OnceLock::new() };
@@ -218,7 +221,7 @@ impl Sweep<'_> {
         }
         let (mut first, mut second) = (Transcript::default(), Transcript::default());
         let (mut outcome, unwritten) = output.run(protocol, plan, execution, Some(&mut first))?;
-        quietly(output.trace, || execution.observe(protocol, plan, &mut [&mut second]));
+        quietly(output.trace, || execution.observe(protocol, plan, &mut second));
         outcome.exercised.insert(DETERMINISM, 1);
         if let Some(message) = first.difference(&second).filter(|_| !self.interrupted()) {
             outcome.violations.push(Violation::new(DETERMINISM, message));
@@ -235,19 +238,25 @@ impl Output {
         protocol: &Simulation<M>,
         plan: &Plan<M::Settings>,
         execution: Execution<'_>,
-        transcript: Option<&mut Transcript>,
+        mut transcript: Option<&mut Transcript>,
     ) -> Result<(Outcome, Option<Error>), Error> {
-        let mut tracer = self.trace.then(Tracer::default);
-        let mut logger = self.logs.as_ref().map(|_| emit::logger(protocol, plan)).transpose()?;
-        let mut observers: Vec<&mut dyn Observer<M>> = vec![];
-        observers.extend(tracer.as_mut().map(|tracer| tracer as _));
-        observers.extend(logger.as_mut().map(|logger| logger as _));
-        observers.extend(transcript.map(|transcript| transcript as _));
+        if self.logs.is_some() {
+            emit::check(protocol)?;
+        }
         if self.trace {
             tracing::info!("seed {}: {} nodes, {:?}", plan.seed, plan.nodes, plan.settings);
         }
-        let outcome = execution.observe(protocol, plan, &mut observers);
-        let written = self.logs.as_ref().zip(logger).map(|(to, (_, logs))| emit::write(to, &logs));
+        let (outcome, logs) = execution.enter(protocol, plan, |start| {
+            let mut tracer = self.trace.then(Tracer::default);
+            let new_logger = protocol.logger.as_ref().filter(|_| self.logs.is_some());
+            let mut logger = new_logger.map(|new| (new(plan.setup()), Logs::new()));
+            let mut observers: Vec<&mut dyn Observer<M>> = vec![];
+            observers.extend(tracer.as_mut().map(|tracer| tracer as _));
+            observers.extend(logger.as_mut().map(|logger| logger as _));
+            observers.extend(transcript.as_deref_mut().map(|transcript| transcript as _));
+            (start(&mut observers), logger.map(|(_, logs)| logs))
+        });
+        let written = self.logs.as_ref().zip(logs).map(|(to, logs)| emit::write(to, &logs));
         Ok((outcome, written.and_then(Result::err)))
     }
 }
