@@ -228,3 +228,136 @@ fn a_checker_that_panics_fails_the_logs() {
     let problem = validate(&protocol, &logs(900, true)).problem.unwrap();
     assert!(problem.violation.message.contains("a checker panicked: not so"));
 }
+
+/// The log of node 1, which starts once for each of `lives` and does nothing else.
+fn lives(lives: &[u32]) -> String {
+    let mut log = vec![];
+    host(1, &mut log).step(Time::ZERO, START).unwrap();
+    for &life in lives {
+        let mut host = host(1, &mut log).restarting(life, Replica::default()).unwrap();
+        host.step(Time::ZERO, START).unwrap();
+    }
+    String::from_utf8(log).unwrap()
+}
+
+#[test]
+fn a_life_must_follow_the_one_before() {
+    assert_eq!(validate(&fresh(), &lives(&[1, 2])).problem, None);
+    let missing = (Finality::Incomplete, "start".into(), 3, "no log has life 2 of node 1".into());
+    assert_eq!(problem(&lives(&[1, 3])), missing);
+    let afresh = problem(&lives(&[1]).replace(r#""restart":true"#, r#""restart":false"#));
+    assert_eq!((afresh.0, &*afresh.1, afresh.2), (Finality::Final, "start", 2));
+}
+
+#[test]
+fn a_node_neither_goes_back_in_time_nor_acts_while_paused() {
+    let after_start = |first, at| {
+        let mut log = vec![];
+        let mut host = host(1, &mut log);
+        host.step(Time::ZERO, START).unwrap();
+        host.step(Time::secs(2), first).unwrap();
+        host.step(Time::secs(at), Input::Timer(Timer::Read)).unwrap();
+        problem(str::from_utf8(&log).unwrap()).3
+    };
+    assert_eq!(after_start(Input::Resume, 1), "the clock of node 1 runs backwards");
+    assert_eq!(after_start(Input::Pause, 3), "node 1 acts while it is paused");
+}
+
+#[test]
+fn nodes_must_agree_on_whether_their_clock_is_common() {
+    let log = logs(900, true).replacen(r#"clock":true"#, r#"clock":false"#, 1);
+    let records = log.lines().map(|line| (LineId::new(0, 1), &line["TRACE ".len()..]));
+    let error = fresh().validate_records(records, None).unwrap_err();
+    assert!(error.to_string().contains("`common_clock` differs"), "{error}");
+}
+
+#[test]
+fn a_failure_whose_message_has_the_time_is_no_pass() {
+    let protocol =
+        register("TRACE".into()).always("no-reads", |step| match step.effects.events[..] {
+            [] => Ok(()),
+            _ => Err(format!("a read at {}", step.world.now())),
+        });
+    let problem = validate(&protocol, &logs(900, false)).problem.unwrap();
+    assert_eq!((problem.finality, &*problem.violation.rule), (Finality::Incomplete, "no-reads"));
+}
+
+/// Node `i` holds a lease from `10 i + 1` to `10 i + 3` seconds, and tells of it with a large number
+/// and a fraction. It panics when it is asked to leave.
+struct Lessee(bool);
+
+impl Node for Lessee {
+    type Settings = ();
+    type Message = (u128, f64, u8);
+    type Timer = bool;
+    type Event = ();
+
+    fn start(_: &(), cx: &mut Context<Self>) -> Self {
+        cx.after(Time::secs(10 * cx.id() as u64 + 1), true);
+        cx.after(Time::secs(10 * cx.id() as u64 + 3), false);
+        Self(false)
+    }
+
+    fn receive(&mut self, _: NodeId, _: &Self::Message, _: &mut Context<Self>) {}
+
+    fn timer(&mut self, &holds: &bool, cx: &mut Context<Self>) {
+        self.0 = holds;
+        cx.broadcast((1 << 100, 0.026_000_000_000_000_002, 77));
+    }
+
+    fn leave(&mut self, _: &mut Context<Self>) {
+        panic!("no way out");
+    }
+}
+
+fn lessee(id: NodeId, log: &mut Vec<u8>) -> Host<Lessee, &mut Vec<u8>> {
+    Host::new("TRACE", Setup { settings: &(), nodes: 2, seed: 7 }, id, log)
+}
+
+/// The logs of two leases, of which the first ends only if its node is not `killed`.
+fn leases(common_clock: bool, killed: bool) -> String {
+    let mut log = vec![];
+    for id in 0..2 {
+        let host = lessee(id, &mut log);
+        let mut host = if common_clock { host.common_clock() } else { host };
+        host.step(Time::ZERO, Input::Start { new_identity: false }).unwrap();
+        host.step(Time::secs(10 * id as u64 + 1), Input::Timer(true)).unwrap();
+        if !killed || id == 1 {
+            host.step(Time::secs(10 * id as u64 + 3), Input::Timer(false)).unwrap();
+        }
+    }
+    String::from_utf8(log).unwrap()
+}
+
+fn broken_rule(log: &str) -> Option<String> {
+    let protocol = simulate::<Lessee>("lease").logs("TRACE").always("one-holder", |step| {
+        let holders = step.model.nodes().filter(|(_, node)| node.0).count();
+        if holders > 1 { Err("two hold it".into()) } else { Ok(()) }
+    });
+    let records = log.lines().map(|line| (LineId::new(0, 1), &line["TRACE ".len()..]));
+    protocol.validate_records(records, None).unwrap().problem.map(|it| it.violation.rule)
+}
+
+#[test]
+fn leases_that_follow_each_other_do_not_overlap() {
+    assert_eq!(broken_rule(&leases(false, false)), None);
+    assert_eq!(broken_rule(&leases(true, true)), None);
+    let late_release = leases(true, false).replace(r#""time_us":3000000"#, r#""time_us":12000000"#);
+    assert_eq!(broken_rule(&late_release).as_deref(), Some("one-holder"));
+}
+
+#[test]
+fn a_message_with_a_large_number_is_compared_whole() {
+    let forged = leases(true, false).replacen(",77]", ",78]", 1);
+    assert_eq!(broken_rule(&forged).as_deref(), Some("replay"));
+}
+
+#[test]
+fn a_real_node_that_panics_leaves_invalid_logs() {
+    let mut log = vec![];
+    let mut host = lessee(0, &mut log);
+    host.step(Time::ZERO, Input::Start { new_identity: false }).unwrap();
+    let leave = std::panic::AssertUnwindSafe(|| host.step(Time::ZERO, Input::Leave).is_ok());
+    assert!(std::panic::catch_unwind(leave).is_err());
+    assert_eq!(broken_rule(str::from_utf8(&log).unwrap()).as_deref(), Some("hygiene/panic"));
+}

@@ -96,3 +96,14 @@ fn a_signal_ends_a_sweep_with_a_report_that_is_not_a_pass() {
         assert_eq!(report["ran"][0], format!("0..{}", report["seeds"]));
     }
 }
+
+#[test]
+fn a_reader_that_is_slow_is_not_taken_for_a_node_that_hangs() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.command("simulate --scenario split-brain --seed 0 --log-level trace");
+    let child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    // Longer than a step may take. Meanwhile the pipe is full.
+    std::thread::sleep(std::time::Duration::from_secs(23));
+    let output = child.wait_with_output().unwrap();
+    assert!(output.stderr.len() > 1 << 17 && output.status.success(), "{}", output.status);
+}

@@ -240,7 +240,7 @@ impl Reader {
     }
 
     /// The place of the last entry of the last log that has one.
-    pub(crate) fn last_place(&self) -> Option<LineId> {
+    pub(crate) fn last_line(&self) -> Option<LineId> {
         self.sources.iter().filter_map(|source| source.last).max()
     }
 

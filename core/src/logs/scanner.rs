@@ -8,7 +8,7 @@ use memchr::{memmem, memrchr};
 use super::batch::Batch;
 use super::decode::Text;
 use super::lines::Lines;
-use super::unread::Refusal;
+use super::unread::UnreadForm;
 use super::{Format, MAX_RECORD_BYTES};
 
 /// How much is read at a time: little at first, since most logs are short.
@@ -37,8 +37,8 @@ pub(super) enum Halt {
     Limit(u64, String),
 }
 
-impl From<Refusal> for Halt {
-    fn from((line, form): Refusal) -> Self {
+impl From<UnreadForm> for Halt {
+    fn from((line, form): UnreadForm) -> Self {
         Self::Unreadable(line, form.to_owned())
     }
 }

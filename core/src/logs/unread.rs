@@ -21,7 +21,7 @@ const WIDE: &str = "a record is in UTF-16 with no byte order mark; convert the l
 const COMPRESSED: &str = "gzip data follows text; give each log as a path of its own";
 
 /// The line of a record that is not read, and the form that it is in.
-pub(super) type Refusal = (u64, &'static str);
+pub(super) type UnreadForm = (u64, &'static str);
 
 /// A record that broke off, as it does if its node is killed.
 #[derive(Clone)]
@@ -77,13 +77,13 @@ impl Unread {
     }
 
     /// Notes that a record breaks off on `line`. If it stood in a string, `after` follows that.
-    pub(super) fn broke_off(&mut self, line: u64, after: Option<&[u8]>) -> Result<(), Refusal> {
+    pub(super) fn broke_off(&mut self, line: u64, after: Option<&[u8]>) -> Result<(), UnreadForm> {
         self.broken = Some(Broken { line, quoted: after.is_some(), depth: 0 });
         self.follow(after.unwrap_or_default(), line)
     }
 
     /// Looks for the rest of a broken record in `text`, which has no marker and starts on `line`.
-    pub(super) fn follow(&mut self, text: &[u8], line: u64) -> Result<(), Refusal> {
+    pub(super) fn follow(&mut self, text: &[u8], line: u64) -> Result<(), UnreadForm> {
         let Some(broken) = &mut self.broken else { return Ok(()) };
         let near = (broken.line + NEAR_LINES).saturating_sub(line) as usize;
         let mut lines = text.split_inclusive(|&byte| byte == b'\n').take(near);
@@ -94,7 +94,12 @@ impl Unread {
     }
 
     /// Looks for a record with no readable marker in the `part` of `text` that starts on `line`.
-    pub(super) fn search(&self, text: &[u8], part: Range<usize>, line: u64) -> Result<(), Refusal> {
+    pub(super) fn search(
+        &self,
+        text: &[u8],
+        part: Range<usize>,
+        line: u64,
+    ) -> Result<(), UnreadForm> {
         // The last two forms have control characters, so one pass rules out both.
         let is_text = memchr2(0, GZIP[0], &text[part.clone()]).is_none();
         for (finder, form) in &self.forms[..if is_text { 2 } else { 4 }] {

@@ -1,6 +1,7 @@
 //! Runs one real node, and logs its steps.
 
 use std::io::{self, Write};
+use std::panic::{self, AssertUnwindSafe};
 
 use serde::Serialize;
 
@@ -34,7 +35,7 @@ impl<N: Node<Message: Serialize>, W: Write> Host<N, W> {
         Self { id, cluster, effects: Effects::default(), writer, out }
     }
 
-    /// Makes this a later life: `life` is above that of the last, and `old` is the node as its
+    /// Makes this a later life: `life` is one above that of the last, and `old` is the node as its
     /// disk had it, for [`Node::restart`].
     pub fn restarting(mut self, life: u32, old: N) -> io::Result<Self> {
         self.writer.keep(&old)?;
@@ -59,10 +60,17 @@ impl<N: Node<Message: Serialize>, W: Write> Host<N, W> {
         let action = Action { node: self.id, now, input };
         self.effects.clear();
         if self.cluster.enabled(&action) == Enabled::Yes {
-            self.cluster.step(&action, &mut self.effects);
+            let step = AssertUnwindSafe(|| self.cluster.step(&action, &mut self.effects));
+            let stepped = panic::catch_unwind(step);
+            if stepped.is_err() {
+                // Logged as an input that took the node down, the panic is found by the replay.
+                let crash = Action { node: self.id, now, input: Input::Crash };
+                self.cluster.step(&crash, &mut self.effects);
+            }
             let line = self.writer.line(&action, &self.effects, &self.cluster, now)?;
             self.out.write_all(line.as_bytes())?;
             self.out.flush()?;
+            stepped.unwrap_or_else(|panic| panic::resume_unwind(panic));
         }
         Ok(&self.effects)
     }

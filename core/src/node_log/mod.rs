@@ -1,7 +1,10 @@
 //! The log format that any node with serde gets: a record for each input that it handles.
 
 mod host;
+mod lives;
 mod script;
+mod timers;
+mod trace;
 mod writer;
 
 use std::collections::BTreeMap;
@@ -11,12 +14,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::host::Host;
-use self::script::NodeTrace;
+use self::trace::NodeTrace;
 use self::writer::SimulatedLogs;
 use crate::logs::Format;
 use crate::protocol::Simulation;
 use crate::validate::Replayer;
-use crate::{Cluster, Node, NodeId, State};
+use crate::{Cluster, Node, NodeId, State, Time};
 
 /// The version in each start record.
 const VERSION: u32 = 1;
@@ -80,7 +83,7 @@ impl<N: Node<Message: Serialize + DeserializeOwned> + 'static> Simulation<Cluste
 #[serde(deny_unknown_fields)]
 struct Record<M> {
     node: NodeId,
-    /// Higher at each start of the node.
+    /// One higher at each start of the node.
     life: u32,
     sequence: u64,
     time_us: u64,
@@ -93,6 +96,12 @@ struct Record<M> {
     state: Option<BTreeMap<String, String>>,
     #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
     sends: Vec<(NodeId, M)>,
+}
+
+impl<M> Record<M> {
+    fn clock(&self) -> Time {
+        Time::micros(self.clock_us.unwrap_or(self.time_us))
+    }
 }
 
 /// An [`Input`](crate::Input). A timer stands as `{:?}` prints it, so that it needs no serde.

@@ -1,142 +1,65 @@
-//! Parses and orders the records of the standard format.
+//! Turns the records of the standard format into actions, and compares them with the model.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::{Logged, NodeLog, Record, Start, VERSION, fields};
+use super::lives::{self, NodeTurn};
+use super::timers::Timers;
+use super::trace::NodeTrace;
+use super::{Logged, Record, Start, fields};
 use crate::fault::FaultKind;
-use crate::logs::{LineId, MAX_NODES, RecordError, parse};
+use crate::logs::LineId;
 use crate::node::Process;
-use crate::protocol::{Setup, Simulation};
+use crate::protocol::Setup;
 use crate::rng::stream;
 use crate::run::{RecordedStep, StepKind};
 use crate::text::list;
-use crate::trace::{
-    Blocked, Citation, Comparison, InFlight, Problem, Script, Trace, Turn, check_sequence,
-};
-use crate::{
-    Action, Cluster, Effects, Input, Model, Networked, Node, NodeId, Rng, State, Time, TimerRequest,
-};
+use crate::trace::{Blocked, Citation, Comparison, InFlight, Obstacle, Problem, Script, Turn};
+use crate::{Action, Cluster, Effects, Input, Model, Networked, Node, NodeId, Rng, State, Time};
 
-type Entry<N> = (Record<<N as Node>::Message>, LineId);
 type Outputs<N> = Effects<<N as Node>::Message, <N as Node>::Timer, <N as Node>::Event>;
 
-/// The records of a run, by node.
-pub(super) struct NodeTrace<'a, N: Node> {
-    log: NodeLog<N>,
-    simulation: &'a Simulation<Cluster<N>>,
-    nodes: Vec<Vec<Entry<N>>>,
-    /// The first start record that was read, with which all others must agree.
-    first: Option<(Start, N::Settings)>,
-}
-
-impl<'a, N: Node> NodeTrace<'a, N> {
-    pub(super) fn new(log: NodeLog<N>, simulation: &'a Simulation<Cluster<N>>) -> Self {
-        Self { log, simulation, nodes: vec![], first: None }
-    }
-
-    fn read_start(&mut self, node: NodeId, start: &Start) -> Result<(), RecordError> {
-        let wrong = |why: String| RecordError::field("input", why);
-        if start.format != VERSION {
-            let why =
-                format!("this log has format {}, and this Stepwell reads {VERSION}", start.format);
-            return Err(RecordError::Limit(why));
-        }
-        if start.nodes > MAX_NODES {
-            return Err(RecordError::too_many(MAX_NODES, "nodes"));
-        }
-        if node >= start.nodes {
-            return Err(wrong(format!("there is no node {node} among {}", start.nodes)));
-        }
-        let settings = N::Settings::deserialize(&start.settings);
-        let settings = settings.map_err(|error| wrong(format!("`settings`: {error}")))?;
-        (self.simulation.validate)(&settings, start.nodes).map_err(|bad| wrong(bad.message))?;
-        let (first, ..) = self.first.get_or_insert_with(|| (start.clone(), settings));
-        match (first.nodes, &first.settings) == (start.nodes, &start.settings) {
-            true => Ok(()),
-            false => Err(wrong("`nodes` or `settings` differ from those of another start".into())),
-        }
-    }
-}
-
-impl<N: Node<Message: Serialize + DeserializeOwned>> Trace for NodeTrace<'_, N> {
-    type Model = Cluster<N>;
-
-    fn read(&mut self, text: &str, line: LineId) -> Result<(), RecordError> {
-        let record: Record<N::Message> = parse(text)?;
-        if record.node >= MAX_NODES {
-            return Err(RecordError::too_many(MAX_NODES, "nodes"));
-        }
-        match (&record.input, record.sequence) {
-            (Logged::Start(start), 0) => self.read_start(record.node, start)?,
-            (Logged::Start(_), _) | (_, 0) => {
-                let why = "a life's record 0, and no other, is its start";
-                return Err(RecordError::field("sequence", why));
-            }
-            _ => {}
-        }
-        self.nodes.resize_with(self.nodes.len().max(record.node + 1), Vec::new);
-        self.nodes[record.node].push((record, line));
-        Ok(())
-    }
-
-    fn order(&mut self) -> impl Script<Model = Cluster<N>> {
-        let size = self.first.as_ref().map_or(0, |(start, ..)| start.nodes);
-        self.nodes.resize_with(self.nodes.len().max(size), Vec::new);
-        for entries in &mut self.nodes {
-            entries.sort_by_key(|(record, line)| (record.life, record.sequence, *line));
-        }
-        NodeScript::new(self)
-    }
-}
-
-struct NodeScript<'a, N: Node> {
+pub(super) struct NodeScript<'a, N: Node> {
     trace: &'a NodeTrace<'a, N>,
-    /// Each node's records up to the first gap. One that is marked stands for the crash after it.
-    turns: Vec<Vec<(&'a Entry<N>, bool)>>,
+    turns: Vec<Vec<NodeTurn<'a, N::Message>>>,
     problems: Vec<Problem>,
-    common_clock: bool,
     /// Messages are told apart by their JSON.
     in_flight: InFlight<String>,
-    /// The timers that each node has set, each with the time when it is first due.
-    timers: Vec<Vec<(Time, TimerRequest<N::Timer>)>>,
+    timers: Vec<Timers<N::Timer>>,
+    /// The nodes whose logs have ended, each with the common time when its next timer was due.
+    silent: BTreeSet<(Time, NodeId)>,
 }
 
 fn json(message: &impl Serialize) -> String {
-    // By way of a value, whose keys are sorted.
-    serde_json::to_value(message).unwrap_or_default().to_string()
+    // A value sorts the keys of a hash map, but cannot hold an integer of over 64 bits.
+    let sorted = serde_json::to_value(message).map(|value| value.to_string());
+    sorted.or_else(|_| serde_json::to_string(message)).unwrap_or_else(|error| error.to_string())
 }
 
 impl<'a, N: Node<Message: Serialize>> NodeScript<'a, N> {
-    fn new(trace: &'a NodeTrace<'a, N>) -> Self {
-        let (mut all, mut problems) = (vec![], vec![]);
-        let mut common_clock = true;
-        for (node, entries) in trace.nodes.iter().enumerate() {
-            let (mut turns, mut whole): (Vec<(&Entry<N>, bool)>, _) = (vec![], true);
-            for life in entries.chunk_by(|one, next| one.0.life == next.0.life) {
-                let sequences = life.iter().map(|(record, line)| (record.sequence, *line));
-                problems.extend(check_sequence(&node.to_string(), sequences));
-                common_clock &= !matches!(&life[0].0.input, Logged::Start(it) if !it.common_clock);
-                // A killed node logs nothing, and may have died right after its last record.
-                let killed = turns.last().filter(|(last, _)| whole && last.0.state.is_some());
-                turns.extend(killed.map(|&(last, _)| (last, true)));
-                for (index, entry) in life.iter().enumerate() {
-                    whole &= entry.0.sequence == index as u64;
-                    turns.extend(whole.then_some((entry, false)));
-                }
-            }
-            all.push(turns);
+    pub(super) fn new(trace: &'a NodeTrace<'a, N>) -> Self {
+        let mut problems = vec![];
+        let nodes = trace.nodes.iter().enumerate();
+        Self {
+            trace,
+            turns: nodes
+                .map(|(node, entries)| lives::turns(node, entries, &mut problems))
+                .collect(),
+            problems,
+            in_flight: InFlight::default(),
+            timers: trace.nodes.iter().map(|_| Timers::new()).collect(),
+            silent: BTreeSet::new(),
         }
-        let timers = all.iter().map(|_| vec![]).collect();
-        Self { trace, turns: all, problems, common_clock, in_flight: InFlight::default(), timers }
+    }
+
+    fn entry(&self, turn: Turn) -> &'a lives::Entry<N::Message> {
+        self.turns[turn.node][turn.index].entry
     }
 
     /// A turn's record, unless it is a crash that no record tells of.
     fn record(&self, turn: Turn) -> Option<&'a Record<N::Message>> {
-        let ((record, _), crash) = self.turns[turn.node][turn.index];
-        (!crash).then_some(record)
+        (!self.turns[turn.node][turn.index].implied_crash).then_some(&self.entry(turn).0)
     }
 
     /// The action of a turn, unless it is a timer, which only the model's own timers can give.
@@ -156,25 +79,15 @@ impl<'a, N: Node<Message: Serialize>> NodeScript<'a, N> {
     }
 
     fn clock(&self, turn: Turn) -> Time {
-        let ((record, _), _) = self.turns[turn.node][turn.index];
-        Time::micros(record.clock_us.unwrap_or(record.time_us))
+        self.entry(turn).0.clock()
     }
 
-    /// Takes the first of the node's timers that has this name.
-    fn fire(&mut self, turn: Turn, name: &str) -> Result<N::Timer, String> {
-        let (now, timers) = (self.clock(turn), &mut self.timers[turn.node]);
-        let named = (0..timers.len()).filter(|&at| format!("{:?}", timers[at].1.timer) == name);
-        let first = named.min_by_key(|&at| timers[at].0);
-        let at = first.ok_or(format!("timer {name} fires, but it is not set"))?;
-        let (due, request) = &mut timers[at];
-        if now < *due {
-            return Err(format!("timer {name} fires {} early", *due - now));
+    /// Takes for killed each node that logged no more, although a timer of its was due before `now`.
+    fn crash_silent_nodes(&mut self, now: Time, model: &mut Cluster<N>) {
+        while let Some(&(_, node)) = self.silent.first().filter(|&&(due, _)| due < now) {
+            self.silent.pop_first();
+            model.step(&Action { node, now, input: Input::Crash }, &mut Effects::default());
         }
-        if !request.repeats {
-            return Ok(timers.remove(at).1.timer);
-        }
-        *due += request.delay;
-        Ok(request.timer.clone())
     }
 
     /// Gives the model what the node had when it started: its disk, its counts and its draws.
@@ -201,7 +114,7 @@ impl<'a, N: Node<Message: Serialize>> NodeScript<'a, N> {
         let rng = Rng::new(start.seed, stream::node(record.node)).seek(start.drawn);
         let (life, generation, timers) = (record.life, start.generation, process.timers);
         *process = Process { life, generation, timers, ..Process::new(rng) };
-        self.timers[record.node].clear();
+        self.timers[record.node] = Timers::new();
     }
 }
 
@@ -235,12 +148,15 @@ impl<N: Node<Message: Serialize>> Script for NodeScript<'_, N> {
     }
 
     fn lines(&self, turn: Turn) -> Vec<LineId> {
-        vec![self.turns[turn.node][turn.index].0.1]
+        vec![self.entry(turn).1]
     }
 
     fn time(&self, turn: Turn) -> Option<Time> {
-        let ((record, _), _) = self.turns[turn.node][turn.index];
-        self.common_clock.then_some(Time::micros(record.time_us))
+        Some(Time::micros(self.entry(turn).0.time_us))
+    }
+
+    fn has_common_clock(&self) -> bool {
+        self.trace.first.as_ref().is_some_and(|(start, _)| start.common_clock)
     }
 
     fn before(
@@ -249,6 +165,7 @@ impl<N: Node<Message: Serialize>> Script for NodeScript<'_, N> {
         model: &mut Cluster<N>,
         comparison: &mut Comparison,
     ) -> Option<Action<N::Message, N::Timer>> {
+        self.crash_silent_nodes(Time::micros(self.entry(turn).0.time_us), model);
         match self.record(turn).map(|record| (record, &record.input)) {
             None => comparison.uncounted(),
             Some((record, Logged::Start(start))) => self.boot(record, start, model, comparison),
@@ -261,8 +178,8 @@ impl<N: Node<Message: Serialize>> Script for NodeScript<'_, N> {
             Some(_) => {}
         }
         let action = self.action(turn).or_else(|name| {
-            let input = Input::Timer(self.fire(turn, name)?);
-            Ok(Action { node: turn.node, now: self.clock(turn), input })
+            let (node, now) = (turn.node, self.clock(turn));
+            Ok(Action { node, now, input: Input::Timer(self.timers[node].fire(now, name)?) })
         });
         action.map_err(|why: String| comparison.fail("timer", why)).ok()
     }
@@ -298,9 +215,12 @@ impl<N: Node<Message: Serialize>> Script for NodeScript<'_, N> {
         let [sends, logged] = [&effects.sends, &record.sends].map(json);
         comparison.field_with("sends", sends, logged, |json| json);
 
-        let (now, timers) = (self.clock(turn), &mut self.timers[turn.node]);
-        timers.extend(effects.timers.iter().map(|request| (now + request.delay, request.clone())));
-        timers.retain(|(_, request)| !effects.cancelled.contains(&request.id));
+        self.timers[turn.node].apply(record.clock(), effects);
+        let ended = turn.index + 1 == self.turns(turn.node);
+        if ended && self.has_common_clock() && !matches!(record.input, Logged::Pause) {
+            let wait = self.timers[turn.node].next_due().map(|due| due - record.clock());
+            self.silent.extend(wait.map(|wait| (Time::micros(record.time_us) + wait, turn.node)));
+        }
         for (to, message) in &effects.sends {
             self.in_flight.send(turn.node, *to, json(message));
         }
@@ -336,8 +256,14 @@ impl<N: Node<Message: Serialize>> Script for NodeScript<'_, N> {
         miscount: Option<Problem>,
         blocked: &[Blocked],
     ) -> Option<Problem> {
-        let blocked = blocked.first().map(|first| first.problem.clone());
-        Problem::gravest(self.problems.iter().cloned().chain(miscount).chain(blocked))
+        let blocked = blocked.first().map(|first| match first.obstacle {
+            Obstacle::Violated(_) if !self.has_common_clock() => first.problem.clone().note(
+                "the logs declare no common clock, so the nodes' steps stand in one order that \
+                 their messages allow, which need not be the real one",
+            ),
+            _ => first.problem.clone(),
+        });
+        Problem::most_severe(self.problems.iter().cloned().chain(miscount).chain(blocked))
     }
 
     fn warnings(&self, _: &Cluster<N>) -> Vec<String> {

@@ -32,6 +32,9 @@ pub(crate) struct Runner<'a, M: Model> {
     pub(crate) steps: usize,
     /// Whether the model's code is running, and so is to blame for a panic.
     pub(crate) in_model: bool,
+    /// The first violation of a checker that had just asked for what the driver does not know, and
+    /// why it does not.
+    pub(crate) unconfirmed: Option<(Violation, &'static str)>,
     checkers: Vec<Attached<'a, M>>,
     /// How many of the violations the driver has been given.
     reported: usize,
@@ -49,6 +52,7 @@ impl<'a, M: Model> Runner<'a, M> {
             findings: Findings { excluded, ..Findings::default() },
             steps: 0,
             in_model: false,
+            unconfirmed: None,
             reported: 0,
         }
     }
@@ -110,7 +114,8 @@ impl<'a, M: Model> Runner<'a, M> {
     #[cold]
     fn drop_checker(&mut self, index: usize, violations: usize, reason: &'static str) {
         self.world.lacked.set(None);
-        self.findings.violations.truncate(violations);
+        let first = self.findings.violations.drain(violations..).next();
+        self.unconfirmed = self.unconfirmed.take().or(first.map(|first| (first, reason)));
         let (_, properties) = self.checkers.remove(index);
         self.findings.not_judged.extend(properties.iter().map(|&name| (name, reason)));
     }

@@ -10,14 +10,14 @@ use std::{io, process, thread};
 use crate::NodeId;
 
 /// How many seconds one step may take. They are counted, so a stopped process does not use them up.
-const PATIENCE: u32 = 20;
+const TIMEOUT_SECS: u32 = 20;
 /// In place of a node, while only checkers run.
 const NOBODY: u16 = u16::MAX;
 
 /// Each run that has a [`Watch`], with its last beat and the seconds since then.
-static RUNS: Mutex<Vec<(Weak<Pulse>, u64, u32)>> = Mutex::new(vec![]);
+static RUNS: Mutex<Vec<(Weak<Heartbeat>, u64, u32)>> = Mutex::new(vec![]);
 
-struct Pulse {
+struct Heartbeat {
     /// The seed, unless the run is of logs.
     seed: Option<u64>,
     /// A count, and the node that acts in its low bits.
@@ -26,7 +26,7 @@ struct Pulse {
 
 /// Watches one run, until it is dropped.
 pub(crate) struct Watch {
-    pulse: Arc<Pulse>,
+    heartbeat: Arc<Heartbeat>,
     beats: u64,
 }
 
@@ -35,35 +35,39 @@ impl Watch {
         static WATCHDOG: Once = Once::new();
         // Without the thread, a run that hangs only goes unexplained.
         WATCHDOG.call_once(|| drop(thread::Builder::new().spawn(watch)));
-        let pulse = Arc::new(Pulse { seed, beat: AtomicU64::new(NOBODY.into()) });
+        let heartbeat = Arc::new(Heartbeat { seed, beat: AtomicU64::new(NOBODY.into()) });
         let mut runs = RUNS.lock().unwrap_or_else(PoisonError::into_inner);
-        runs.retain(|(pulse, ..)| pulse.strong_count() > 0);
-        runs.push((Arc::downgrade(&pulse), 0, 0));
-        Self { pulse, beats: 0 }
+        runs.retain(|(heartbeat, ..)| heartbeat.strong_count() > 0);
+        runs.push((Arc::downgrade(&heartbeat), 0, 0));
+        Self { heartbeat, beats: 0 }
     }
 
     /// Is called before each step of a node, and with none before other work.
     #[inline]
     pub(crate) fn beat(&mut self, node: Option<NodeId>) {
         self.beats += 1 << 16;
-        self.pulse.beat.store(self.beats | node.map_or(NOBODY.into(), |node| node as u64), Relaxed);
+        self.heartbeat
+            .beat
+            .store(self.beats | node.map_or(NOBODY.into(), |node| node as u64), Relaxed);
     }
 
     /// The node of the last beat.
     pub(crate) fn node(&self) -> NodeId {
-        usize::from(self.pulse.beat.load(Relaxed) as u16)
+        usize::from(self.heartbeat.beat.load(Relaxed) as u16)
     }
 }
 
 fn watch() {
     loop {
         thread::sleep(Duration::from_secs(1));
-        for (pulse, last, silent) in &mut *RUNS.lock().unwrap_or_else(PoisonError::into_inner) {
-            let Some(pulse) = pulse.upgrade() else { continue };
-            let beat = pulse.beat.load(Relaxed);
+        // A step that logs to a full pipe holds this lock, and its wait is not counted.
+        drop(io::stderr().lock());
+        for (heartbeat, last, silent) in &mut *RUNS.lock().unwrap_or_else(PoisonError::into_inner) {
+            let Some(heartbeat) = heartbeat.upgrade() else { continue };
+            let beat = heartbeat.beat.load(Relaxed);
             *silent = if std::mem::replace(last, beat) == beat { *silent + 1 } else { 0 };
-            if *silent >= PATIENCE {
-                give_up(pulse.seed, beat as u16);
+            if *silent >= TIMEOUT_SECS {
+                give_up(heartbeat.seed, beat as u16);
             }
         }
     }
@@ -76,7 +80,7 @@ fn give_up(seed: Option<u64>, node: u16) {
     // Not `eprintln!`, whose text a test harness would hold back.
     let _ = writeln!(
         io::stderr(),
-        "error: in {run}, {what} has not returned for {PATIENCE} s; it may loop for ever"
+        "error: in {run}, {what} has not returned for {TIMEOUT_SECS} s; it may loop for ever"
     );
     process::exit(2);
 }

@@ -73,9 +73,14 @@ pub trait Script {
     /// The lines that recorded a turn: at least one.
     fn lines(&self, turn: Turn) -> Vec<LineId>;
 
-    /// The time of a turn, if the records declare a common clock. The replay then follows it.
+    /// The time of a turn on its node's clock. Turns that need nothing of each other go by it.
     fn time(&self, _turn: Turn) -> Option<Time> {
         None
+    }
+
+    /// Whether all nodes read those times from one clock, which properties may then read too.
+    fn has_common_clock(&self) -> bool {
+        false
     }
 
     /// Compares the state before a turn with its record, and gives its action. It may give none if

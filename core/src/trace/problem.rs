@@ -5,7 +5,7 @@ use crate::Reason;
 use crate::check::Violation;
 use crate::logs::{Highlight, LineId};
 
-/// Whether more records could mend a [`Problem`].
+/// Whether more records could resolve a [`Problem`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Finality {
     /// They could not.
@@ -21,7 +21,7 @@ pub enum Finality {
 pub struct Problem {
     /// The rule, and what is wrong.
     pub violation: Violation,
-    /// Whether more records could mend it.
+    /// Whether more records could resolve it.
     pub finality: Finality,
     /// The records concerned, the likeliest cause first.
     pub citations: Vec<Citation>,
@@ -39,17 +39,17 @@ impl From<Violation> for Problem {
 }
 
 impl Problem {
-    /// A problem that no later record can mend.
+    /// A problem that no later record can resolve.
     pub fn invalid(rule: &str, message: impl Into<String>) -> Self {
         Violation::new(rule, message).into()
     }
 
-    /// The first of those that are hardest to mend.
-    pub fn gravest(problems: impl IntoIterator<Item = Self>) -> Option<Self> {
+    /// The first of those whose [`Finality`] is the most final.
+    pub fn most_severe(problems: impl IntoIterator<Item = Self>) -> Option<Self> {
         problems.into_iter().min_by_key(|problem| problem.finality)
     }
 
-    /// A problem that later records could mend.
+    /// A problem that later records could resolve.
     pub fn incomplete(rule: &str, message: impl Into<String>) -> Self {
         Self { finality: Finality::Incomplete, ..Self::invalid(rule, message) }
     }

@@ -41,7 +41,7 @@ pub(super) fn explain(
         for &number in problem.violation.evidence.iter().filter(|&&number| number < order.len()) {
             let index = order[..number].iter().filter(|&&node| node == order[number]).count();
             let earlier = Turn { node: order[number].into(), index };
-            let (line, (words, _)) = (script.lines(earlier)[0], tell(script, &names, earlier));
+            let (line, (words, _)) = (script.lines(earlier)[0], in_words(script, &names, earlier));
             problem.citations.push(Citation::new(line, Highlight::Record, words));
         }
         problem.history = history(script, &names, turn);
@@ -52,7 +52,7 @@ pub(super) fn explain(
 
 fn problem(script: &impl Script, names: &[String], turn: Turn, obstacle: &Obstacle) -> Problem {
     let (name, lines, (what, _)) =
-        (&names[turn.node], script.lines(turn), tell(script, names, turn));
+        (&names[turn.node], script.lines(turn), in_words(script, names, turn));
     match obstacle {
         Obstacle::Waiting(why) => {
             let problem = Problem::incomplete(why.rule, format!("node {name}: {}", why.message));
@@ -84,7 +84,7 @@ fn problem(script: &impl Script, names: &[String], turn: Turn, obstacle: &Obstac
 }
 
 /// A turn's action in words, and what its record says came of it.
-fn tell(script: &impl Script, names: &[String], turn: Turn) -> (String, Vec<String>) {
+fn in_words(script: &impl Script, names: &[String], turn: Turn) -> (String, Vec<String>) {
     let step = script.describe(turn, None);
     let peer = step.from.filter(|_| step.kind == StepKind::Receive);
     match peer.and_then(|peer| names.get(peer)) {
@@ -97,7 +97,7 @@ fn tell(script: &impl Script, names: &[String], turn: Turn) -> (String, Vec<Stri
 fn history(script: &impl Script, names: &[String], last: Turn) -> Vec<(LineId, String)> {
     let mut runs: Vec<(Turn, String, usize)> = vec![];
     for turn in (0..=last.index).rev().take(MAX_LOOKBACK).map(|index| Turn { index, ..last }) {
-        let (action, events) = tell(script, names, turn);
+        let (action, events) = in_words(script, names, turn);
         let words = [vec![action], events].concat().join(", ");
         match runs.as_mut_slice() {
             [_, .., (_, earliest, times)] if *earliest == words => *times += 1,

@@ -5,7 +5,7 @@ use std::mem::take;
 
 use super::explain::{explain, miscount};
 use super::recording::Recording;
-use crate::check::{PANIC, Properties, World};
+use crate::check::{PANIC, Properties, Violation, World};
 use crate::logs::{LineId, RecordError};
 use crate::report::Frequency;
 use crate::report::coverage::{self, Coverages};
@@ -70,8 +70,9 @@ impl<T: Trace, P: Borrow<Properties<T::Model>>> Validator for Replayer<T, P> {
         let miscount = expected.and_then(|expected| miscount(&script, &participants, expected));
         let blocked = explain(&script, stops, &order);
         let found = miscount.iter().chain(blocked.first().map(|first| &first.problem));
-        let found = Problem::gravest(found.cloned());
+        let found = Problem::most_severe(found.cloned());
         let problem = script.diagnose(&runner.model, expected, miscount, &blocked).or(found);
+        let problem = problem.or_else(|| runner.unconfirmed.map(undecided));
 
         let mut coverages = coverage::declared(properties);
         for (name, times) in runner.findings.exercised.totals() {
@@ -93,6 +94,18 @@ impl<T: Trace, P: Borrow<Properties<T::Model>>> Validator for Replayer<T, P> {
             problem,
         }
     }
+}
+
+/// A checker failed in the very call in which it asked for what logs lack. Its answer may not depend
+/// on that, as when only its message has the time, so the logs cannot pass.
+fn undecided((violation, reason): (Violation, &str)) -> Problem {
+    let Violation { rule, message, .. } = violation;
+    Problem::incomplete(
+        &rule,
+        format!("{rule} seems to fail, but cannot be judged, since {reason}"),
+    )
+    .note(format!("its checker said: {message}"))
+    .note("a checker that reads the time or the faults in every step is simply not judged")
 }
 
 struct Replay<'a, S: Script> {
@@ -160,7 +173,8 @@ impl<'a, S: Script> Replay<'a, S> {
             (0..turns).map(|index| self.script.time(Turn { node, index })).collect()
         };
         let times: Option<Vec<Vec<Time>>> = turns.iter().enumerate().map(times).collect();
-        self.runner.world.no_time = times.is_none().then_some(NO_TIME);
+        let common_clock = times.is_some() && self.script.has_common_clock();
+        self.runner.world.no_time = (!common_clock).then_some(NO_TIME);
 
         let replay = || {
             let mut watch = Watch::new(None);
@@ -185,7 +199,7 @@ impl<'a, S: Script> Replay<'a, S> {
         let mut stops = take(&mut self.failed);
         stops.extend(waiting.into_iter().filter_map(wait));
         // On a common clock, what follows a turn that waits was judged without that node.
-        stops.sort_by_key(|&(turn, _)| self.script.time(turn).filter(|_| times.is_some()));
+        stops.sort_by_key(|&(turn, _)| self.script.time(turn).filter(|_| common_clock));
         stops
     }
 

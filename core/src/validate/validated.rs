@@ -75,7 +75,7 @@ impl Validated {
             warnings.extend(reader.remarks());
         }
         let error = problem.map(|mut problem| {
-            if let (Some(last), []) = (reader.last_place(), &*problem.citations) {
+            if let (Some(last), []) = (reader.last_line(), &*problem.citations) {
                 problem = problem.cite(last, Highlight::Record, "the last record read");
             }
             Diagnostic::new(problem, reader)

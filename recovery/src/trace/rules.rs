@@ -108,7 +108,7 @@ fn is_dense(log: &Log) -> bool {
 
 /// The `start` rule.
 pub(super) fn start(run: &Ordered<'_>) -> Option<Problem> {
-    Problem::gravest(run.participants().filter_map(|(_, log)| {
+    Problem::most_severe(run.participants().filter_map(|(_, log)| {
         let name = &log.name;
         let Some(start) = log.starts.first() else {
             let problem = Problem::incomplete("start", format!("no log has node {name}'s `start`"));

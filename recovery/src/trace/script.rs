@@ -244,7 +244,7 @@ impl Script for RecoveryScript<'_> {
         let rules = [rules::sequence, rules::start, rules::commit_order, rules::retry];
         let broken =
             self.misconfigured.iter().cloned().chain(rules.iter().filter_map(|rule| rule(run)));
-        let problem = Problem::gravest(broken.chain(miscount.clone().filter(is_final)));
+        let problem = Problem::most_severe(broken.chain(miscount.clone().filter(is_final)));
         let undelivered = || blocked.first().and_then(|_| delivery::check(run));
         match problem.or_else(undelivered).or(miscount).or_else(|| scenario::check(run)) {
             Some(problem) if is_final(&problem) => Some(problem),

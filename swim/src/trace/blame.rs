@@ -25,7 +25,7 @@ pub(super) fn diagnose(
         run.problems.iter().cloned().chain(broken).chain(nothing_whole(run)).chain(miscount);
     // With every node accounted for, an identity that never started was made up.
     let stranger = refused.iter().filter(|_| !counted).find_map(Refused::stranger);
-    Problem::gravest(problems.chain(stranger).chain(unlogged_peer(run)))
+    Problem::most_severe(problems.chain(stranger).chain(unlogged_peer(run)))
         .or_else(|| waiting(&refused))
 }
 
