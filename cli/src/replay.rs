@@ -11,6 +11,7 @@ use crate::simulate::Extras;
 
 const EXAMPLES: &str = "Examples:
   stepwell replay stepwell-out/failure.toml
+  stepwell replay stepwell-out/failure.toml --story all
   stepwell replay stepwell-out/failure.toml --html run.html";
 
 #[derive(clap::Args)]

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::ArgGroup;
 use stepwell_core::Error;
-use stepwell_core::sim::{Document, Output, Seeds, Shard, Sweep};
+use stepwell_core::sim::{Document, Output, Seeds, Shard, Sweep, Telling};
 
 use crate::console::{Console, Logging, Status};
 use crate::reporting::Reporting;
@@ -58,7 +58,7 @@ pub(crate) struct Arguments {
     /// Start no seed after one has failed
     #[arg(long)]
     fail_fast: bool,
-    /// Run each seed twice, and show the first step that differs
+    /// Run every seed twice, and not only a few, to check determinism
     #[arg(long)]
     twice: bool,
     /// Keep failures as they were found
@@ -77,6 +77,9 @@ pub(crate) struct Extras {
     /// Count the failures of this rule or property, but let them pass; may be repeated
     #[arg(long, value_name = "RULE")]
     pub(crate) expect: Vec<String>,
+    /// Which steps a story tells
+    #[arg(long, value_enum, value_name = "STEPS", default_value = "main")]
+    story: Story,
     /// Write each node's log to this folder; for a range, to a folder in it for each seed
     #[arg(long, value_name = "DIR")]
     emit_logs: Option<PathBuf>,
@@ -86,10 +89,22 @@ pub(crate) struct Extras {
     pub(crate) reporting: Reporting,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Story {
+    /// Those that led to a failure, or the main events of one seed
+    Main,
+    /// Every step, with every log line
+    All,
+}
+
 impl Extras {
     pub(crate) fn output(&self) -> Output {
         let record = self.reporting.html.is_some();
-        Output { trace: self.logging.is_on(), logs: self.emit_logs.clone(), record }
+        let story = match self.story {
+            Story::Main => Telling::Brief,
+            Story::All => Telling::All,
+        };
+        Output { trace: self.logging.is_on(), logs: self.emit_logs.clone(), record, story }
     }
 }
 

@@ -31,7 +31,9 @@ pub(crate) const COUNTERS: [&str; 7] =
 pub(crate) struct Progress {
     /// Each node's phase and timeout phase, once it has started.
     phases: Vec<Option<(Phase, Phase)>>,
-    /// When any of those last changed or, if later, when the last packet that a fault held back
+    /// The step in which each last changed its phase.
+    moved_in: Vec<usize>,
+    /// When any phase last changed or, if later, when the last packet that a fault held back
     /// arrives.
     moved_at: Time,
     /// Whether [`ONE_OPENS_REST_JOIN`] has failed, or holds for good.
@@ -40,7 +42,8 @@ pub(crate) struct Progress {
 
 impl Progress {
     pub(crate) fn new(model: &Model) -> Self {
-        Self { phases: vec![None; model.size()], moved_at: Time::ZERO, judged: false }
+        let (phases, moved_in) = (vec![None; model.size()], vec![0; model.size()]);
+        Self { phases, moved_in, moved_at: Time::ZERO, judged: false }
     }
 
     /// Judges [`ONE_OPENS_REST_JOIN`], for as long as no fault has struck.
@@ -63,7 +66,12 @@ impl Progress {
         }
         let overdue = config.timeout > Time::ZERO && now > decided_by + config.timeout * 3;
         if let Some((nodes, wrong)) = self.shortfall(model, overdue) {
-            findings.fail(ONE_OPENS_REST_JOIN, &nodes, || format!("with no faults, {wrong}"));
+            let named = |id: &NodeId| nodes.is_empty() || nodes.contains(id);
+            let evidence =
+                Vec::from_iter((0..model.size()).filter(named).map(|id| self.moved_in[id]));
+            findings.fail_citing(ONE_OPENS_REST_JOIN, &nodes, &evidence, || {
+                format!("with no faults, {wrong}")
+            });
         }
         findings.exercise(ONE_OPENS_REST_JOIN);
         self.judged = findings.has_failed(ONE_OPENS_REST_JOIN)
@@ -129,6 +137,9 @@ impl Checker<Model> for Progress {
         let id = step.action.node;
         let phases = step.model.last(id).map(|node| (node.phase(), node.timeout_phase()));
         if self.phases[id] != phases {
+            if self.phases[id].map(|(phase, _)| phase) != phases.map(|(phase, _)| phase) {
+                self.moved_in[id] = step.number;
+            }
             (self.phases[id], self.moved_at) = (phases, self.moved_at.max(step.world.now()));
         }
     }

@@ -1,5 +1,7 @@
 //! What CCF proves about the protocol.
 
+use std::collections::BTreeSet;
+
 use stepwell_core::NodeId;
 use stepwell_core::sim::{Checker, Findings, Property, Step};
 use stepwell_core::text::count;
@@ -29,6 +31,8 @@ pub(crate) struct Safety {
     /// Whether each location has stored everyone's gossip.
     informed: Vec<bool>,
     uninformed: usize,
+    /// The step in which each node chose, which is when it left Gossiping.
+    chose: Vec<Option<usize>>,
 }
 
 impl Checker<Model> for Safety {
@@ -36,6 +40,9 @@ impl Checker<Model> for Safety {
         let id = step.action.node;
         let Some(node) = step.model.last(id) else { return };
         let mut judged = self.openers.len();
+        if self.chose[id].is_none() && node.chosen().is_some() {
+            self.chose[id] = Some(step.number);
+        }
         if node.gossip_count() == self.informed.len() && !self.informed[id] {
             (self.informed[id], self.uninformed, judged) = (true, self.uninformed - 1, 0);
         }
@@ -49,7 +56,7 @@ impl Checker<Model> for Safety {
         }
         if self.uninformed == 0 {
             for &(opener, _, at) in &self.openers[judged..] {
-                check_fresh(FULL_GOSSIP_FRESH, step.model, (opener, at), findings);
+                self.check_fresh(FULL_GOSSIP_FRESH, step.model, (opener, at), findings);
             }
         }
     }
@@ -58,7 +65,15 @@ impl Checker<Model> for Safety {
 impl Safety {
     pub(crate) fn new(model: &Model) -> Self {
         let locations = model.settings().locations.len();
-        Self { openers: vec![], informed: vec![false; locations], uninformed: locations }
+        let (informed, chose) = (vec![false; locations], vec![None; locations]);
+        Self { openers: vec![], informed, uninformed: locations, chose }
+    }
+
+    /// The step in which a node opened, and those in which it and its voters chose.
+    fn evidence(&self, model: &Model, (opener, at): (NodeId, usize)) -> Vec<usize> {
+        let voters = model.last(opener).into_iter().flat_map(RecoveryNode::voters);
+        let choices = voters.chain([opener]).filter_map(|node| self.chose[node]);
+        Vec::from_iter(BTreeSet::from_iter(choices.chain([at])))
     }
 
     #[cold]
@@ -74,34 +89,38 @@ impl Safety {
             self.openers.iter().find(|&&(other, kind, _)| kind == OpenKind::Quorum && other != id);
         if let Some(&(rival, _, at)) = rival {
             let [first, second] = [rival, id].map(|node| model.settings().name(node));
-            findings.fail_citing(ONE_QUORUM_OPENER, &[id, rival], &[at], || {
+            let evidence = [(rival, at), (id, step.number)].map(|it| self.evidence(model, it));
+            findings.fail_citing(ONE_QUORUM_OPENER, &[id, rival], &evidence.concat(), || {
                 format!("nodes {first} and {second} both opened by quorum")
             });
         }
         let heard_itself = |id| model.last(id).is_some_and(|voter| voter.gossip(id).is_some());
         if node.voters().all(heard_itself) {
-            check_fresh(QUORUM_OPENER_FRESH, model, (id, step.number), findings);
+            self.check_fresh(QUORUM_OPENER_FRESH, model, (id, step.number), findings);
         }
     }
-}
 
-/// Checks that the opener's txid is at least that of a quorum. Under either precondition, a quorum
-/// of the locations that count has gossiped, so logs tell their txids.
-fn check_fresh(
-    property: &'static str,
-    model: &Model,
-    (opener, at): (NodeId, usize),
-    findings: &mut Findings,
-) {
-    let settings = model.settings();
-    let own = settings.locations[opener].txid.unwrap_or_default();
-    let txids = settings.locations.iter().filter_map(|location| location.txid);
-    let (covered, quorum) = (txids.filter(|&txid| txid <= own).count(), settings.quorum());
-    findings.exercise(property);
-    if covered < quorum {
-        findings.fail_citing(property, &[opener], &[at], || {
-            let (name, covered) = (settings.name(opener), count(covered, "location"));
-            format!("node {name} opened at {own}, as new as only {covered}; a quorum is {quorum}")
-        });
+    /// Checks that the opener's txid is at least that of a quorum. Under either precondition, a quorum
+    /// of the locations that count has gossiped, so logs tell their txids.
+    fn check_fresh(
+        &self,
+        property: &'static str,
+        model: &Model,
+        (opener, at): (NodeId, usize),
+        findings: &mut Findings,
+    ) {
+        let settings = model.settings();
+        let own = settings.locations[opener].txid.unwrap_or_default();
+        let txids = settings.locations.iter().filter_map(|location| location.txid);
+        let (covered, quorum) = (txids.filter(|&txid| txid <= own).count(), settings.quorum());
+        findings.exercise(property);
+        if covered < quorum {
+            findings.fail_citing(property, &[opener], &self.evidence(model, (opener, at)), || {
+                let (name, covered) = (settings.name(opener), count(covered, "location"));
+                format!(
+                    "node {name} opened at {own}, as new as only {covered}; a quorum is {quorum}"
+                )
+            });
+        }
     }
 }

@@ -45,9 +45,11 @@ fn a_scenario_of_format_1_fires_each_fault_that_it_names() {
 }
 
 #[test]
-fn a_repro_of_format_1_fails_as_it_did() {
-    let report = run("replay formats/repro-1.toml --format json").json();
-    assert_eq!(report["failures"][0]["property"], report["replay"]["property"]);
+fn a_repro_of_each_format_fails_as_it_did() {
+    for format in [1, 2] {
+        let report = run(&format!("replay formats/repro-{format}.toml --format json")).json();
+        assert_eq!(report["failures"][0]["property"], report["replay"]["property"]);
+    }
 }
 
 #[test]

@@ -9,6 +9,8 @@ use crate::{NodeId, Time};
 
 /// The property that every driver checks by itself: no node panics, stops time or floods it.
 pub const HYGIENE: &str = "hygiene";
+/// The property that the simulator checks by itself: two runs of one seed are the same.
+pub const DETERMINISM: &str = "determinism";
 pub(crate) const PANIC: &str = "hygiene/panic";
 pub(crate) const FROZEN_TIME: &str = "hygiene/frozen-time";
 pub(crate) const FLOOD: &str = "hygiene/flood";

@@ -4,8 +4,8 @@ mod findings;
 mod property;
 mod world;
 
+pub use findings::{DETERMINISM, Findings, HYGIENE, Violation};
 pub(crate) use findings::{FLOOD, FROZEN_TIME, PANIC, covers};
-pub use findings::{Findings, HYGIENE, Violation};
 pub use property::Property;
 pub(crate) use property::{Always, Claim, Eventually, Properties, Sometimes};
 pub use world::{Network, Status, World};

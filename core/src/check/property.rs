@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::findings::HYGIENE_RULES;
+use super::findings::{DETERMINISM, HYGIENE_RULES};
 use super::{Checker, Findings, Liveness, Step, World, covers};
 use crate::text::unknown;
 use crate::{Model, Time};
@@ -88,7 +88,8 @@ impl<M: Model> Properties<M> {
     /// The property or rule of this name, or else the error for it.
     pub(crate) fn find(&self, name: &str) -> Result<&'static str, String> {
         let all = self.declared.iter().flat_map(|it| [&it.name].into_iter().chain(it.rules));
-        let mut known = BTreeSet::from_iter(all.chain(&HYGIENE_RULES).copied());
+        let mut known =
+            BTreeSet::from_iter(all.chain(&HYGIENE_RULES).chain([&DETERMINISM]).copied());
         known.extend(known.clone().iter().filter_map(|rule| Some(rule.split_once('/')?.0)));
         known.get(name).copied().ok_or_else(|| unknown("rule", name, known))
     }

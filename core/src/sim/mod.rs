@@ -3,6 +3,7 @@
 //! Start at [`simulate`], which gives a [`Simulation`]. Run that in a [`Test`], or else in a
 //! [`Sweep`], which adds its runs up to a [`Summary`] and shrinks each failure to a repro.
 
+mod determinism;
 mod engine;
 pub(crate) mod isolation;
 mod jobs;
@@ -13,11 +14,13 @@ mod sweep;
 mod test;
 
 pub use engine::digest::Digest;
-pub use jobs::{Reproduce, Simulated};
+pub use jobs::Simulated;
 pub use plan::document::Document;
+pub use repro::replay::Reproduce;
+pub use repro::story::Telling;
 pub use sweep::seeds::{Seeds, Shard};
 pub use sweep::summary::{Failure, Job, Limited, Reproduced, Stop, Summary};
-pub use sweep::{DETERMINISM, Output, Sweep};
+pub use sweep::{Output, Sweep};
 pub use test::Test;
 
 use self::engine::execution::{Ending, Execution, Limit, MAX_STEPS, Outcome, Until};
@@ -25,7 +28,7 @@ use self::plan::scenario::Scenario;
 use self::plan::settings::Settings;
 use self::plan::{Latency, Plan};
 pub use crate::check::{
-    Checker, Findings, HYGIENE, Liveness, Network, Property, Status, Step, World,
+    Checker, DETERMINISM, Findings, HYGIENE, Liveness, Network, Property, Status, Step, World,
 };
 use crate::fault::Fault;
 pub use crate::fault::FaultKind;

@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, thread};
 
 use crate::report::Verdict;
-use crate::sim::{Document, Failure, Output, Reproduce, Seeds, Simulation, Summary, Sweep};
+use crate::sim::{
+    Document, Failure, Output, Reproduce, Seeds, Simulation, Summary, Sweep, Telling,
+};
 use crate::text::printable_lines;
 use crate::{Error, Networked, files};
 
@@ -62,7 +64,7 @@ impl<'a, M: Networked> Test<'a, M> {
         Self { scenario, ..self }
     }
 
-    /// Runs each seed twice, and fails at the first step that differs.
+    /// Runs every seed twice, and not only a few, and fails at the first step that differs.
     pub fn twice(self) -> Self {
         Self { twice: true, ..self }
     }
@@ -108,7 +110,7 @@ impl<'a, M: Networked> Test<'a, M> {
             expect: self.expect,
             fail_fast: true,
             out: Some(self.repros),
-            output: Output { trace: alone, ..Output::default() },
+            output: Output { trace: alone, story: Telling::Brief, ..Output::default() },
             ..Sweep::new(seeds)
         };
         let simulated = self.simulation.sweep(&sweep).map_err(|error| error.to_string())?;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
-use stepwell_core::sim::{FaultKind, Seeds, Sweep, simulate};
+use stepwell_core::sim::{DETERMINISM, FaultKind, Seeds, Sweep, simulate};
 use stepwell_core::{Action, Context, Input, Node, NodeId, Time};
 
 use crate::toy::scenario;
@@ -60,6 +60,7 @@ fn run_with(head: &str, faults: &str) -> Log {
         shared.lock().unwrap().push(entry);
         Ok(())
     });
+    let protocol = protocol.excluding(DETERMINISM, "a second run would be watched too");
     let shape = "nodes = 3\nduration = '10s'\nlatency = { min = '1ms', max = '20ms' }";
     let text = format!("{head}\n{shape}\nfaults = [{faults}]");
     let sweep = Sweep { scenario: scenario(&text), ..Sweep::new(Seeds::one(7).unwrap()) };

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use stepwell_core::report::Verdict;
 use stepwell_core::sim::*;
-use stepwell_core::{Error, Rng};
+use stepwell_core::{Error, Rng, Time};
 
-use crate::toy::{bank, buggy, scenario};
+use crate::toy::{bank, buggy, scenario, seeds};
 
 fn save(sweep: Sweep, folder: &Path) -> String {
     let simulated = bank().sweep(&Sweep { out: Some(folder.into()), ..sweep }).unwrap();
@@ -56,6 +56,47 @@ fn a_repro_fails_the_same_way_and_passes_after_the_fix() {
 }
 
 #[test]
+fn a_repro_whose_run_has_shifted_still_fails_and_only_with_its_bug() {
+    let text = text(Sweep {
+        scenario: scenario("faults = [{ kind = 'loss', rate = '10%' }]"),
+        ..buggy(9)
+    });
+    // No run has so many packets on one link before its faults end.
+    let line = text.lines().find(|line| line.starts_with("nth")).expect(&text);
+    let duration = text.lines().find(|line| line.starts_with("duration")).unwrap();
+    let shifted = text.replace(line, "nth = 12").replace(duration, "duration = '2s'");
+    let (with, without) = (replay(&shifted, false).unwrap(), replay(&shifted, true).unwrap());
+    assert_eq!((&*with.failures[0].rule, without.verdict), ("paid-once", Verdict::Pass));
+    assert!(with.replay.unwrap().shifted);
+    assert!(without.to_string().contains("in 1000 runs with nearby timings and seeds: none"));
+}
+
+#[test]
+fn a_repro_leaves_out_what_its_scenario_did() {
+    let protocol = bank().always("first", |_| Err("at once".into()));
+    let text = "exclude = ['first']";
+    let folder = tempfile::tempdir().unwrap();
+    let sweep = Sweep { scenario: scenario(text), out: Some(folder.path().into()), ..buggy(30) };
+    let path = protocol.sweep(&sweep).unwrap().summary.failures[0].repro.clone().unwrap();
+    let fixed = Reproduce { without_bug: true, ..Reproduce::default() };
+    let replayed = protocol.reproduce(&Document::read(Path::new(&path)).unwrap(), &fixed);
+    assert_eq!(replayed.unwrap().summary.verdict, Verdict::Pass);
+}
+
+#[test]
+fn shrinking_adds_no_steps_unless_it_removes_nodes_or_faults() {
+    // With the default retry, it would take more steps to get as far in time.
+    let text = "nodes = 2\nfaults = []\nsettings = { retry = '5s', payments = 1 }\nduration = '9s'";
+    let protocol = bank().always("early", |step| match step.world.now() >= Time::secs(5) {
+        true => Err("it is late".into()),
+        false => Ok(()),
+    });
+    let summary = protocol.sweep(&Sweep { scenario: scenario(text), ..seeds(1) }).unwrap().summary;
+    let opening = &summary.failures[0].story[0];
+    assert!(opening.ends_with("in 3 steps to 2 nodes and 0 faults in 3."), "{opening}");
+}
+
+#[test]
 fn a_failure_behind_another_gets_a_repro_of_its_own() {
     let protocol = bank().always("first", |_| Err("at once".into()));
     let folder = tempfile::tempdir().unwrap();
@@ -96,7 +137,7 @@ fn no_truncated_repro_loads() {
 
 #[test]
 fn a_newer_format_is_named_before_its_unknown_keys() {
-    let newer = text(buggy(30)).replace("format = 1", "format = 2\nnovelty = true");
+    let newer = text(buggy(30)).replace("format = 2", "format = 3\nnovelty = true");
     assert!(replay(&newer, false).unwrap_err().to_string().contains("a newer Stepwell wrote it"));
 }
 

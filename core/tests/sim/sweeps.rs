@@ -4,9 +4,9 @@ use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
+use stepwell_core::Time;
 use stepwell_core::report::{PropertyStatus, Verdict};
 use stepwell_core::sim::*;
-use stepwell_core::{Context, Node, NodeId, Time};
 
 use crate::toy::{bank, buggy, scenario, seeds};
 
@@ -38,6 +38,8 @@ fn a_property_passes_only_if_it_was_exercised() {
     assert!(report.to_string().contains("not exercised: nobody asked"));
     assert_eq!(status("interest"), PropertyStatus::Excluded);
     assert_eq!(report.counters["refunds"], 0);
+    let says_so = |line: &str| line.contains("stayed at zero") && line.ends_with("refunds");
+    assert!(report.to_string().lines().any(says_so));
     assert_eq!(report.counters["payments"], report.properties["paid-once"].exercised.times);
     assert_eq!(report.faults_left_out, [FaultKind::Leave]);
 }
@@ -146,37 +148,28 @@ fn what_should_happen_sometimes_is_judged_over_the_whole_range() {
     assert_eq!(Summary::merge(shards.iter().map(|shard| Ok(stored("", shard)))).unwrap(), whole);
 }
 
-/// Tells node 0 what it knows, in a hash map's order.
-struct Chatter;
-
-impl Node for Chatter {
-    type Settings = ();
-    type Message = Vec<u32>;
-    type Timer = ();
-    type Event = ();
-
-    fn start(_: &(), cx: &mut Context<Self>) -> Self {
-        cx.after(Time::secs(1), ());
-        Self
+#[test]
+fn what_should_happen_sometimes_fails_no_sweep_that_could_not_show_it() {
+    let protocol = bank().sometimes("stadium", |step| step.world.nodes() == 8);
+    let with = |text| Sweep { scenario: scenario(text), ..seeds(100) };
+    for sweep in [seeds(3), with("faults = []"), Sweep { nodes: Some(3), ..seeds(100) }] {
+        let summary = protocol.sweep(&sweep).unwrap().summary;
+        assert_eq!(summary.verdict, Verdict::Pass);
+        assert!(summary.to_string().contains("it never happened, which fails only a whole swarm"));
     }
-
-    fn receive(&mut self, _: NodeId, _: &Vec<u32>, _: &mut Context<Self>) {}
-
-    #[expect(clippy::disallowed_types, reason = "this is the fault to be found")]
-    fn timer(&mut self, _: &(), cx: &mut Context<Self>) {
-        let known: std::collections::HashMap<u32, ()> = (0..32).map(|key| (key, ())).collect();
-        cx.send(0, known.into_keys().collect());
-    }
+    let open = protocol.sweep(&with("exclude = ['paid-once']")).unwrap().summary;
+    assert_eq!(rules(&open.failures), [("stadium", "stadium")]);
 }
 
 #[test]
-fn running_twice_shows_the_first_step_that_differs() {
-    let twice = || Sweep { twice: true, scenario: scenario("nodes = 2\nfaults = []"), ..seeds(5) };
-    let report = simulate::<Chatter>("chatter").sweep(&twice()).unwrap().summary;
-    let [failure] = report.failures.as_slice() else { panic!("{report:?}") };
-    assert_eq!((failure.property.as_str(), failure.count), (DETERMINISM, 5));
-    assert!(failure.message.contains("at step 3\n  first:  at 1s, node 0: timer"), "{failure:?}");
-    assert_eq!(self::report(twice()).properties[DETERMINISM].status, PropertyStatus::Held);
+fn a_failure_that_needs_no_planted_bug_says_so() {
+    let failures =
+        ordered().sweep(&Sweep { keep_going: true, ..buggy(30) }).unwrap().summary.failures;
+    for (rule, without_bug) in [("order/first", true), ("paid-once", false)] {
+        let failure = failures.iter().find(|failure| failure.rule == rule).unwrap();
+        let says = failure.story.join("\n").contains("also fails without the planted bug");
+        assert_eq!((failure.without_bug, says), (without_bug, without_bug), "{rule}");
+    }
 }
 
 /// Fails `order/first` in every run, and `order/second` later in those of 7 nodes.

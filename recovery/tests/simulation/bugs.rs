@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use stepwell_core::report::Verdict;
-use stepwell_core::sim::{Document, HYGIENE, Reproduce, Sweep};
+use stepwell_core::sim::{DETERMINISM, Document, HYGIENE, Reproduce, Sweep};
 use stepwell_recovery::recovery;
 use tempfile::TempDir;
 
@@ -65,5 +65,5 @@ fn each_property_is_broken_by_some_bug() {
         let failures = run(&job).failures;
         unbroken.retain(|name| failures.iter().all(|failure| failure.property != *name));
     }
-    assert_eq!(unbroken, [HYGIENE]);
+    assert_eq!(unbroken, [DETERMINISM, HYGIENE]);
 }

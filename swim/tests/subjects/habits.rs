@@ -13,7 +13,8 @@ fn excluded(report: &Summary) -> Vec<&str> {
 }
 
 fn exercised(report: &Summary) -> usize {
-    report.properties.values().filter(|coverage| coverage.exercised.seeds > 0).count()
+    let own = report.properties.iter().filter(|(name, _)| *name != stepwell_core::sim::DETERMINISM);
+    own.filter(|(_, coverage)| coverage.exercised.seeds > 0).count()
 }
 
 #[test]

@@ -3,7 +3,7 @@
 mod capture;
 pub(super) mod emit;
 pub(super) mod recording;
-pub(super) mod transcript;
+pub(super) mod tracer;
 
 use crate::run::{StepKind, Violation};
 use crate::sim::engine::network::{Fate, Hit};

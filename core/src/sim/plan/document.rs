@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use toml::de::{DeTable, DeValue};
 
 use crate::Error;
-use crate::text::{printable, printable_lines};
+use crate::text::{list, printable, printable_lines};
 
 /// The largest scenario, repro or report, in bytes.
 const MAX_FILE: u64 = 16 << 20;
@@ -60,7 +60,7 @@ impl Document {
         Ok(Self::new(path.to_string_lossy(), String::from_utf8_lossy(&bytes)))
     }
 
-    /// Parses it, unless its `format` is another than `supported`.
+    /// Parses it, unless its `format` is not from 1 to `supported`.
     pub(crate) fn parse<T: DeserializeOwned>(&self, supported: u32) -> Result<T, Error> {
         #[derive(Deserialize)]
         struct Version {
@@ -68,7 +68,7 @@ impl Document {
         }
         let located = |error: toml::de::Error| self.error(error.span(), error.message());
         match toml::from_str::<Version>(&self.text).map_err(located)?.format {
-            Some(format) if format != supported => {
+            Some(format) if !(1..=supported).contains(&format) => {
                 let message = wrong_format(format, supported);
                 Err(self.blame(Mistake { path: "format".into(), message }))
             }
@@ -105,5 +105,6 @@ impl Document {
 
 pub(crate) fn wrong_format(format: u32, supported: u32) -> String {
     let advice = if format > supported { "; a newer Stepwell wrote it, so upgrade" } else { "" };
-    format!("this file has format {format}, and this Stepwell reads format {supported}{advice}")
+    let read = list(1..=supported);
+    format!("this file has format {format}, and this Stepwell reads format {read}{advice}")
 }

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Time;
 use crate::sim::{Fault, Setup};
+use crate::text::count;
 
 /// One run, as plain data. The same plan gives the same run on any machine.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,6 +40,11 @@ impl<S> Plan<S> {
         Setup { settings: &self.settings, nodes: self.nodes, seed: self.seed }
     }
 
+    /// Its size, in words.
+    pub(crate) fn size(&self) -> String {
+        format!("{} and {}", count(self.nodes, "node"), count(self.faults.len(), "fault"))
+    }
+
     /// Makes each fault say how long it really lasts. The run stays the same.
     pub(crate) fn trim(&mut self) {
         for fault in self.faults.iter_mut().filter(|_| self.calm) {
@@ -58,4 +64,11 @@ pub(crate) struct Latency {
     pub(crate) min: Time,
     /// The longest.
     pub(crate) max: Time,
+}
+
+impl Latency {
+    /// The one that shrinking aims at, and that a story does not mention.
+    pub(crate) fn plain(round: Time) -> Self {
+        Self { min: round / 100, max: round / 100 }
+    }
 }

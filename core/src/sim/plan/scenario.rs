@@ -13,7 +13,7 @@ use crate::sim::{Catalog, Digest, Fault, FaultKind, Latency, Plan, Settings, Sim
 use crate::text::unknown;
 use crate::{Error, Rng, Time};
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 /// How many seeds' settings stand for all that a scenario can draw.
 const SAMPLES: u64 = 64;
 /// The name of the scenario that fixes nothing.
@@ -130,6 +130,12 @@ impl<'a, M: Networked> Scenario<'a, M> {
     /// The cluster's size, unless each seed draws it.
     pub(crate) fn nodes(&self) -> Option<usize> {
         self.fixed.nodes
+    }
+
+    /// Whether it fixes anything about runs, and so may rule out what the swarm would reach.
+    pub(crate) fn is_narrowed(&self) -> bool {
+        let keys = self.document.parse::<toml::Table>(FORMAT).unwrap_or_default();
+        self.nodes().is_some() || keys.keys().any(|key| key != "format" && key != "exclude")
     }
 
     /// Tells apart scenarios that say different things, however their files are named or laid out.

@@ -77,8 +77,7 @@ pub(super) fn simpler_settings<S: Settings>(plan: &Plan<S>, round: Time) -> Vec<
     let simpler = settings::simpler(&plan.settings).into_iter();
     let mut plans: Vec<_> = simpler.map(|settings| Plan { settings, ..plan.clone() }).collect();
     if plan.latency.min != plan.latency.max {
-        let latency = Latency { min: round / 100, max: round / 100 };
-        plans.push(Plan { latency, ..plan.clone() });
+        plans.push(Plan { latency: Latency::plain(round), ..plan.clone() });
     }
     plans
 }

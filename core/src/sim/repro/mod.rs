@@ -1,6 +1,8 @@
 //! Repro files: one failed run, with all that it takes to run it again.
 
 mod candidates;
+pub(super) mod replay;
+mod shift;
 pub(super) mod shrink;
 pub(super) mod story;
 
@@ -13,10 +15,10 @@ use serde::{Deserialize, Serialize};
 use crate::sim::plan::document::Mistake;
 use crate::sim::plan::settings::{self, Settings};
 use crate::sim::plan::stored_fault::{self, StoredFault};
-use crate::sim::{Digest, Document, Latency, Plan};
+use crate::sim::{Digest, Document, Job, Latency, Plan};
 use crate::{Error, Time, files};
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 /// A repro file.
 #[derive(Debug, Serialize, Deserialize)]
@@ -30,6 +32,9 @@ pub(crate) struct Repro<S> {
     nodes: usize,
     duration: Time,
     calm: bool,
+    /// What the scenario left out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    exclude: Vec<String>,
     latency: Latency,
     settings: Option<S>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -73,7 +78,7 @@ impl Document {
 }
 
 impl<S: Settings> Repro<S> {
-    pub(crate) fn new(job: &crate::sim::Job, plan: Plan<S>, failure: Recorded) -> Self {
+    pub(crate) fn new(job: &Job, plan: Plan<S>, exclude: &[&str], failure: Recorded) -> Self {
         let Plan { seed, nodes, latency, duration, calm, settings, faults } = plan;
         Self {
             format: FORMAT,
@@ -84,6 +89,7 @@ impl<S: Settings> Repro<S> {
             nodes,
             duration,
             calm,
+            exclude: exclude.iter().map(|&name| name.to_owned()).collect(),
             latency,
             // TOML has no way to write `()`.
             settings: Some(settings).filter(|settings| !settings::value(settings).is_null()),

@@ -7,7 +7,7 @@ use crate::fault::Packets;
 use crate::rng::mix;
 use crate::sim::engine::network::Hit;
 use crate::sim::plan::validity;
-use crate::sim::{Execution, Fault, Outcome, Plan, Simulation};
+use crate::sim::{Execution, Fault, Outcome, Plan, Simulation, Until};
 
 /// The steps that shrinking one failure may take, unless that allows fewer than [`MIN_RUNS`].
 const BUDGET: u64 = 6_000_000;
@@ -39,6 +39,8 @@ pub(crate) fn shrink<M: Networked>(
         execution: Execution { max_steps: Some(steps.saturating_mul(4).max(100_000)), ..execution },
         rule,
         budget: BUDGET.max(MIN_RUNS * steps as u64),
+        found: (case.plan.nodes, case.plan.faults.len(), steps),
+        needs_bug: !execution.fails_without_bug(protocol, &case.plan, rule),
         best: case,
     };
     shrinker.simplify();
@@ -52,16 +54,33 @@ pub(crate) fn shrink<M: Networked>(
     shrinker.best
 }
 
+impl Execution<'_> {
+    /// Whether a bug is planted, and `plan` violates `rule` even without it.
+    pub(crate) fn fails_without_bug<M: Networked>(
+        &self,
+        protocol: &Simulation<M>,
+        plan: &Plan<M::Settings>,
+        rule: &str,
+    ) -> bool {
+        let unplanted = Execution { bug: None, until: Until::Rule(rule), ..*self };
+        self.bug.is_some() && unplanted.run(protocol, plan).violation(rule).is_some()
+    }
+}
+
 struct Shrinker<'a, M: Networked> {
     protocol: &'a Simulation<M>,
     execution: Execution<'a>,
     rule: &'a str,
     budget: u64,
+    /// The nodes, faults and steps of the case as it was found.
+    found: (usize, usize, usize),
+    /// Whether that case passes without a planted bug, as a smaller one then must.
+    needs_bug: bool,
     best: Case<M::Settings>,
 }
 
 impl<M: Networked> Shrinker<'_, M> {
-    /// Keeps `plan` if it still fails.
+    /// Keeps `plan` if it still fails for the same reason, and is no longer unless it is simpler.
     fn attempt(&mut self, plan: Plan<M::Settings>) -> bool {
         let setup = SETUP + (plan.faults.len() + plan.nodes) as u64;
         self.budget = self.budget.saturating_sub(setup);
@@ -73,7 +92,11 @@ impl<M: Networked> Shrinker<'_, M> {
         if outcome.ending == crate::sim::Ending::Interrupted {
             self.budget = 0;
         }
-        let fails = outcome.violation(self.rule).is_some();
+        let (nodes, faults, steps) = self.found;
+        let fails = outcome.violation(self.rule).is_some()
+            && (outcome.steps <= steps || plan.nodes < nodes || plan.faults.len() < faults)
+            && !(self.needs_bug
+                && self.execution.fails_without_bug(self.protocol, &plan, self.rule));
         if fails {
             self.best = Case { plan, outcome };
         }

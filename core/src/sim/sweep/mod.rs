@@ -1,6 +1,7 @@
 //! Runs a range of seeds on all cores.
 
 pub(super) mod build;
+mod explain;
 mod merge;
 mod report;
 pub(super) mod seeds;
@@ -18,17 +19,15 @@ use tracing::subscriber::NoSubscriber;
 
 use crate::Error;
 use crate::Networked;
-use crate::run::Violation;
-use crate::sim::observer::transcript::{Tracer, Transcript};
+use crate::sim::determinism::Transcript;
+use crate::sim::observer::tracer::Tracer;
 use crate::sim::observer::{Observer, emit};
 use crate::sim::sweep::summary::{Stop, Summary};
 use crate::sim::{
-    Document, Ending, Execution, Outcome, Plan, Scenario, Seeds, Shard, Simulation, Until,
+    DETERMINISM, Document, Ending, Execution, Outcome, Plan, Scenario, Seeds, Shard, Simulation,
+    Telling, Until,
 };
 use crate::trace::Logs;
-
-/// The property that [`Sweep::twice`] adds.
-pub const DETERMINISM: &str = "determinism";
 
 /// Which seeds to run, and how.
 pub struct Sweep<'a> {
@@ -53,7 +52,7 @@ pub struct Sweep<'a> {
     pub fail_fast: bool,
     /// Starts no seed after this long.
     pub time: Option<Duration>,
-    /// Runs each seed twice, and fails [`DETERMINISM`] if the runs differ.
+    /// Runs every seed twice to check [`DETERMINISM`], and not only a few.
     pub twice: bool,
     /// Shrinks the lowest failing seed of each property.
     pub shrink: bool,
@@ -76,6 +75,8 @@ pub struct Output {
     pub logs: Option<PathBuf>,
     /// Records the run of a single seed even if it passes.
     pub record: bool,
+    /// How much of it is told.
+    pub story: Telling,
 }
 
 impl Sweep<'_> {
@@ -123,19 +124,18 @@ impl Sweep<'_> {
     }
 
     /// Adds the runs to an empty summary. Seeds are handed out in order, so those that ran are a
-    /// prefix of the range, but for any that an interrupt abandoned. Returns why some logs could
-    /// not be written, if so.
+    /// prefix of the range, but for any that an interrupt abandoned.
     pub(crate) fn run<M: Networked>(
         &self,
         scenario: &Scenario<M>,
         summary: &mut Summary,
-    ) -> Result<Option<Error>, Error> {
+    ) -> Result<Kept, Error> {
         let slice = self.slice()?;
         let first = || scenario.plan(slice.start());
         quietly(true, || self.execution(scenario).prepare(scenario.protocol, first))?;
         let deadline = self.time.and_then(|time| now().checked_add(time));
         let (next, halt) = (AtomicU64::new(slice.start()), false.into());
-        let shared = Shared { slice, deadline, next, halt, unwritten: OnceLock::new() };
+        let shared = Shared { slice, deadline, next, halt, kept: Kept::default() };
         // A run's memory grows with the square of its nodes, so large clusters get fewer threads.
         let fitting =
             scenario.nodes().map_or(usize::MAX, |nodes| ((1 << 25) / (nodes * nodes)).max(1));
@@ -174,7 +174,7 @@ impl Sweep<'_> {
         } else {
             Some(Stop::TimeUp)
         };
-        Ok(shared.unwritten.into_inner())
+        Ok(shared.kept)
     }
 
     pub(crate) fn interrupted(&self) -> bool {
@@ -191,10 +191,10 @@ impl Sweep<'_> {
         while !self.interrupted()
             && let Some(seed) = shared.take()
         {
-            let outcome = self.run_seed(scenario, &scenario.plan(seed));
+            let outcome = self.run_seed(scenario, &scenario.plan(seed), shared.slice);
             (self.progress)();
             let (outcome, unwritten) = outcome?;
-            unwritten.into_iter().for_each(|error| _ = shared.unwritten.set(error));
+            unwritten.into_iter().for_each(|error| _ = shared.kept.unwritten.set(error));
             if outcome.ending == Ending::Interrupted && outcome.violations.is_empty() {
                 return Ok((summary, Some(seed)));
             }
@@ -202,6 +202,9 @@ impl Sweep<'_> {
                 shared.halt.store(true, Relaxed);
             }
             summary.add(seed, &outcome);
+            if self.seeds.count() == 1 && outcome.violations.is_empty() {
+                _ = shared.kept.only_outcome.set(outcome);
+            }
         }
         Ok((summary, None))
     }
@@ -210,22 +213,28 @@ impl Sweep<'_> {
         &self,
         scenario: &Scenario<M>,
         plan: &Plan<M::Settings>,
+        slice: Seeds,
     ) -> Result<(Outcome, Option<Error>), Error> {
         let (protocol, execution) = (scenario.protocol, self.execution(scenario));
         let mut output = self.output.clone();
         if let Some(folder) = output.logs.as_mut().filter(|_| self.seeds.count() > 1) {
             folder.push(plan.seed.to_string());
         }
-        if !self.twice {
+        let sampled = match self.twice {
+            true => Some(Transcript::whole()),
+            false => Transcript::sample(plan.seed - self.seeds.start()),
+        };
+        // A shard checks its own first seed too, but does not count it, so that shards add up.
+        let counts = sampled.is_some();
+        let first = sampled.or_else(|| (plan.seed == slice.start()).then(Transcript::bounded));
+        let Some(mut first) = first.filter(|_| !execution.excludes_determinism(protocol)) else {
             return output.run(protocol, plan, execution, None);
-        }
-        let (mut first, mut second) = (Transcript::default(), Transcript::default());
+        };
         let (mut outcome, unwritten) = output.run(protocol, plan, execution, Some(&mut first))?;
-        quietly(output.trace, || execution.observe(protocol, plan, &mut second));
-        outcome.exercised.insert(DETERMINISM, 1);
-        if let Some(message) = first.difference(&second).filter(|_| !self.interrupted()) {
-            outcome.violations.push(Violation::new(DETERMINISM, message));
+        if let Some(difference) = execution.again(protocol, plan, (&outcome, &first)) {
+            execution.fail_determinism(&mut outcome, difference);
         }
+        outcome.exercised.extend(counts.then_some((DETERMINISM, 1)));
         Ok((outcome, unwritten))
     }
 }
@@ -266,7 +275,16 @@ struct Shared {
     deadline: Option<Instant>,
     next: AtomicU64,
     halt: AtomicBool,
-    unwritten: OnceLock<Error>,
+    kept: Kept,
+}
+
+/// What a sweep keeps beside its summary.
+#[derive(Default)]
+pub(crate) struct Kept {
+    /// Why some logs could not be written.
+    pub(crate) unwritten: OnceLock<Error>,
+    /// That of a sweep's only seed, if nothing failed in it.
+    pub(crate) only_outcome: OnceLock<Outcome>,
 }
 
 impl Shared {

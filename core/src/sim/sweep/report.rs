@@ -1,11 +1,13 @@
 //! The report on a sweep, a repro or a merge.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use crate::check::covers;
 use crate::report::coverage;
 use crate::report::{Case, Frequency, PropertyStatus, Report, Verdict};
-use crate::sim::{Failure, Simulated, Stop, Summary};
+use crate::sim::sweep::summary::ENOUGH_SEEDS;
+use crate::sim::{Failure, Reproduced, Simulated, Stop, Summary};
 use crate::text::{count, list, printable};
 
 impl Simulated {
@@ -24,6 +26,24 @@ impl Simulated {
             _ => {}
         }
         Report { runs, ..report }
+    }
+}
+
+impl Reproduced {
+    fn lines(&self) -> Vec<String> {
+        if self.same_run {
+            return vec!["This is the run that the file recorded.".to_owned()];
+        }
+        let (property, tried) = (&self.property, count(self.tried, "run"));
+        let mut lines =
+            vec![format!("This run differs from the recorded one, which failed {property}.")];
+        let near = format!("Tried the same faults in {tried} with nearby timings and seeds");
+        if self.shifted {
+            lines.push(format!("{near}: the last failed that way, and is told above."));
+        } else if self.tried > 0 {
+            lines.push(format!("{near}: none failed that way."));
+        }
+        lines
     }
 }
 
@@ -117,12 +137,7 @@ impl Summary {
         if self.verdict == Verdict::Unfinished || interrupted || self.limited.is_some() {
             cases.push(Case::Unfinished("the sweep is whole".to_owned(), self.sentence()));
         }
-        let reproduced = self.replay.iter().map(|replay| match replay.same_run {
-            true => "This is the run that the file recorded.".to_owned(),
-            false => {
-                format!("This run differs from the recorded one, which failed {}.", replay.property)
-            }
-        });
+        let reproduced = self.replay.iter().flat_map(Reproduced::lines);
         let expected = |failure: &Failure| match failure.seed {
             Some(_) => format!("{}, as expected", self.heading(failure)),
             None => format!("{} never happened, as expected", failure.rule),
@@ -135,12 +150,14 @@ impl Summary {
             gone.then(|| format!("{name} is expected to fail, but no longer did in {seeds}; if it is fixed, stop expecting it"))
         };
         let (command, job) = (if self.replay.is_some() { "replay" } else { "simulate" }, &self.job);
+        let mut opening = vec![self.title(), counts];
+        opening.extend((!self.story.is_empty()).then(String::new));
         Report {
             suite: format!("{command}.{}.{}", job.protocol, job.subject),
             title: self.title(),
             verdict: self.verdict,
             headline: self.sentence(),
-            opening: vec![self.title(), counts],
+            opening: opening.into_iter().chain(self.story.iter().cloned()).collect(),
             // The story is what a reader of one failed run came for.
             tables: if self.seeds > 1 || self.verdict != Verdict::Fail {
                 self.tables()
@@ -185,6 +202,10 @@ impl Summary {
         };
         let properties = self.properties.iter().map(|(name, coverage)| {
             let status = match coverage.skipped() {
+                Some((status, reason)) if coverage.sometimes && !self.could_show_all() => {
+                    let enough = format!("a whole swarm of {ENOUGH_SEEDS} seeds or more");
+                    format!("{status}: {reason}, which fails only {enough}")
+                }
                 Some((status, reason)) => format!("{status}: {reason}"),
                 None if coverage.status == PropertyStatus::Failed => "FAILED".to_owned(),
                 None if coverage.sometimes => format!("happened {}", often(coverage.exercised)),
@@ -201,11 +222,28 @@ impl Summary {
         if !self.faults_left_out.is_empty() {
             faults.push(("left out".to_owned(), list(&self.faults_left_out)));
         }
-        let counters = self.counters.iter().map(|(name, times)| (name.clone(), times.to_string()));
-        vec![
-            ("Properties", properties.collect()),
-            ("Faults", faults),
-            ("Counters", counters.collect()),
-        ]
+        let (counted, zero): (Vec<_>, Vec<_>) = self.counters.iter().partition(|(_, it)| **it > 0);
+        let mut counters =
+            Vec::from_iter(counted.iter().map(|&(name, times)| (name.clone(), times.to_string())));
+        if !zero.is_empty() {
+            counters.push(("stayed at zero".to_owned(), list(zero.iter().map(|(name, _)| name))));
+        }
+        let properties = if self.seeds == 1 { self.by_status() } else { properties.collect() };
+        vec![("Properties", properties), ("Faults", faults), ("Counters", counters)]
+    }
+
+    /// The properties on a line for each status, since one run exercises few of them.
+    fn by_status(&self) -> Vec<(String, String)> {
+        let mut names: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (name, coverage) in &self.properties {
+            let status = match coverage.skipped() {
+                _ if coverage.status == PropertyStatus::FailedAsExpected => "failed as expected",
+                Some((status, _)) => status,
+                None if coverage.sometimes => "happened",
+                None => "held",
+            };
+            names.entry(status).or_default().push(name);
+        }
+        names.into_iter().map(|(status, names)| (status.to_owned(), list(names))).collect()
     }
 }

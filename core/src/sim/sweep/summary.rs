@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::check::covers;
+use crate::check::{DETERMINISM, covers};
 use crate::report::coverage::{self, Coverages};
 use crate::report::{Frequency, Verdict};
 use crate::sim::plan::scenario::SWARM;
@@ -12,6 +12,8 @@ use crate::sim::{Digest, Ending, FaultKind, HYGIENE, Outcome, Seeds, Shard, Simu
 use crate::{Networked, Time};
 
 pub(crate) const FORMAT: u32 = 1;
+/// The fewest seeds that must show what should happen sometimes.
+pub(super) const ENOUGH_SEEDS: u64 = 100;
 
 /// What was asked for. Shards of one sweep agree on all of it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,13 +38,16 @@ pub struct Job {
     pub scenario_digest: Digest,
     /// The cluster's size, unless each seed draws it.
     pub nodes: Option<usize>,
+    /// Whether the scenario or `--nodes` fixes anything that a seed would draw.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub narrowed: bool,
     /// The whole range, of which a shard runs a slice.
     pub range: Seeds,
     /// Whether runs went on after a violation.
     pub keep_going: bool,
     /// Whether failures were shrunk.
     pub shrink: bool,
-    /// Whether each seed ran twice.
+    /// Whether every seed ran twice.
     pub twice: bool,
 }
 
@@ -88,6 +93,9 @@ pub struct Summary {
     /// For a replay, whether the run was the recorded one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replay: Option<Reproduced>,
+    /// The only run, line by line, if nothing failed in it and it was to be told.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub story: Vec<String>,
 }
 
 /// Why a sweep stopped before the end of its range.
@@ -122,6 +130,18 @@ pub struct Failure {
     pub repro: Option<String>,
     /// The repro's run, line by line.
     pub story: Vec<String>,
+    /// Whether that seed violates it even without the planted bug.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub without_bug: bool,
+}
+
+impl Failure {
+    pub(crate) fn note_without_bug(&mut self, fails: bool) {
+        self.without_bug = fails;
+        if fails {
+            self.story.push("It also fails without the planted bug.".to_owned());
+        }
+    }
 }
 
 /// The runs that reached a limit, and so prove nothing.
@@ -142,6 +162,12 @@ pub struct Reproduced {
     pub property: String,
     /// Whether every step was the same.
     pub same_run: bool,
+    /// How many runs with nearby timings and seeds were tried, since its rule no longer failed.
+    #[serde(default)]
+    pub tried: u64,
+    /// Whether the last of them failed it, and so is the run that is reported.
+    #[serde(default)]
+    pub shifted: bool,
 }
 
 impl Summary {
@@ -149,6 +175,8 @@ impl Summary {
     pub(crate) fn new<M: Networked>(job: Job, protocol: &Simulation<M>) -> Self {
         let mut properties = coverage::declared(&protocol.properties);
         coverage::entry(&mut properties, HYGIENE);
+        coverage::entry(&mut properties, DETERMINISM).not_exercised =
+            Some("none of these seeds is among those that run twice".to_owned());
         let (admitted, faults_left_out): (Vec<_>, _) =
             FaultKind::ALL.iter().partition(|kind| protocol.faults.contains(kind));
         Self {
@@ -170,6 +198,7 @@ impl Summary {
             expected: vec![],
             limited: None,
             replay: None,
+            story: vec![],
         }
     }
 
@@ -262,6 +291,12 @@ impl Summary {
         self.packets == 0 && self.seeds > 0 && !by_chance
     }
 
+    /// Whether its runs must reach all that should happen sometimes. What a shard, a few seeds or
+    /// one scenario lacks, a whole swarm may have.
+    pub(super) fn could_show_all(&self) -> bool {
+        self.seeds >= ENOUGH_SEEDS && self.shard.is_none() && !self.job.narrowed
+    }
+
     /// Gives the verdicts, once every run is in, in place of any that it had.
     pub(crate) fn conclude(&mut self) {
         for failures in [&mut self.failures, &mut self.expected] {
@@ -269,8 +304,7 @@ impl Summary {
             failures.sort_by(|a, b| (a.seed, &a.rule).cmp(&(b.seed, &b.rule)));
         }
         let cut_short = matches!(self.stopped, Some(Stop::Interrupted | Stop::FirstFailure));
-        // What one seed or one shard lacks, the rest of the sweep may have.
-        let whole = self.job.range.count() > 1 && self.shard.is_none() && !cut_short;
+        let whole = self.could_show_all() && !cut_short;
         let never = self
             .properties
             .iter()

@@ -1,13 +1,11 @@
-//! A run as one line a step: for `tracing`, and for comparing two runs.
-
-use std::fmt::Write;
+//! A run as one line a step, for `tracing`.
 
 use tracing::span::EnteredSpan;
 
-use crate::run::{self, RecordedStep, Violation};
+use crate::run::{RecordedStep, Violation};
 use crate::sim::engine::network::Fate;
 use crate::sim::observer::{Change, Observer, Origin};
-use crate::sim::{Digest, Step, World};
+use crate::sim::{Step, World};
 use crate::text::printable;
 use crate::{Input, Networked, Time};
 
@@ -72,58 +70,5 @@ impl<M: Networked> Observer<M> for Tracer {
 
     fn finished(&mut self, _: &M, _: &World) {
         self.span = None;
-    }
-}
-
-/// Keeps a digest of every step, to find where two runs of one plan part.
-#[derive(Default)]
-pub(crate) struct Transcript {
-    digests: Vec<Digest>,
-    /// The first steps in full.
-    lines: Vec<String>,
-}
-
-impl<M: Networked> Observer<M> for Transcript {
-    fn stepped(&mut self, Step { action, effects, world, .. }: &Step<'_, M>) {
-        let mut line = format!("at {}, node {}: {}", world.now(), action.node, input::<M>(action));
-        for (to, message) in &effects.sends {
-            let _ = write!(line, "; send to {to}: {message:?}");
-        }
-        for request in &effects.timers {
-            let _ = write!(line, "; set {:?} in {}", request.timer, request.delay);
-        }
-        for event in &effects.events {
-            let _ = write!(line, "; {event:?}");
-        }
-        self.push(line);
-    }
-
-    fn violated(&mut self, violation: &Violation) {
-        self.push(format!("{} fails", violation.rule));
-    }
-}
-
-impl Transcript {
-    fn push(&mut self, line: String) {
-        self.digests.push(Digest::of_text(&line));
-        if self.lines.len() < run::MAX_STEPS {
-            self.lines.push(line);
-        }
-    }
-
-    /// The first step at which `second` differs.
-    pub(crate) fn difference(&self, second: &Self) -> Option<String> {
-        let steps = self.digests.len().max(second.digests.len());
-        let at = (0..steps).find(|&at| self.digests.get(at) != second.digests.get(at))?;
-        let [first, second] = [self, second].map(|run| match run.lines.get(at) {
-            Some(line) => line,
-            None if at < run.digests.len() => "a step too late in the run to be kept",
-            None => "the end",
-        });
-        Some(format!(
-            "two runs of this seed differ at step {}\n  first:  {first}\n  second: {second}\n\
-             Look for a hash map's order, a wall clock, a static or entropy in the node.",
-            at + 1
-        ))
     }
 }

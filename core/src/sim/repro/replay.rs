@@ -1,0 +1,111 @@
+//! Runs a repro file.
+
+use super::story::{Teller, Telling};
+use super::{Repro, shift};
+use crate::check::{DETERMINISM, covers};
+use crate::report::coverage;
+use crate::sim::observer::recording;
+use crate::sim::plan::validity;
+use crate::sim::sweep::quietly;
+use crate::sim::{
+    Document, Execution, Job, Output, Reproduced, Seeds, Simulated, Simulation, Summary, Until,
+};
+use crate::{Error, Networked};
+
+/// How to run a repro file.
+#[derive(Clone, Debug, Default)]
+pub struct Reproduce {
+    /// Leaves out the planted bug that the file names.
+    pub without_bug: bool,
+    /// As in [`Sweep::expect`](crate::sim::Sweep::expect).
+    pub expect: Vec<String>,
+    /// What else to keep of the run.
+    pub output: Output,
+}
+
+impl<M: Networked> Simulation<M> {
+    /// Runs a repro file. If its rule no longer fails, tries the same faults under nearby timings
+    /// and seeds, and reports the first such run in which it does.
+    pub fn reproduce(&self, document: &Document, options: &Reproduce) -> Result<Simulated, Error> {
+        let Reproduce { without_bug, ref expect, ref output } = *options;
+        let (repro, catalog) =
+            (Repro::<M::Settings>::parse(document, self.former_settings)?, &self.catalog);
+        let plan = repro.plan().map_err(|mistake| document.blame(mistake))?;
+        let (recorded, rule) = (&repro.failure, repro.failure.rule());
+        let in_file = |why: String| Error::Input(format!("{}: {why}", document.name));
+        if (&*repro.protocol, &*repro.subject) != (catalog.protocol, catalog.subject) {
+            return Err(in_file(format!(
+                "it is a repro of {} ({})",
+                repro.protocol, repro.subject
+            )));
+        }
+        if without_bug && repro.bug.is_none() {
+            return Err(in_file("it has no planted bug to leave out".to_owned()));
+        }
+        validity::check(self, &plan).map_err(|mistake| document.blame(mistake))?;
+        let bug = repro.bug.as_deref().filter(|_| !without_bug);
+        let seeds = Seeds::one(recorded.found_by_seed).map_err(in_file)?;
+        let job = Job::new(self, bug, expect, seeds).map_err(|error| in_file(error.to_string()))?;
+        let job = Job { scenario: document.path.clone(), keep_going: recorded.keep_going, ..job };
+        // A rule that has since been removed needs no leaving out.
+        let excluded = repro.exclude.iter().flat_map(|name| self.properties.find_excludable(name));
+        let excluded = &Vec::from_iter(excluded);
+
+        // A check that is newer than the file may fail first.
+        let until = Until::Rule(rule);
+        let execution = Execution { bug, until, excluded, expected: expect, ..Default::default() };
+        quietly(true, || execution.prepare(self, || plan.clone()))?;
+        let (first, difference) = quietly(true, || execution.twice(self, &plan));
+        let compared = !execution.excludes_determinism(self);
+        let difference = difference.filter(|_| compared);
+        let fails = first.violations.iter().chain(&first.expected).any(|found| found.is(rule));
+        let is_judged = !expect.iter().any(|name| covers(name, rule));
+        let (tried, near) = match !fails && is_judged && difference.is_none() {
+            true => quietly(true, || shift::search(self, execution, rule, &plan)),
+            false => (0, None),
+        };
+        let same_run = fails && first.digest == recorded.digest;
+        let property = recorded.property.clone();
+        let replay = Reproduced { property, same_run, tried, shifted: near.is_some() };
+
+        let plan = near.unwrap_or(plan);
+        let (mut outcome, unwritten) =
+            quietly(!output.trace, || output.run(self, &plan, execution, None))?;
+        outcome.exercised.extend(compared.then_some((DETERMINISM, 1)));
+        difference.into_iter().for_each(|it| execution.fail_determinism(&mut outcome, it));
+        let mut summary =
+            Summary { replay: Some(replay), ran: vec![seeds], ..Summary::new(job, self) };
+        for name in excluded {
+            coverage::exclude(&mut summary.properties, name, "the repro excludes it");
+        }
+        summary.add(recorded.found_by_seed, &outcome);
+        summary.conclude();
+        summary.failures.sort_by_key(|failure| !covers(rule, &failure.rule));
+
+        let (title, teller) = (summary.title(), Teller::new(self, &plan, output.story));
+        let record = |rule: Option<&str>| {
+            recording::record(self, &plan, execution, (&outcome, rule), title.clone())
+        };
+        let mut runs = vec![];
+        // Runs that differ have no one story.
+        if !summary.failures.iter().any(|failure| failure.rule == DETERMINISM) {
+            for failure in &mut summary.failures {
+                let run = record(Some(&failure.rule));
+                failure.story = vec![format!("With {}.", plan.size())];
+                failure.story.extend(teller.failure(&run));
+                failure.repro = Some(document.path.clone());
+                failure.note_without_bug(quietly(true, || {
+                    execution.fails_without_bug(self, &plan, &failure.rule)
+                }));
+                runs.push(run);
+            }
+        }
+        if summary.failures.is_empty() && (output.record || output.story == Telling::All) {
+            runs.push(record(None));
+            if output.story == Telling::All {
+                summary.story = teller.whole_run(runs.first(), &outcome);
+            }
+        }
+        Ok(Simulated { summary, runs, errors: Vec::from_iter(unwritten) })
+    }
+}

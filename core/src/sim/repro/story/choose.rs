@@ -1,0 +1,216 @@
+//! Chooses the steps that a story tells.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{narrate, weight};
+use crate::run::{RecordedStep, Run, StepKind, Violation};
+use crate::text::list;
+use crate::{NodeId, Time};
+
+/// How many steps a story aims at, and how many it adds at least to those that it must have.
+const STEPS: usize = 20;
+const CONTEXT: usize = 8;
+/// The most steps that it must have of each sort.
+const EVIDENCE: usize = 16;
+const FAULTS: usize = 10;
+const EXCHANGES: usize = 6;
+const NODES: usize = 4;
+
+/// What a violation rests on.
+pub(super) struct Cause<'a> {
+    run: &'a Run,
+    violation: &'a Violation,
+    /// Up to the violation.
+    steps: &'a [RecordedStep],
+    /// The step that broke the rule. There is none if a deadline passed.
+    culprit: Option<usize>,
+    /// Those that the check or its message names.
+    nodes: Vec<NodeId>,
+    /// With the culprit.
+    evidence: BTreeSet<usize>,
+    round: Time,
+    latency: Time,
+}
+
+impl<'a> Cause<'a> {
+    pub(super) fn new(run: &'a Run, violation: &'a Violation, round: Time, latency: Time) -> Self {
+        let steps = &run.steps[..violation.step.map_or(0, |last| last + 1)];
+        let is_culprit = |&at: &usize| steps[at].time == violation.time && steps[at].node.is_some();
+        let culprit = violation.step.filter(is_culprit);
+        let mut nodes = match violation.nodes.is_empty() {
+            true => weight::named_nodes(&violation.message),
+            false => violation.nodes.clone(),
+        };
+        let mut seen = BTreeSet::new();
+        nodes.retain(|&node| node < run.nodes.len() && seen.insert(node));
+
+        let cited = BTreeSet::from_iter(violation.evidence.iter().filter(|&&at| at < steps.len()));
+        let (first, last) = (cited.iter().take(EVIDENCE / 4), cited.iter().rev());
+        let ends = first.chain(last.take(EVIDENCE - EVIDENCE / 4));
+        let mut evidence = BTreeSet::from_iter(ends.map(|&&at| at).chain(culprit));
+        if cited.is_empty() {
+            let concerned =
+                if nodes.is_empty() { &Vec::from_iter(0..run.nodes.len()) } else { &nodes };
+            let last_changes = |&node: &NodeId| last_changes(steps, node);
+            evidence.extend(concerned.iter().take(NODES).flat_map(last_changes));
+        }
+        Self { run, violation, steps, culprit, nodes, evidence, round, latency }
+    }
+
+    pub(super) fn rests_on(&self, step: usize) -> bool {
+        self.evidence.contains(&step)
+    }
+
+    /// The steps to tell, in order: the evidence, the faults, the last exchanges before a deadline,
+    /// and then the weightiest of the causal past.
+    pub(super) fn steps(&self) -> Vec<usize> {
+        let mut chosen = self.evidence.clone();
+        let faults = Vec::from_iter(self.latest(weight::is_fault).take(FAULTS));
+        if faults.iter().any(|&at| self.steps[at].kind != StepKind::Calm) {
+            chosen.extend(faults);
+        }
+        if self.culprit.is_none() {
+            for at in self.latest(|step| self.is_exchange(step)).take(EXCHANGES) {
+                chosen.insert(at);
+                chosen.extend(self.steps[at].cause.filter(|_| self.is_between(&self.steps[at])));
+            }
+            for &node in self.nodes.iter().take(NODES) {
+                let is_timer = |step: &RecordedStep| step.kind == StepKind::Timer;
+                chosen.extend(self.latest(|step| step.node == Some(node) && is_timer(step)).next());
+            }
+        }
+        let mut rest = Vec::from_iter(self.weights());
+        rest.retain(|(at, _)| !chosen.contains(at) && !weight::is_dull(&self.steps[*at]));
+        rest.sort_by_key(|&(at, weight)| Reverse((weight, at)));
+        rest.truncate(STEPS.saturating_sub(chosen.len()).max(CONTEXT));
+        chosen.extend(rest.into_iter().map(|(at, _)| at));
+        Vec::from_iter(chosen)
+    }
+
+    /// Says so if the nodes concerned had long stopped hearing from each other by a deadline.
+    pub(super) fn silence(&self) -> Option<String> {
+        if self.culprit.is_some() || !(2..=NODES).contains(&self.nodes.len()) {
+            return None;
+        }
+        let last = self.latest(|step| self.is_between(step)).next();
+        let since = self.steps.get(last.unwrap_or(0))?.time?;
+        let nodes = list(BTreeSet::from_iter(&self.nodes));
+        (self.violation.time? - since > self.round * 3)
+            .then(|| format!("No packet arrived between nodes {nodes} after {since}."))
+    }
+
+    /// The steps that `wanted` picks, the latest first.
+    fn latest(&self, wanted: impl Fn(&RecordedStep) -> bool) -> impl Iterator<Item = usize> {
+        (0..self.steps.len()).rev().filter(move |&at| wanted(&self.steps[at]))
+    }
+
+    /// Whether a link is between the nodes concerned or, if there is only one, is one of its own.
+    fn links(&self, from: NodeId, to: NodeId) -> bool {
+        let ends = [from, to].iter().filter(|end| self.nodes.contains(end)).count();
+        from != to && ends >= self.nodes.len().min(2)
+    }
+
+    fn is_between(&self, step: &RecordedStep) -> bool {
+        step.from.zip(step.node).is_some_and(|(from, to)| self.links(from, to))
+    }
+
+    /// Whether a packet on such a link arrived in it, or was sent in it and lost.
+    fn is_exchange(&self, step: &RecordedStep) -> bool {
+        let mut lost = step.sends.iter().filter(|sent| sent.lost.is_some());
+        self.is_between(step)
+            || lost.any(|sent| step.node.is_some_and(|at| self.links(at, sent.to)))
+    }
+
+    /// The steps that can have led to the evidence or to the nodes concerned, the latest first.
+    fn past(&self) -> Vec<usize> {
+        // Each node's steps are in the past from the first that is found to be.
+        let mut reached = vec![self.violation.nodes.is_empty(); self.run.nodes.len()];
+        self.nodes.iter().for_each(|&node| reached[node] = true);
+        let mut causes = self.evidence.clone();
+        let mut past = vec![];
+        for (at, step) in self.steps.iter().enumerate().rev() {
+            if let Some(node) = step.node.filter(|&node| reached[node] || causes.contains(&at)) {
+                reached[node] = true;
+                causes.extend(step.cause);
+                past.push(at);
+            }
+        }
+        past
+    }
+
+    /// The steps of the past that are worth telling, each with its weight.
+    fn weights(&self) -> BTreeMap<usize, u32> {
+        let figures = BTreeSet::from_iter(weight::figures(&self.violation.message));
+        let (mut weights, mut repeats) = (BTreeMap::new(), BTreeMap::new());
+        for (age, at) in self.past().into_iter().enumerate() {
+            let step = &self.steps[at];
+            let mut weight = weight::of(step);
+            let is_lost = step.sends.iter().any(|sent| sent.lost.is_some());
+            if is_lost || narrate::sent_late(self.run, step, self.latency).is_some() {
+                weight = weight.max(45);
+            }
+            if weight == weight::ROUTINE && (age >= CONTEXT || self.culprit.is_none()) {
+                continue;
+            }
+            let news = narrate::news(step, true);
+            let said = step.events.iter().chain(&news).chain([&step.text]);
+            let is_named = said.flat_map(|it| weight::figures(it)).any(|it| figures.contains(&it));
+            weight += if is_named { 30 } else { 0 };
+            if step.time < Some(self.round / 2) {
+                weight /= 2;
+            }
+            // What a node does again and again is told by its latest times, and only once if it
+            // changes nothing.
+            let key = (step.node, weight::pattern(step), is_named);
+            let later: &mut u32 = repeats.entry(key).or_default();
+            let most = if step.change.is_none() && !step.events.is_empty() { 1 } else { 4 };
+            weights.extend((*later < most).then(|| (at, weight / (1 + *later / 2))));
+            *later += 1;
+        }
+        let mut raise = |at: usize, least: u32| {
+            let weight = weights.entry(at).or_default();
+            *weight = least.max(*weight);
+        };
+        for &at in &self.evidence {
+            let hops = if Some(at) == self.culprit { 4 } else { 1 };
+            let senders = std::iter::successors(self.steps[at].cause, |&at| self.steps[at].cause);
+            senders.take(hops).for_each(|at| raise(at, 75));
+        }
+        // The inputs before the failing step may have left no trace, and that may be the bug.
+        if let Some(culprit) = self.culprit {
+            let own = self.latest(|step| step.node == self.steps[culprit].node);
+            own.skip(1).take(3).for_each(|at| raise(at, 65));
+        }
+        weights
+    }
+}
+
+/// What a check of a node's state rests on: its last change, and its last change of phase.
+fn last_changes(steps: &[RecordedStep], node: NodeId) -> impl Iterator<Item = usize> {
+    [false, true].into_iter().filter_map(move |of_phase| {
+        steps.iter().rposition(|step| {
+            let change = step.change.as_ref().filter(|it| !of_phase || it.phase.is_some());
+            step.node == Some(node) && change.is_some() && !weight::is_start_up(step)
+        })
+    })
+}
+
+/// The first time that each sort of thing happened in a run, as far as a few lines go.
+pub(super) fn main_events(run: &Run) -> Vec<usize> {
+    let mut seen = BTreeSet::new();
+    let mut events = Vec::from_iter(run.steps.iter().enumerate());
+    events.retain(|(_, step)| {
+        let is_news = weight::of(step) > weight::ROUTINE && !weight::is_start_up(step);
+        is_news && !weight::is_fault(step) && seen.insert(weight::pattern(step))
+    });
+    // Events say the most, and of those the ones that no earlier step had.
+    let mut said = BTreeSet::new();
+    let rank = |(at, step): (usize, &RecordedStep)| {
+        let plain = step.events.iter().map(|it| it.replace(|c: char| c.is_ascii_digit(), ""));
+        let is_first = plain.filter(|event| said.insert(event.clone())).count() > 0;
+        (Reverse((is_first, weight::of(step))), at)
+    };
+    let ranked = BTreeSet::from_iter(events.into_iter().map(rank));
+    Vec::from_iter(BTreeSet::from_iter(ranked.into_iter().take(CONTEXT).map(|(_, at)| at)))
+}

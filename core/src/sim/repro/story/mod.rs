@@ -1,0 +1,159 @@
+//! Tells a run in a few lines.
+
+mod choose;
+mod narrate;
+mod weight;
+
+use std::collections::BTreeMap;
+
+use self::choose::Cause;
+use self::narrate::Detail;
+use crate::run::{RecordedStep, Run};
+use crate::sim::plan::settings::{self, Settings};
+use crate::sim::{Ending, Latency, Outcome, Plan, Simulation};
+use crate::text::{count, list};
+use crate::{Networked, Time};
+
+/// The most faults that a story lists.
+const FAULTS: usize = 12;
+/// From this many steps in a row, a story says what it leaves out.
+const GAP: usize = 100;
+
+/// How much is told of a run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Telling {
+    /// The steps that led to each failure.
+    #[default]
+    Failures,
+    /// Those, or the main events of a sweep's only seed if it passes.
+    Brief,
+    /// Every step of those runs, and of a repro that passes.
+    All,
+}
+
+/// Tells the runs of one plan.
+pub(crate) struct Teller<'a, S> {
+    plan: &'a Plan<S>,
+    round: Time,
+    all: bool,
+}
+
+impl<'a, S: Settings> Teller<'a, S> {
+    pub(crate) fn new<M>(protocol: &Simulation<M>, plan: &'a Plan<S>, telling: Telling) -> Self
+    where
+        M: Networked<Settings = S>,
+    {
+        Self { plan, round: protocol.round_of(&plan.settings), all: telling == Telling::All }
+    }
+
+    /// The plan, the steps that led to the first violation of `run`, and that violation.
+    pub(crate) fn failure(&self, run: &Run) -> Vec<String> {
+        let mut lines = self.conditions();
+        let Some(violation) = run.violations.first() else { return lines };
+        let end = violation.step.map_or(0, |last| last + 1);
+        let cause = Cause::new(run, violation, self.round, self.plan.latency.max);
+        let chosen = if self.all { Vec::from_iter(0..end) } else { cause.steps() };
+        if !chosen.is_empty() {
+            let all = run.omitted_before + end;
+            lines.push(format!("Steps that led to it ({} of {all}):", chosen.len()));
+        }
+        let mut next = 0;
+        for index in chosen {
+            lines.extend(gap(&run.steps[next..index]));
+            let detail = match cause.rests_on(index) {
+                _ if self.all => Detail::All,
+                true => Detail::Evidence,
+                false => Detail::Context,
+            };
+            lines.extend(narrate::step(run, index, self.plan.latency.max, detail));
+            next = index + 1;
+        }
+        lines.extend(gap(&run.steps[next..end]));
+        lines.extend(cause.silence());
+        lines.push(format!(
+            "At {}, {} failed:",
+            violation.time.unwrap_or_default(),
+            violation.rule
+        ));
+        lines.extend(violation.message.lines().map(|line| format!("  {line}")));
+        lines
+    }
+
+    /// A run in which nothing failed: its plan, its steps if it was recorded, and how it ended.
+    pub(crate) fn whole_run(&self, run: Option<&Run>, outcome: &Outcome) -> Vec<String> {
+        let mut lines = vec![format!("With {}.", self.plan.size())];
+        lines.extend(self.conditions());
+        if let Some(run) = run {
+            let (heading, chosen, detail) = match self.all {
+                true => ("Steps", Vec::from_iter(0..run.steps.len()), Detail::All),
+                false => ("Main events", choose::main_events(run), Detail::Outline),
+            };
+            if !chosen.is_empty() {
+                lines.push(format!("{heading} ({} of {}):", chosen.len(), outcome.steps));
+            }
+            let narrate = |index| narrate::step(run, index, self.plan.latency.max, detail);
+            lines.extend(chosen.into_iter().flat_map(narrate));
+        }
+        let (time, steps) = (outcome.time, count(outcome.steps, "step"));
+        lines.push(match outcome.ending {
+            Ending::Limit(limit) => format!("It hit {limit} at {time}."),
+            _ => format!("It ended at {time}, after {steps}."),
+        });
+        let phases = run.map(last_phases).filter(|phases| !phases.is_empty());
+        lines.extend(phases.map(|phases| format!("Nodes at the end: {phases}.")));
+        lines
+    }
+
+    /// The faults, and what is not the default.
+    fn conditions(&self) -> Vec<String> {
+        let Plan { latency, settings, faults, .. } = self.plan;
+        let mut lines = vec![];
+        let changed = settings::changed(settings);
+        if !changed.is_empty() {
+            lines.push(format!("Settings: {}", changed.join(", ")));
+        }
+        match *latency {
+            latency if latency == Latency::plain(self.round) => {}
+            Latency { min, max } if min == max => lines.push(format!("Latency: {max}")),
+            Latency { min, max } => lines.push(format!("Latency: {min} to {max}")),
+        }
+        if !faults.is_empty() {
+            lines.push("Faults:".to_owned());
+        }
+        let shown = if self.all { faults.len() } else { FAULTS };
+        for fault in faults.iter().take(shown) {
+            let at = if fault.packet().is_some() { String::new() } else { fault.at.to_string() };
+            lines.push(narrate::line(at, fault));
+        }
+        if faults.len() > shown {
+            lines.push(narrate::line("", format!("and {} more", faults.len() - shown)));
+        }
+        lines
+    }
+}
+
+/// Sums up steps that are left out, if they are many.
+fn gap(steps: &[RecordedStep]) -> Option<String> {
+    let mut kinds = BTreeMap::new();
+    steps.iter().for_each(|step| *kinds.entry(weight::kind(&step.text)).or_insert(0) += 1);
+    let mut kinds = Vec::from_iter(kinds);
+    kinds.sort_by_key(|&(_, times)| std::cmp::Reverse(times));
+    let most = list(kinds.iter().take(4).map(|(kind, times)| format!("{kind} ({times})")));
+    let text = format!("{} steps left out: mostly {most}", steps.len());
+    (steps.len() >= GAP).then(|| narrate::line("…", text))
+}
+
+/// How many nodes ended in each phase, as "2 up and 1 down".
+fn last_phases(run: &Run) -> String {
+    let mut phases = Vec::from_iter(run.initial.iter().map(|state| state.phase.as_deref()));
+    for step in &run.steps {
+        if let (Some(node), Some(change)) = (step.node, &step.change) {
+            phases[node] = change.phase.as_deref().or(phases[node]);
+        }
+    }
+    let mut nodes = BTreeMap::new();
+    for phase in phases.into_iter().flatten().filter(|phase| !phase.is_empty()) {
+        *nodes.entry(phase).or_insert(0) += 1;
+    }
+    list(nodes.into_iter().map(|(phase, nodes)| format!("{nodes} {phase}")))
+}

@@ -1,0 +1,166 @@
+//! Turns the failures of a sweep into stories and repro files.
+
+use crate::check::DETERMINISM;
+use crate::run::MAX_STEPS;
+use crate::sim::observer::recording;
+use crate::sim::repro::shrink::{Case, shrink};
+use crate::sim::repro::story::{Teller, Telling};
+use crate::sim::repro::{Recorded, Repro};
+use crate::sim::{Execution, Failure, Outcome, Scenario, Simulated, Sweep, Until, determinism};
+use crate::{Error, Networked};
+
+/// A failure that has come again, and has been shrunk.
+struct Shrunk<S> {
+    case: Case<S>,
+    /// Whether another failure comes before it.
+    keep_going: bool,
+    without_bug: bool,
+    /// The first line of its story.
+    opening: String,
+}
+
+impl Sweep<'_> {
+    /// Runs each failure's seed again, shrinks it, tells its story and saves its repro.
+    pub(crate) fn explain<M: Networked>(&self, scenario: &Scenario<M>, simulated: &mut Simulated) {
+        let summary = &mut simulated.summary;
+        let waived = summary.job.expect.contains(DETERMINISM)
+            || self.execution(scenario).excludes_determinism(scenario.protocol);
+        let is_determinism = |failure: &Failure| failure.rule == DETERMINISM;
+        let mut repeatable = !summary.failures.iter().any(is_determinism);
+        let mut shrunk = vec![];
+        for failure in summary.failures.clone() {
+            let Some(seed) = failure.seed.filter(|_| repeatable) else { continue };
+            match self.shrink(scenario, seed, &failure, waived) {
+                Ok(case) => shrunk.push((failure.rule, case)),
+                Err(_) if waived => {}
+                Err(message) => {
+                    let (property, rule) = (DETERMINISM.to_owned(), DETERMINISM.to_owned());
+                    let seed = Some(seed);
+                    let unrepeated =
+                        Failure { property, rule, count: 1, seed, message, ..Failure::default() };
+                    summary.failures.push(unrepeated);
+                    summary.conclude();
+                    repeatable = false;
+                }
+            }
+        }
+        for (rule, case) in shrunk.into_iter().filter(|_| repeatable) {
+            self.tell(scenario, &rule, case, simulated);
+        }
+        for failure in &mut simulated.summary.failures {
+            if failure.story.is_empty() && failure.seed.is_some() && !is_determinism(failure) {
+                failure.story.extend(failure.message.lines().map(str::to_owned));
+                failure
+                    .story
+                    .push("It has no story or repro, since runs do not repeat.".to_owned());
+            }
+        }
+    }
+
+    fn until<'a, M: Networked>(
+        &'a self,
+        scenario: &'a Scenario<M>,
+        rule: &'a str,
+        keep_going: bool,
+    ) -> Execution<'a> {
+        let until = if keep_going { Until::Rule(rule) } else { Until::Violation };
+        Execution { until, interrupt: None, ..self.execution(scenario) }
+    }
+
+    /// Shrinks a failure, or else says how its runs differ. If determinism is `waived`, it need
+    /// only fail again.
+    fn shrink<M: Networked>(
+        &self,
+        scenario: &Scenario<M>,
+        seed: u64,
+        Failure { rule, time, .. }: &Failure,
+        waived: bool,
+    ) -> Result<Shrunk<M::Settings>, String> {
+        let (protocol, plan) = (scenario.protocol, scenario.plan(seed));
+        let confirm = |execution: Execution, plan: &_, time| {
+            let (outcome, difference) = execution.twice(protocol, plan);
+            match (difference, outcome.violation(rule)) {
+                (Some(difference), _) if !waived => Err(difference),
+                (_, Some(found)) if waived || found.time == time => Ok(outcome),
+                _ => Err(determinism::explained(&format!(
+                    "{rule} failed in one run of this seed, and not at that time in the next"
+                ))),
+            }
+        };
+        let outcome = confirm(self.until(scenario, rule, true), &plan, *time)?;
+        // A failure that came first stays first as it shrinks, so that its repro shows nothing else.
+        let step = outcome.violation(rule).and_then(|found| found.step);
+        let keep_going = outcome.violations[0].step != step;
+        let execution = self.until(scenario, rule, keep_going);
+        let without_bug = execution.fails_without_bug(protocol, &plan, rule);
+
+        let (found, steps) = (plan.size(), outcome.steps);
+        let mut case = Case { plan, outcome };
+        let opening = if self.shrink && !self.interrupted() {
+            case =
+                shrink(protocol, Execution { interrupt: self.interrupt, ..execution }, rule, case);
+            confirm(execution, &case.plan, case.outcome.violation(rule).and_then(|it| it.time))?;
+            let (size, fewer) = (case.plan.size(), case.outcome.steps);
+            format!("Shrunk from {found} in {steps} steps to {size} in {fewer}.")
+        } else {
+            format!("With {found}.")
+        };
+        case.plan.trim();
+        Ok(Shrunk { case, keep_going, without_bug, opening })
+    }
+
+    fn tell<M: Networked>(
+        &self,
+        scenario: &Scenario<M>,
+        rule: &str,
+        shrunk: Shrunk<M::Settings>,
+        Simulated { summary, runs, errors }: &mut Simulated,
+    ) {
+        let Shrunk { case: Case { plan, outcome }, keep_going, without_bug, opening } = shrunk;
+        let Some(failure) = summary.failures.iter_mut().find(|it| it.rule == rule) else { return };
+        let (protocol, job, seed) = (scenario.protocol, &summary.job, failure.seed.unwrap_or(0));
+        let title = format!("{} ({}), seed {seed}: {}", job.protocol, job.subject, plan.size());
+        let execution = self.until(scenario, rule, keep_going);
+        let run = recording::record(protocol, &plan, execution, (&outcome, Some(rule)), title);
+        failure.story = vec![opening];
+        failure.story.extend(Teller::new(protocol, &plan, self.output.story).failure(&run));
+        failure.note_without_bug(without_bug);
+        runs.push(run);
+
+        let Some(folder) = &self.out else { return };
+        let recorded = Recorded {
+            property: failure.property.clone(),
+            rule: Some(rule.to_owned()).filter(|rule| *rule != failure.property),
+            message: outcome.violation(rule).map(|found| found.message.clone()).unwrap_or_default(),
+            found_by_seed: seed,
+            keep_going,
+            digest: outcome.digest,
+        };
+        match Repro::new(job, plan, &scenario.excluded, recorded).save(folder) {
+            Ok(path) => failure.repro = Some(path.display().to_string()),
+            Err(error) => errors.push(Error::Input(format!("no repro file was written: {error}"))),
+        }
+    }
+
+    /// Tells and records the run of a sweep's only seed, in which nothing failed.
+    pub(crate) fn tell_only_seed<M: Networked>(
+        &self,
+        scenario: &Scenario<M>,
+        outcome: &Outcome,
+        Simulated { summary, runs, .. }: &mut Simulated,
+    ) {
+        let (protocol, plan) = (scenario.protocol, scenario.plan(self.seeds.start()));
+        let (story, execution) = (self.output.story, self.execution(scenario));
+        // A few lines are not worth recording a long run or a large cluster for.
+        let is_small = outcome.steps <= MAX_STEPS.min(1_000_000 / plan.nodes);
+        let is_told = story == Telling::All || story == Telling::Brief && is_small;
+        let run = (is_told || self.output.record).then(|| {
+            recording::record(protocol, &plan, execution, (outcome, None), summary.title())
+        });
+        if story != Telling::Failures {
+            let told = run.as_ref().filter(|_| is_told);
+            summary.story = Teller::new(protocol, &plan, story).whole_run(told, outcome);
+        }
+        runs.extend(run.filter(|_| self.output.record));
+    }
+}

@@ -1,0 +1,107 @@
+//! A node whose runs differ fails `determinism`, and gets no repro.
+
+use std::fs;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use stepwell_core::report::{PropertyStatus, Verdict};
+use stepwell_core::sim::*;
+use stepwell_core::{Context, Node, NodeId, Time};
+
+use crate::toy::{bank, scenario, seeds};
+
+/// Tells node 0 what it knows. Among `CROWD` nodes or more, that comes from a static.
+struct Chatter<const CROWD: usize>;
+
+impl<const CROWD: usize> Node for Chatter<CROWD> {
+    type Settings = ();
+    type Message = u32;
+    type Timer = ();
+    type Event = ();
+
+    fn start(_: &(), cx: &mut Context<Self>) -> Self {
+        cx.after(Time::secs(1), ());
+        Self
+    }
+
+    fn receive(&mut self, _: NodeId, _: &u32, _: &mut Context<Self>) {}
+
+    fn timer(&mut self, _: &(), cx: &mut Context<Self>) {
+        static NEXT: AtomicU32 = AtomicU32::new(0);
+        cx.send(0, if cx.nodes() >= CROWD { NEXT.fetch_add(1, Relaxed) } else { 0 });
+    }
+
+    fn label(news: &u32) -> String {
+        format!("news {news}")
+    }
+}
+
+fn pair(end: u64) -> Sweep<'static> {
+    Sweep { scenario: scenario("nodes = 2\nfaults = []"), ..seeds(end) }
+}
+
+fn rules(summary: &Summary) -> Vec<&str> {
+    let mut rules = Vec::from_iter(summary.failures.iter().map(|failure| &*failure.rule));
+    rules.sort_unstable();
+    rules
+}
+
+/// Fails once the nodes have spoken, if there are `least` or more.
+fn silent<const CROWD: usize>(least: usize) -> Simulation<Nodes<Chatter<CROWD>>> {
+    simulate::<Chatter<CROWD>>("chatter").always("silent", move |step| {
+        let spoke = step.model.size() >= least && !step.effects.sends.is_empty();
+        if spoke { Err("it spoke".into()) } else { Ok(()) }
+    })
+}
+
+#[test]
+fn any_sweep_shows_the_first_step_that_differs_in_the_nodes_labels() {
+    for sweep in [pair(1), pair(50), Sweep { shard: "2/2".parse().ok(), ..pair(50) }] {
+        let summary = simulate::<Chatter<2>>("chatter").sweep(&sweep).unwrap().summary;
+        assert_eq!(rules(&summary), [DETERMINISM]);
+        let quote = "at step 3\n  first:  at 1s, node 0: timer tick; send to 0: news ";
+        for expected in [quote, "^", "HashMap"] {
+            assert!(summary.failures[0].message.contains(expected), "{summary}");
+        }
+    }
+}
+
+#[test]
+fn every_seed_can_run_twice() {
+    let summary = bank().sweep(&Sweep { twice: true, ..seeds(20) }).unwrap().summary;
+    let coverage = &summary.properties[DETERMINISM];
+    assert_eq!((coverage.status, coverage.exercised.seeds), (PropertyStatus::Held, 20));
+}
+
+#[test]
+fn a_failure_whose_runs_differ_gets_no_repro_even_if_the_first_seeds_repeat() {
+    let folder = tempfile::tempdir().unwrap();
+    let is_crowd = |seed| {
+        let sweep = Sweep { shrink: false, ..Sweep::new(Seeds::one(seed).unwrap()) };
+        silent::<99>(7).sweep(&sweep).unwrap().summary.verdict == Verdict::Fail
+    };
+    let start = (0..).find(|&start| !(start..start + 5).any(is_crowd)).unwrap();
+    let seeds = Seeds::new(start, start + 150).unwrap();
+    let sweep = Sweep { out: Some(folder.path().into()), ..Sweep::new(seeds) };
+    let summary = silent::<7>(7).sweep(&sweep).unwrap().summary;
+    assert_eq!(rules(&summary), [DETERMINISM, "silent"]);
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
+}
+
+#[test]
+fn a_repro_does_not_pass_once_its_runs_differ() {
+    let folder = tempfile::tempdir().unwrap();
+    let sweep = Sweep { out: Some(folder.path().into()), ..pair(1) };
+    let path = silent::<9>(2).sweep(&sweep).unwrap().summary.failures[0].repro.clone().unwrap();
+    let repro = Document::read(path.as_ref()).unwrap();
+    let replayed = silent::<2>(9).reproduce(&repro, &Reproduce::default()).unwrap();
+    assert_eq!(rules(&replayed.summary), [DETERMINISM]);
+}
+
+#[test]
+fn it_can_be_expected_or_excluded() {
+    let expecting = Sweep { expect: vec![DETERMINISM.into()], ..pair(9) };
+    let expected = silent::<2>(9).sweep(&expecting).unwrap().summary;
+    assert_eq!((expected.verdict, expected.expected.len()), (Verdict::Pass, 1));
+    let excluded = silent::<2>(2).excluding(DETERMINISM, "it counts").sweep(&pair(9)).unwrap();
+    assert_eq!((rules(&excluded.summary), excluded.runs.len()), (vec!["silent"], 1));
+}

@@ -1,0 +1,115 @@
+//! A story shows the cause of a failure, however much else goes on.
+
+use stepwell_core::sim::*;
+use stepwell_core::{Context, Node, NodeId, State, Time};
+
+use crate::toy::{scenario, seeds};
+
+/// Counts and logs its ticks. Node 1 takes the lead at its 7th, and node 0 at its 90th.
+struct Ticker {
+    ticks: u32,
+    leads: bool,
+}
+
+impl Node for Ticker {
+    type Settings = ();
+    type Message = u32;
+    type Timer = ();
+    type Event = ();
+
+    fn start(_: &(), cx: &mut Context<Self>) -> Self {
+        tracing::info!("starting");
+        cx.every(Time::secs(1), ());
+        Self { ticks: 0, leads: false }
+    }
+
+    fn receive(&mut self, _: NodeId, _: &u32, _: &mut Context<Self>) {}
+
+    fn timer(&mut self, _: &(), cx: &mut Context<Self>) {
+        self.ticks += 1;
+        (0..20).for_each(|line| tracing::debug!("detail {line}"));
+        if [(1, 7), (0, 90)].contains(&(cx.id(), self.ticks)) {
+            tracing::warn!("taking over");
+            self.leads = true;
+        }
+        if cx.id() == 2 || self.ticks <= 3 {
+            cx.broadcast(self.ticks);
+        }
+    }
+
+    fn describe(&self) -> State {
+        State::new(if self.leads { "leader" } else { "follower" }).field("ticks", self.ticks)
+    }
+
+    fn label(ticks: &u32) -> String {
+        format!("beat {ticks}")
+    }
+}
+
+fn told(protocol: Simulation<Nodes<Ticker>>, story: Telling) -> String {
+    let text = "nodes = 3\nfaults = []\nduration = '100s'\nlatency = { min = '2ms', max = '3ms' }";
+    let output = Output { story, ..Output::default() };
+    let sweep = Sweep { scenario: scenario(text), shrink: false, output, ..seeds(1) };
+    let text = protocol.sweep(&sweep).unwrap().summary.to_string();
+    Vec::from_iter(text.lines().map(str::trim)).join("\n")
+}
+
+fn one_leader() -> Simulation<Nodes<Ticker>> {
+    simulate::<Ticker>("ticker").always("one-leader", |step| {
+        let leaders = step.model.nodes().filter(|(_, node)| node.leads).count();
+        if leaders > 1 { Err("nodes 0 and 1 both lead".into()) } else { Ok(()) }
+    })
+}
+
+#[track_caller]
+fn assert_has(text: &str, parts: &[&str]) {
+    parts.iter().for_each(|part| assert!(text.contains(part), "no {part:?} in\n{text}"));
+}
+
+#[test]
+fn an_old_change_of_phase_outweighs_recent_changes_and_debug_lines() {
+    let text = told(one_leader(), Telling::Failures);
+    let election = "7s  node 1 timer: tick\nnow leader, ticks 7\n";
+    assert_has(&text, &[election, "WARN taking over", "Latency: 2ms to 3ms"]);
+    assert!(text.lines().count() < 70 && !text.contains("starting"), "{text}");
+}
+
+#[derive(Clone)]
+struct Citing;
+
+impl Checker<Nodes<Ticker>> for Citing {
+    fn step(&mut self, step: &Step<Nodes<Ticker>>, findings: &mut Findings) {
+        if step.number == 300 {
+            findings.fail_citing("cites", &[0], &[0], || "it began badly".into());
+        }
+    }
+}
+
+#[test]
+fn a_cited_step_is_told_however_dull() {
+    let protocol = simulate::<Ticker>("ticker").check(Property::always("cites"), Citing);
+    assert_has(&told(protocol, Telling::Failures), &["0s  node 0: start", "steps left out"]);
+}
+
+#[test]
+fn a_missed_deadline_shows_the_last_exchanges_of_the_nodes_that_disagree() {
+    let disagree = |_: &_| Err("node 0 and node 1 disagree".to_owned());
+    let protocol = simulate::<Ticker>("ticker").eventually("agreed", Time::secs(5), disagree);
+    let silence = "No packet arrived between nodes 0 and 1 after 3.00";
+    assert_has(&told(protocol, Telling::Failures), &["node 0 gets from 1: beat 3", silence]);
+}
+
+#[test]
+fn every_step_and_line_can_be_told() {
+    let text = told(one_leader(), Telling::All);
+    let ticks = text.matches("timer: tick").count();
+    assert_eq!((ticks, text.matches("DEBUG detail 19").count()), (89 * 3 + 1, ticks));
+}
+
+#[test]
+fn one_seed_that_passes_is_told_briefly() {
+    let text = told(simulate::<Ticker>("ticker"), Telling::Brief);
+    let end = "Nodes at the end: 1 follower and 2 leader.";
+    assert_has(&text, &["With 3 nodes and 0 faults.", "now leader, ticks 7", end]);
+    assert!(text.lines().count() < 30, "{text}");
+}
