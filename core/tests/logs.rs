@@ -191,6 +191,24 @@ fn a_state_or_a_send_that_the_node_would_not_give_is_rejected() {
 }
 
 #[test]
+fn a_step_that_differs_is_recorded_as_its_log_has_it() {
+    let run = |log: String| {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("log"), log).unwrap();
+        let job = Validation { record: true, ..Validation::of([folder.path()]) };
+        fresh().validate_logs(&job).unwrap().run.unwrap()
+    };
+    let log = logs(900, true);
+    let steps = run(log.replacen(r#""value":"0""#, r#""value":"5""#, 1)).steps;
+    let step = steps.iter().find(|step| step.stop.is_some()).unwrap();
+    assert_eq!(step.change.as_ref().unwrap().fields, [("value".into(), Some("5".into()))]);
+
+    let steps = run(log.replace(r#""sends":[[1,"#, r#""sends":[[1,9"#)).steps;
+    let step = steps.iter().find(|step| step.stop.is_some()).unwrap();
+    assert_eq!(step.sends[0].text, format!("9{}", step.expected.as_ref().unwrap().sends[0].text));
+}
+
+#[test]
 fn a_receive_needs_a_send_that_is_not_later() {
     let receiving = |value: Option<u64>, at| {
         let mut log = vec![];

@@ -301,14 +301,14 @@ impl Node for RecoveryNode {
     }
 
     fn describe(&self) -> State {
-        let name = |location| self.config.name(location);
+        let name = |location| crate::words::titled(self.config.name(location));
         let gossip = |source| Some(format!("{} at {}", name(source), self.gossips[source]?));
         let or_none = |text: String| if text.is_empty() { "none".to_owned() } else { text };
         State::new(self.phase)
             .field("timeout phase", self.timeout_phase)
             .field("gossip", or_none(list((0..self.gossips.len()).filter_map(gossip))))
             .field("voters", or_none(list(self.voters().map(name))))
-            .field("chosen", self.chosen.map_or("none", name))
+            .field("chosen", or_none(list(self.chosen.map(name))))
             .field("open kind", self.open_kind.map_or("none", Into::into))
     }
 

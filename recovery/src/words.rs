@@ -74,6 +74,11 @@ macro_rules! stored_as_text {
 }
 stored_as_text!(Phase, OpenKind, Kind, MessageKind);
 
+/// A location's name, after "node" if it would otherwise read as a count.
+pub(crate) fn titled(name: &str) -> String {
+    if name.parse::<u64>().is_ok() { format!("node {name}") } else { name.to_owned() }
+}
+
 /// A transaction id, `view.seqno`. The greater one names the newer ledger.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TxId {

@@ -30,7 +30,7 @@ export function drawArrows(scene) {
  * @param {number} index
  */
 function drawArrival({ trace, view, rows, lanes, pitch, causes, top, isDimmed }, index) {
-  const { node, from, cause, is } = trace.steps[index];
+  const { node, from, cause, is, text } = trace.steps[index];
   const kind = trace.kinds[index] ?? "";
   if (node === undefined || from === undefined) return undefined;
   if (view.hiddenKinds.has(kind) && index !== view.step) return undefined;
@@ -47,14 +47,17 @@ function drawArrival({ trace, view, rows, lanes, pitch, causes, top, isDimmed },
   const current = view.step === index || view.step === cause;
   const fatal = causes?.chain.has(index);
   const shown = rows.hasOwnRow(index);
+  const { expected, sends = [] } = trace.steps[cause ?? -1] ?? {};
+  const unlogged = expected && !sends.some(([to, sent]) => to === node && sent === text);
   const style = classes(
     "arrow",
-    cause === undefined && "unsourced",
+    (cause === undefined || unlogged) && "unsourced",
     fatal ? "fatal" : current ? "current" : !shown && "faint",
     !current && isDimmed(index) && "dim",
   );
   const labelled = pitch >= WORDY && shown && is === "receive" && from !== node;
-  return svg("g", { class: style }, line(...ends), labelled && label(kind, ends));
+  const word = unlogged ? `model's ${kind}` : kind;
+  return svg("g", { class: style }, line(...ends), labelled && label(word, ends));
 }
 
 /**

@@ -10,7 +10,8 @@ export class Causes {
    * @param {Trace} trace
    * @param {Violation} violation
    */
-  constructor({ steps, nodes, beliefStyles }, violation) {
+  constructor(trace, violation) {
+    const { steps, nodes, beliefStyles } = trace;
     this.violation = violation;
     const end = violation.step ?? -1;
     // If time passed after the last step, that step is not to blame.
@@ -47,6 +48,13 @@ export class Causes {
     const changed = this.chain.has(end) ? steps[end].update?.beliefs : undefined;
     /** Where nodes hold beliefs: whom the violation is about. */
     this.subjects = beliefStyles.size > 0 ? (changed?.map(([peer]) => peer) ?? named) : undefined;
+
+    const replaced = (changed ?? []).map(([peer]) => nodes[actor ?? 0].beliefs.get(peer));
+    const setters = replaced.map((series) => series?.setAt(end - 1) ?? -1);
+    const cited = new Set(violation.evidence.length > 0 ? violation.evidence : setters);
+    /** The steps that its checker cites or else, those that set the beliefs that it overwrote. */
+    this.evidence = [...cited].filter((at) => at >= 0 && at !== end).sort((a, b) => a - b);
+    for (const index of this.evidence) this.past[index] = 1;
   }
 
   /**
@@ -58,4 +66,21 @@ export class Causes {
     if (update?.fields || about.length === 0) about.push(node);
     return this.subjects?.some((subject) => about.includes(subject)) ?? true;
   }
+}
+
+/**
+ * The step that sent a step's message. Without one, it is the latest earlier step that is evidence,
+ * or at which the node had news that bears on the violation.
+ * @param {Trace} trace
+ * @param {Causes | undefined} causes
+ * @param {number} index
+ */
+export function causeOf({ steps, routine }, causes, index) {
+  const { node, cause } = steps[index];
+  if (cause !== undefined) return cause;
+  for (let at = index - 1; at >= 0; at--) {
+    const news = steps[at].node === node && !routine[at] && (causes?.bearsOn(steps[at]) ?? true);
+    if (news || causes?.evidence.includes(at)) return at;
+  }
+  return index;
 }

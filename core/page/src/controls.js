@@ -1,68 +1,8 @@
-// The toolbar and the keys.
-
+/** @import { Command } from "./keys.js" */
 /** @import { Viewer } from "./viewer.js" */
 import { button, el } from "./dom.js";
+import { COMMANDS, keyNames } from "./keys.js";
 import { grouped } from "./words.js";
-
-/**
- * @typedef {object} Command
- * @property {string[]} keys As `KeyboardEvent.key` names them, after "Shift+" for an arrow.
- * @property {string} help
- * @property {(viewer: Viewer) => void} run
- */
-
-/** @satisfies {Record<string, Command>} */
-const COMMANDS = {
-  next: { keys: ["ArrowDown", "ArrowRight", "j"], help: "Next shown step", run: (v) => v.move(1) },
-  back: { keys: ["ArrowUp", "ArrowLeft", "k"], help: "Previous one", run: (v) => v.move(-1) },
-  into: {
-    keys: ["Shift+ArrowDown", "Shift+ArrowRight", "J"],
-    help: "Next step, even if hidden",
-    run: (v) => v.go(v.view.step + 1),
-  },
-  backInto: {
-    keys: ["Shift+ArrowUp", "Shift+ArrowLeft", "K"],
-    help: "Previous one",
-    run: (v) => v.go(v.view.step - 1),
-  },
-  down: { keys: ["PageDown"], help: "Twenty shown steps on", run: (v) => v.move(20) },
-  up: { keys: ["PageUp"], help: "Twenty back", run: (v) => v.move(-20) },
-  first: { keys: ["Home"], help: "First step", run: (v) => v.go(0) },
-  last: { keys: ["End"], help: "Last step", run: (v) => v.go(Infinity) },
-  cause: { keys: ["c"], help: "The step that sent this message", run: (v) => v.goToCause() },
-  violation: { keys: ["v"], help: "The next violation", run: (v) => v.goToViolation() },
-  fold: {
-    keys: ["f"],
-    help: "Fold or unfold routine steps",
-    run: (v) => v.show({ ...v.view, fold: !v.view.fold }),
-  },
-};
-
-/**
- * @param {Viewer} viewer
- * @param {KeyboardEvent} event
- */
-export function pressKey(viewer, event) {
-  const { key, target } = event;
-  if (event.ctrlKey || event.metaKey || event.altKey || !(target instanceof Element)) return;
-  if (key === "Escape") closeMenus(null);
-  // The slider, and text that scrolls, have their own use for the keys along their length.
-  const scrolls = target.matches("pre, .panel") && target.scrollHeight > target.clientHeight;
-  if (target.matches("[type=range]") ? /Left|Right/.test(key) : scrolls && /Up|Down/.test(key))
-    return;
-  const name = event.shiftKey && key.length > 1 ? `Shift+${key}` : key;
-  const command = Object.values(COMMANDS).find(({ keys }) => keys.includes(name));
-  if (!command) return;
-  event.preventDefault();
-  command.run(viewer);
-}
-
-/** @param {EventTarget | null} except A menu that holds this stays open. */
-export function closeMenus(except) {
-  for (const menu of document.querySelectorAll(".menu[open]")) {
-    if (!(except instanceof Node && menu.contains(except))) menu.removeAttribute("open");
-  }
-}
 
 /** The buttons, switches and filters. */
 export class Toolbar {
@@ -92,9 +32,10 @@ export class Toolbar {
       action("↑ Back", COMMANDS.back),
       action("↓ Next", COMMANDS.next),
       failed && action("✕ Violation", COMMANDS.violation),
+      action("Cause", COMMANDS.cause),
       position,
-      this.#switch("Fold routine steps", "fold"),
-      failed && this.#switch("Dim all but the causal past", "dim"),
+      this.#switch("Fold routine", "fold"),
+      failed && this.#switch("Dim all but causes", "dim"),
       this.#filter("Nodes", [...trace.names.entries()], () => viewer.view.hiddenNodes),
       this.#filter(
         "Kinds",
@@ -167,13 +108,4 @@ export class Toolbar {
     const all = button(`All ${name.toLowerCase()}`, () => choose(() => true));
     return el("details", { class: "menu" }, summary, el("div", {}, all, items));
   }
-}
-
-/** @param {string[]} keys */
-function keyNames(keys) {
-  const arrows = { ArrowDown: "↓", ArrowUp: "↑", ArrowLeft: "←", ArrowRight: "→" };
-  return Object.entries(arrows).reduce(
-    (text, [key, sign]) => text.replace(key, sign),
-    keys.join(" "),
-  );
 }

@@ -3,10 +3,10 @@
 /** @import { Rows } from "./rows.js" */
 /** @import { Trace } from "./trace.js" */
 import { drawArrows } from "./arrows.js";
-import { classes, el, svg } from "./dom.js";
+import { classes, el, patch, svg } from "./dom.js";
+import { rowLabel } from "./labels.js";
 import { drawFaults, drawLanes, drawMark, WORDY } from "./lanes.js";
-import { isTraffic } from "./trace.js";
-import { foldText, grouped, isOwnNews, news, seconds, trigger } from "./words.js";
+import { count } from "./words.js";
 
 /**
  * The part of a diagram that is in sight.
@@ -29,8 +29,8 @@ import { foldText, grouped, isOwnNews, news, seconds, trigger } from "./words.js
 const PITCH = { least: 14, upright: 24, most: 104 };
 /** The space on each side of the lanes. */
 const GUTTER = 10;
-/** The share of the width that lanes may take before they scroll. */
-const LANE_SHARE = 0.49;
+/** The share of the width that lanes take before they get narrow, and before they scroll. */
+const LANE_SHARE = { usual: 0.42, most: 0.58 };
 /** How much is drawn out of sight, so that scrolling uncovers no blank. */
 const OVERSCAN = 120;
 
@@ -43,9 +43,11 @@ export class Diagram {
   #sheet = el("div", { class: "sheet" }, this.#labels, this.#lanes);
   #scroller = el("div", { class: "scroller", tabindex: -1 }, this.#sheet);
   #pan = el("div", { class: "pan" }, this.#heads);
+  #hidden = el("p", { class: "note" });
+  #top = el("div", { class: "top" }, this.#pan, this.#hidden);
   /** How far the diagram was scrolled when it was last drawn. */
   #drawnAt = 0;
-  element = el("section", { class: "diagram", "aria-label": "Diagram" }, this.#pan, this.#scroller);
+  element = el("section", { class: "diagram", "aria-label": "Diagram" }, this.#top, this.#scroller);
 
   /**
    * @param {Trace} trace
@@ -63,6 +65,7 @@ export class Diagram {
     });
     this.#pan.addEventListener("scroll", () => {
       this.#lanes.scrollLeft = this.#pan.scrollLeft;
+      this.#drawHeads(this.#scene());
     });
     this.#lanes.addEventListener("wheel", ({ deltaX }) => this.#pan.scrollBy(deltaX, 0), {
       passive: true,
@@ -72,7 +75,7 @@ export class Diagram {
       const [row] = this.rows.between(y, y + 1);
       if (row) choose(row);
     });
-    new ResizeObserver(() => this.draw()).observe(this.#scroller);
+    new ResizeObserver(() => this.element.isConnected && this.reveal()).observe(this.#scroller);
   }
 
   /**
@@ -89,35 +92,63 @@ export class Diagram {
 
   /** Draws the current step in sight. After a jump, most of the room goes to what came before it. */
   reveal() {
+    const { rows } = this;
     const { scrollTop, clientHeight } = this.#scroller;
-    const y = this.rows.y(this.rows.view.step);
-    const margin = Math.min(60, clientHeight / 4);
-    const near = Math.max(y + margin - clientHeight, Math.min(scrollTop, y - margin));
-    const far = Math.abs(near - scrollTop) > 2 * margin;
-    this.#scroller.scrollTop = far ? y - clientHeight * 0.8 : near;
-    const x = this.draw().lanes.get(this.trace.steps[this.rows.view.step].node ?? -1);
+    const y = rows.y(rows.view.step);
+    const far = y < scrollTop - OVERSCAN / 2 || y > scrollTop + clientHeight + OVERSCAN / 2;
+    if (far) this.#scroller.scrollTop = y - clientHeight * 0.8;
+    const own = rows.list[rows.position(rows.view.step)];
+    this.#write(own);
+    // Its violations come into sight with it, and the row itself wins if they do not all fit.
+    const last = rows.list[rows.position(rows.view.step + 1) - 1];
+    const margin = Math.min(36, clientHeight / 10);
+    const least = last.top + last.height + margin - clientHeight;
+    const top = Math.min(Math.max(this.#scroller.scrollTop, least), own.top - margin);
+    this.#scroller.scrollTop = top;
+    const x = this.draw(own).lanes.get(this.trace.steps[rows.view.step].node ?? -1);
     const { scrollLeft, clientWidth } = this.#pan;
     if (x !== undefined && (x < scrollLeft + GUTTER || x > scrollLeft + clientWidth - GUTTER)) {
       this.#pan.scrollLeft = x - clientWidth / 2;
     }
   }
 
-  draw() {
-    const scene = this.#scene();
+  /** @param {Row} [anchor] The row that stays in place if others turn out taller or shorter. */
+  draw(anchor) {
+    const { scrollTop } = this.#scroller;
+    const scene = this.#write(anchor ?? this.rows.between(scrollTop, scrollTop + 50)[0]);
     this.#drawnAt = this.#scroller.scrollTop;
     const { visible, width, top, y } = scene;
-    const room = Math.min(width, this.#scroller.clientWidth * LANE_SHARE + 2 * GUTTER);
-    this.element.style.setProperty("--lanes", `${room}px`);
     this.#drawing.style.cssText = `top:${top}px;width:${width}px;height:${y(Infinity)}px`;
     this.#drawing.replaceChildren(
       hatching(),
       svg("g", {}, drawFaults(scene), drawLanes(scene), drawArrows(scene)),
       ...visible.flatMap((row) => drawMark(scene, row)),
     );
-    this.#labels.replaceChildren(...visible.map((row) => rowLabel(scene, row)));
-    this.#labels.setAttribute("aria-activedescendant", `step-${scene.view.step}`);
     this.#drawHeads(scene);
     return scene;
+  }
+
+  /**
+   * Writes the rows in sight, and gives each the height that its words take.
+   * @param {Row | undefined} anchor
+   * @returns {Scene}
+   */
+  #write(anchor) {
+    const scene = this.#scene();
+    const { rows, visible, width } = scene;
+    const room = Math.min(width, this.#scroller.clientWidth * LANE_SHARE.most);
+    this.element.style.setProperty("--lanes", `${room}px`);
+    const labels = visible.map((row) => rowLabel(scene, row));
+    patch(this.#labels, el("div", {}, labels));
+    this.#labels.style.top = `${visible[0]?.top ?? 0}px`;
+    this.#labels.setAttribute("aria-activedescendant", `step-${scene.view.step}`);
+    const offset = (anchor?.top ?? 0) - this.#scroller.scrollTop;
+    const heights = [...this.#labels.children].map((it) => it.getBoundingClientRect().height);
+    if (!rows.resize(visible, heights.map(Math.round))) return scene;
+    this.#sheet.style.height = `${rows.height}px`;
+    this.#scroller.scrollTop = (anchor?.top ?? 0) - offset;
+    // Other rows may be in sight now.
+    return this.#write(anchor);
   }
 
   /** @returns {Scene} */
@@ -129,7 +160,7 @@ export class Diagram {
     const bottom = Math.min(rows.height, scrollTop + clientHeight + OVERSCAN);
     const visible = rows.between(top, bottom);
     const nodes = [...trace.nodes.keys()].filter((node) => !view.hiddenNodes.has(node));
-    const fair = 2 * Math.floor((clientWidth * LANE_SHARE) / nodes.length / 2);
+    const fair = 2 * Math.floor((clientWidth * LANE_SHARE.usual) / nodes.length / 2);
     const pitch = Math.max(PITCH.least, Math.min(PITCH.most, fair));
     // Words go to the right of a lane, so the last needs more room than the first.
     const start = GUTTER + Math.min(pitch / 2, 30);
@@ -172,6 +203,14 @@ export class Diagram {
     this.#heads.className = classes("heads", pitch < PITCH.upright && "narrow");
     this.#heads.style.width = `${width}px`;
     this.#heads.replaceChildren(...heads);
+    const { scrollLeft, clientWidth } = this.#pan;
+    const left = [...lanes.values()].filter((x) => x < scrollLeft).length;
+    const right = [...lanes.values()].filter((x) => x > scrollLeft + clientWidth).length;
+    const sides = [
+      left && `← ${count(left, "more lane")}`,
+      right && `${count(right, "more lane")} →`,
+    ];
+    this.#hidden.textContent = sides.filter(Boolean).join(", ");
   }
 }
 
@@ -179,50 +218,4 @@ function hatching() {
   const tile = { width: 7, height: 7, patternUnits: "userSpaceOnUse" };
   const stripe = svg("path", { d: "M1 0V7" });
   return svg("pattern", { id: "hatch", patternTransform: "rotate(45)", ...tile }, stripe);
-}
-
-/**
- * A row in words.
- * @param {Scene} scene
- * @param {Row} row
- */
-function rowLabel({ trace, view, rows, causes, isDimmed }, row) {
-  const index = row.first;
-  const place = { style: `top:${row.top}px;height:${row.height}px`, role: "option" };
-  /** @param {number | undefined} micros */
-  const when = (micros, otherwise = "") => el("time", {}, seconds(micros, 3) || otherwise);
-  if (row.violation) {
-    const { property, message, micros } = row.violation;
-    const text = el("span", {}, el("b", {}, `✕ ${property} fails: `), message);
-    return el("div", { ...place, class: "row violation", title: message }, when(micros), text);
-  }
-  if (row.is === "fold") {
-    const text = el("span", {}, `▸ ${foldText(trace, rows.stepsIn(row))}`);
-    return el("div", { ...place, class: "row fold", title: "Unfold" }, when(undefined), text);
-  }
-  const step = trace.steps[index];
-  const current = index === view.step;
-  const style = classes("row step", !current && isDimmed(index) && "dim");
-  const lines = news(trace, index);
-  const { brief, whole } = trigger(trace, index);
-  const upset = !isTraffic(step) && step.is !== "start";
-  const major = step.events ?? step.update?.phase ?? step.update?.beliefs;
-  const stressed = major !== undefined && (causes?.bearsOn(step) ?? true);
-  return el(
-    "div",
-    { ...place, id: `step-${index}`, class: style, title: whole, "aria-selected": String(current) },
-    when(step.micros, grouped(trace.number(index))),
-    step.node !== undefined && el("span", { class: "who" }, trace.names[step.node]),
-    el(
-      "span",
-      { class: classes(upset ? "upset" : "trigger", stressed && isOwnNews(step) && "stressed") },
-      lines.length > 0 ? brief : whole,
-    ),
-    lines.length > 0 &&
-      el(
-        "span",
-        { class: classes("news", stressed && "stressed") },
-        lines.map((line) => el("div", {}, line)),
-      ),
-  );
 }

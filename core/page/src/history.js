@@ -40,6 +40,14 @@ export class Series {
   }
 
   /**
+   * The step that set the value which holds just after `step`, or -1.
+   * @param {number} step
+   */
+  setAt(step) {
+    return this.steps[this.indexAt(step)] ?? -1;
+  }
+
+  /**
    * The value just after `step`.
    * @param {number} step
    * @returns {T | undefined}

@@ -45,7 +45,7 @@ export function drawLanes({ trace, rows, lanes, pitch, first, last, y }) {
  * @param {Scene} scene
  */
 export function drawFaults({ trace, rows, lanes, pitch, first, last, y }) {
-  const inSight = trace.faults.filter(({ begin, end }) => begin <= last && end >= first);
+  const inSight = trace.faults.filter((it) => !it.halts && it.begin <= last && it.end >= first);
   return inSight.flatMap(({ begin, end, nodes, text }) => {
     const top = y(rows.y(begin));
     const box = { y: top, height: y(rows.y(end)) - top, class: "struck" };
@@ -80,7 +80,7 @@ export function drawMark({ trace, lanes, pitch, width, y, isDimmed }, row) {
     );
   }
   if (row.is === "fold") return [];
-  const { is, node } = trace.steps[row.first];
+  const { is, node, stop } = trace.steps[row.first];
   if (node === undefined) return [svg("path", { class: "rule", d: `M0 ${middle}H${width}` })];
   const x = lanes.get(node);
   if (x === undefined) return [];
@@ -93,6 +93,7 @@ export function drawMark({ trace, lanes, pitch, width, y, isDimmed }, row) {
       "g",
       { class: classes("mark", is, isDimmed(row.first) && "dim"), transform: place },
       svg("path", { d: SHAPES[is] ?? SHAPES.local }),
+      stop !== undefined && svg("path", { class: "stop", d: "M-10 9H10" }),
       entered && svg("text", { x: 10, y: 4, class: "phase" }, now?.word),
     ),
   ];

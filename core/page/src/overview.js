@@ -1,17 +1,21 @@
-/** @import { View } from "./types.js" */
+/** @import { Span, View } from "./types.js" */
 /** @import { Trace } from "./trace.js" */
 import { classes, el } from "./dom.js";
+import { grouped, seconds } from "./words.js";
 
 /** Up to so many nodes get a strip with words, or else a thin one. */
 const MOST_STRIPS = { wordy: 6, thin: 32 };
 /** Faults that overlap are stacked, up to this many. */
-const MOST_FAULT_STRIPS = 3;
+const MOST_FAULT_STRIPS = 4;
 /** Nothing is drawn finer than this share of the run. */
 const GRAIN = 1 / 500;
+/** The shares of the run at which the axis has a label. */
+const TICKS = [0, 0.25, 0.5, 0.75, 1];
 
 /** The whole run from left to right, with the slider over it. */
 export class Overview {
   #strips = el("div", { "aria-hidden": "true" });
+  #legend = el("p", { class: "legend" });
 
   /**
    * @param {Trace} trace
@@ -22,7 +26,12 @@ export class Overview {
     const range = { min: trace.number(0), max: trace.number(trace.steps.length - 1) };
     this.slider = el("input", { type: "range", "aria-label": "Step", ...range });
     this.slider.addEventListener("input", () => go(this.slider.valueAsNumber - range.min));
-    this.element = el("section", { class: "overview" }, this.#strips, this.slider);
+    this.element = el(
+      "section",
+      { class: "overview" },
+      el("div", {}, this.#strips, this.slider),
+      this.#legend,
+    );
   }
 
   /** @param {View} view */
@@ -30,6 +39,8 @@ export class Overview {
     const { trace } = this;
     const nodes = [...trace.nodes.keys()].filter((node) => !view.hiddenNodes.has(node));
     const wordy = nodes.length <= MOST_STRIPS.wordy;
+    /** @type {Map<string, string>} */
+    const styles = new Map();
     const strips = (nodes.length > MOST_STRIPS.thin ? [] : nodes).map((node) => {
       const { look } = trace.nodes[node];
       const pieces = [];
@@ -39,32 +50,56 @@ export class Overview {
         const end = Math.max(changes, begin + Math.floor(trace.steps.length * GRAIN));
         const { style, word } = look.values[at];
         pieces.push(this.#piece(begin, end, style, wordy ? word : ""));
+        styles.set(word, style);
         begin = end;
       }
-      return wordy ? strip(trace.names[node], pieces) : strip("", pieces, "thin");
+      return wordy ? strip(trace.names[node], pieces, "node") : strip("", pieces, "thin");
     });
-    const failures = [...trace.violationsAt].map(([index, [{ property }]]) => {
+    const failures = [...trace.violationsAt].map(([index, [{ rule }]]) => {
       const late = index > trace.steps.length / 2;
-      const text = late ? `${property} ✕` : `✕ ${property}`;
+      const text = late ? `${rule} ✕` : `✕ ${rule}`;
       const [begin, end] = late ? [0, index + 1] : [index, trace.steps.length];
       return this.#piece(begin, end, classes("failure", late && "late"), text);
     });
     strips.push(...this.#faultStrips());
     if (failures.length > 0) strips.push(strip("fails", failures));
-    this.#strips.replaceChildren(...(strips.length > 0 ? strips : [strip("run", [])]));
+    this.#strips.replaceChildren(...strips, this.#axis());
+    const chips = [...styles].map(([word, style]) => el("span", { class: `chip ${style}` }, word));
+    this.#legend.replaceChildren(...chips);
+  }
+
+  /** Steps are evenly spaced, and so times are not. */
+  #axis() {
+    const { trace } = this;
+    const ticks = TICKS.map((share) => {
+      const index = Math.round(share * (trace.steps.length - 1));
+      const text = seconds(trace.steps[index].micros, 1) || grouped(trace.number(index));
+      return el("time", { style: `left:${share * 100}%` }, text);
+    });
+    return strip(trace.steps[0].micros === undefined ? "step" : "time", ticks, "axis");
   }
 
   #faultStrips() {
-    /** @type {{ end: number, pieces: HTMLElement[] }[]} */
+    /** @type {Span[][]} */
     const stack = [];
-    for (const { begin, end, text } of this.trace.faults) {
-      const free = stack.find((level) => level.end <= begin);
-      if (!free && stack.length < MOST_FAULT_STRIPS) stack.push({ end, pieces: [] });
-      const level = free ?? stack[stack.length - 1];
-      level.end = end;
-      level.pieces.push(this.#piece(begin, end, "struck", text));
+    for (const span of this.trace.faults) {
+      const free = stack.find((level) => level[level.length - 1].end <= span.begin);
+      if (!free && stack.length < MOST_FAULT_STRIPS) stack.push([]);
+      (free ?? stack[stack.length - 1]).push(span);
     }
-    return stack.map(({ pieces }, at) => strip(at === 0 ? "faults" : "", pieces));
+    return stack.map((level, nth) => {
+      // The words of a short fault run on until the next begins.
+      const pieces = level.flatMap(({ begin, end, text }, at) => [
+        this.#piece(Math.max(0, begin), end, "struck", ""),
+        this.#piece(
+          Math.max(0, begin),
+          level[at + 1]?.begin ?? this.trace.steps.length,
+          "fault",
+          text,
+        ),
+      ]);
+      return strip(nth === 0 ? "faults" : "", pieces);
+    });
   }
 
   /**

@@ -1,13 +1,36 @@
 // All that is known of the current step.
 
-/** @import { Step, View, Violation } from "./types.js" */
+/** @import { View, Violation } from "./types.js" */
 /** @import { Child } from "./dom.js" */
 /** @import { Causes } from "./causes.js" */
 /** @import { Trace } from "./trace.js" */
 import { classes, el } from "./dom.js";
+import { comparisonTable, sourceLines } from "./records.js";
 import { stateTables } from "./states.js";
+import { isWarning } from "./trace.js";
 import { fragmentOf } from "./view.js";
 import { changesOf, grouped, seconds, trigger } from "./words.js";
+
+/**
+ * Makes a link to a step, or only its text if the page lacks that step.
+ * @typedef {(index: number | undefined, text?: string) => Child} Link
+ */
+
+/**
+ * @param {Trace} trace
+ * @param {View} view
+ * @returns {Link}
+ */
+export function linker(trace, view) {
+  // A large matrix has a thousand links, and only the step differs among them.
+  const [before, after] = fragmentOf(trace, view).split(/(?<=[#&]step=)\d+/);
+  return (index = -1, text) => {
+    if (index < 0 || text === "") return text ?? "before the first step shown";
+    const name = `step ${grouped(trace.number(index))}`;
+    const href = before + trace.number(index) + after;
+    return el("a", { href, title: text && `Set at ${name}` }, text ?? name);
+  };
+}
 
 /**
  * @param {Trace} trace
@@ -17,29 +40,32 @@ import { changesOf, grouped, seconds, trigger } from "./words.js";
 export function stepPanel(trace, view, causes) {
   const index = view.step;
   const step = trace.steps[index];
-  /** @param {number} to */
-  const link = (to) => {
-    const href = fragmentOf(trace, { ...view, step: to });
-    return el("a", { href }, `step ${grouped(trace.number(to))}`);
-  };
+  const link = linker(trace, view);
   const violations = trace.run.violations.filter(({ step = index }) => step === index);
   const who = step.node !== undefined && el("b", {}, `${trace.names[step.node]} `);
   const faults = trace.faults.filter(({ begin, end }) => begin < index && index < end);
   const relation = causes?.past[index] ? "in the causal past of" : "outside the causal past of";
-  const failing = causes?.violation.step;
+  const elsewhere = causes !== undefined && causes.violation.step !== index;
+  const { cited, others } = sourceLines(trace, step);
+  const { events = [], sends = [] } = step.expected ?? {};
+  const modelled = sends.map(([to, text]) => `sends to ${trace.names[to]}: ${text}`);
+  const logs = (step.logs ?? []).map((line) =>
+    el("pre", { class: classes("log", isWarning(line) && "warning") }, line),
+  );
   return el(
     "div",
     {},
+    // Each part keeps its place among its siblings, which `patch` goes by.
+    el("div", {}, violations.map(violationBox), causes && evidenceList(causes, index, link)),
     el(
       "h2",
       {},
       `Step ${grouped(trace.number(index))}`,
       step.micros !== undefined && ` at ${seconds(step.micros)}`,
-      failing !== undefined && failing !== index && el("small", {}, ` ${relation} `, link(failing)),
+      elsewhere && el("small", {}, ` ${relation} `, link(causes.violation.step)),
     ),
     el("p", { class: "headline", "aria-live": "polite" }, who, trigger(trace, index).whole),
-    // Each part keeps its place among its siblings, which `patch` goes by.
-    el("div", {}, violations.map(violationBox), comparisonTable(trace, step)),
+    el("div", {}, cited, comparisonTable(trace, step)),
     el(
       "dl",
       {},
@@ -47,21 +73,39 @@ export function stepPanel(trace, view, causes) {
       facts("Changes", Object.values(changesOf(trace, index)).flat()),
       facts("Reports", step.events ?? []),
       facts("Sends", sendList(trace, index, link)),
-      facts("Logs", step.logs ?? []),
+      facts("The model", [...events, ...modelled]),
+      facts("Replay", step.stop ? [`stops here: ${step.stop}`] : []),
       facts(
         "Faults",
         faults.map(({ begin, text }) => [`${text}, since `, link(begin)]),
       ),
     ),
-    sourceLines(trace, step),
-    el("div", {}, stateTables(trace, view, causes?.violation.nodes ?? [])),
+    el("div", {}, logs.length > 0 && el("h3", {}, "Logged in this step"), logs),
+    others,
+    el("div", {}, stateTables(trace, view, causes?.violation.nodes ?? [], link)),
   );
 }
 
 /** @param {Violation} violation */
-export function violationBox({ property, message, micros }) {
+export function violationBox({ rule, message, micros }) {
   const when = micros !== undefined && ` at ${seconds(micros)}`;
-  return el("div", { class: "failure-box" }, el("b", {}, `✕ ${property} fails`, when), message);
+  return el("div", { class: "failure-box" }, el("b", {}, `✕ ${rule} fails`, when), message);
+}
+
+/**
+ * The way to the violation and to its evidence, from any step.
+ * @param {Causes} causes
+ * @param {number} index
+ * @param {Link} link
+ */
+function evidenceList({ violation, evidence }, index, link) {
+  const { rule, step } = violation;
+  const links = evidence.flatMap((at, nth) => [
+    nth ? ", " : "Evidence: ",
+    at === index ? el("b", {}, "this step") : link(at),
+  ]);
+  const failure = step === index ? [] : [el("b", {}, `✕ ${rule}`), " fails at ", link(step), ". "];
+  return el("p", { class: "trail" }, failure, links);
 }
 
 /**
@@ -78,7 +122,7 @@ function facts(name, items) {
  * Each message that a step sent, with its fate.
  * @param {Trace} trace
  * @param {number} index
- * @param {(to: number) => HTMLElement} link
+ * @param {Link} link
  */
 function sendList(trace, index, link) {
   const arrivals = trace.arrivals.get(index) ?? [];
@@ -91,31 +135,4 @@ function sendList(trace, index, link) {
     const fate = el("small", {}, own.length > 0 ? arrived : missing);
     return [`to ${trace.names[to]}: ${text} `, fate];
   });
-}
-
-/**
- * @param {Trace} trace
- * @param {Step} step
- */
-function comparisonTable(trace, { compared }) {
-  if (compared === undefined) return undefined;
-  const heads = ["", "model expects", "", "log records"].map((name) => el("th", {}, name));
-  const rows = trace.run.comparisons[compared].map(([field, expected, recorded]) => {
-    const differs = expected !== recorded;
-    const cells = [expected, differs ? "≠" : "=", recorded].map((text) => el("td", {}, text));
-    return el("tr", { class: classes(differs && "differs") }, el("th", {}, field), cells);
-  });
-  return el("table", { class: "comparisons" }, el("tr", {}, heads), rows);
-}
-
-/**
- * @param {Trace} trace
- * @param {Step} step
- */
-function sourceLines(trace, { source = [] }) {
-  const lines = source.map(([file, line, text]) => [
-    el("cite", {}, `${trace.run.files[file]}:${line}`),
-    el("pre", {}, text),
-  ]);
-  return el("div", { class: "source" }, lines.flat());
 }

@@ -1,11 +1,9 @@
 /** @import { Row, View } from "./types.js" */
 /** @import { Trace } from "./trace.js" */
 import { partitionPoint } from "./history.js";
-import { newsLines } from "./words.js";
 
-const HEIGHTS = { step: 24, fold: 15, violation: 44 };
-/** What each further line adds to a step's row. */
-const LINE = 16;
+/** The heights of rows of one line. A row is measured once it comes into sight. */
+const HEIGHTS = { step: 24, fold: 15, violation: 28 };
 const MARGIN = 8;
 
 /** Which steps are shown, and where. */
@@ -45,13 +43,28 @@ export class Rows {
    * @param {number} index
    */
   #add(is, index) {
-    const lines = is === "step" ? newsLines(this.trace, index) : 1;
-    const height = HEIGHTS[is] + (lines - 1) * LINE;
     /** @type {Row} */
-    const row = { is, first: index, last: index, top: this.height, height };
+    const row = { is, first: index, last: index, top: this.height, height: HEIGHTS[is] };
     this.list.push(row);
     this.height += row.height;
     return row;
+  }
+
+  /**
+   * Gives rows the heights that their text takes, and says whether any moved.
+   * @param {Row[]} rows
+   * @param {number[]} heights
+   */
+  resize(rows, heights) {
+    if (rows.every((row, at) => row.height === heights[at])) return false;
+    for (const [at, row] of rows.entries()) row.height = heights[at];
+    this.height = MARGIN;
+    for (const row of this.list) {
+      row.top = this.height;
+      this.height += row.height;
+    }
+    this.height += MARGIN;
+    return true;
   }
 
   /**

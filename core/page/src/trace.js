@@ -1,4 +1,5 @@
-/** @import { Look, Run, Span, Step, Update, Violation } from "./types.js" */
+/** @import { Look, Run, Step, Update, Violation } from "./types.js" */
+import { faultSpans } from "./faults.js";
 import { entry, Series } from "./history.js";
 
 /** The numbers of `hue-N` and `belief-N` classes in the style sheet. */
@@ -11,10 +12,14 @@ const HALTED = {
   pause: { word: "paused", style: "paused" },
 };
 
-/** @type {[string, Look][]} The phases of a node that has stopped, with no kept step to say why. */
+const UNREPLAYED = { word: "not replayed", style: "unknown" };
+
+/** @type {[string, Look][]} The phases that the drivers give a node which takes no step. */
 const STOPPED = [
   ["down", { word: "down", style: "down" }],
   ["paused", HALTED.pause],
+  ["no log", { word: "no log", style: "unknown" }],
+  [UNREPLAYED.word, UNREPLAYED],
 ];
 
 /** Beliefs whose colour a reader expects. Others are coloured as they come. */
@@ -54,6 +59,14 @@ export function isTraffic(step) {
   return step.is === "receive" || step.is === "timer" || step.is === "local";
 }
 
+/**
+ * Whether a line that a node logged is a warning or an error.
+ * @param {string} line
+ */
+export function isWarning(line) {
+  return /^(WARN|ERROR)\b/.test(line);
+}
+
 /** One node's state, at every step. */
 class NodeHistory {
   /** @type {Series<string>} */
@@ -77,8 +90,8 @@ export class Trace {
   arrivals = new Map();
   /** @type {Map<number, Violation[]>} */
   violationsAt = new Map();
-  /** @type {Span[]} */
-  faults = [];
+  /** @type {{ node: number, last: number, left: number }[]} Where a replay gave up on a node. */
+  stops = [];
   /** @type {Map<string, number>} The number of steps of each kind. */
   kindCounts = new Map();
   /** @type {Set<string>} */
@@ -102,7 +115,8 @@ export class Trace {
     }
     this.#readStates();
     this.#readMessages();
-    this.#readFaults();
+    this.#readStops();
+    this.faults = faultSpans(run, this.names);
     this.routine = this.#findRoutine();
     /** How many of each step's messages were lost. */
     this.lost = Uint32Array.from(
@@ -168,17 +182,12 @@ export class Trace {
     }
   }
 
-  #readFaults() {
-    /** @type {Map<number | undefined, Span>} */
-    const begun = new Map();
-    for (const [index, { is, id, nodes = [], text }] of this.steps.entries()) {
-      if (is === "fault") {
-        const span = { begin: index, end: this.steps.length, nodes, text };
-        this.faults.push(span);
-        begun.set(id, span);
-      }
-      const repaired = is === "repair" && begun.get(id);
-      if (repaired) repaired.end = index;
+  /** Past the last step that a replay took of a node, the page knows nothing of it. */
+  #readStops() {
+    for (const [node, left] of this.run.unreplayed.entries()) {
+      const last = this.steps.findLastIndex((step) => step.node === node);
+      if (left > 0 || this.steps[last]?.stop) this.stops.push({ node, last, left });
+      if (left > 0) this.nodes[node].look.set(last + 1, UNREPLAYED);
     }
   }
 
@@ -198,11 +207,11 @@ export class Trace {
         newLoss ||= lost !== null && lost !== lastFates.get(link);
         lastFates.set(link, lost);
       }
-      const report = step.events?.join("\n");
-      const newReport = report !== undefined && report !== lastReports.get(step.node);
+      const report = [...(step.events ?? []), ...(step.logs?.filter(isWarning) ?? [])].join("\n");
+      const newReport = report !== "" && report !== lastReports.get(step.node);
       if (newReport) lastReports.set(step.node, report);
       const news = newLoss || newReport || step.update || this.violationsAt.has(index);
-      return isTraffic(step) && !news;
+      return isTraffic(step) && !news && !step.stop && !step.expected;
     });
   }
 

@@ -3,14 +3,30 @@
 export interface Run {
   title: string;
   verdict: string;
+  notes: string[];
+  command?: string;
   nodes: string[];
   initial: Update[];
   omittedBefore: number;
+  earlierFaults: Step[];
   omittedAfter: number;
   violations: Violation[];
   files: string[];
+  citations: [file: number, line: number, label: string][];
+  unreplayed: number[];
   comparisons: [field: string, expected: string, recorded: string][][];
+  operations: Interval[];
   steps: Step[];
+}
+
+/** A client's operation, between two lines of a history or two steps of a run. */
+export interface Interval {
+  text: string;
+  begin: number;
+  /** Without an answer, it may take effect at any later time. */
+  end?: number;
+  failed: boolean;
+  role?: "conflict" | "source";
 }
 
 export interface Step {
@@ -42,6 +58,10 @@ export interface Step {
   source?: [file: number, line: number, text: string][];
   /** An index into the run's comparisons. */
   compared?: number;
+  /** The model's version, if that is not what was recorded. */
+  expected?: Step;
+  /** Why the replay of its node stopped here. */
+  stop?: string;
 }
 
 export type Sent = [to: number, text: string, lost: string | null];
@@ -63,12 +83,14 @@ export interface Violation {
   step?: number;
 }
 
-/** A fault, in force from step `begin` until step `end`. */
+/** A fault, in force from step `begin` until step `end`. Step -1 is before those kept. */
 export interface Span {
   begin: number;
   end: number;
   nodes: number[];
   text: string;
+  /** Whether it stops a node, which that node's lane shows. */
+  halts: boolean;
 }
 
 /** How a node's lane looks. */
@@ -92,6 +114,8 @@ export interface View {
   run: number;
   /** An index into the run's steps. */
   step: number;
+  /** An index into the run's violations: the one whose causes are shown. */
+  violation: number;
   fold: boolean;
   dim: boolean;
   hiddenNodes: Set<number>;

@@ -24,10 +24,16 @@ export function readView(trace, run) {
   const fragment = new URLSearchParams(location.hash.slice(1));
   const { steps, violations } = trace.run;
   const linked = indexInFragment("step", trace.number(0), steps.length);
+  const atLinked = Math.max(
+    0,
+    violations.findIndex(({ step }) => linked !== undefined && step === linked),
+  );
+  const violation = indexInFragment("violation", 1, violations.length) ?? atLinked;
   const nodes = fragment.getAll("hide-node").map(Number);
   return {
     run,
-    step: linked ?? violations[0]?.step ?? steps.length - 1,
+    step: linked ?? violations[violation]?.step ?? steps.length - 1,
+    violation,
     fold: fragment.get("fold") !== "no",
     dim: fragment.get("dim") !== "no",
     hiddenNodes: new Set(nodes.filter((node) => node in trace.nodes)),
@@ -42,6 +48,7 @@ export function readView(trace, run) {
 export function fragmentOf(trace, view) {
   const fragment = new URLSearchParams();
   if (view.run > 0) fragment.set("run", String(view.run + 1));
+  if (trace.run.violations.length > 1) fragment.set("violation", String(view.violation + 1));
   fragment.set("step", String(trace.number(view.step)));
   if (!view.fold) fragment.set("fold", "no");
   if (!view.dim) fragment.set("dim", "no");

@@ -1,6 +1,6 @@
 /** @import { Row, View } from "./types.js" */
 /** @import { Trace } from "./trace.js" */
-import { Causes } from "./causes.js";
+import { Causes, causeOf } from "./causes.js";
 import { Toolbar } from "./controls.js";
 import { Diagram } from "./diagram.js";
 import { el, patch } from "./dom.js";
@@ -29,8 +29,8 @@ export class Viewer {
   constructor(trace, view, parent) {
     this.trace = trace;
     this.view = view;
-    const violation = trace.run.violations.find(({ step }) => step !== undefined);
-    this.causes = violation && new Causes(trace, violation);
+    /** @type {Causes | undefined} */
+    this.causes = undefined;
     this.rows = this.#layOut();
     this.diagram = new Diagram(trace, this.rows, this.causes, (row) => this.#choose(row));
     this.overview = new Overview(trace, (index) => this.go(index));
@@ -49,10 +49,16 @@ export class Viewer {
     this.#update(true);
   }
 
-  /** @param {number} index */
+  /**
+   * A step that fails brings its own violation into view.
+   * @param {number} index
+   */
   go(index) {
-    this.view.step = Math.max(0, Math.min(index, this.trace.steps.length - 1));
-    this.#update(this.rows.guest !== undefined || !this.rows.hasOwnRow(this.view.step));
+    const { trace, view } = this;
+    const step = Math.max(0, Math.min(index, trace.steps.length - 1));
+    const own = trace.run.violations.findIndex((violation) => violation.step === step);
+    if (own >= 0 && step !== this.causes?.violation.step) view.violation = own;
+    this.#select(step);
   }
 
   /** @param {number} distance In shown steps. */
@@ -61,12 +67,25 @@ export class Viewer {
   }
 
   goToCause() {
-    this.go(this.trace.steps[this.view.step].cause ?? this.view.step);
+    this.#jump(causeOf(this.trace, this.causes, this.view.step));
   }
 
+  /** Goes to the evidence before the current step, and from the first back to the violation. */
+  goToEvidence() {
+    const { evidence = [], violation } = this.causes ?? {};
+    const { step } = this.view;
+    const earlier = step === violation?.step ? evidence : evidence.filter((at) => at < step);
+    this.#jump(earlier.at(-1) ?? violation?.step ?? step);
+  }
+
+  /** Goes to the violation in view or, from there, to the next. */
   goToViolation() {
-    const steps = [...this.trace.violationsAt.keys()].sort((a, b) => a - b);
-    this.go(steps.find((step) => step > this.view.step) ?? steps[0] ?? this.view.step);
+    const { violations } = this.trace.run;
+    const first = this.view.violation + Number(this.view.step === this.causes?.violation.step);
+    for (let at = first; at < first + violations.length; at++) {
+      const { step } = violations[at % violations.length];
+      if (step !== undefined) return this.#jump(step, at % violations.length);
+    }
   }
 
   /** Writes the view to the URL, unless the reader has followed a link or gone back meanwhile. */
@@ -76,24 +95,44 @@ export class Viewer {
     history.replaceState(null, "", fragmentOf(this.trace, this.view));
   }
 
+  /** @param {number} index */
+  #select(index) {
+    this.view.step = index;
+    this.#update(this.rows.guest !== undefined || !this.rows.hasOwnRow(index));
+  }
+
+  /**
+   * Moves as a link does, so that the browser's Back returns.
+   * @param {number} step
+   */
+  #jump(step, violation = this.view.violation) {
+    if (step === this.view.step && violation === this.view.violation) return;
+    this.settleUrl();
+    this.view.violation = violation;
+    history.pushState(null, "", fragmentOf(this.trace, { ...this.view, step }));
+    this.#select(step);
+  }
+
   /** @param {Row} row */
   #choose(row) {
-    if (row.is !== "fold") return this.go(row.first);
+    if (row.violation) this.view.violation = this.trace.run.violations.indexOf(row.violation);
+    if (row.is !== "fold") return row.violation ? this.#select(row.first) : this.go(row.first);
     const steps = this.rows.stepsIn(row);
     for (const index of steps) this.#unfolded.add(index);
     this.go(steps[0]);
   }
 
   #layOut() {
-    const unfolded = new Set([...this.#unfolded, ...(this.causes?.chain ?? [])]);
+    const { chain = [], evidence = [] } = this.causes ?? {};
+    const unfolded = new Set([...this.#unfolded, ...chain, ...evidence]);
     return new Rows(this.trace, this.view, unfolded);
   }
 
   /** @param {boolean} rowsChanged */
   #update(rowsChanged) {
     const { trace, view, diagram } = this;
-    const [violation] = trace.violationsAt.get(view.step) ?? [];
-    const refocused = violation !== undefined && violation !== this.causes?.violation;
+    const violation = trace.run.violations[view.violation];
+    const refocused = violation?.step !== undefined && violation !== this.causes?.violation;
     if (refocused) diagram.causes = this.causes = new Causes(trace, violation);
     if (rowsChanged || refocused) {
       this.rows = this.#layOut();

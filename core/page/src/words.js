@@ -1,8 +1,8 @@
 // Steps in words, so that no mark needs a legend.
 
-/** @import { Step } from "./types.js" */
+/** @import { Sent, Step } from "./types.js" */
 /** @import { Trace } from "./trace.js" */
-import { isTraffic, kindOf } from "./trace.js";
+import { isTraffic, isWarning, kindOf } from "./trace.js";
 
 const NUMBER = new Intl.NumberFormat("en");
 
@@ -76,30 +76,19 @@ export function isOwnNews({ is, events, update }) {
   return is === "local" && !events && update?.beliefs !== undefined;
 }
 
-/** The most lines in a row. */
+/** The most lines of news in a row. The panel has the rest. */
 const MOST_LINES = 3;
 
 /**
- * How many lines `news` gives at most, without the cost of wording them.
  * @param {Trace} trace
- * @param {number} index
+ * @param {Sent[]} sends
  */
-export function newsLines(trace, index) {
-  const step = trace.steps[index];
-  const { events, update } = step;
-  const changes = update && !isOwnNews(step) ? update.beliefs?.length || 1 : 0;
-  const told = events?.length ?? changes;
-  const sends = Math.sign(trace.lost[index]) + Number(sendsUnseen(trace, index));
-  return Math.max(1, Math.min(MOST_LINES, told + sends));
-}
-
-/**
- * Whether a step fails with messages still on their way, which no arrow shows.
- * @param {Trace} trace
- * @param {number} index
- */
-function sendsUnseen(trace, index) {
-  return trace.unseen[index] > 0 && trace.violationsAt.has(index);
+function sendsInWords(trace, sends) {
+  const words = sends.map(
+    ([to, text, why]) => `${kindOf(text)} to ${trace.names[to]}${why ? ` (${why})` : ""}`,
+  );
+  if (words.length > 5) words.splice(4, Infinity, `${words.length - 4} more`);
+  return words.join(", ");
 }
 
 /**
@@ -109,7 +98,7 @@ function sendsUnseen(trace, index) {
  */
 export function news(trace, index) {
   const step = trace.steps[index];
-  const { events, update, sends = [] } = step;
+  const { events, update, sends = [], logs = [] } = step;
   const { phase, beliefs } = changesOf(trace, index);
   const lines = isOwnNews(step) ? [] : [...(events ?? beliefs)];
   if (lines.length + beliefs.length === 0 && isTraffic(step) && update) {
@@ -117,16 +106,31 @@ export function news(trace, index) {
     lines.push((phase.length > 0 ? phase : fields).join("; "));
   }
   const lost = sends.filter(([, , why]) => why !== null);
-  const losses = lost.map(([to, text, why]) => `${kindOf(text)} to ${trace.names[to]} (${why})`);
-  if (losses.length > 0) lines.push(`lost: ${losses.join(", ")}`);
-  if (sendsUnseen(trace, index)) {
+  if (lost.length > 0) lines.push(`lost: ${sendsInWords(trace, lost)}`);
+  // No arrow shows a message that was still on its way.
+  if (trace.unseen[index] > 0 && (trace.violationsAt.has(index) || step.expected)) {
     const flying = sends.filter(([, , why]) => why === null);
-    lines.push(
-      `sends ${flying.map(([to, text]) => `${kindOf(text)} to ${trace.names[to]}`).join(", ")}`,
-    );
+    lines.push(`sends ${sendsInWords(trace, flying)}`);
   }
+  lines.push(...(lines.length > 0 ? logs.filter(isWarning) : logs).map((line) => `logs ${line}`));
   if (lines.length <= MOST_LINES) return lines;
   return [...lines.slice(0, MOST_LINES - 1), `and ${grouped(lines.length - MOST_LINES + 1)} more`];
+}
+
+/**
+ * Where the model does not agree with a logged step, a line for each point.
+ * @param {Trace} trace
+ * @param {number} index
+ */
+export function objections(trace, index) {
+  const { compared = -1, expected, sends = [], stop } = trace.steps[index];
+  const lines = (trace.run.comparisons[compared] ?? [])
+    .filter(([, model, recorded]) => model !== recorded)
+    .map(([field, model, recorded]) => `≠ ${field}: ${recorded}, but the model expects ${model}`);
+  const all = expected?.sends?.length ?? 0;
+  if (all > sends.length) lines.push(`the log has ${sends.length} of the model's ${all} sends`);
+  if (stop) lines.push(`replay stops here${lines.length > 0 ? "" : `: ${stop}`}`);
+  return lines;
 }
 
 /**
@@ -136,16 +140,18 @@ export function news(trace, index) {
  */
 export function foldText(trace, indexes) {
   const kinds = new Set();
-  let [lost, unseen] = [0, 0];
+  let [lost, unseen, logged] = [0, 0, 0];
   for (const index of indexes) {
     kinds.add(trace.kinds[index]);
     lost += trace.lost[index];
     unseen += trace.unseen[index];
+    logged += trace.steps[index].logs?.length ?? 0;
   }
   const parts = [
     `${count(indexes.length, "routine step")}: ${[...kinds].join(", ")}`,
     lost > 0 && `${count(lost, "more packet")} lost`,
     unseen > 0 && `${count(unseen, "message")} not seen to arrive`,
+    logged > 0 && count(logged, "log line"),
   ];
   return parts.filter(Boolean).join(" · ");
 }

@@ -1,4 +1,5 @@
-// Makes pages with the stepwell binary that STEPWELL names, and opens them in Chromium.
+// Makes pages with the stepwell binary that STEPWELL names, and opens them in the browser that
+// BROWSER_NAME names: chromium, by default, or firefox-esr.
 
 import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
@@ -6,7 +7,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
 export const root = fileURLToPath(new URL("../../..", import.meta.url));
 export const scratch = mkdtempSync(join(tmpdir(), "stepwell-page-"));
@@ -24,9 +25,20 @@ export function makePage(status, ...args) {
   return pathToFileURL(file).href;
 }
 
+export const simulate = (status, ...args) =>
+  makePage(status, "simulate", "--out", scratch, ...args);
+
+/** The shrunk run of one seed, in which a stale Dead overwrites a newer Alive. */
+export const staleDead = () => simulate(1, "--bug", "stale-dead", "--seed", "6");
+
+export const browserName = process.env.BROWSER_NAME ?? "chromium";
+
 export function launch() {
-  const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" });
-  return chromium.launch({ executablePath: executablePath.trim(), args: ["--disable-gpu"] });
+  const path = execFileSync("sh", ["-c", 'command -v "$0"', browserName], { encoding: "utf8" });
+  const executablePath = path.trim();
+  // This channel speaks WebDriver BiDi, so it needs no Firefox that Playwright has patched.
+  if (browserName !== "chromium") return firefox.launch({ executablePath, channel: "moz-firefox" });
+  return chromium.launch({ executablePath, args: ["--disable-gpu"] });
 }
 
 /** Opens `url` for `use`, and fails if the page logs anything, throws or makes a request. */

@@ -13,7 +13,15 @@ const SEEDS = Array.from({ length: 200 }, (_, seed) => seed + 1);
 function traceOf(steps, violations = []) {
   const nodes = Array.from({ length: NODES }, (_, node) => String(node));
   const initial = nodes.map(() => ({ phase: "new" }));
-  return new Trace({ nodes, initial, steps, violations, omittedBefore: 0, omittedAfter: 0 });
+  return new Trace({
+    nodes,
+    initial,
+    steps,
+    violations,
+    omittedBefore: 0,
+    earlierFaults: [],
+    unreplayed: [],
+  });
 }
 
 function drawn(seed) {
@@ -32,7 +40,7 @@ function drawn(seed) {
     if (below(5) === 0) step.update = { fields: [["count", String(index)]] };
     steps.push(step);
   }
-  const violation = { property: "p", message: "", nodes: [below(NODES)], step: below(60) };
+  const violation = { property: "p", evidence: [], nodes: [below(NODES)], step: below(60) };
   return { trace: traceOf(steps, [violation]), violation, below };
 }
 
@@ -57,7 +65,9 @@ test("a missed deadline blames no message", () => {
     { is: "timer", text: "tick", node: 0, micros: 1 },
     { is: "receive", text: "hello", node: 1, from: 0, cause: 0, micros: 2 },
   ];
-  const chain = (micros) => [...new Causes(traceOf(steps), { nodes: [1], step: 1, micros }).chain];
+  const chain = (micros) => [
+    ...new Causes(traceOf(steps), { nodes: [1], step: 1, micros, evidence: [] }).chain,
+  ];
   assert.deepEqual([chain(2), chain(3)], [[1, 0], []]);
 });
 

@@ -4,30 +4,19 @@ import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
-import { launch, makePage, scratch, visit } from "./browser.js";
+import { launch, makePage, scratch, simulate, staleDead, visit } from "./browser.js";
+import { atStep, count, press, step, text, texts } from "./reader.js";
 import { validation } from "./recovery.js";
 
 const browser = await launch();
 after(() => browser.close());
 
-const simulate = (status, ...args) => makePage(status, "simulate", "--out", scratch, ...args);
 const pages = {
   "recovery logs": makePage(0, ...validation()),
   "a SWIM seed": simulate(0, "--scenario", "lossy-crash", "--seed", "1"),
 };
 const invalid = makePage(1, ...validation({ openKind: "Failover" }));
 const sweep = simulate(1, "--bug", "accuser-only-timer", "--seeds", "0..8", "--keep-going");
-
-const text = (page, selector) => page.locator(selector).first().textContent();
-const texts = (page, selector) => page.locator(selector).allTextContents();
-const count = (page, selector) => page.locator(selector).count();
-const step = async (page) => Number(await page.getByRole("slider").inputValue());
-const press = async (page, key) => {
-  await page.keyboard.press(key);
-  return step(page);
-};
-const atStep = (page, number) =>
-  page.locator(".panel h2", { hasText: new RegExp(`^Step ${number}\\b`) }).waitFor();
 
 for (const [name, url] of Object.entries(pages)) {
   test(`${name}: keys, mouse and slider step through the run`, () =>
@@ -114,7 +103,7 @@ test("an invalid trace opens at its mismatch, with the line and both values", ()
     assert.deepEqual(await texts(page, ".differs > *"), ["open_kind", "Quorum", "≠", "Failover"]);
     assert.match(await text(page, ".source cite"), /0\.out:22$/);
     assert.match(await text(page, ".source pre"), /"open_kind":"Failover"/);
-    assert.deepEqual(await texts(page, ".states .changed:has(del:text('Voting')) ins"), [
+    assert.deepEqual(await texts(page, ".states .changed:has(del:has-text('Voting')) ins"), [
       "Opening",
     ]);
     const failing = await step(page);
@@ -150,9 +139,7 @@ test("a sweep has its summary, and opens each shrunk failure at its violation", 
   }));
 
 test("a stale verdict shows as a change in the matrix, after a marked arrow", () =>
-  visit(browser, simulate(1, "--bug", "stale-dead", "--seeds", "0..40"), async (page) => {
-    await page.locator("nav a", { hasText: "monotonic-view" }).click();
-    await page.locator(".failure-box", { hasText: "monotonic-view" }).waitFor();
+  visit(browser, staleDead(), async (page) => {
     assert.match(await text(page, ".beliefs .changed:has(del) ins"), /^Dead/);
     assert((await count(page, ".arrow.fatal")) > 0);
   }));
@@ -168,7 +155,7 @@ test("lost packets, partitions and crashes are marked and named", async () => {
   await visit(browser, pages["a SWIM seed"], async (page) => {
     assert.equal(await count(page, ".lane.down"), 1);
     assert((await texts(page, ".states td")).includes("crashed"));
-    assert.equal(await count(page, ".beliefs td:text('Dead')"), 4);
+    assert.equal(await count(page, ".beliefs td:has-text('Dead')"), 4);
   });
 });
 
@@ -197,15 +184,26 @@ test("a record that waits in vain, or cannot be read, is the failing step", asyn
   }
 });
 
-test("a node that stopped before the kept steps does not look as if it ran", () => {
+test("faults that began before the kept steps still show", () => {
   const scenario = join(scratch, "stopped.toml");
-  const faults = "{ kind = 'crash', nodes = [8] }, { kind = 'pause', at = '2s', nodes = [9] }";
+  const faults = [
+    "{ kind = 'crash', nodes = [8] }",
+    "{ kind = 'pause', at = '2s', nodes = [9] }",
+    "{ kind = 'loss', rate = '1%' }",
+    "{ kind = 'loss', rate = '2%', for = '1s' }",
+  ];
   writeFileSync(
     scenario,
     `nodes = 10\nduration = '2h'\ncalm = false\nsettings = {}\nfaults = [${faults}]`,
   );
   return visit(browser, simulate(0, "--scenario", scenario, "--seed", "1"), async (page) => {
     assert.match(await text(page, ".notice"), /earlier steps/);
+    assert.deepEqual(await texts(page, ".overview .fault"), [
+      "lose 1% of packets",
+      "node 8 is down",
+      "node 9 is paused",
+    ]);
+    assert.equal(await count(page, "rect.struck"), 1);
     assert.deepEqual([await count(page, ".lane.down"), await count(page, ".lane.paused")], [1, 1]);
   });
 });
@@ -233,6 +231,7 @@ test("in a large cluster, the current step's lane is in sight", () => {
     const head = await page.locator(`.heads [title="node ${node}"]`).boundingBox();
     assert(head.x + head.width < (await page.locator(".pan").boundingBox()).width);
     assert.match(await text(page, ".panel .note"), /32 of 70 nodes/);
+    assert.match(await text(page, ".top .note"), /← \d+ more lanes/);
   });
 });
 

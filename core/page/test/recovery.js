@@ -1,8 +1,8 @@
 // Logs of CCF's recovery protocol, in which the first of two nodes opens by quorum.
 
-import { mkdtempSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { scratch } from "./browser.js";
+import { root, scratch } from "./browser.js";
 
 function records(names, node, retries, openKind) {
   const [opener, joiner] = names;
@@ -58,3 +58,20 @@ export function validation({ names = ["ada", "bob"], retries = 5, openKind = "Qu
   });
   return ["validate-trace", "--participants", "2", "--wait-ms", "0", ...files];
 }
+
+/** Validates the logs of `fixtures/recovery/quorum`, each after `edit(lines, node)`. */
+export function editedQuorum(edit, nodes = ["a", "b", "c"]) {
+  const folder = mkdtempSync(join(scratch, "logs-"));
+  for (const node of nodes) {
+    const log = readFileSync(join(root, `fixtures/recovery/quorum/${node}.out`), "utf8");
+    writeFileSync(
+      join(folder, `${node}.out`),
+      `${edit(log.trimEnd().split("\n"), node).join("\n")}\n`,
+    );
+  }
+  return ["validate-trace", "--wait-ms", "0", folder];
+}
+
+/** An edit after which node b stays in Voting, where the model opens. */
+export const neverOpens = (lines) =>
+  lines.map((line) => line.replace('"open_kind":"Quorum","post":"Opening"', '"post":"Voting"'));

@@ -27,6 +27,7 @@
 
 mod check;
 mod conflict;
+mod drawing;
 mod explain;
 mod frontier;
 mod key_value;

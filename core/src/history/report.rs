@@ -46,7 +46,7 @@ impl History<KeyValue> {
         let failed = self.operations.iter().filter(|it| it.failed).count();
         let answered = self.operations.iter().filter(|it| it.response.is_some()).count();
         let unanswered = total - answered - failed;
-        let mut failures = Vec::new();
+        let (mut failures, runs) = (Vec::new(), vec![self.drawing(verdict)]);
         let (verdict, headline, case) = match verdict {
             Verdict::Linearizable => {
                 let headline = "the history is linearizable".to_owned();
@@ -98,6 +98,7 @@ impl History<KeyValue> {
             warnings: Vec::from_iter((answered == 0).then(|| idle.to_owned())),
             closing: Some(format!("{verdict}: {headline}")),
             headline,
+            runs,
             ..json
         }
     }

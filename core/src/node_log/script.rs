@@ -13,7 +13,7 @@ use crate::logs::LineId;
 use crate::node::Process;
 use crate::protocol::Setup;
 use crate::rng::stream;
-use crate::run::{RecordedStep, StepKind};
+use crate::run::{RecordedStep, Sent, StepKind};
 use crate::text::list;
 use crate::trace::{Blocked, Citation, Comparison, InFlight, Obstacle, Problem, Script, Turn};
 use crate::{Action, Cluster, Effects, Input, Model, Networked, Node, NodeId, Rng, State, Time};
@@ -232,7 +232,7 @@ impl<N: Node<Message: Serialize>> Script for NodeScript<'_, N> {
     }
 
     fn describe(&self, turn: Turn, effects: Option<&Outputs<N>>) -> RecordedStep {
-        match self.action(turn) {
+        let mut step = match self.action(turn) {
             Ok(action) => RecordedStep::of::<Cluster<N>>(&action, effects),
             Err(name) => {
                 let step = RecordedStep {
@@ -242,11 +242,20 @@ impl<N: Node<Message: Serialize>> Script for NodeScript<'_, N> {
                 };
                 step.with_effects::<Cluster<N>>(effects)
             }
+        };
+        if let (None, Some(record)) = (effects, self.record(turn)) {
+            let sent = |(to, message): &_| Sent { to: *to, text: N::label(message), lost: None };
+            step.sends = record.sends.iter().map(sent).collect();
         }
+        step
     }
 
-    fn state(&self, model: &Cluster<N>, node: NodeId, _: Option<Turn>) -> State {
-        model.describe(node)
+    fn state(&self, model: &Cluster<N>, node: NodeId, refused: Option<Turn>) -> State {
+        let Some(mut fields) = refused.and_then(|turn| self.record(turn)?.state.clone()) else {
+            return model.describe(node);
+        };
+        let phase = fields.remove("phase").unwrap_or_default();
+        State { phase, fields: fields.into_iter().collect(), ..model.describe(node) }
     }
 
     fn diagnose(

@@ -4,15 +4,22 @@ use super::{Report, Verdict};
 use crate::text::printable_lines;
 
 const STYLE: &str = concat!(
+    include_str!("../../page/src/colours.css"),
     include_str!("../../page/src/page.css"),
+    include_str!("../../page/src/overview.css"),
+    include_str!("../../page/src/controls.css"),
     include_str!("../../page/src/diagram.css"),
+    include_str!("../../page/src/lanes.css"),
     include_str!("../../page/src/panel.css"),
+    include_str!("../../page/src/operations.css"),
+    include_str!("../../page/src/narrow.css"),
 );
 
 /// The viewer's modules, each after those that it imports.
-const MODULES: [&str; 16] = [
+const MODULES: &[&str] = &[
     include_str!("../../page/src/dom.js"),
     include_str!("../../page/src/history.js"),
+    include_str!("../../page/src/faults.js"),
     include_str!("../../page/src/trace.js"),
     include_str!("../../page/src/causes.js"),
     include_str!("../../page/src/words.js"),
@@ -20,12 +27,18 @@ const MODULES: [&str; 16] = [
     include_str!("../../page/src/rows.js"),
     include_str!("../../page/src/lanes.js"),
     include_str!("../../page/src/arrows.js"),
+    include_str!("../../page/src/labels.js"),
     include_str!("../../page/src/diagram.js"),
     include_str!("../../page/src/overview.js"),
     include_str!("../../page/src/states.js"),
+    include_str!("../../page/src/records.js"),
+    include_str!("../../page/src/operations.js"),
     include_str!("../../page/src/panel.js"),
+    include_str!("../../page/src/keys.js"),
     include_str!("../../page/src/controls.js"),
     include_str!("../../page/src/viewer.js"),
+    include_str!("../../page/src/notices.js"),
+    include_str!("../../page/src/tabs.js"),
     include_str!("../../page/src/main.js"),
 ];
 

@@ -2,6 +2,7 @@
 //!
 //! It serializes as the page reads it; `page/src/types.d.ts` declares the same shapes.
 
+mod interval;
 pub(crate) mod panics;
 mod recorder;
 mod runner;
@@ -10,6 +11,7 @@ mod watchdog;
 
 use serde::{Serialize, Serializer};
 
+pub use self::interval::{Interval, Role};
 pub(crate) use self::recorder::{MAX_STEPS, Recorder};
 pub(crate) use self::runner::{Driver, Runner};
 pub use self::state::{State, StateChange};
@@ -27,20 +29,33 @@ pub struct Run {
     pub title: String,
     /// The verdict, in a sentence.
     pub verdict: String,
+    /// How the run was found and shrunk, a sentence each.
+    pub notes: Vec<String>,
+    /// The command that runs it again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
     /// The name of each node.
     pub nodes: Vec<String>,
     /// The state of each node before the first step that was kept.
     pub initial: Vec<StateChange>,
     /// How many steps before `steps` were not kept.
     pub omitted_before: usize,
+    /// Those of them that began a fault which is still in force.
+    pub earlier_faults: Vec<RecordedStep>,
     /// How many steps after `steps` were not kept.
     pub omitted_after: usize,
     /// What went wrong. The first is the one that the run was recorded for.
     pub violations: Vec<Violation>,
     /// The names of the logs that it was read from.
     pub files: Vec<String>,
+    /// The lines at fault: each an index into `files`, a line's number and what to say of it.
+    pub citations: Vec<(usize, u64, String)>,
+    /// How many of each node's logged actions a replay did not reach.
+    pub unreplayed: Vec<usize>,
     /// The sets of comparisons that steps refer to.
     pub comparisons: Vec<Vec<Comparison>>,
+    /// The operations of a history, which has no steps.
+    pub operations: Vec<Interval>,
     /// The steps.
     pub steps: Vec<RecordedStep>,
 }
@@ -98,6 +113,12 @@ pub struct RecordedStep {
     /// What the model expected beside what was recorded, as an index into [`Run::comparisons`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub compared: Option<usize>,
+    /// The model's version of a logged step, if that is not what was recorded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expected: Option<Box<RecordedStep>>,
+    /// Why the replay of its node stopped here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stop: Option<String>,
 }
 
 impl RecordedStep {

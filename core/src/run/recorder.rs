@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::{Comparison, RecordedStep, Run, State, StateChange, panics};
+use super::{Comparison, RecordedStep, Run, State, StateChange, StepKind, panics};
 use crate::NodeId;
 use crate::check::Violation;
 
@@ -72,6 +72,19 @@ impl Recorder {
 
     pub(crate) fn push(&mut self, step: RecordedStep) {
         self.run.steps.push(step);
+    }
+
+    /// Is told of a step that is not kept, since a fault that it begins may last into those that are.
+    pub(crate) fn skip(&mut self, number: usize, step: RecordedStep) {
+        let faults = &mut self.run.earlier_faults;
+        match step.kind {
+            _ if number >= self.window.start => {}
+            StepKind::Fault { .. } => faults.push(step),
+            StepKind::Repair { id: ended } => {
+                faults.retain(|it| !matches!(it.kind, StepKind::Fault { id, .. } if id == ended));
+            }
+            _ => {}
+        }
     }
 
     /// The step with this number, if it is kept.

@@ -109,11 +109,12 @@ pub trait Script {
         None
     }
 
-    /// A turn in words. Without `effects`, its events may say what the record claims. For a model
-    /// of messages, see [`RecordedStep::of`].
+    /// A turn in words. Without `effects`, its events and sends say what the record claims. For a
+    /// model of messages, see [`RecordedStep::of`].
     fn describe(&self, turn: Turn, effects: Option<&Effects<Self>>) -> RecordedStep;
 
-    /// A node's state, for the page. It may show what the record of a `refused` turn claims.
+    /// A node's state, for the page. After a turn that was `refused`, or that differs from the
+    /// model, it should show what that turn's record claims.
     fn state(&self, _model: &Self::Model, _node: NodeId, _refused: Option<Turn>) -> State {
         State::default()
     }

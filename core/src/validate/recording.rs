@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::causal_order;
 use crate::logs::{LineId, Reader};
-use crate::run::{RecordedStep, Recorder, Run, Violation};
+use crate::run::{RecordedStep, Recorder, Run, StateChange, Violation};
 use crate::text::printable;
-use crate::trace::{Comparison, Problem, Script, Turn};
+use crate::trace::{Comparison, Obstacle, Problem, Script, Turn};
 use crate::{Model, NodeId};
 
 type Effects<S> = <<S as Script>::Model as Model>::Effects;
@@ -28,6 +28,13 @@ pub(crate) struct Recording {
     in_flight: BTreeMap<(NodeId, NodeId, String), VecDeque<usize>>,
     /// The turns that waited in vain. The page shows the one that the verdict is about.
     waiting: Vec<(RecordedStep, Vec<LineId>)>,
+    /// The lines that differ from the model, and how.
+    mismatches: Vec<(LineId, String)>,
+    /// How many turns of each node were replayed, and how many were not.
+    replayed: Vec<usize>,
+    unreplayed: Vec<usize>,
+    /// The nodes that took no step, each with the phase that says why.
+    idle: Vec<(NodeId, &'static str)>,
 }
 
 impl Recording {
@@ -40,6 +47,7 @@ impl Recording {
 
     /// Starts a replay of these nodes, and returns their number.
     pub(super) fn begin(&mut self, names: Vec<String>) -> usize {
+        self.replayed = vec![0; names.len()];
         self.names = names;
         self.names.len()
     }
@@ -52,7 +60,7 @@ impl Recording {
         self.recorder.as_mut().is_some_and(|recorder| recorder.wants(number, state))
     }
 
-    /// Is told of that step, with its effects if it was taken.
+    /// Is told of that step, with its effects if it was taken and its obstacle if it failed.
     #[inline]
     pub(super) fn step<S: Script>(
         &mut self,
@@ -60,31 +68,68 @@ impl Recording {
         model: &S::Model,
         turn: Turn,
         effects: Option<&Effects<S>>,
+        obstacle: Option<&Obstacle>,
         comparison: &mut Comparison,
     ) {
+        self.replayed[turn.node] = turn.index + 1;
         if self.traced && tracing::enabled!(tracing::Level::TRACE) {
             let name = |node: NodeId| self.names.get(node).cloned().unwrap_or_default();
             let step = script.describe(turn, effects);
             tracing::trace!("node {}: {}", name(turn.node), printable(&step.line(name)));
         }
-        let (Some(recorder), Some(all)) = (&mut self.recorder, comparison.all.take()) else {
-            return;
-        };
-        let refused = Some(turn).filter(|_| effects.is_none());
+        if let Some(all) = comparison.all.take() {
+            self.keep(script, model, turn, effects, obstacle, all);
+        }
+    }
+
+    /// Keeps a step as its record has it. Where the model did otherwise, that stands beside it.
+    fn keep<S: Script>(
+        &mut self,
+        script: &S,
+        model: &S::Model,
+        turn: Turn,
+        effects: Option<&Effects<S>>,
+        obstacle: Option<&Obstacle>,
+        compared: Vec<[String; 3]>,
+    ) {
+        let Some(recorder) = &mut self.recorder else { return };
+        let (mut step, lines) = (script.describe(turn, None), script.lines(turn));
+        let differences = if let Some(Obstacle::Differs(all)) = obstacle { &all[..] } else { &[] };
+        for each in differences {
+            let label = format!("expected {}, recorded {}", each.expected, each.recorded);
+            self.mismatches.push((lines[each.record.min(lines.len() - 1)], label));
+        }
+        let taken = effects.map(|_| script.describe(turn, effects));
+        let sends = taken.as_ref().map(|taken| taken.sends.clone()).unwrap_or_default();
+        match taken {
+            // A log that ends within a step has only some of its sends, and yet does not differ.
+            Some(taken)
+                if differences.is_empty() && (step.sends.is_empty() || step.sends == sends) =>
+            {
+                step = taken;
+            }
+            taken => step.expected = taken.map(Box::new),
+        }
+        let refused = Some(turn).filter(|_| effects.is_none() || !differences.is_empty());
         let mut step = RecordedStep {
             node: Some(turn.node),
             time: script.time(turn),
             change: recorder.change(turn.node, || script.state(model, turn.node, refused)),
-            compared: (!all.is_empty()).then(|| recorder.intern(all)),
-            ..script.describe(turn, effects)
+            compared: (!compared.is_empty()).then(|| recorder.intern(compared)),
+            stop: obstacle.map(|obstacle| match obstacle {
+                Obstacle::Differs(_) => "its record differs from the model".to_owned(),
+                Obstacle::Waiting(why) | Obstacle::Disabled(why) => why.message.to_string(),
+                Obstacle::Violated(violation) => format!("{} fails", violation.rule),
+            }),
+            ..step
         };
         let key = step.from.map(|from| (from, turn.node, step.text.clone()));
         step.cause = key.and_then(|key| self.in_flight.get_mut(&key)?.pop_front());
-        for sent in &step.sends {
-            let copies = self.in_flight.entry((turn.node, sent.to, sent.text.clone()));
+        for sent in sends {
+            let copies = self.in_flight.entry((turn.node, sent.to, sent.text));
             copies.or_default().push_back(self.steps);
         }
-        self.kept.push((self.steps, turn, script.lines(turn), script.cause(turn)));
+        self.kept.push((self.steps, turn, lines, script.cause(turn)));
         recorder.push(step);
     }
 
@@ -99,6 +144,14 @@ impl Recording {
         steps: usize,
         waiting: &[Turn],
     ) {
+        if self.recorder.is_some() {
+            let left = |(node, &done): (NodeId, &usize)| script.turns(node) - done;
+            self.unreplayed = self.replayed.iter().enumerate().map(left).collect();
+            let logged = BTreeMap::from_iter(script.participants());
+            let idle = (0..self.names.len()).filter(|&node| self.replayed[node] == 0);
+            let why = |node| if logged.contains_key(&node) { "not replayed" } else { "no log" };
+            self.idle = idle.map(|node| (node, why(node))).collect();
+        }
         let has_room = self.wants(steps, script, model);
         let Some(recorder) = self.recorder.as_mut().filter(|_| has_room) else { return };
         let wait = |&turn: &Turn| {
@@ -121,6 +174,16 @@ impl Recording {
         let mut lines = Vec::from_iter(self.kept.iter().map(|(_, _, lines, _)| lines.clone()));
         let violation = problem.map(|problem| self.violation(problem, &mut recorder, &mut lines));
         let mut run = recorder.finish(self.steps, Vec::from_iter(violation));
+        for (node, phase) in self.idle {
+            if let Some(state) = run.initial.get_mut(node) {
+                *state = StateChange { phase: Some(phase.to_owned()), ..StateChange::default() };
+            }
+        }
+        let cited = problem.iter().flat_map(|problem| &problem.citations);
+        let cited = cited.map(|citation| (citation.line, citation.label.clone()));
+        let cite = |(line, label): (LineId, String)| (line.log(), line.line(), label);
+        run.citations = cited.chain(self.mismatches).map(cite).collect();
+        run.unreplayed = self.unreplayed;
         let texts = reader.quote(lines.iter().flatten().copied());
         let quote =
             |line: &LineId| (line.log(), line.line(), texts.get(line).cloned().unwrap_or_default());
@@ -155,12 +218,14 @@ impl Recording {
                 (RecordedStep { text, ..RecordedStep::default() }, vec![line])
             });
             if let Some((step, own)) = waits.map(|at| self.waiting.swap_remove(at)).or(unread) {
+                step.node.into_iter().for_each(|node| self.unreplayed[node] -= 1);
                 recorder.push(step);
                 lines.push(own);
                 at = Some(self.steps);
             }
         }
         let mut violation = Violation { step: at.or(near), ..problem.violation.clone() };
+        violation.evidence.extend(cited.iter().filter_map(kept));
         if violation.nodes.is_empty() {
             violation
                 .nodes

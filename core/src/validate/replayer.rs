@@ -239,7 +239,7 @@ impl<'a, S: Script> Replay<'a, S> {
         runner.steps = number + 1;
         self.order.push(turn.node as u16);
         let effects = taken.then_some(&runner.effects);
-        recording.step(script, &runner.model, turn, effects, comparison);
+        recording.step(script, &runner.model, turn, effects, obstacle.as_ref(), comparison);
         let Some(obstacle) = obstacle else {
             self.actions += u64::from(comparison.is_action);
             self.observations += comparison.observations;

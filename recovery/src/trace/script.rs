@@ -1,7 +1,7 @@
 //! Drives the recovery nodes with their records, and compares the two.
 
 use stepwell_core::logs::LineId;
-use stepwell_core::run::RecordedStep;
+use stepwell_core::run::{RecordedStep, Sent};
 use stepwell_core::text::count;
 use stepwell_core::trace::{
     Blocked, Citation, Comparison, Finality, InFlight, Problem, Script, Turn,
@@ -11,6 +11,7 @@ use stepwell_core::{Action, Cluster, Effects, Input, Model as _, Networked, Node
 use super::order::{Item, Ordered};
 use super::store::{Execution, Id, Send};
 use super::{blame, delivery, rules, scenario};
+use crate::words::titled;
 use crate::{
     Kind, Location, Message, Model, Notification, OpenKind, RecoveryNode, Settings, Timer,
 };
@@ -208,7 +209,9 @@ impl Script for RecoveryScript<'_> {
             step.text.make_ascii_lowercase();
         }
         let tell = |notification: &Notification| match *notification {
-            Notification::Restart(node) => format!("restart to join {}", self.run.store.name(node)),
+            Notification::Restart(node) => {
+                format!("restart to join {}", titled(self.run.store.name(node)))
+            }
             other => format!("{other:?}"),
         };
         step.events = outputs.iter().flat_map(|outputs| &outputs.events).map(tell).collect();
@@ -217,11 +220,36 @@ impl Script for RecoveryScript<'_> {
         {
             step.events.push(format!("recorded as {} to {}", record.pre, record.post));
         }
+        if let (None, Some(Item::Retry(batch))) = (outputs, self.run.item(turn)) {
+            let text = |send: &Send| Model::label(&self.run.store.message(send.message));
+            let sent = |send: &Send| Sent { to: send.target.get(), text: text(send), lost: None };
+            step.sends = batch.iter().map(sent).collect();
+        }
         step
     }
 
-    fn state(&self, model: &Model, node: NodeId, _: Option<Turn>) -> State {
-        model.describe(node)
+    fn state(&self, model: &Model, node: NodeId, refused: Option<Turn>) -> State {
+        let mut state = model.describe(node);
+        let past = (0..refused.map_or(0, |turn| turn.index + 1)).rev();
+        let records = past.filter_map(|index| match self.run.item(Turn { node, index }) {
+            Some(Item::Execution(record)) => Some(record),
+            _ => None,
+        });
+        let Some(last) = records.clone().next() else { return state };
+        let chosen = records.clone().find_map(|record| record.chosen);
+        let open_kind = records.clone().find_map(|record| record.open_kind);
+        state.phase = last.post.to_string();
+        for (name, value) in &mut state.fields {
+            *value = match name.as_str() {
+                "timeout phase" => last.post_timeout.to_string(),
+                "chosen" => {
+                    chosen.map_or(ABSENT.into(), |it| titled(self.run.store.name(it.get())))
+                }
+                "open kind" => open_kind.map_or(ABSENT, Into::into).to_owned(),
+                _ => continue,
+            };
+        }
+        state
     }
 
     /// CCF judges the replay only once nothing is incomplete. Before that, a mismatch is shown as

@@ -109,9 +109,11 @@ impl<M: Networked> Observer<M> for Recording {
     }
 
     fn changed(&mut self, number: usize, change: Change<'_>, model: &M, now: Time) {
-        if self.begin(number, model) {
-            let (kind, text) = (change.kind(), change.text());
-            self.current = Some(RecordedStep { time: Some(now), kind, text, ..Default::default() });
+        let (kind, text) = (change.kind(), change.text());
+        let step = RecordedStep { time: Some(now), kind, text, ..Default::default() };
+        match self.begin(number, model) {
+            true => self.current = Some(step),
+            false => self.recorder.skip(number, step),
         }
     }
 

@@ -13,17 +13,39 @@ use crate::text::{count, list, printable};
 impl Simulated {
     /// The report on it. `again` gives the command that runs a repro file, from its path.
     pub fn report(self, again: impl Fn(&str) -> Option<String>) -> Report {
-        let Self { summary, runs, .. } = self;
-        let mut report = summary.report(again);
+        let Self { summary, mut runs, .. } = self;
+        let mut report = summary.report(&again);
+        for run in &mut runs {
+            let rule = run.violations.first().map(|violation| &violation.rule);
+            let Some(failure) = summary.failures.iter().find(|it| Some(&it.rule) == rule) else {
+                continue;
+            };
+            // A story begins with the size of its run, and what that was shrunk from.
+            run.notes = vec![summary.heading(failure) + "."];
+            run.notes.extend(failure.story.first().cloned());
+            run.command = failure.repro.as_deref().and_then(&again);
+        }
         match (runs.as_slice(), summary.job.range.count()) {
             ([run], 1) if summary.verdict != Verdict::Unfinished => {
-                report.headline.clone_from(&run.verdict)
+                report.headline.clone_from(&run.verdict);
+                if summary.job.shrink && !run.notes.is_empty() {
+                    report.title += ", shrunk";
+                }
             }
             ([], _) if summary.failures.iter().any(|failure| failure.repro.is_some()) => {
                 report.headline +=
                     "\nReports hold no steps. `replay REPRO --html FILE` draws them.";
             }
             _ => {}
+        }
+        // A run can pass and yet end badly, as when a service forks.
+        let counted = summary.counters.iter().filter(|(_, times)| **times > 0);
+        let counted = list(counted.map(|(name, times)| match times {
+            1 => name.clone(),
+            _ => format!("{name} ({})", count(*times, "time")),
+        }));
+        if summary.verdict == Verdict::Pass && summary.seeds == 1 && !counted.is_empty() {
+            report.headline += &format!("\nWhat happened: {counted}.");
         }
         Report { runs, ..report }
     }

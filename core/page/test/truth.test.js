@@ -1,0 +1,86 @@
+// A page shows what happened, and marks what only the model did.
+
+import assert from "node:assert/strict";
+import { after, test } from "node:test";
+import { launch, makePage, simulate, staleDead, visit } from "./browser.js";
+import { count, press, text, texts } from "./reader.js";
+import { editedQuorum, neverOpens } from "./recovery.js";
+
+const browser = await launch();
+after(() => browser.close());
+
+const CURRENT = ".row[aria-selected=true]";
+const fact = (name) => `dt:text-is('${name}') + dd > div`;
+
+test("a step that differs is drawn as recorded, with the model's version marked", () =>
+  visit(browser, makePage(1, ...editedQuorum(neverOpens)), async (page) => {
+    assert.doesNotMatch(
+      (await texts(page, ".news, .lanes, .overview, .states")).join(),
+      /Opening|quorum/i,
+    );
+    assert.match(
+      await text(page, `${CURRENT} .objections`),
+      /post: Voting, but the model expects Opening/,
+    );
+    assert.deepEqual(await texts(page, fact("The model")), ["opening by quorum"]);
+    assert.equal(await count(page, fact("Reports")), 0);
+  }));
+
+test("a log that ends within a step shows only the sends that it has", () =>
+  visit(browser, makePage(1, ...editedQuorum((lines) => lines.slice(0, 9))), async (page) => {
+    assert.equal(await count(page, fact("Sends")), 1);
+    assert.equal(await count(page, fact("The model")), 4);
+    assert.match(await text(page, CURRENT), /sends vote to b.*1 of the model's 4 sends/);
+  }));
+
+test("the arrow of a send that only the model made says so", () => {
+  const edit = (lines, node) => (node === "a" ? lines.slice(0, 4) : lines);
+  return visit(browser, `${makePage(1, ...editedQuorum(edit))}#step=1&fold=no`, async (page) => {
+    assert((await texts(page, ".arrow.unsourced text")).includes("model's gossip"));
+  });
+});
+
+test("a node without a log is not called down", () =>
+  visit(browser, makePage(1, ...editedQuorum((lines) => lines, ["a", "c"])), async (page) => {
+    assert.equal((await texts(page, ".heads .chip"))[1], "no log");
+    assert.doesNotMatch(await page.locator("main").innerText(), /\bdown\b/);
+  }));
+
+test("a stopped replay has a notice, and a mark on each mismatch", () => {
+  const url = makePage(1, "validate-trace", "--wait-ms", "0", "fixtures/recovery/wrong-choice");
+  return visit(browser, url, async (page) => {
+    assert.match(
+      await text(page, ".stopped"),
+      /Replay stopped for a at step \d+.*; b at .*; c at /,
+    );
+    await press(page, "End");
+    assert.equal(await count(page, ".mark .stop"), 3);
+    assert.equal(await count(page, ".objections:has-text('≠ chosen')"), 3);
+    assert.match(await text(page, ".cited b"), /expected "b", recorded "c"/);
+  });
+});
+
+test("a belief about an earlier identity says so", () =>
+  visit(browser, simulate(0, "--scenario", "rolling-restart", "--seed", "1"), async (page) => {
+    const dead = await texts(page, ".beliefs td:has-text('Dead')");
+    assert(dead.length > 0);
+    for (const cell of dead) assert.match(cell, /earlier identity/);
+    assert.match(await text(page, ".beliefs th[scope=col]"), /now 0#1/);
+  }));
+
+test("a shrunk run says so, and how to run it again", () =>
+  visit(browser, staleDead(), async (page) => {
+    assert.match(await text(page, "#title"), /seed \d+, shrunk/);
+    assert.match(await text(page, ".origin"), /Shrunk from .* stepwell replay \S+\.toml$/);
+    assert.match(await text(page, "#summary pre"), /Steps that led to it/);
+  }));
+
+test("a run that passes with a fork says so, and a number is not taken for a count", () => {
+  const run = ["--protocol", "recovery", "--scenario", "multiple-timeout", "--seed", "1"];
+  return visit(browser, simulate(0, ...run), async (page) => {
+    assert.match(await text(page, "header"), /Passed.*forked/s);
+    const voters = await texts(page, ".states tr:has(th:text-is('voters')) td");
+    assert(voters.some((cell) => /^node \d/.test(cell)));
+    assert(voters.every((cell) => !/^\d/.test(cell)));
+  });
+});
