@@ -81,6 +81,7 @@ impl App {
             Command::CheckSchema(arguments) => arguments.run(self, console),
             Command::CheckHistory(arguments) => arguments.run(console),
             Command::Simulate(arguments) => arguments.run(self, console),
+            Command::Explore(arguments) => arguments.run(self, console),
             Command::Replay(arguments) => arguments.run(self, console),
             Command::Merge(arguments) => arguments.run(self, console),
             #[cfg(feature = "swim-node")]
@@ -88,6 +89,12 @@ impl App {
             Command::Completions(arguments) => arguments.run(self, console),
             Command::Man(arguments) => arguments.run(self, console),
         }
+    }
+
+    /// The command that runs a repro file, for a shell.
+    pub(crate) fn replay_command(&self, path: &str, expect: &[String]) -> Option<String> {
+        let expect = expect.iter().flat_map(|rule| ["--expect", rule]);
+        shlex::try_join([self.name, "replay", path].into_iter().chain(expect)).ok()
     }
 
     /// The first subject of each protocol that has a log format, the default first.

@@ -6,7 +6,7 @@ use clap::error::{ContextKind, ContextValue};
 use clap::{ArgMatches, FromArgMatches, Subcommand};
 use stepwell_core::text::{list, printable};
 
-use crate::{App, history, manual, merge, replay, simulate, validate};
+use crate::{App, explore, history, manual, merge, replay, simulate, validate};
 
 const STATUS: &str = "Exit status: 0 passed; 1 the system under test failed, or its trace is \
 incomplete; 2 the job could not be done.";
@@ -22,6 +22,8 @@ pub(crate) enum Command {
     CheckHistory(history::Arguments),
     /// Run a protocol under faults drawn from seeds
     Simulate(simulate::Arguments),
+    /// Check every order of events in a small cluster
+    Explore(explore::Arguments),
     /// Run a repro file again
     Replay(replay::Arguments),
     /// Join the JSON reports of a sweep's shards
@@ -47,7 +49,7 @@ pub(crate) fn grammar(app: &App) -> clap::Command {
     root.mut_subcommands(|command| {
         let examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
         let mut after = examples.replace("  stepwell ", &format!("  {} ", app.name));
-        if command.get_name() == "simulate" {
+        if matches!(command.get_name(), "simulate" | "explore") {
             after = format!("{}{after}", protocols(app));
         }
         if matches!(command.get_name(), "validate-trace" | "check-schema") {

@@ -26,6 +26,7 @@ mod app;
 mod arguments;
 mod built_in;
 mod console;
+mod explore;
 mod history;
 mod junit;
 mod manual;

@@ -15,3 +15,13 @@ pub(crate) fn bar(seeds: Seeds, wanted: bool) -> ProgressBar {
     let style = ProgressStyle::with_template(template).expect("the templates are well formed");
     ProgressBar::new(seeds.count()).with_style(style).with_finish(ProgressFinish::AndClear)
 }
+
+/// A search's count of states, whose message is its depth.
+pub(crate) fn states(wanted: bool) -> ProgressBar {
+    if !wanted {
+        return ProgressBar::hidden();
+    }
+    let template = "{human_pos} states, depth {msg}, {per_sec:0}, {elapsed} so far";
+    let style = ProgressStyle::with_template(template).expect("the template is well formed");
+    ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear)
+}

@@ -1,5 +1,7 @@
 //! A protocol with its types erased, so that one command line can hold several.
 
+use stepwell_core::explore::{Explored, Kinds, Search};
+use stepwell_core::run::Run;
 use stepwell_core::sim::{Catalog, Document, Reproduce, Simulated, Simulation, Sweep};
 use stepwell_core::validate::{Validated, Validation};
 use stepwell_core::{Error, Networked};
@@ -9,6 +11,10 @@ pub(crate) trait Protocol {
     fn sweep(&self, sweep: &Sweep<'_>) -> Result<Simulated, Error>;
     fn reproduce(&self, repro: &Document, options: &Reproduce) -> Result<Simulated, Error>;
     fn validate_logs(&self, validation: &Validation) -> Result<Validated, Error>;
+    fn is_explorable(&self) -> bool;
+    fn search(&self, search: &Search<'_>) -> Result<Explored, Error>;
+    fn replay_path(&self, repro: &Document, options: &Reproduce) -> Result<Explored, Error>;
+    fn kinds(&self, run: &Run) -> Result<Kinds, Error>;
 }
 
 impl<M: Networked> Protocol for Simulation<M> {
@@ -26,5 +32,21 @@ impl<M: Networked> Protocol for Simulation<M> {
 
     fn validate_logs(&self, validation: &Validation) -> Result<Validated, Error> {
         self.validate_logs(validation)
+    }
+
+    fn is_explorable(&self) -> bool {
+        self.is_explorable()
+    }
+
+    fn search(&self, search: &Search<'_>) -> Result<Explored, Error> {
+        self.search(search)
+    }
+
+    fn replay_path(&self, repro: &Document, options: &Reproduce) -> Result<Explored, Error> {
+        self.replay_path(repro, options)
+    }
+
+    fn kinds(&self, run: &Run) -> Result<Kinds, Error> {
+        self.kinds(run)
     }
 }

@@ -18,7 +18,7 @@ const EXAMPLES: &str = "Examples:
 #[group(skip)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Arguments {
-    /// A repro file that `simulate` wrote
+    /// A repro file that `simulate` or `explore` wrote
     repro: PathBuf,
     /// Leave out the planted bug that the file names
     #[arg(long)]
@@ -30,13 +30,18 @@ pub(crate) struct Arguments {
 impl Arguments {
     pub(crate) fn run(self, app: &App, console: &mut Console<'_>) -> Result<Status, Error> {
         let repro = Document::read(&self.repro)?;
-        let (protocol, subject) = repro.repro_target()?;
+        let explored = repro.explored_target()?;
+        let (protocol, subject) = explored.clone().map_or_else(|| repro.repro_target(), Ok)?;
         let protocol = app.find(Some(&protocol), Some(&subject))?;
         let options = Reproduce {
             without_bug: self.no_bug,
             expect: self.extras.expect.clone(),
             output: self.extras.output(),
         };
+        if explored.is_some() {
+            let report = protocol.replay_path(&repro, &options)?.report(|_| None);
+            return self.extras.reporting.deliver(console, &report);
+        }
         let simulated = self.extras.logging.around(|| protocol.reproduce(&repro, &options))?;
         self.extras.reporting.simulation(app, console, simulated)
     }

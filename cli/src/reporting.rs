@@ -59,10 +59,7 @@ impl Reporting {
         mut simulated: Simulated,
     ) -> Result<Status, Error> {
         let expect = simulated.summary.job.expect.clone();
-        let again = |path: &str| {
-            let expect = expect.iter().flat_map(|rule| ["--expect", rule]);
-            shlex::try_join([app.name, "replay", path].into_iter().chain(expect)).ok()
-        };
+        let again = |path: &str| app.replay_command(path, &expect);
         let error = simulated.errors.drain(..).next();
         let status = self.deliver(console, &simulated.report(again))?;
         error.map_or(Ok(status), Err)

@@ -33,6 +33,9 @@ pub(crate) struct Arguments {
     /// How long to wait for an incomplete run to be completed
     #[arg(long, value_name = "N", default_value_t = 20_000)]
     wait_ms: u64,
+    /// List the kinds of transition that a valid run exercised, and the way to each that it did not
+    #[arg(long)]
+    coverage: bool,
     #[command(flatten)]
     logging: Logging,
     #[command(flatten)]
@@ -46,13 +49,17 @@ impl Arguments {
             paths: self.paths,
             participants: self.participants.map(NonZeroUsize::get),
             wait: Duration::from_millis(self.wait_ms),
-            record: self.reporting.html.is_some(),
+            record: self.reporting.html.is_some() || self.coverage,
         };
         let mut validated = self.logging.around(|| protocol.validate_logs(&validation))?;
         if let (Verdict::Incomplete, 0, Some(error)) =
             (validated.verdict, validated.participants, &mut validated.error)
         {
             error.notes.extend(app.other_protocols(validated.protocol));
+        }
+        if let (true, Verdict::Pass, Some(run)) = (self.coverage, validated.verdict, &validated.run)
+        {
+            validated.coverage = Some(protocol.kinds(run)?);
         }
         self.reporting.deliver(console, &validated.report())
     }

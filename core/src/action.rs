@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::run::State;
+pub use crate::timer_id::TimerId;
 use crate::{Model, NodeId, Time};
 
 /// Something that happens to one node.
@@ -45,10 +46,6 @@ pub enum Input<M, T> {
     /// It runs again.
     Resume,
 }
-
-/// Names a timer among those of one node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct TimerId(pub u64);
 
 /// A timer that a node has set.
 #[derive(Clone, Debug)]

@@ -1,6 +1,7 @@
 //! Lifts nodes to a model.
 
 use crate::action::{Action, Effects, Input, Networked};
+use crate::choices::Choices;
 use crate::node::{Context, Node, Process};
 use crate::rng::stream;
 use crate::run::State;
@@ -55,6 +56,20 @@ impl<N: Node> Cluster<N> {
     pub(crate) fn slot(&mut self, node: NodeId) -> (&mut Option<N>, &mut Process) {
         let slot = &mut self.slots[node];
         (&mut slot.node, &mut slot.process)
+    }
+
+    /// Exchanges the node at an address with `other`, and says whether the new one is up.
+    #[inline]
+    pub(crate) fn swap(&mut self, node: NodeId, other: &mut Option<N>, up: bool) {
+        std::mem::swap(&mut self.slots[node].node, other);
+        self.slots[node].up = up;
+    }
+
+    /// Makes every node's draws get their answers from what this returns.
+    pub(crate) fn answer_draws(&mut self) -> Choices {
+        let choices = Choices::default();
+        self.slots.iter_mut().for_each(|slot| slot.process.rng.answer_from(choices.clone()));
+        choices
     }
 
     pub(crate) fn process(&self, node: NodeId) -> &Process {

@@ -45,8 +45,10 @@
 
 mod action;
 mod check;
+mod choices;
 mod cluster;
 mod error;
+pub mod explore;
 mod fault;
 pub mod files;
 pub mod history;
@@ -62,6 +64,7 @@ pub mod run;
 pub mod sim;
 pub mod text;
 mod time;
+mod timer_id;
 pub mod trace;
 pub mod validate;
 

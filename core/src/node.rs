@@ -109,6 +109,7 @@ impl<N: Node> Context<'_, N> {
 
     /// This node's clock, which may drift from the others'.
     pub fn now(&self) -> Time {
+        self.process.rng.uncovered("reads the clock, and a search has no time");
         self.now
     }
 

@@ -2,7 +2,10 @@
 
 use std::ops::RangeInclusive;
 
-use crate::check::{Always, Checker, Claim, Eventually, Properties, Property, Sometimes, Step};
+use crate::check::{
+    Always, Checker, Claim, Eventually, Invariant, Properties, Property, Sometimes, Step,
+};
+use crate::explore::Exploring;
 use crate::fault::FaultKind;
 use crate::logs::{Format, LineId, RecordError};
 use crate::sim::isolation::Isolate;
@@ -81,6 +84,7 @@ pub struct Simulation<M: Networked> {
     /// One for each of the catalog's bugs.
     pub(crate) plants: Vec<Plant<M::Settings>>,
     pub(crate) isolate: Option<Isolate>,
+    pub(crate) exploring: Exploring<M>,
     pub(crate) logger: Option<Build<M::Settings, Box<dyn Logger<M>>>>,
     pub(crate) validator: Option<NewValidator<M>>,
 }
@@ -107,6 +111,7 @@ impl<M: Networked + 'static> Simulation<M> {
             former_settings: "",
             plants: vec![],
             isolate: None,
+            exploring: Exploring::default(),
             logger: None,
             validator: None,
         }
@@ -190,6 +195,16 @@ impl<M: Networked + 'static> Simulation<M> {
         F: FnMut(&Step<'_, M>) -> Result<(), String> + Clone + Sync + 'static,
     {
         self.check(Property::always(name).unexercised("no node took a step"), Always(name, check))
+    }
+
+    /// Adds a property that must hold in every state. `check` returns what is wrong. It has no
+    /// memory, so a search need ask it only once for each state.
+    pub fn invariant<F>(self, name: &'static str, check: F) -> Self
+    where
+        F: Fn(&M) -> Result<(), String> + Clone + Sync + 'static,
+    {
+        let property = Property::always(name).unexercised("no node took a step");
+        self.check(property, Invariant(name, check))
     }
 
     /// Adds a property that must come to hold `within` this long after the faults stop and the

@@ -8,11 +8,12 @@ use std::convert::Infallible;
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{self, SeedableRng, TryRng};
 
+use crate::choices::Choices;
 use crate::{Ratio, Time};
 
 /// One stream of ChaCha8. It implements `rand_core`'s traits, for code that expects them.
 #[derive(Clone, Debug)]
-pub struct Rng(ChaCha8Rng);
+pub struct Rng(ChaCha8Rng, Option<Choices>);
 
 impl Rng {
     /// The stream numbered `stream` of `seed`. Streams are independent of each other.
@@ -20,7 +21,28 @@ impl Rng {
         let mut key = [0; 32];
         key[..8].copy_from_slice(&seed.to_le_bytes());
         key[8..16].copy_from_slice(&stream.to_le_bytes());
-        Self(ChaCha8Rng::from_seed(key))
+        Self(ChaCha8Rng::from_seed(key), None)
+    }
+
+    /// From now on, a search answers the draws.
+    pub(crate) fn answer_from(&mut self, choices: Choices) {
+        self.1 = Some(choices);
+    }
+
+    /// Tells a search, if this is under one, that the node does something which it cannot cover.
+    #[inline]
+    pub(crate) fn uncovered(&self, what: &'static str) {
+        if let Some(choices) = &self.1 {
+            choices.uncovered(what);
+        }
+    }
+
+    #[inline]
+    fn bits(&mut self) -> &mut ChaCha8Rng {
+        self.uncovered(
+            "draws raw bits; a search can try each answer of `below`, `pick` and the like",
+        );
+        &mut self.0
     }
 
     /// A new stream, for code that must own its generator.
@@ -41,13 +63,16 @@ impl Rng {
     /// Any number.
     #[inline]
     pub fn next_u64(&mut self) -> u64 {
-        rand_core::Rng::next_u64(&mut self.0)
+        rand_core::Rng::next_u64(self.bits())
     }
 
     /// A number from 0 to `bound - 1`, or 0 if `bound` is.
     #[inline]
     pub fn below(&mut self, bound: u64) -> u64 {
-        scale(self.next_u64(), bound)
+        match &self.1 {
+            None => scale(self.next_u64(), bound),
+            Some(choices) => choices.below(bound),
+        }
     }
 
     /// An index into `len` items.
@@ -71,7 +96,10 @@ impl Rng {
     /// True with the given probability.
     #[inline]
     pub fn chance(&mut self, probability: Ratio) -> bool {
-        probability.covers((self.next_u64() >> 32) as u32)
+        match &self.1 {
+            None => probability.covers((self.next_u64() >> 32) as u32),
+            Some(choices) => probability.covers([u32::MAX, 0][choices.below(2) as usize]),
+        }
     }
 
     /// True once in `n` times.
@@ -98,16 +126,16 @@ impl TryRng for Rng {
 
     #[inline]
     fn try_next_u32(&mut self) -> Result<u32, Infallible> {
-        self.0.try_next_u32()
+        self.bits().try_next_u32()
     }
 
     #[inline]
     fn try_next_u64(&mut self) -> Result<u64, Infallible> {
-        self.0.try_next_u64()
+        self.bits().try_next_u64()
     }
 
     fn try_fill_bytes(&mut self, bytes: &mut [u8]) -> Result<(), Infallible> {
-        self.0.try_fill_bytes(bytes)
+        self.bits().try_fill_bytes(bytes)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Mistakes that an implementation could make, to plant in the node.
 
 /// A fault in the node's logic. Its name for `--bug` is in kebab case.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr, strum::VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Bug {
     /// One vote fewer than a majority passes for a quorum.

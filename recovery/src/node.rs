@@ -71,7 +71,7 @@ impl fmt::Debug for Notification {
 }
 
 /// A node of CCF's recovery decision protocol.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct RecoveryNode {
     config: Settings,
     id: NodeId,
@@ -202,7 +202,7 @@ impl RecoveryNode {
                 _ => Phase::Opening,
             };
         }
-        if matches!(self.phase, Phase::Joining | Phase::Open) {
+        if matches!(self.phase, Phase::Joining | Phase::Open) && !self.config.late_timeouts {
             self.timers.drain(..).for_each(|timer| cx.cancel(timer));
         }
     }

@@ -1,6 +1,6 @@
 //! Judges whether a recovery ends as it should, and counts how it ended.
 
-use stepwell_core::sim::{Checker, Findings, Liveness, Property, Step, World};
+use stepwell_core::sim::{Checker, Findings, Judge, Liveness, Property, Step, World};
 use stepwell_core::text::list;
 use stepwell_core::{NodeId, Time};
 
@@ -38,12 +38,14 @@ pub(crate) struct Progress {
     moved_at: Time,
     /// Whether [`ONE_OPENS_REST_JOIN`] has failed, or holds for good.
     judged: bool,
+    has_timeouts: bool,
 }
 
 impl Progress {
     pub(crate) fn new(model: &Model) -> Self {
         let (phases, moved_in) = (vec![None; model.size()], vec![0; model.size()]);
-        Self { phases, moved_in, moved_at: Time::ZERO, judged: false }
+        let has_timeouts = model.settings().timeout > Time::ZERO;
+        Self { phases, moved_in, moved_at: Time::ZERO, judged: false, has_timeouts }
     }
 
     /// Judges [`ONE_OPENS_REST_JOIN`], for as long as no fault has struck.
@@ -65,7 +67,7 @@ impl Progress {
             return Liveness::Pending;
         }
         let overdue = config.timeout > Time::ZERO && now > decided_by + config.timeout * 3;
-        if let Some((nodes, wrong)) = self.shortfall(model, overdue) {
+        if let Some((nodes, wrong)) = Self::shortfall(model, overdue) {
             let named = |id: &NodeId| nodes.is_empty() || nodes.contains(id);
             let evidence =
                 Vec::from_iter((0..model.size()).filter(named).map(|id| self.moved_in[id]));
@@ -80,7 +82,7 @@ impl Progress {
     }
 
     /// The nodes that keep this from being a clean recovery, and why.
-    fn shortfall(&self, model: &Model, overdue: bool) -> Option<(Vec<NodeId>, String)> {
+    fn shortfall(model: &Model, overdue: bool) -> Option<(Vec<NodeId>, String)> {
         let openers: Vec<NodeId> = openers(model).map(|(id, _)| id).collect();
         let opener = match openers[..] {
             [opener] => opener,
@@ -154,6 +156,18 @@ impl Checker<Model> for Progress {
         let owed = self.without_faults(model, world, findings);
         let moving = world.calm_since().is_none() || self.can_move(model, world);
         if moving { Liveness::Pending } else { owed }
+    }
+
+    fn judge(&self) -> Option<Judge<Model>> {
+        if self.has_timeouts {
+            let why = "a timeout that can fire at any point can split the vote; set it to \"0s\"";
+            return Some(Judge::Skipped(why));
+        }
+        Some(Judge::Eventually(Box::new(|model| match Self::shortfall(model, false) {
+            // With no timeout, nothing is promised once a node has crashed.
+            Some((_, wrong)) if model.nodes().count() == model.size() => Err(wrong),
+            _ => Ok(()),
+        })))
     }
 
     fn finish(&mut self, model: &Model, world: &World, findings: &mut Findings) {

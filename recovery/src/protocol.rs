@@ -14,6 +14,7 @@ const SCENARIOS: &[(&str, &str)] = &[
     ("failover", include_str!("../scenarios/failover.toml")),
     ("multiple-timeout", include_str!("../scenarios/multiple-timeout.toml")),
     ("late-start", include_str!("../scenarios/late-start.toml")),
+    ("no-timeouts", include_str!("../scenarios/no-timeouts.toml")),
     ("quiet", include_str!("../scenarios/quiet.toml")),
 ];
 
@@ -47,7 +48,8 @@ pub fn recovery() -> Simulation<Nodes<RecoveryNode>> {
     .log_format::<RecoveryTrace>(FORMAT)
     .logger(|setup| {
         CcfLogger::new(setup.nodes, setup.settings.log_format, Rng::new(setup.seed, LOG_STREAM))
-    });
+    })
+    .search_settings(Settings::for_search);
     for (name, text) in SCENARIOS {
         protocol = protocol.scenario(name, text);
     }

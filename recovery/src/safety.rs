@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use stepwell_core::NodeId;
-use stepwell_core::sim::{Checker, Findings, Property, Step};
+use stepwell_core::sim::{Checker, Findings, Judge, Property, Step};
 use stepwell_core::text::count;
 
+use crate::progress::openers;
 use crate::{Model, Notification, OpenKind, RecoveryNode};
 
 /// At most one node opens by quorum.
@@ -25,6 +26,7 @@ pub(crate) const PROPERTIES: [Property; 3] = [
 ];
 
 /// Looks only at what each step changed.
+#[derive(Clone)]
 pub(crate) struct Safety {
     /// The nodes that have begun to open, in order, each with the number of that step.
     openers: Vec<(NodeId, OpenKind, usize)>,
@@ -49,7 +51,7 @@ impl Checker<Model> for Safety {
         for notification in &step.effects.events {
             if let Notification::Opening(kind) = *notification {
                 if kind == OpenKind::Quorum {
-                    self.opened_by_quorum(step, node, findings);
+                    self.opened_by_quorum(step.model, (id, step.number), findings);
                 }
                 self.openers.push((id, kind, step.number));
             }
@@ -59,6 +61,11 @@ impl Checker<Model> for Safety {
                 self.check_fresh(FULL_GOSSIP_FRESH, step.model, (opener, at), findings);
             }
         }
+    }
+
+    fn judge(&self) -> Option<Judge<Model>> {
+        let mut own = self.clone();
+        Some(Judge::States(Box::new(move |model, findings| own.check_state(model, findings))))
     }
 }
 
@@ -76,27 +83,40 @@ impl Safety {
         Vec::from_iter(BTreeSet::from_iter(choices.chain([at])))
     }
 
-    #[cold]
+    /// Makes the same checks of a whole state, as if each opener had just opened.
+    fn check_state(&mut self, model: &Model, findings: &mut Findings) {
+        let is_informed = |id| model.last(id).is_some_and(|it| it.gossip_count() == model.size());
+        self.openers.clear();
+        for (id, kind) in openers(model) {
+            if kind == OpenKind::Quorum {
+                self.opened_by_quorum(model, (id, 0), findings);
+            }
+            if (0..model.size()).all(is_informed) {
+                self.check_fresh(FULL_GOSSIP_FRESH, model, (id, 0), findings);
+            }
+            self.openers.push((id, kind, 0));
+        }
+    }
+
     fn opened_by_quorum(
         &self,
-        step: &Step<'_, Model>,
-        node: &RecoveryNode,
+        model: &Model,
+        (id, step): (NodeId, usize),
         findings: &mut Findings,
     ) {
-        let (id, model) = (step.action.node, step.model);
         findings.exercise(ONE_QUORUM_OPENER);
         let rival =
             self.openers.iter().find(|&&(other, kind, _)| kind == OpenKind::Quorum && other != id);
         if let Some(&(rival, _, at)) = rival {
             let [first, second] = [rival, id].map(|node| model.settings().name(node));
-            let evidence = [(rival, at), (id, step.number)].map(|it| self.evidence(model, it));
+            let evidence = [(rival, at), (id, step)].map(|it| self.evidence(model, it));
             findings.fail_citing(ONE_QUORUM_OPENER, &[id, rival], &evidence.concat(), || {
                 format!("nodes {first} and {second} both opened by quorum")
             });
         }
         let heard_itself = |id| model.last(id).is_some_and(|voter| voter.gossip(id).is_some());
-        if node.voters().all(heard_itself) {
-            self.check_fresh(QUORUM_OPENER_FRESH, model, (id, step.number), findings);
+        if model.last(id).into_iter().flat_map(RecoveryNode::voters).all(heard_itself) {
+            self.check_fresh(QUORUM_OPENER_FRESH, model, (id, step), findings);
         }
     }
 

@@ -16,7 +16,7 @@ const SHORTEST_TIMER: Time = Time::millis(1);
 const LONGEST_TIMER: Time = Time::secs(10 * 60);
 
 /// The settings of a recovery. The defaults are CCF's.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     /// The time between retries.
@@ -32,6 +32,9 @@ pub struct Settings {
     /// The expected locations, in order, from `txids` or from logs. A position is a [`NodeId`].
     #[serde(skip)]
     pub locations: Arc<[Location]>,
+    /// Whether a timeout can still fire in Joining and Open, as one that was under way can in CCF.
+    #[serde(skip)]
+    pub late_timeouts: bool,
     /// The bug to plant.
     #[cfg(feature = "bugs")]
     #[serde(skip)]
@@ -39,7 +42,7 @@ pub struct Settings {
 }
 
 /// A place where a node may restart after a disaster.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Location {
     /// Its name.
     pub name: String,
@@ -48,7 +51,7 @@ pub struct Location {
 }
 
 /// The two formats of CCF's logger.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum LogFormat {
     /// A prefix, and then the message.
@@ -67,6 +70,7 @@ impl Default for Settings {
             txids: vec![],
             log_format: LogFormat::default(),
             locations: Arc::default(),
+            late_timeouts: false,
             #[cfg(feature = "bugs")]
             bug: None,
         }
@@ -118,6 +122,17 @@ impl Settings {
             );
         }
         Ok(())
+    }
+
+    /// Makes a search cover all that the validator accepts. Unless they are given, txids rise with
+    /// position, and the first is that of a deposed primary, as in [`ledgers`].
+    pub(crate) fn for_search(&mut self, nodes: usize) {
+        // Any timer can fire at once, so a second one for the first retry would only add states.
+        (self.late_timeouts, self.delay_first_retry) = (true, true);
+        if self.txids.is_empty() {
+            let later = (1..nodes as u64).map(|seqno| TxId { view: 10, seqno });
+            self.txids = [TxId { view: 9, seqno: 99 }].into_iter().chain(later).collect();
+        }
     }
 
     /// Each location is named by its number, so that logs and stories agree.

@@ -22,6 +22,10 @@ pub fn membership<S: Subject>(name: &'static str) -> Simulation<Nodes<S>> {
     let not_judged = "logs hold changes of view, and no packets, faults or common clock";
     let protocol = simulate::<S>("swim")
         .subject(name)
+        .not_explorable(
+            "it is timed: its properties are about deadlines, and a search lets any timer fire at \
+             any point; use `simulate`",
+        )
         .sizes(2..=12)
         .without(S::HABITS.fresh_identity.then_some(FaultKind::Restart))
         .without((!S::HABITS.leaves).then_some(FaultKind::Leave))

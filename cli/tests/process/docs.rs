@@ -139,7 +139,7 @@ fn a_new_crate_can_follow_the_tutorial_and_ends_as_the_example() {
         }
     }
     let example = root().join("examples/election");
-    for path in ["src", "tests/sweep.rs", "stepwell-repros"] {
+    for path in ["src", "tests/sweep.rs", "tests/explore.rs", "stepwell-repros"] {
         let diff = shell(&format!("diff -r {path} '{}'/{path}", example.display()), &package);
         assert_eq!(diff.status, 0, "{}", diff.out);
     }

@@ -1,6 +1,7 @@
 //! The `stepwell` binary, run as a process.
 
 mod docs;
+mod explore;
 mod files;
 mod history;
 mod job_files;

@@ -7,7 +7,9 @@ mod world;
 pub use findings::{DETERMINISM, Findings, HYGIENE, Violation};
 pub(crate) use findings::{FLOOD, FROZEN_TIME, PANIC, covers};
 pub use property::Property;
-pub(crate) use property::{Always, Claim, Eventually, Properties, Sometimes};
+pub(crate) use property::{
+    Always, Claim, Eventually, Invariant, NewChecker, Properties, Sometimes,
+};
 pub use world::{Network, Status, World};
 
 use crate::Model;
@@ -56,4 +58,25 @@ pub trait Checker<M: Model> {
 
     /// Is called when a run reaches its end, and not when a violation cuts it short.
     fn finish(&mut self, _model: &M, _world: &World, _findings: &mut Findings) {}
+
+    /// Says how a search can judge its properties. That reaches each state by one path of many, so
+    /// it can keep no memory of a run, and refuses a checker that gives nothing here.
+    fn judge(&self) -> Option<Judge<M>> {
+        None
+    }
+}
+
+type OfState<M> = Box<dyn FnMut(&M, &mut Findings)>;
+type Goal<M> = Box<dyn FnMut(&M) -> Result<(), String>>;
+
+/// How a search judges the properties of one [`Checker`].
+pub enum Judge<M> {
+    /// By [`Checker::step`] alone, which remembers nothing, on every step from every state.
+    Steps,
+    /// By this function, once in each state.
+    States(OfState<M>),
+    /// Its one property must come to hold once faults stop. This returns what is wrong so far.
+    Eventually(Goal<M>),
+    /// They make no claim about such a cluster, for this reason.
+    Skipped(&'static str),
 }

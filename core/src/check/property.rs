@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::findings::{DETERMINISM, HYGIENE_RULES};
-use super::{Checker, Findings, Liveness, Step, World, covers};
+use super::{Checker, Findings, Judge, Liveness, Step, World, covers};
 use crate::text::unknown;
 use crate::{Model, Time};
 
@@ -61,7 +61,7 @@ impl Property {
     }
 }
 
-type NewChecker<M> = Box<dyn Fn(&M) -> Box<dyn Checker<M>> + Sync>;
+pub(crate) type NewChecker<M> = Box<dyn Fn(&M) -> Box<dyn Checker<M>> + Sync>;
 
 /// The properties of a protocol, and what makes each run's checkers from its initial model.
 pub(crate) struct Properties<M: Model> {
@@ -128,6 +128,41 @@ impl<M: Model, F: FnMut(&Step<'_, M>) -> Result<(), String>> Checker<M> for Alwa
             findings.fail(self.0, &[], || message);
         }
     }
+
+    fn judge(&self) -> Option<Judge<M>> {
+        has_no_memory::<F>().then_some(Judge::Steps)
+    }
+}
+
+/// Nothing tells what a closure remembers from what it only reads, unless it captures nothing.
+fn has_no_memory<F>() -> bool {
+    size_of::<F>() == 0
+}
+
+#[derive(Clone)]
+pub(crate) struct Invariant<F>(pub(crate) &'static str, pub(crate) F);
+
+impl<F> Invariant<F> {
+    fn check<M>(&self, model: &M, findings: &mut Findings)
+    where
+        F: Fn(&M) -> Result<(), String>,
+    {
+        findings.exercise(self.0);
+        if let Err(message) = self.1(model) {
+            findings.fail(self.0, &[], || message);
+        }
+    }
+}
+
+impl<M: Model, F: Fn(&M) -> Result<(), String> + Clone + 'static> Checker<M> for Invariant<F> {
+    fn step(&mut self, step: &Step<'_, M>, findings: &mut Findings) {
+        self.check(step.model, findings);
+    }
+
+    fn judge(&self) -> Option<Judge<M>> {
+        let own = self.clone();
+        Some(Judge::States(Box::new(move |model, findings| own.check(model, findings))))
+    }
 }
 
 #[derive(Clone)]
@@ -139,6 +174,10 @@ impl<M: Model, F: FnMut(&Step<'_, M>) -> bool> Checker<M> for Sometimes<F> {
             findings.exercise(self.0);
         }
     }
+
+    fn judge(&self) -> Option<Judge<M>> {
+        has_no_memory::<F>().then_some(Judge::Steps)
+    }
 }
 
 #[derive(Clone)]
@@ -149,8 +188,12 @@ pub(crate) struct Eventually<F> {
     pub(crate) held: bool,
 }
 
-impl<M: Model, F: FnMut(&M) -> Result<(), String>> Checker<M> for Eventually<F> {
+impl<M: Model, F: FnMut(&M) -> Result<(), String> + Clone + 'static> Checker<M> for Eventually<F> {
     fn step(&mut self, _: &Step<'_, M>, _: &mut Findings) {}
+
+    fn judge(&self) -> Option<Judge<M>> {
+        has_no_memory::<F>().then(|| Judge::Eventually(Box::new(self.check.clone())))
+    }
 
     fn poll(&mut self, model: &M, world: &World, findings: &mut Findings) -> Liveness {
         // A packet that a fault held back can still undo what holds now.

@@ -18,8 +18,8 @@ const NOBODY: u16 = u16::MAX;
 static RUNS: Mutex<Vec<(Weak<Heartbeat>, u64, u32)>> = Mutex::new(vec![]);
 
 struct Heartbeat {
-    /// The seed, unless the run is of logs.
-    seed: Option<u64>,
+    /// The seed, or else what the run is.
+    seed: Result<u64, &'static str>,
     /// A count, and the node that acts in its low bits.
     beat: AtomicU64,
 }
@@ -32,6 +32,14 @@ pub(crate) struct Watch {
 
 impl Watch {
     pub(crate) fn new(seed: Option<u64>) -> Self {
+        Self::of(seed.ok_or("the replay of the logs"))
+    }
+
+    pub(crate) fn of_search() -> Self {
+        Self::of(Err("the search"))
+    }
+
+    fn of(seed: Result<u64, &'static str>) -> Self {
         static WATCHDOG: Once = Once::new();
         // Without the thread, a run that hangs only goes unexplained.
         WATCHDOG.call_once(|| drop(thread::Builder::new().spawn(watch)));
@@ -73,8 +81,8 @@ fn watch() {
     }
 }
 
-fn give_up(seed: Option<u64>, node: u16) {
-    let run = seed.map_or("the replay of the logs".to_owned(), |seed| format!("seed {seed}"));
+fn give_up(seed: Result<u64, &str>, node: u16) {
+    let run = seed.map_or_else(str::to_owned, |seed| format!("seed {seed}"));
     let what =
         if node == NOBODY { "a checker".to_owned() } else { format!("a step of node {node}") };
     // Not `eprintln!`, whose text a test harness would hold back.

@@ -24,11 +24,14 @@ pub use sweep::{Output, Sweep};
 pub use test::Test;
 
 use self::engine::execution::{Ending, Execution, Limit, MAX_STEPS, Outcome, Until};
-use self::plan::scenario::Scenario;
+pub(crate) use self::plan::scenario::Scenario;
 use self::plan::settings::Settings;
+pub(crate) use self::plan::settings::changed as changed_settings;
 use self::plan::{Latency, Plan};
+pub(crate) use self::test::test_folder;
 pub use crate::check::{
-    Checker, DETERMINISM, Findings, HYGIENE, Liveness, Network, Property, Status, Step, World,
+    Checker, DETERMINISM, Findings, HYGIENE, Judge, Liveness, Network, Property, Status, Step,
+    World,
 };
 use crate::fault::Fault;
 pub use crate::fault::FaultKind;

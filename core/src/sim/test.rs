@@ -39,7 +39,7 @@ pub struct Test<'a, M: Networked> {
 impl<'a, M: Networked> Test<'a, M> {
     /// A swarm of 1,000 seeds.
     pub fn new(simulation: &'a Simulation<M>) -> Self {
-        let repros = package().join("stepwell-repros").join(files::safe_name(&test_name()));
+        let repros = test_folder();
         Self {
             simulation,
             seeds: Seeds::new(0, 1_000),
@@ -166,6 +166,11 @@ fn choose(text: &str) -> Result<Seeds, String> {
         seeds if seeds.is_endless() => Err("a test's range needs an end".to_owned()),
         seeds => Ok(seeds),
     }
+}
+
+/// The folder for this test's repros.
+pub(crate) fn test_folder() -> PathBuf {
+    package().join("stepwell-repros").join(files::safe_name(&test_name()))
 }
 
 fn package() -> PathBuf {

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::replayer::Replayed;
 use super::{Diagnostic, render};
+use crate::explore::Kinds;
 use crate::logs::{Highlight, Reader};
 use crate::report::coverage::{self, Coverages};
 use crate::report::{Case, PropertyStatus, Report, Verdict};
@@ -42,6 +43,9 @@ pub struct Validated {
     /// What a valid run showed of each property.
     #[serde(skip_serializing_if = "Coverages::is_empty")]
     pub properties: Coverages,
+    /// The kinds of transition that a valid run exercised and missed, if they were asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<Kinds>,
     /// Why the run is not valid.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Diagnostic>,
@@ -91,6 +95,7 @@ impl Validated {
             summary,
             warnings,
             properties,
+            coverage: None,
             error,
             run,
             waited,
@@ -127,6 +132,7 @@ impl Validated {
         let but = if self.warnings.is_empty() { "" } else { ", but " };
         let (warnings, below) = (self.warnings.join("; and "), report.summary.join("\n"));
         report.headline = format!("The trace is valid{but}{warnings}.\n{below}");
+        report.summary.extend(self.coverage.iter().flat_map(Kinds::lines));
         report.cases = [Case::Passed(VALID.to_owned())]
             .into_iter()
             .chain(coverage::cases(&self.properties))

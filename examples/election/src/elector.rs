@@ -12,7 +12,7 @@ pub enum Message {
     Heartbeat(u64),
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Role {
     #[default]
     Follower,
@@ -26,7 +26,7 @@ pub enum Timer {
     Heartbeat,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Elector {
     pub term: u64,
     pub role: Role,

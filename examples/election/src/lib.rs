@@ -1,22 +1,21 @@
 pub mod elector;
 
-use std::collections::BTreeMap;
-
 use elector::{Elector, Role};
 use stepwell_core::Time;
 use stepwell_core::sim::{FaultKind, Nodes, Simulation, simulate};
 
 pub fn election() -> Simulation<Nodes<Elector>> {
-    let mut leaders = BTreeMap::new();
     simulate::<Elector>("election")
         .sizes(3..=5)
         .round(Time::millis(100))
         // A new identity has an empty disk, which no such protocol survives.
         .without([FaultKind::Replace])
-        .always("one-leader-a-term", move |step| {
-            for (id, node) in step.model.nodes().filter(|(_, node)| node.role == Role::Leader) {
-                let first = *leaders.entry(node.term).or_insert(id);
-                if first != id {
+        .bound("terms up to 2", |node| node.term <= 2)
+        .invariant("one-leader-a-term", |cluster| {
+            let leaders = || cluster.nodes().filter(|(_, node)| node.role == Role::Leader);
+            for (first, leader) in leaders() {
+                let mut later = leaders().filter(|&(id, _)| id > first);
+                if let Some((id, node)) = later.find(|(_, node)| node.term == leader.term) {
                     return Err(format!("nodes {first} and {id} both led term {}", node.term));
                 }
             }

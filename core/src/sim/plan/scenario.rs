@@ -138,6 +138,16 @@ impl<'a, M: Networked> Scenario<'a, M> {
         self.nodes().is_some() || keys.keys().any(|key| key != "format" && key != "exclude")
     }
 
+    /// The settings, unless each seed draws them.
+    pub(crate) fn settings(&self) -> Option<&M::Settings> {
+        self.fixed.settings.as_ref()
+    }
+
+    /// Whether it names any fault.
+    pub(crate) fn has_faults(&self) -> bool {
+        !self.script.is_empty() || self.fixed.random_faults.iter().flatten().next().is_some()
+    }
+
     /// Tells apart scenarios that say different things, however their files are named or laid out.
     pub(crate) fn digest(&self) -> Digest {
         Digest::of_text(&format!("{:?}", self.fixed))

@@ -1,0 +1,171 @@
+//! Looks for a fair loop of states in none of which an `eventually` holds.
+//!
+//! Faults are over once the loop begins, so it is fair and possible if:
+//! 1. each timer that is set, and each packet that cannot have been lost, is served in it;
+//! 2. each packet that it sends arrives in it;
+//! 3. each packet that arrives in it is sent in it, since old copies run out.
+//!
+//! A loop may have no step. That is a state in which nothing more need happen.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use rustc_hash::FxHashMap;
+
+use super::bfs::Bfs;
+use super::components::{Edge, Graph};
+use super::transitions::Cause;
+use super::{Explorable, Limit, Search};
+use crate::NodeId;
+
+/// Something that a loop does, or has to do.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Duty {
+    Timer(NodeId, u32),
+    Receive(u32),
+    Send(u32),
+}
+
+/// A loop: the number of its first state, and its transitions.
+pub(super) struct Loop {
+    pub(super) first: usize,
+    pub(super) steps: Vec<u32>,
+}
+
+pub(super) struct Liveness<'a, N: Explorable> {
+    bfs: &'a Bfs<'a, N>,
+    /// The states in which the property does not hold, in order. The graph's vertices index this.
+    unmet: &'a [u32],
+    graph: Graph,
+}
+
+impl<'a, N: Explorable> Liveness<'a, N> {
+    pub(super) fn new(
+        bfs: &'a Bfs<'a, N>,
+        unmet: &'a [u32],
+        search: &Search,
+    ) -> Result<Self, Limit> {
+        let states = || unmet.iter().map(|&number| bfs.state(number as usize));
+        let room = search
+            .max_memory
+            .checked_sub((bfs.bytes() + 100 * unmet.len()) as u64)
+            .ok_or(Limit::Memory)?
+            / size_of::<Edge>() as u64;
+        let vertices: FxHashMap<&[u32], u32> = states().zip(0..).collect();
+        let mut graph = Graph::default();
+        for state in states() {
+            let mut edges = vec![];
+            bfs.space.edges(state, |label, next| {
+                let transition = bfs.space.transitions.get(label);
+                if matches!(transition.cause, Cause::Timer(_) | Cause::Receive(_)) {
+                    edges.extend(vertices.get(next).map(|&to| Edge { to, label }));
+                }
+            });
+            if graph.push(edges) as u64 > room {
+                return Err(Limit::Memory);
+            } else if search.is_interrupted() {
+                return Err(Limit::Interrupted);
+            }
+        }
+        Ok(Self { bfs, unmet, graph })
+    }
+
+    /// The fair loop that the shortest path leads to, if there is any.
+    pub(super) fn fair_loop(mut self) -> Option<Loop> {
+        let mut best: Option<u32> = None;
+        let mut components = self.graph.split(Vec::from_iter(0..self.unmet.len() as u32));
+        while let Some(component) = components.pop() {
+            let first = component[0];
+            if best.is_some_and(|best| best < first) {
+                continue;
+            }
+            let edges = component.iter().flat_map(|&vertex| self.graph.edges(vertex));
+            let labels = BTreeSet::from_iter(edges.map(|edge| edge.label));
+            let done = BTreeSet::from_iter(labels.iter().flat_map(|&label| self.does(label)));
+            // What is owed in one state stays owed until it is done, so no smaller loop is fair.
+            if !self.owed(first).all(|duty| done.contains(&duty)) {
+                continue;
+            }
+            let is_unfit = |&label: &u32| self.incurs(label).any(|duty| !done.contains(&duty));
+            let unfit = BTreeSet::from_iter(labels.into_iter().filter(is_unfit));
+            if unfit.is_empty() {
+                best = Some(first);
+            } else {
+                self.graph.remove(&component, |edge| unfit.contains(&edge.label));
+                components.extend(self.graph.split(component));
+            }
+        }
+        best.map(|first| self.walk(first))
+    }
+
+    fn owed(&self, vertex: u32) -> impl Iterator<Item = Duty> {
+        let space = &self.bfs.space;
+        // On ordered links loss is a step of its own. On others, what is still there may be lost.
+        let must_arrive = !space.links.lossy || space.links.ordered;
+        self.bfs.state(self.unmet[vertex as usize] as usize).iter().flat_map(move |&part| {
+            let local = space.transitions.local(space.local(part));
+            let packets = space.inbox(part).0.iter().filter(move |it| must_arrive && it.count > 0);
+            let timers = local.timers.iter().map(|timer| Duty::Timer(local.id, timer.kind));
+            timers.chain(packets.map(|copies| Duty::Receive(copies.packet)))
+        })
+    }
+
+    fn does(&self, label: u32) -> impl Iterator<Item = Duty> {
+        let transitions = &self.bfs.space.transitions;
+        let transition = transitions.get(label);
+        let node = transitions.local(transition.from).id;
+        let received = match transition.cause {
+            Cause::Receive(packet) => Some(Duty::Receive(packet)),
+            _ => None,
+        };
+        let timers = transition.served.iter().map(move |&kind| Duty::Timer(node, kind));
+        timers.chain(received).chain(transition.sends.iter().map(|&packet| Duty::Send(packet)))
+    }
+
+    fn incurs(&self, label: u32) -> impl Iterator<Item = Duty> {
+        self.does(label).filter_map(|duty| match duty {
+            Duty::Send(packet) => Some(Duty::Receive(packet)),
+            Duty::Receive(packet) => Some(Duty::Send(packet)),
+            Duty::Timer(..) => None,
+        })
+    }
+
+    /// Goes round a fair component, each time to the nearest step that does something owed.
+    fn walk(&self, first: u32) -> Loop {
+        let (mut owed, mut done) = (BTreeSet::from_iter(self.owed(first)), BTreeSet::new());
+        let (mut at, mut steps) = (first, vec![]);
+        while at != first || !owed.is_empty() {
+            let is_goal = |edge: &Edge| match owed.is_empty() {
+                true => edge.to == first,
+                false => self.does(edge.label).any(|duty| owed.contains(&duty)),
+            };
+            for edge in self.nearest(at, is_goal) {
+                done.extend(self.does(edge.label));
+                owed.extend(self.incurs(edge.label));
+                steps.push(edge.label);
+                at = edge.to;
+            }
+            owed.retain(|duty| !done.contains(duty));
+        }
+        Loop { first: self.unmet[first as usize] as usize, steps }
+    }
+
+    /// The shortest way from a vertex that ends with such an edge.
+    fn nearest(&self, from: u32, is_goal: impl Fn(&Edge) -> bool) -> Vec<Edge> {
+        let (mut queue, mut came) = (VecDeque::from([from]), BTreeMap::from([(from, None)]));
+        while let Some(vertex) = queue.pop_front() {
+            for edge in self.graph.edges(vertex) {
+                if is_goal(&edge) {
+                    let back = std::iter::successors(Some((vertex, edge)), |(at, _)| came[at]);
+                    let mut way = Vec::from_iter(back.map(|(_, edge)| edge));
+                    way.reverse();
+                    return way;
+                }
+                came.entry(edge.to).or_insert_with(|| {
+                    queue.push_back(edge.to);
+                    Some((vertex, edge))
+                });
+            }
+        }
+        unreachable!("a fair component has a step for each duty")
+    }
+}

@@ -1,0 +1,120 @@
+//! One node's state as the search sees it: the node, its timers and its crashes.
+
+use std::hash::{Hash, Hasher};
+
+use rustc_hash::FxHasher;
+
+use crate::action::TimerRequest;
+use crate::node::Process;
+use crate::timer_id::hash_without_ids;
+use crate::{Cluster, Effects, Model, Node, NodeId, TimerId};
+
+/// All that decides what a node does next. Compare two with `equal_but_for_ids`.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Local<N> {
+    pub(super) id: NodeId,
+    /// None until it first starts.
+    pub(super) node: Option<N>,
+    pub(super) up: bool,
+    /// In order of their kind, and then the oldest first.
+    pub(super) timers: Vec<Pending>,
+    pub(super) life: u32,
+    pub(super) generation: u32,
+    /// How often it has crashed or been asked to leave.
+    pub(super) downs: u32,
+}
+
+impl<N: Hash> Local<N> {
+    pub(super) fn unstarted(id: NodeId) -> Self {
+        Self { id, node: None, up: false, timers: vec![], life: 0, generation: 0, downs: 0 }
+    }
+
+    /// Its hash, and a guess at the memory that it takes.
+    pub(super) fn measure(&self) -> (u64, usize) {
+        let mut hasher = Measuring(FxHasher::default(), 0);
+        hash_without_ids(self, &mut hasher);
+        (hasher.finish(), size_of::<Self>() + 2 * hasher.1)
+    }
+}
+
+impl<N: Node> Local<N> {
+    /// Moves its node into a cluster.
+    pub(super) fn enter(&mut self, cluster: &mut Cluster<N>) {
+        let started = self.node.is_some();
+        cluster.swap(self.id, &mut self.node, self.up);
+        let process = cluster.slot(self.id).1;
+        (process.started, process.life, process.generation) = (started, self.life, self.generation);
+    }
+
+    /// Takes its node back, as that is now.
+    pub(super) fn leave(&mut self, cluster: &mut Cluster<N>) {
+        self.up = cluster.observe(self.id).is_some();
+        // With no `..`, so that whatever a process comes to keep must be thought of here.
+        let (node, Process { life, generation, started: _, timers: _, rng: _ }) =
+            cluster.slot(self.id);
+        (self.node, self.life, self.generation) = (node.take(), *life, *generation);
+    }
+}
+
+/// Counts the bytes that it hashes, which is all that tells how much of the heap a node holds.
+struct Measuring(FxHasher, usize);
+
+impl Hasher for Measuring {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0.write(bytes);
+        self.1 += bytes.len();
+    }
+
+    fn finish(&self) -> u64 {
+        self.0.finish()
+    }
+}
+
+/// A timer that is set.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Pending {
+    pub(super) id: TimerId,
+    /// An index into [`TimerKinds`].
+    pub(super) kind: u32,
+}
+
+/// Each value that a timer has had, with whether it repeats.
+pub(super) struct TimerKinds<T>(pub(super) Vec<(T, bool)>);
+
+impl<T: Clone + Eq> TimerKinds<T> {
+    pub(super) fn get(&self, pending: Pending) -> &(T, bool) {
+        &self.0[pending.kind as usize]
+    }
+
+    fn intern(&mut self, request: &TimerRequest<T>) -> u32 {
+        let kind = (request.timer.clone(), request.repeats);
+        let known = self.0.iter().position(|known| *known == kind);
+        known.unwrap_or_else(|| {
+            self.0.push(kind);
+            self.0.len() - 1
+        }) as u32
+    }
+
+    /// Brings a node's timers up to date after a step, in which the one at `fired` may have fired.
+    ///
+    /// Returns the kinds whose oldest timer fired or was cancelled. If that happens to a kind again
+    /// and again, none of its timers waits for ever.
+    pub(super) fn update<M, E>(
+        &mut self,
+        timers: &mut Vec<Pending>,
+        fired: Option<usize>,
+        effects: &Effects<M, T, E>,
+        up: bool,
+    ) -> Vec<u32> {
+        let mut oldest = timers.clone();
+        oldest.dedup_by_key(|timer| timer.kind);
+        let fired = fired.map(|at| timers[at]);
+        let repeated = fired.filter(|&timer| self.get(timer).1).map(|timer| timer.kind);
+        timers.retain(|&timer| repeated.is_some() || Some(timer) != fired);
+        timers.extend(effects.timers.iter().map(|it| Pending { id: it.id, kind: self.intern(it) }));
+        timers.retain(|timer| up && !effects.cancelled.contains(&timer.id));
+        timers.sort_by_key(|timer| timer.kind);
+        oldest.retain(|timer| !timers.contains(timer) || Some(timer.kind) == repeated);
+        oldest.into_iter().map(|timer| timer.kind).collect()
+    }
+}

@@ -1,0 +1,87 @@
+//! Tells a path, step by step. It is a shortest one, so every step matters.
+
+use super::Counterexample;
+use crate::run::{RecordedStep, Run, StepKind};
+use crate::text::{abridged, count};
+
+/// The most steps that are told. The page has them all.
+const STEPS: usize = 200;
+
+/// A path that has been taken.
+pub(super) struct Walked {
+    pub(super) run: Run,
+    /// The place of the first step that could not be taken.
+    pub(super) stuck_at: Option<usize>,
+}
+
+impl Walked {
+    /// The failure of `rule`, if it failed, and the run to draw for it.
+    pub(super) fn counterexample(
+        &self,
+        rule: &str,
+        title: String,
+    ) -> Option<(Counterexample, Run)> {
+        let violation = self.run.violations.iter().find(|it| it.rule == rule)?;
+        let steps = &self.run.steps[..violation.step.map_or(0, |last| last + 1)];
+        let taken = self.run.omitted_before + steps.iter().filter(|it| it.node.is_some()).count();
+        let mut story = tell(steps);
+        story.push(format!("After {}, {rule} failed:", count(taken, "step")));
+        story.extend(violation.message.lines().map(|line| format!("  {line}")));
+
+        let verdict = format!("{rule} failed: {}", violation.message);
+        let mut run = Run { title, verdict, ..self.run.clone() };
+        run.violations.sort_by_key(|it| it.rule != rule);
+        let failure = Counterexample {
+            property: violation.property.clone(),
+            steps: Some(taken),
+            story,
+            ..Counterexample::without_path(rule, &violation.message)
+        };
+        Some((failure, run))
+    }
+}
+
+/// A step in a few words.
+pub(super) fn action(step: &RecordedStep) -> String {
+    let text = abridged(&step.text);
+    match (step.node, &step.kind, step.from) {
+        (None, ..) => text.into_owned(),
+        (Some(node), StepKind::Receive, Some(from)) => {
+            format!("node {node} gets from {from}: {text}")
+        }
+        (Some(node), StepKind::Timer, _) => format!("node {node} timer: {text}"),
+        (Some(node), ..) => format!("node {node}: {text}"),
+    }
+}
+
+fn tell(steps: &[RecordedStep]) -> Vec<String> {
+    let (mut lines, mut number) = (vec![], 0);
+    let skipped = steps.len().saturating_sub(STEPS);
+    lines.extend((skipped > 0).then(|| format!("After {}:", count(skipped, "earlier step"))));
+    for (index, step) in steps.iter().enumerate() {
+        number += usize::from(step.node.is_some());
+        if step.kind == StepKind::Calm {
+            let is_last = index + 1 == steps.len();
+            let rest = if is_last { "nothing more need happen." } else { "this repeats for ever:" };
+            lines.push(format!("Then, with no more faults, {rest}"));
+        } else if index >= skipped {
+            lines.push(format!("{number:>4}  {}", action(step)));
+            lines.extend(effects(step).map(|effect| format!("        {}", abridged(&effect))));
+        }
+    }
+    lines
+}
+
+fn effects(step: &RecordedStep) -> impl Iterator<Item = String> {
+    let news = step.change.iter().filter(|_| step.kind != StepKind::Crash).filter_map(|change| {
+        let fields = change.fields.iter();
+        let fields = fields.filter_map(|(name, value)| Some(format!("{name} {}", value.as_ref()?)));
+        let phase = change.phase.clone().filter(|phase| !phase.is_empty());
+        let news = Vec::from_iter(phase.into_iter().chain(fields));
+        (!news.is_empty()).then(|| format!("now {}", news.join(", ")))
+    });
+    let lost = step.sends.iter().filter_map(|sent| {
+        Some(format!("lost on its way to {} ({}): {}", sent.to, sent.lost?, sent.text))
+    });
+    news.chain(step.events.iter().cloned()).chain(lost)
+}

@@ -1,0 +1,176 @@
+//! The search, with each reduction on and off, against a naive one on random protocols.
+
+use std::collections::BTreeSet;
+
+use stepwell_core::explore::{Reduction, Search};
+use stepwell_core::report::Verdict;
+use stepwell_core::sim::{FaultKind, Nodes, Simulation};
+use stepwell_core::{Cluster, Context, Node, NodeId, Time, TimerId};
+
+use crate::naive::{Given, Model, rules, ticks};
+use crate::{LOSSES, collecting};
+
+const REDUCTIONS: [Reduction; 3] = [Reduction::Off, Reduction::Losses, Reduction::LossesAndRetries];
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Random {
+    seed: u64,
+    value: u8,
+    alarm: Option<TimerId>,
+}
+
+impl Random {
+    fn handle(&mut self, given: Given, cx: &mut Context<Self>) {
+        let rules = rules(self.seed, cx.id(), self.value, given);
+        let rule = &rules[cx.rng().index(rules.len())];
+        self.value = rule.next;
+        rule.send.into_iter().for_each(|message| cx.broadcast(message));
+        if rule.alarm.is_some() || given == Given::Alarm {
+            let new = (rule.alarm == Some(true)).then(|| cx.after(Time::secs(1), Given::Alarm));
+            std::mem::replace(&mut self.alarm, new).into_iter().for_each(|old| cx.cancel(old));
+        }
+    }
+}
+
+impl Node for Random {
+    type Settings = u64;
+    type Message = u8;
+    type Timer = Given;
+    type Event = ();
+
+    fn start(&seed: &u64, cx: &mut Context<Self>) -> Self {
+        Self { seed, value: 0, alarm: None }.restart(&seed, cx)
+    }
+
+    fn restart(self, &seed: &u64, cx: &mut Context<Self>) -> Self {
+        if ticks(seed, cx.id()) {
+            cx.every(Time::secs(1), Given::Tick);
+        }
+        let mut node = Self { alarm: None, ..self };
+        node.handle(Given::Start, cx);
+        node
+    }
+
+    fn receive(&mut self, _: NodeId, &message: &u8, cx: &mut Context<Self>) {
+        self.handle(Given::Message(message), cx);
+    }
+
+    fn timer(&mut self, &given: &Given, cx: &mut Context<Self>) {
+        self.handle(given, cx);
+    }
+}
+
+/// Each seed's protocol, on each kind of network.
+fn models(seeds: u64) -> impl Iterator<Item = Model> {
+    (0..seeds).flat_map(|seed| {
+        let restarts = u32::from(seed % 5 == 0);
+        let model = move |(lossy, duplicating)| Model {
+            seed,
+            lossy,
+            duplicating,
+            copying: false,
+            restarts,
+            in_flight: 2,
+        };
+        [(true, true), (true, false), (false, true), (false, false)].map(model)
+    })
+}
+
+fn protocol(model: Model) -> Simulation<Nodes<Random>> {
+    Simulation::new("random", move |setup| Cluster::new(model.seed, setup.nodes, 0))
+        .without([FaultKind::Replace, FaultKind::Leave])
+        .without(LOSSES.into_iter().filter(|_| !model.lossy))
+        .without((!model.duplicating).then_some(FaultKind::Duplicate))
+        .explorable()
+}
+
+fn search(model: Model, reduction: Reduction) -> Search<'static> {
+    Search {
+        in_flight: Some(model.in_flight),
+        reduction,
+        ..Search::nodes(2).restarts(model.restarts)
+    }
+}
+
+fn values(cluster: &Cluster<Random>) -> Option<[u8; 2]> {
+    Some([cluster.last(0)?.value, cluster.last(1)?.value])
+}
+
+#[test]
+fn it_reaches_what_a_naive_search_reaches() {
+    for model in models(50) {
+        let (states, cut) = model.reachable();
+        let expected = BTreeSet::from_iter(states.keys().map(|state| state.values));
+        for reduction in REDUCTIONS {
+            let (protocol, seen) =
+                collecting(protocol(model), |nodes| [nodes[0].value, nodes[1].value]);
+            let explored = protocol.search(&search(model, reduction)).unwrap();
+            let seen = seen.lock().unwrap();
+            // Retries do not count towards the bound once they are taken at once.
+            let may_reach_more = cut && reduction == Reduction::LossesAndRetries;
+            assert!(
+                *seen == expected || may_reach_more && seen.is_superset(&expected),
+                "{model:?}"
+            );
+            // The search also keeps the id of the alarm that a crashed node had.
+            if reduction == Reduction::Off && model.restarts == 0 {
+                assert_eq!(explored.states, states.len() as u64, "{model:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_counterexample_is_as_short_as_a_naive_search_finds() {
+    for model in models(50) {
+        let (states, cut) = model.reachable();
+        let target = [model.seed as u8 % 3, model.seed as u8 / 3 % 3];
+        let distances = states.iter().filter(|(state, _)| state.values == target).map(|it| it.1);
+        let shortest = distances.min().map(|distance| distance + 2);
+        let protocol = protocol(model).invariant("avoids", move |cluster| {
+            if values(cluster) == Some(target) { Err("it is there".into()) } else { Ok(()) }
+        });
+        for reduction in REDUCTIONS {
+            let explored = protocol.search(&search(model, reduction)).unwrap();
+            let steps = explored.failures.first().and_then(|failure| failure.steps);
+            // A loss or a dropped packet is a step of the naive search, and none of a story.
+            let is_exact = !cut && model.restarts == 0;
+            match shortest {
+                Some(_) if is_exact => assert_eq!(steps, shortest, "{model:?} {reduction:?}"),
+                Some(_) => assert!(steps.is_some() && steps <= shortest, "{model:?} {reduction:?}"),
+                None => assert!(steps.is_none() || cut, "{model:?} {reduction:?}"),
+            }
+        }
+    }
+}
+
+#[test]
+fn eventually_fails_where_a_naive_search_finds_a_fair_run_without_it() {
+    fn goal(values: [u8; 2]) -> bool {
+        values[0] != 0 || values[1] == 2
+    }
+    let mut verdicts = [0, 0];
+    for model in models(120) {
+        // A set forgets how many copies must still arrive, which matters if none can be lost.
+        let copying = model.duplicating && !model.lossy;
+        let (states, cut) =
+            Model { copying, duplicating: model.duplicating && !copying, ..model }.reachable();
+        let (starves, cut_later) = model.starves(states.into_keys().collect(), goal);
+        let protocol = protocol(model).eventually("goal", Time::secs(1), |cluster| {
+            if values(cluster).is_some_and(goal) { Ok(()) } else { Err("not yet".into()) }
+        });
+        for reduction in REDUCTIONS {
+            let fails =
+                protocol.search(&search(model, reduction)).unwrap().verdict == Verdict::Fail;
+            // Endless copies are not bounded, so they can show a loop that the naive search cut off.
+            let is_unbounded =
+                model.duplicating || model.lossy && reduction == Reduction::LossesAndRetries;
+            assert!(
+                fails == starves || fails && is_unbounded && (cut || cut_later),
+                "{model:?} {reduction:?}"
+            );
+        }
+        verdicts[usize::from(starves)] += 1;
+    }
+    assert!(verdicts.iter().all(|&count| count > 80), "{verdicts:?}");
+}

@@ -1,0 +1,141 @@
+//! What `eventually` means to a search, case by case.
+
+use serde::{Deserialize, Serialize};
+use stepwell_core::explore::{Explored, Search};
+use stepwell_core::report::Verdict;
+use stepwell_core::sim::{Document, FaultKind, Nodes, Reproduce, Simulation, simulate};
+use stepwell_core::{Context, Node, NodeId, Time};
+
+use crate::LOSSES;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Graph {
+    /// The values that can follow each value. The node picks one on each tick, and 0 is the goal.
+    edges: Vec<Vec<usize>>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Walker(Vec<Vec<usize>>, usize);
+
+impl Node for Walker {
+    type Settings = Graph;
+    type Message = ();
+    type Timer = ();
+    type Event = ();
+
+    fn start(graph: &Graph, cx: &mut Context<Self>) -> Self {
+        cx.every(Time::secs(1), ());
+        Self(graph.edges.clone(), 1)
+    }
+
+    fn receive(&mut self, _: NodeId, _: &(), _: &mut Context<Self>) {}
+
+    fn timer(&mut self, _: &(), cx: &mut Context<Self>) {
+        self.1 = cx.rng().pick(&self.0[self.1]);
+    }
+}
+
+fn walk(edges: &str) -> Explored {
+    let protocol =
+        simulate::<Walker>("walk").explorable().eventually("home", Time::secs(9), |cluster| {
+            cluster
+                .nodes()
+                .find(|(_, it)| it.1 != 0)
+                .map_or(Ok(()), |(_, it)| Err(format!("at {}", it.1)))
+        });
+    let scenario = Document::new("graph", format!("[settings]\nedges = {edges}"));
+    protocol.search(&Search { scenario, ..Search::nodes(1) }).unwrap()
+}
+
+#[test]
+fn a_cycle_that_avoids_the_goal_fails_with_its_loop() {
+    let story = [
+        "   1  node 0: start",
+        "   2  node 0 timer: tick",
+        "Then, with no more faults, this repeats for ever:",
+        "   3  node 0 timer: tick",
+        "   4  node 0 timer: tick",
+        "After 4 steps, home failed:",
+        "  it never comes to hold: at 2",
+    ];
+    assert_eq!(walk("[[0], [2], [3], [0, 2]]").failures[0].story, story);
+    assert_eq!(walk("[[0], [2], [3], [0]]").verdict, Verdict::Pass);
+}
+
+#[test]
+fn a_path_that_joins_one_through_the_goal_still_fails() {
+    assert_eq!(walk("[[3], [0, 2], [3], [3]]").verdict, Verdict::Fail);
+}
+
+/// Node 0 tells node 1, once or again and again.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Teller(bool);
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Habits {
+    #[serde(skip)]
+    never_retries: bool,
+}
+
+impl Node for Teller {
+    type Settings = Habits;
+    type Message = ();
+    type Timer = ();
+    type Event = ();
+
+    fn start(habits: &Habits, cx: &mut Context<Self>) -> Self {
+        if cx.id() == 0 {
+            cx.send(1, ());
+            if !habits.never_retries {
+                cx.every(Time::secs(1), ());
+            }
+        }
+        Self(cx.id() == 0)
+    }
+
+    fn receive(&mut self, _: NodeId, _: &(), _: &mut Context<Self>) {
+        self.0 = true;
+    }
+
+    fn timer(&mut self, _: &(), cx: &mut Context<Self>) {
+        cx.send(1, ());
+    }
+}
+
+fn telling() -> Simulation<Nodes<Teller>> {
+    simulate::<Teller>("telling")
+        .bug("once", |habits| habits.never_retries = true)
+        .eventually("told", Time::secs(9), |cluster| {
+            if cluster.nodes().all(|(_, it)| it.0) { Ok(()) } else { Err("not told".into()) }
+        })
+        .explorable()
+}
+
+#[test]
+fn a_packet_that_is_sent_once_arrives_only_if_none_can_be_lost() {
+    let once = Search { bug: Some("once"), ..Search::nodes(2) };
+    for duplicates in [None, Some(FaultKind::Duplicate)] {
+        let verdict = |protocol: Simulation<_>, search| {
+            protocol.without(duplicates).search(search).unwrap().verdict
+        };
+        assert_eq!(verdict(telling(), &once), Verdict::Fail);
+        assert_eq!(verdict(telling().without(LOSSES), &once), Verdict::Pass);
+        telling().without(duplicates).explore(Search::nodes(2));
+    }
+}
+
+#[test]
+fn the_repro_of_a_loop_passes_once_the_loop_is_no_longer_fair() {
+    let folder = tempfile::tempdir().unwrap();
+    let search = Search { bug: Some("once"), out: Some(folder.path().into()), ..Search::nodes(2) };
+    let found = telling().search(&search).unwrap().failures.remove(0);
+    assert!(found.story.iter().any(|line| line.contains("lost on its way to 1")), "{found:?}");
+    let repro = Document::read(found.repro.as_ref().unwrap().as_ref()).unwrap();
+    let replay = |without_bug| {
+        telling().replay_path(&repro, &Reproduce { without_bug, ..Reproduce::default() }).unwrap()
+    };
+    assert_eq!(replay(false).failures, [found]);
+    assert_eq!(replay(true).verdict, Verdict::Pass);
+}
