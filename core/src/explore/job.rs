@@ -13,7 +13,7 @@ use crate::sim::Simulation;
 use crate::{Cluster, Error};
 
 /// How many states may go into finding a path that is shortest with its retries counted too.
-const SHORTENING: u64 = 200_000;
+pub(super) const SHORTENING: u64 = 100_000;
 
 pub(super) fn search<N: Explorable>(
     protocol: &Simulation<Cluster<N>>,

@@ -8,9 +8,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::bfs::Bfs;
+use super::job::SHORTENING;
 use super::space::Space;
 use super::walk::Walk;
-use super::{Explorable, Scope, Search, path, story};
+use super::{Explorable, Reduction, Scope, Search, path, story};
 use crate::run::{RecordedStep, Run, StepKind, panics};
 use crate::sim::Simulation;
 use crate::text::count;
@@ -109,10 +110,35 @@ pub(super) fn compare<N: Explorable>(
     let search = Search { max_states: Some(MAX_STATES), ..Search::default() };
     let mut scope = Scope::new(protocol, nodes, N::Settings::default(), None)?;
     scope.excluded.extend(protocol.properties.declared.iter().map(|property| property.name));
-    let space = Space::new(&scope, search.reduction, false);
-    let bfs = Bfs::run(&scope, space, &search, true, &|_| false)?;
-
     let exercised = exercised(run);
+    let (bfs, mut missed) = ways(&scope, &search, &exercised)?;
+    // A search that counts retries as steps finds shorter ways, as far as it gets.
+    let plain = Search { reduction: Reduction::Losses, max_states: Some(SHORTENING), ..search };
+    for shorter in ways(&scope, &plain, &exercised).into_iter().flat_map(|(_, missed)| missed) {
+        missed.iter_mut().filter(|it| it.kind == shorter.kind).for_each(|it| *it = shorter.clone());
+    }
+    missed.sort_by_key(|missed| missed.way.len());
+
+    let extent = if bfs.is_complete() { "all" } else { "the first" };
+    let (states, bounds) = (count(bfs.states(), "state"), scope.bounds().join("; "));
+    let nodes = count(nodes, "node");
+    let mut notes = vec![format!(
+        "the kinds are from {extent} {states} of {nodes} with default settings: {bounds}"
+    )];
+    if run.omitted_before > 0 {
+        notes.push(format!("only the last {} steps of the run were counted", run.steps.len()));
+    }
+    Ok(Kinds { exercised, missed, notes })
+}
+
+/// Searches, and returns the first way that it finds to each kind that was not exercised.
+fn ways<'a, N: Explorable>(
+    scope: &'a Scope<'a, N>,
+    search: &Search,
+    exercised: &BTreeMap<String, u64>,
+) -> Result<(Bfs<'a, N>, Vec<Missed>), Error> {
+    let bfs =
+        Bfs::run(scope, Space::new(scope, search.reduction, false), search, true, &|_| false)?;
     let mut known = BTreeSet::from_iter(exercised.keys().cloned());
     let (mut met, mut firsts) = (vec![false; bfs.space.transitions.all.len()], vec![]);
     for state in 0..bfs.done {
@@ -128,19 +154,9 @@ pub(super) fn compare<N: Explorable>(
     let mut missed = vec![];
     for (kind, state, transition) in firsts {
         let steps = path::to(&bfs, state, vec![transition]);
-        let (_, walked) = Walk::along(&scope, &bfs.space, &steps, None, "")?;
-        let way = walked.run.steps.iter().skip(nodes).map(story::action).collect();
+        let (_, walked) = Walk::along(scope, &bfs.space, &steps, None, "")?;
+        let way = walked.run.steps.iter().skip(scope.nodes).map(story::action).collect();
         missed.push(Missed { kind, way });
     }
-
-    let extent = if bfs.is_complete() { "all" } else { "the first" };
-    let (states, bounds) = (count(bfs.states(), "state"), scope.bounds().join("; "));
-    let nodes = count(nodes, "node");
-    let mut notes = vec![format!(
-        "the kinds are from {extent} {states} of {nodes} with default settings: {bounds}"
-    )];
-    if run.omitted_before > 0 {
-        notes.push(format!("only the last {} steps of the run were counted", run.steps.len()));
-    }
-    Ok(Kinds { exercised, missed, notes })
+    Ok((bfs, missed))
 }

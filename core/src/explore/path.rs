@@ -46,6 +46,10 @@ pub(super) fn to<N: Explorable>(bfs: &Bfs<N>, state: usize, tail: Vec<u32>) -> V
         prepend(taken, &mut needed);
     }
     steps.reverse();
+    // The search may have taken one node's idle steps before the next node started.
+    steps.sort_by_key(|&number| {
+        space.transitions.local(space.transitions.get(number).from).node.is_some()
+    });
     steps
 }
 

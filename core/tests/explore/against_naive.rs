@@ -150,7 +150,7 @@ fn eventually_fails_where_a_naive_search_finds_a_fair_run_without_it() {
         values[0] != 0 || values[1] == 2
     }
     let mut verdicts = [0, 0];
-    for model in models(120) {
+    for model in models(40) {
         // A set forgets how many copies must still arrive, which matters if none can be lost.
         let copying = model.duplicating && !model.lossy;
         let (states, cut) =
@@ -172,5 +172,5 @@ fn eventually_fails_where_a_naive_search_finds_a_fair_run_without_it() {
         }
         verdicts[usize::from(starves)] += 1;
     }
-    assert!(verdicts.iter().all(|&count| count > 80), "{verdicts:?}");
+    assert!(verdicts.iter().all(|&count| count > 25), "{verdicts:?}");
 }

@@ -49,6 +49,11 @@ fn main() {
         let (scenario, jobs) = (Document::new("ping", text), Some(NonZeroUsize::MIN));
         let sweep = Sweep { scenario, nodes: Some(nodes), jobs, ..Sweep::new(seeds) };
         let total = protocol.sweep(&sweep).expect("the scenario is valid").summary;
-        Tally { seeds: total.seeds, events: total.events, packets: total.packets, ..Tally::default() }
+        Tally {
+            seeds: total.seeds,
+            events: total.events,
+            packets: total.packets,
+            ..Tally::default()
+        }
     });
 }
