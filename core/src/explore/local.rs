@@ -49,7 +49,8 @@ impl<N: Node> Local<N> {
     /// Takes its node back, as that is now.
     pub(super) fn leave(&mut self, cluster: &mut Cluster<N>) {
         self.up = cluster.observe(self.id).is_some();
-        // With no `..`, so that whatever a process comes to keep must be thought of here.
+        // With no `..`, so that whatever a process comes to keep is put in the state, or is refused
+        // through `Rng::uncovered`, as the clock is.
         let (node, Process { life, generation, started: _, timers: _, rng: _ }) =
             cluster.slot(self.id);
         (self.node, self.life, self.generation) = (node.take(), *life, *generation);

@@ -289,10 +289,30 @@ impl<M: Networked> Simulation<M> {
     }
 
     fn jobs(&self) -> Result<&Jobs<M>, Error> {
-        if self.isolate.is_some() {
+        // With no `..`: whatever a definition comes to say, such as that it has clients or other
+        // links, a search must cover or refuse.
+        let Self {
+            isolate,
+            exploring,
+            catalog: _,
+            sizes: _,
+            faults: _,
+            counters: _,
+            properties: _,
+            model: _,
+            draw: _,
+            validate: _,
+            round: _,
+            latency_bounds: _,
+            former_settings: _,
+            plants: _,
+            logger: _,
+            validator: _,
+        } = self;
+        if isolate.is_some() {
             return Err(self.cannot_explore("its nodes ask the system for the time or for entropy"));
         }
-        self.exploring.jobs.as_ref().map_err(|why| self.cannot_explore(why))
+        exploring.jobs.as_ref().map_err(|why| self.cannot_explore(why))
     }
 
     fn cannot_explore(&self, why: &str) -> Error {
