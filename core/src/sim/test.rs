@@ -5,7 +5,7 @@ use std::{env, fs, thread};
 
 use crate::report::Verdict;
 use crate::sim::{
-    Document, Failure, Output, Reproduce, Seeds, Simulation, Summary, Sweep, Telling,
+    Document, Failure, Output, Reproduce, Reproduced, Seeds, Simulation, Summary, Sweep, Telling,
 };
 use crate::text::printable_lines;
 use crate::{Error, Networked, files};
@@ -155,6 +155,8 @@ impl<'a, M: Networked> Test<'a, M> {
                 if summary.verdict != Verdict::Pass {
                     return Ok(Some(summary));
                 }
+                let lines = Vec::from_iter(summary.replay.iter().flat_map(Reproduced::lines));
+                eprintln!("{} passes. {}", document.name, lines.join(" "));
             }
         }
         Ok(None)

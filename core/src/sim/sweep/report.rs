@@ -52,7 +52,7 @@ impl Simulated {
 }
 
 impl Reproduced {
-    fn lines(&self) -> Vec<String> {
+    pub(crate) fn lines(&self) -> Vec<String> {
         if self.same_run {
             return vec!["This is the run that the file recorded.".to_owned()];
         }
