@@ -53,7 +53,7 @@ fn judge(run: &Run, edit: &Edit, schema: &Validator, scratch: &Path) -> Result<S
         }
         Some(error) => {
             let cited = error.locations.first().map(|at| run.line(&at.file, at.line));
-            let right = cited.is_some() && edit.rules.iter().any(|rule| *rule == error.rule);
+            let right = cited.is_some() && edit.rules.contains(&error.rule);
             (&*error.rule, cited.and_then(|line| line.name()).unwrap_or("a line".into()), right)
         }
     };
