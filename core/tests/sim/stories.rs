@@ -71,6 +71,7 @@ fn an_old_change_of_phase_outweighs_recent_changes_and_debug_lines() {
     let text = told(one_leader(), Telling::Failures);
     let election = "7s  node 1 timer: tick\nnow leader, ticks 7\n";
     assert_has(&text, &[election, "WARN taking over", "Latency: 2ms to 3ms"]);
+    assert_has(&text, &["State of node 1: leader, ticks 89"]);
     assert!(text.lines().count() < 70 && !text.contains("starting"), "{text}");
 }
 

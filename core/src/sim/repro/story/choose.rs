@@ -16,6 +16,8 @@ const EVIDENCE: usize = 16;
 const FAULTS: usize = 10;
 const EXCHANGES: usize = 6;
 const NODES: usize = 4;
+/// A sort of step is rare if no more than one in so many is of it.
+const RARE: usize = 100;
 
 /// What a violation rests on.
 pub(super) struct Cause<'a> {
@@ -58,6 +60,11 @@ impl<'a> Cause<'a> {
         Self { run, violation, steps, culprit, nodes, evidence, round, latency }
     }
 
+    /// The first few of the nodes concerned.
+    pub(super) fn nodes(&self) -> impl Iterator<Item = NodeId> {
+        self.nodes.iter().copied().take(NODES)
+    }
+
     pub(super) fn rests_on(&self, step: usize) -> bool {
         self.evidence.contains(&step)
     }
@@ -71,11 +78,12 @@ impl<'a> Cause<'a> {
             chosen.extend(faults);
         }
         if self.culprit.is_none() {
-            for at in self.latest(|step| self.is_exchange(step)).take(EXCHANGES) {
+            let exchanges = if self.nodes.len() == 1 { EXCHANGES / 3 } else { EXCHANGES };
+            for at in self.latest(|step| self.is_exchange(step)).take(exchanges) {
                 chosen.insert(at);
                 chosen.extend(self.steps[at].cause.filter(|_| self.is_between(&self.steps[at])));
             }
-            for &node in self.nodes.iter().take(NODES) {
+            for node in self.nodes() {
                 let is_timer = |step: &RecordedStep| step.kind == StepKind::Timer;
                 chosen.extend(self.latest(|step| step.node == Some(node) && is_timer(step)).next());
             }
@@ -143,9 +151,21 @@ impl<'a> Cause<'a> {
     fn weights(&self) -> BTreeMap<usize, u32> {
         let figures = BTreeSet::from_iter(weight::figures(&self.violation.message));
         let (mut weights, mut repeats) = (BTreeMap::new(), BTreeMap::new());
-        for (age, at) in self.past().into_iter().enumerate() {
+        // Nodes that are not concerned count as one, or a large cluster would fill the story.
+        let sort = |step: &RecordedStep| {
+            let node = step.node.filter(|node| self.nodes.is_empty() || self.nodes.contains(node));
+            (node, weight::pattern(step))
+        };
+        let (past, mut times) = (self.past(), BTreeMap::new());
+        past.iter().for_each(|&at| *times.entry(sort(&self.steps[at])).or_insert(0) += 1);
+        for (age, &at) in past.iter().enumerate() {
             let step = &self.steps[at];
-            let mut weight = weight::of(step);
+            let (mut weight, sort) = (weight::of(step), sort(step));
+            // In a long run, what a node concerned did only once or twice stands out.
+            let is_rare = times[&sort] <= 2 && times[&sort] * RARE <= past.len();
+            if is_rare && sort.0.is_some() && step.time >= Some(self.round) {
+                weight = weight.max(60);
+            }
             let is_lost = step.sends.iter().any(|sent| sent.lost.is_some());
             if is_lost || narrate::sent_late(self.run, step, self.latency).is_some() {
                 weight = weight.max(45);
@@ -162,8 +182,7 @@ impl<'a> Cause<'a> {
             }
             // What a node does again and again is told by its latest times, and only once if it
             // changes nothing.
-            let key = (step.node, weight::pattern(step), is_named);
-            let later: &mut u32 = repeats.entry(key).or_default();
+            let later: &mut u32 = repeats.entry((sort, is_named)).or_default();
             let most = if step.change.is_none() && !step.events.is_empty() { 1 } else { 4 };
             weights.extend((*later < most).then(|| (at, weight / (1 + *later / 2))));
             *later += 1;

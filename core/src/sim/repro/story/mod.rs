@@ -70,6 +70,7 @@ impl<'a, S: Settings> Teller<'a, S> {
         }
         lines.extend(gap(&run.steps[next..end]));
         lines.extend(cause.silence());
+        lines.extend(cause.nodes().filter_map(|node| narrate::state(run, node, end)));
         lines.push(format!(
             "At {}, {} failed:",
             violation.time.unwrap_or_default(),

@@ -5,9 +5,9 @@ use std::fmt::Display;
 use tracing::Level;
 
 use super::weight;
-use crate::Time;
-use crate::run::{RecordedStep, Run, Sent, StepKind};
+use crate::run::{RecordedStep, Run, Sent, StateChange, StepKind};
 use crate::text::list;
+use crate::{NodeId, Time};
 
 /// How much of a step is told.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -57,12 +57,32 @@ pub(super) fn step(run: &Run, index: usize, latency: Time, detail: Detail) -> Ve
             effects.push("sends nothing".to_owned());
         }
     }
-    let clip = |text: &str| match text.char_indices().nth(160) {
-        Some((end, _)) if detail < Detail::All => format!("{}…", &text[..end]),
-        _ => text.to_owned(),
-    };
+    let clip = |text: &str| if detail < Detail::All { clipped(text) } else { text.to_owned() };
     let effects = effects.iter().map(|effect| line("", format!("  {}", clip(effect))));
     [line(step.time.unwrap_or_default(), clip(&action))].into_iter().chain(effects).collect()
+}
+
+fn clipped(text: &str) -> String {
+    match text.char_indices().nth(160) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// A node's phase and fields before the step at `end`, since what never changed may be the cause.
+pub(super) fn state(run: &Run, node: NodeId, end: usize) -> Option<String> {
+    let own = run.steps[..end].iter().filter(|step| step.node == Some(node));
+    let mut state = StateChange::default();
+    for change in run.initial.get(node).into_iter().chain(own.flat_map(|step| &step.change)) {
+        state.phase = change.phase.clone().or(state.phase);
+        for (name, value) in &change.fields {
+            match state.fields.iter_mut().find(|(known, _)| known == name) {
+                Some((_, old)) => old.clone_from(value),
+                None => state.fields.push((name.clone(), value.clone())),
+            }
+        }
+    }
+    Some(clipped(&format!("State of node {node}: {}", in_words(&state, false)?)))
 }
 
 fn few(mut lines: Vec<String>, most: usize, nouns: &str) -> Vec<String> {
@@ -76,6 +96,10 @@ fn few(mut lines: Vec<String>, most: usize, nouns: &str) -> Vec<String> {
 /// What is new in the state after a step.
 pub(super) fn news(step: &RecordedStep, with_beliefs: bool) -> Option<String> {
     let change = step.change.as_ref().filter(|_| step.kind != StepKind::Crash)?;
+    Some(format!("now {}", in_words(change, with_beliefs)?))
+}
+
+fn in_words(change: &StateChange, with_beliefs: bool) -> Option<String> {
     let phase = change.phase.clone().filter(|phase| !phase.is_empty());
     let fields = change.fields.iter();
     let fields = fields.filter_map(|(name, value)| Some(format!("{name} {}", value.as_ref()?)));
@@ -83,7 +107,7 @@ pub(super) fn news(step: &RecordedStep, with_beliefs: bool) -> Option<String> {
     let beliefs =
         beliefs.filter_map(|(node, held)| Some(format!("holds {node} {}", held.as_ref()?)));
     let news = Vec::from_iter(phase.into_iter().chain(fields).chain(beliefs));
-    (!news.is_empty()).then(|| format!("now {}", news.join(", ")))
+    (!news.is_empty()).then(|| news.join(", "))
 }
 
 /// The most severe of the lines that the node logged, in their order.
