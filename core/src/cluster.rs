@@ -13,6 +13,7 @@ use crate::{Enabled, Model, NodeId, Rng};
 pub struct Cluster<N: Node> {
     settings: N::Settings,
     slots: Vec<Slot<N>>,
+    describe: fn(&N) -> State,
 }
 
 struct Slot<N> {
@@ -29,7 +30,12 @@ impl<N: Node> Cluster<N> {
             let rng = Rng::new(seed, stream::node(node));
             Slot { node: None, up: false, process: Process::new(rng) }
         };
-        Self { settings, slots: (0..nodes).map(slot).collect() }
+        Self { settings, slots: (0..nodes).map(slot).collect(), describe: N::describe }
+    }
+
+    /// Shows its nodes in stories and pages through `describe`, in place of [`Node::describe`].
+    pub fn described_by(self, describe: fn(&N) -> State) -> Self {
+        Self { describe, ..self }
     }
 
     /// The settings of every node.
@@ -142,7 +148,7 @@ impl<N: Node> Networked for Cluster<N> {
     type Event = N::Event;
 
     fn describe(&self, node: NodeId) -> State {
-        self.observe(node).map_or_else(|| State::new("down"), N::describe)
+        self.observe(node).map_or_else(|| State::new("down"), self.describe)
     }
 
     fn label(message: &N::Message) -> String {

@@ -8,6 +8,7 @@ use crate::check::{
 use crate::explore::Exploring;
 use crate::fault::FaultKind;
 use crate::logs::{Format, LineId, RecordError};
+use crate::sim::Rare;
 use crate::sim::isolation::Isolate;
 use crate::trace::{Logger, Trace};
 use crate::validate::{Recording, Replayed, Replayer, Validated, Validation, Validator};
@@ -71,6 +72,7 @@ type NewValidator<M> = Box<dyn Fn(&Simulation<M>) -> Box<dyn Validator + '_> + S
 pub struct Simulation<M: Networked> {
     pub(crate) catalog: Catalog,
     pub(crate) sizes: RangeInclusive<usize>,
+    pub(crate) rare: Rare,
     pub(crate) faults: Vec<FaultKind>,
     pub(crate) counters: Vec<&'static str>,
     pub(crate) properties: Properties<M>,
@@ -100,6 +102,7 @@ impl<M: Networked + 'static> Simulation<M> {
         Self {
             catalog: Catalog { protocol: name, subject: name, bugs, scenarios, log_format: None },
             sizes: 2..=7,
+            rare: Rare::default(),
             faults: FaultKind::ALL.to_vec(),
             counters: vec![],
             properties: Properties::new(),
@@ -123,9 +126,23 @@ impl<M: Networked + 'static> Simulation<M> {
         self
     }
 
-    /// Sets the cluster sizes that seeds draw, the smaller more often. Shrinking stays in them.
-    pub fn sizes(self, sizes: RangeInclusive<usize>) -> Self {
+    /// Sets the cluster sizes that seeds draw, the smaller more often, and drops any
+    /// [`rare_sizes`](Self::rare_sizes). Shrinking goes no lower.
+    pub fn sizes(mut self, sizes: RangeInclusive<usize>) -> Self {
+        self.rare.sizes.clear();
         Self { sizes, ..self }
+    }
+
+    /// Gives one seed in so many a larger cluster, unless the scenario fixes the size or faults.
+    pub fn rare_sizes(mut self, one_in: u64, sizes: RangeInclusive<usize>) -> Self {
+        self.rare.sizes.push((one_in, sizes));
+        self
+    }
+
+    /// Gives one such seed in so many a fault phase of so many rounds, to outlast long timers.
+    pub fn rare_rounds(mut self, one_in: u64, rounds: RangeInclusive<usize>) -> Self {
+        self.rare.rounds = Some((one_in, rounds));
+        self
     }
 
     /// Leaves out faults that the protocol does not claim to survive. Reports list them.

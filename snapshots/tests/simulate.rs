@@ -29,8 +29,8 @@ fn a_shrunk_failure_of_safety() {
 
 #[test]
 fn a_shrunk_failure_of_liveness() {
-    let report = printed("--bug dead-forever --seeds 0..400", Status::Failed);
-    assert_snapshot!(report[report.find("convergence failed").unwrap()..]);
+    let report = printed("--bug dead-forever --seeds 0..10", Status::Failed);
+    assert_snapshot!(report[report.find("convergence/agreement failed").unwrap()..]);
 }
 
 #[test]

@@ -47,4 +47,16 @@ pub enum Bug {
     DeadForever,
     /// Each period starts its successor twice.
     DoubleTick,
+    /// Refuting the highest incarnation wraps to 0.
+    IncarnationWraps,
+    /// The count of a packet's updates overflows at 256.
+    CountWraps,
+    /// A reply to a member that is held Dead does not say so.
+    DeadNotAnswered,
+    /// A leave carries an old incarnation.
+    LeaveLags,
+    /// A helper never frees a request that timed out.
+    RelayLeak,
+    /// Two nodes that hold each other Dead tell each other so for ever.
+    DeadPingPong,
 }

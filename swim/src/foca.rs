@@ -8,12 +8,12 @@ mod wire;
 use foca::{NoCustomBroadcast, PostcardCodec, Timer};
 use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
 use stepwell_core::sim::{Nodes, Simulation};
-use stepwell_core::{Context, Node, NodeId, run};
+use stepwell_core::{Context, Node, NodeId};
 
 use self::host::{Host, OwnState, RETRY};
 use self::view::Mirror;
 pub use self::{host::Alarm, settings::Settings, view::Event, wire::Datagram, wire::Id};
-use crate::{Bounds, Exposes, Habits, Incarnation, Packet, Record, Subject};
+use crate::{Bounds, Exposes, Incarnation, Packet, Record, Subject};
 
 /// A foca instance that joins through node 0.
 pub struct Foca {
@@ -84,17 +84,12 @@ impl Node for Foca {
         Event::log(self.foca.leave_cluster(Host(cx, &mut self.own)), cx);
         cx.stop();
     }
-
-    fn describe(&self) -> run::State {
-        view::describe(self)
-    }
 }
 
 impl Subject for Foca {
     type Identity = Id;
 
-    const HABITS: Habits = settings::HABITS;
-    const EXPOSES: Exposes = Exposes { lifeguard: false, ..Exposes::ALL };
+    const EXPOSES: Exposes = Exposes::ALL;
 
     fn bounds(settings: &Settings, nodes: usize, _: u32) -> Bounds {
         settings.bounds(nodes)
@@ -117,7 +112,7 @@ impl Subject for Foca {
     }
 
     #[inline(always)]
-    fn decode(datagram: &Datagram) -> Option<Packet<'_, Id>> {
+    fn decode(datagram: &Datagram, _: NodeId, _: NodeId) -> Option<Packet<'_, Id>> {
         Some(datagram.packet())
     }
 

@@ -38,4 +38,8 @@ pub use protocol::membership;
 pub use record::{Incarnation, Record, State, Update};
 pub use settings::Settings;
 pub use simulated::{SimulatedSwim, Tick, swim};
-pub use subject::{Bounds, Exposes, Gossip, Habits, Kind, Packet, Subject};
+pub use subject::{Bounds, Exposes, Kind, Packet, Style, Subject, Target, Ticks};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/swim-subjects.md")]
+struct SubjectsPage;

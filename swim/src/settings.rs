@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use stepwell_core::Time;
 use stepwell_core::sim::BadSetting;
 
-use crate::{Address, Message, scale};
+use crate::{Address, Incarnation, Message, scale};
 
 /// The settings of a [`Swim`](crate::Swim) node. The defaults follow the LAN profile of
 /// hashicorp/memberlist.
@@ -47,6 +47,8 @@ pub struct Settings {
     pub tombstone_lifetime: Time,
     /// In a simulation, how many of the first addresses are seeds.
     pub seeds: usize,
+    /// The incarnation at which a node starts.
+    pub first_incarnation: Incarnation,
     /// The bug to plant.
     #[cfg(feature = "bugs")]
     #[serde(skip)]
@@ -74,6 +76,7 @@ impl Default for Settings {
             retry_seeds: true,
             tombstone_lifetime: Time::secs(3_600),
             seeds: 1,
+            first_incarnation: 0,
             #[cfg(feature = "bugs")]
             bug: None,
         }

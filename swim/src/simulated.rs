@@ -4,8 +4,8 @@ use stepwell_core::sim::{Nodes, Simulation};
 use stepwell_core::{Context, Node, NodeId, Rng, Time, TimerId, run};
 
 use crate::{
-    Body, Bounds, Event, Exposes, Gossip, Identity, Incarnation, Kind, Message, Packet, Record,
-    Settings, Subject, Swim, membership,
+    Body, Bounds, Event, Exposes, Identity, Incarnation, Kind, Message, Packet, Record, Settings,
+    Style, Subject, Swim, Target, membership,
 };
 
 /// The most bytes of a packet over IPv4, without its updates and for each of them. The checkers go
@@ -15,7 +15,8 @@ const UPDATE: usize = 22;
 
 /// SWIM, with our node as the subject.
 pub fn swim() -> Simulation<Nodes<SimulatedSwim>> {
-    SimulatedSwim::configure(membership("stepwell"))
+    // Enough members for a count of them to overflow a byte.
+    SimulatedSwim::configure(membership("stepwell")).rare_sizes(3_000, 258..=270)
 }
 
 /// A [`Swim`] node with one simulated timer, which follows its next deadline.
@@ -49,7 +50,7 @@ impl SimulatedSwim {
         if self.swim.has_events() {
             self.swim.drain_events().for_each(|event| cx.emit(event));
         }
-        if self.swim.has_mail() {
+        if self.swim.has_messages() {
             for (to, message) in self.swim.drain_outbox() {
                 cx.send(to.into(), message);
             }
@@ -140,31 +141,33 @@ impl Subject for SimulatedSwim {
     type Identity = Identity<u16>;
 
     const EXPOSES: Exposes = Exposes::ALL;
+    const STYLE: &'static [&'static str] = Style::ALL;
 
     fn bounds(settings: &Settings, _: usize, members: u32) -> Bounds {
         let (min_suspicion, max_suspicion) = settings.suspicion(members);
         let repair_interval = settings.exchange_every(members).max(settings.reconnect_interval);
         Bounds {
             helpers: settings.helpers,
-            nack_after: Some(settings.nack_after()),
             max_suspicion,
-            confirmations: settings.enough_confirmations(),
             max_health: settings.worst_health(),
-            accusing_pings: settings.accusing_pings,
             tombstone_lifetime: Some(settings.tombstone_lifetime),
             seeds: settings.seeds,
-            retries_seeds: settings.retry_seeds,
-            // It tries a seed and a dead member in one interval, and exchanges state in another.
-            contact_interval: settings.reconnect_interval.min(settings.exchange_interval) / 3,
             repair_interval: settings.state_exchange.then_some(repair_interval),
             heals_partitions: true,
-            gossip: Some(Gossip {
-                sends: settings.sends(members),
-                packet_size: settings.packet_size,
-                update_size: UPDATE,
-                least_update_size: UPDATE,
-            }),
+            packet_size: settings.packet_size,
             ..Bounds::new(settings.period, settings.timeout, min_suspicion)
+        }
+    }
+
+    fn style(settings: &Settings, members: u32) -> Style {
+        Style {
+            sends: settings.sends(members),
+            update_size: UPDATE,
+            confirmations: settings.enough_confirmations(),
+            accusing_pings: settings.accusing_pings,
+            // It tries a seed and a dead member in one interval, and exchanges state in another.
+            contact_interval: settings.reconnect_interval.min(settings.exchange_interval) / 3,
+            retries_seeds: settings.retry_seeds,
         }
     }
 
@@ -191,11 +194,15 @@ impl Subject for SimulatedSwim {
     }
 
     #[inline(always)]
-    fn decode(message: &Message<u16>) -> Option<Packet<'_, Identity<u16>>> {
+    fn decode(message: &Message<u16>, _: NodeId, _: NodeId) -> Option<Packet<'_, Identity<u16>>> {
         let kind = match message.body {
-            Body::Ping { seq, target } => Kind::Ping { seq: seq.into(), target },
+            Body::Ping { seq, target } => {
+                Kind::Ping { seq: seq.into(), target: Target::Member(target) }
+            }
             Body::Ack { seq } => Kind::Ack { seq: seq.into() },
-            Body::PingReq { seq, target } => Kind::PingReq { seq: seq.into(), target },
+            Body::PingReq { seq, target } => {
+                Kind::PingReq { seq: seq.into(), target: Target::Member(target) }
+            }
             Body::Nack { seq } => Kind::Nack { seq: seq.into() },
             Body::Pull => Kind::Pull,
             Body::State { .. } => Kind::State,
@@ -235,7 +242,7 @@ impl Settings {
             |usual: u64, others: &[u64]| if rng.one_in(3) { rng.pick(others) } else { usual };
         let small_packets =
             [UPDATE, 2 * UPDATE - 1, 2 * UPDATE, 3 * UPDATE].map(|room| (HEADER + room) as u64);
-        Settings {
+        let mut settings = Settings {
             timeout: Time::millis(vary(500, &[200, 300, 700])),
             helpers: vary(3, &[0, 1, 1, 2, 2]) as u32,
             packet_size: vary(1_400, &small_packets) as usize,
@@ -255,7 +262,17 @@ impl Settings {
             // A live seed heals most splits by itself.
             retry_seeds: rng.one_in(2),
             ..usual
+        };
+        if rng.one_in(12) {
+            // Just below where a counter of each usual width runs out.
+            let limit = rng.pick(&[u8::MAX.into(), u16::MAX.into(), u32::MAX, u32::MAX, u32::MAX]);
+            settings.first_incarnation = limit - rng.between(0, 2) as u32;
         }
+        // A large cluster with tiny packets would take most of a sweep's time.
+        if nodes > 100 || rng.one_in(20) {
+            settings.packet_size = rng.pick(&[1_400, 9_000, 65_507, 65_507]);
+        }
+        settings
     }
 }
 

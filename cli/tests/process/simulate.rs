@@ -73,7 +73,9 @@ fn the_command_that_a_failure_prints_runs_it_again() {
     assert_eq!(sandbox.run(&format!("{again} --no-bug")).status, 0);
 
     let junit = sandbox.read("junit.xml");
-    assert!(junit.contains("<testcase name=\"monotonic-view\"") && junit.contains("<failure "));
+    assert!(
+        junit.contains("<testcase name=\"monotonic-view/order\"") && junit.contains("<failure ")
+    );
 }
 
 #[cfg(unix)]

@@ -296,6 +296,7 @@ impl<M: Networked> Simulation<M> {
             exploring,
             catalog: _,
             sizes: _,
+            rare: _,
             faults: _,
             counters: _,
             properties: _,

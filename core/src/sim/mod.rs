@@ -16,6 +16,7 @@ mod test;
 pub use engine::digest::Digest;
 pub use jobs::Simulated;
 pub use plan::document::Document;
+pub(crate) use plan::swarm::Rare;
 pub use repro::replay::Reproduce;
 pub use repro::story::Telling;
 pub use sweep::seeds::{Seeds, Shard};

@@ -3,8 +3,9 @@
 use stepwell_core::sim::{Findings, Liveness, Status, World};
 use stepwell_core::{Cluster, NodeId, Time};
 
-use super::names::ACCURACY;
-use super::scene::{Delta, Scene, in_true_time, on_clock, speeds};
+use super::rules::ACCURACY;
+use super::transition::Delta;
+use super::views::{Views, in_true_time, on_clock, speeds};
 use crate::{State, Subject};
 
 /// How many rounds a calm phase watches a quiet cluster.
@@ -42,7 +43,7 @@ impl Accuracy {
 
     pub(super) fn changed<S: Subject>(
         &mut self,
-        scene: &Scene<S>,
+        views: &Views<S>,
         node: NodeId,
         delta: &Delta,
         member_is_up: bool,
@@ -56,7 +57,7 @@ impl Accuracy {
         if let Self::Quiet { since, .. } = *self
             && member_is_up
         {
-            scene.fail(findings, ACCURACY, (node, delta.member), |who| {
+            views.fail(findings, ACCURACY, (node, delta.member), &[], |who| {
                 format!(
                     "holds {who:?} {record}, although that is running, and since {since} the \
                      views agreed and every probe had a path that loses nothing and is in time"
@@ -68,23 +69,23 @@ impl Accuracy {
 
     pub(super) fn poll<S: Subject>(
         &mut self,
-        scene: &Scene<S>,
+        views: &Views<S>,
         model: &Cluster<S>,
         world: &World,
         agreed: impl Fn() -> bool,
         findings: &mut Findings,
     ) -> Liveness {
         if matches!(self, Self::Disturbed) {
-            *self = if is_fit(scene, world) { Self::Fit } else { Self::Unfit };
+            *self = if is_fit(views, world) { Self::Fit } else { Self::Unfit };
         }
         match self {
             Self::Fit if agreed() => {
                 // A probe that is still out has the multiplier that it began with, or a lower one.
-                let health = match S::EXPOSES.lifeguard {
+                let health = match views.asked.lifeguard {
                     true => model.nodes().map(|(_, node)| node.health()).max().unwrap_or(1),
-                    false => scene.bounds.max_health,
+                    false => views.bounds.max_health,
                 };
-                let probe = scene.bounds.period * health.into() + scene.slack * 2;
+                let probe = views.bounds.period * health.into() + views.slack * 2;
                 let probed = world.now() + in_true_time(probe, speeds(world).0);
                 *self = Self::Draining(probed.max(world.network().drained_at()));
             }
@@ -105,12 +106,12 @@ impl Accuracy {
 }
 
 /// Whether every probe between running nodes must get its ack in time.
-fn is_fit<S: Subject>(scene: &Scene<S>, world: &World) -> bool {
-    let (network, bounds) = (world.network(), &scene.bounds);
-    let delay = on_clock(network.max_delay(), speeds(world).1) + scene.slack;
-    let running: Vec<NodeId> = scene.running(world).map(|(node, _)| node).collect();
+fn is_fit<S: Subject>(views: &Views<S>, world: &World) -> bool {
+    let (network, bounds) = (world.network(), &views.bounds);
+    let delay = on_clock(network.max_delay(), speeds(world).1) + views.slack;
+    let running: Vec<NodeId> = views.running(world).map(|(node, _)| node).collect();
     let paused = (0..world.nodes()).any(|node| world.status(node) == Status::Paused);
-    let leaving = scene.running(world).any(|(_, observer)| observer.is_leaving());
+    let leaving = views.running(world).any(|(_, observer)| observer.is_leaving());
     if network.is_lossy() || paused || leaving || running.len() < 2 || delay * 2 >= bounds.timeout {
         return false;
     }

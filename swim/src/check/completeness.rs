@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use stepwell_core::sim::{Findings, Liveness, World};
 use stepwell_core::{NodeId, Time};
 
-use super::names::COMPLETENESS;
-use super::scene::{Delta, Scene, on_clock};
+use super::rules::{COMPLETENESS, STILL_ALIVE, STILL_SUSPECT};
+use super::transition::Delta;
+use super::views::{Views, on_clock};
 use crate::spec::Member;
 use crate::{State, Subject};
 
@@ -20,9 +21,9 @@ pub(super) struct Completeness {
 
 /// The longest that a node with so many members can take to find one of them Dead: its turn comes
 /// within 2(n − 1) − 1 probes after the current one, and then it fails and is suspected.
-pub(super) fn bound<S: Subject>(scene: &Scene<S>, members: u32) -> Time {
-    let probes = (scene.longest_period() + scene.slack * 2) * (2 * u64::from(members));
-    probes + scene.among(members).max_suspicion + scene.slack
+pub(super) fn bound<S: Subject>(views: &Views<S>, members: u32) -> Time {
+    let probes = (views.longest_period() + views.slack * 2) * (2 * u64::from(members));
+    probes + views.among(members).max_suspicion + views.slack
 }
 
 impl Completeness {
@@ -69,34 +70,34 @@ impl Completeness {
     /// Is pending while a running node holds a member live that is gone.
     pub(super) fn poll<S: Subject>(
         &self,
-        scene: &Scene<S>,
+        views: &Views<S>,
         world: &World,
         findings: &mut Findings,
     ) -> Liveness {
         let mut liveness = Liveness::Settled;
         for (&member, &(gone_at, _)) in &self.gone {
-            for (node, observer) in scene.running(world).filter(|&(node, _)| !scene.rests(node)) {
+            for (node, observer) in
+                views.running(world).filter(|&(node, _)| !views.is_rejoining(node))
+            {
                 let Some(record) = observer.record(member).filter(|held| held.is_live()) else {
                     continue;
                 };
                 let since = gone_at.max(self.changed_at[node]);
                 let waited = on_clock(world.now() - since, world.clock_speed(node));
-                let members = scene.largest[node];
+                let members = views.largest[node];
                 // The first test spares most polls the logarithm in the second.
-                if waited <= scene.longest_period() * members.into()
-                    || waited <= bound(scene, members)
+                if waited <= views.longest_period() * members.into()
+                    || waited <= bound(views, members)
                 {
                     liveness = Liveness::Pending;
                     continue;
                 }
-                if !S::HABITS.probes_in_turn {
-                    continue;
-                }
-                scene.fail(findings, COMPLETENESS, (node, member), |who| {
+                let rule = if record.state == State::Alive { STILL_ALIVE } else { STILL_SUSPECT };
+                views.fail(findings, rule, (node, member), &[], |who| {
                     format!(
                         "still holds {who:?} {record}, which has been gone since {gone_at}; it \
                          should have found it Dead within {} of {since}",
-                        bound(scene, members)
+                        bound(views, members)
                     )
                 });
             }
@@ -107,19 +108,22 @@ impl Completeness {
     /// Counts a run in which every live node has learnt of each crashed one, and none holds it Alive.
     pub(super) fn finish<S: Subject>(
         &self,
-        scene: &Scene<S>,
+        views: &Views<S>,
         world: &World,
         findings: &mut Findings,
     ) {
         let detected = |&member: &Member| {
-            scene.running(world).all(|(node, observer)| match observer.record(member) {
+            views.running(world).all(|(node, observer)| match observer.record(member) {
                 Some(record) => record.state != State::Alive,
-                None => self.forgotten.contains(&(node, member)),
+                None => {
+                    self.forgotten.contains(&(node, member))
+                        || views.spec.address(member) == Some(node)
+                }
             })
         };
         let crashed =
             || self.gone.iter().filter(|(_, (_, crashed))| *crashed).map(|(member, _)| member);
-        let watched = crashed().next().is_some() && scene.running(world).next().is_some();
+        let watched = crashed().next().is_some() && views.running(world).next().is_some();
         if watched && crashed().all(detected) {
             findings.count("crash-detected");
         }

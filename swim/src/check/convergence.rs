@@ -6,8 +6,8 @@ use stepwell_core::sim::{Findings, Liveness, World};
 use stepwell_core::{NodeId, Time, text};
 
 use super::completeness;
-use super::names::CONVERGENCE;
-use super::scene::{ROUNDING, Scene, in_true_time, on_clock, size, speeds};
+use super::rules::{AGREEMENT, CONVERGENCE, ENDLESS_SUSPICION};
+use super::views::{ROUNDING, Views, in_true_time, on_clock, speeds};
 use crate::spec::{Member, Observer};
 use crate::{Bounds, Record, State, Subject};
 
@@ -22,25 +22,26 @@ pub(super) struct Convergence {
     /// When the last packet of the fault phase arrives, and the bound from then on.
     window: Option<(Time, Time)>,
     /// Whether a live member has been held Dead.
-    buried_alive: bool,
+    false_death: bool,
     /// Each node that held a live one Dead across a blocked link, with that one.
     split: BTreeSet<(NodeId, NodeId)>,
     converged: bool,
     healed: bool,
     slow: bool,
+    failed: bool,
 }
 
 /// Where a view is wrong: the observer, the member and the record held.
 type Disagreement = (NodeId, Member, Option<Record>);
 
 impl Convergence {
-    pub(super) fn started<S: Subject>(&mut self, scene: &Scene<S>, member: Member) {
+    pub(super) fn started<S: Subject>(&mut self, views: &Views<S>, member: Member) {
         // Its earlier life may have been found Dead, or may yet be.
-        self.buried_alive |= scene.spec.address(member).is_some();
+        self.false_death |= views.spec.address(member).is_some();
     }
 
-    pub(super) fn buried_alive(&mut self, observer: NodeId, host: NodeId, world: &World) {
-        self.buried_alive = true;
+    pub(super) fn false_death(&mut self, observer: NodeId, host: NodeId, world: &World) {
+        self.false_death = true;
         if world.network().is_blocked(host, observer) {
             self.split.insert((observer, host));
         }
@@ -48,7 +49,7 @@ impl Convergence {
 
     pub(super) fn poll<S: Subject>(
         &mut self,
-        scene: &Scene<S>,
+        views: &Views<S>,
         world: &World,
         agreed: impl Fn() -> bool,
         findings: &mut Findings,
@@ -58,29 +59,46 @@ impl Convergence {
             return Liveness::Settled;
         }
         let (drained, bound) = *self.window.get_or_insert_with(|| {
-            (world.network().drained_at().max(world.now()), bound(scene, world))
+            (world.network().drained_at().max(world.now()), bound(views, world))
         });
         // Even where nothing is claimed, the late packets of the fault phase are worth seeing.
         if world.now() < drained {
             return Liveness::Pending;
         }
-        if !self.is_claimed(scene, world) || findings.has_failed(CONVERGENCE) {
+        let latency = on_clock(world.network().max_delay(), speeds(world).1);
+        if latency >= latency_bound(&views.bounds)
+            || self.failed
+            || findings.has_failed(AGREEMENT) && findings.has_failed(ENDLESS_SUSPICION)
+        {
             return Liveness::Settled;
         }
         let overdue = world.now() > drained + bound * EXTENSION;
         let suspects = || {
-            scene
+            views
                 .running(world)
-                .any(|(node, view)| view.count(State::Suspect) > 0 && !scene.rests(node))
+                .any(|(node, view)| view.count(State::Suspect) > 0 && !views.is_rejoining(node))
         };
-        self.converged = agreed() || !suspects() && disagreements(scene, world).next().is_none();
+        if !self.is_claimed(views, world) {
+            // Even with no repair, a suspicion ends one way or the other.
+            if overdue {
+                end_of_suspicions(views, world, bound, findings);
+            }
+            return if !overdue && suspects() { Liveness::Pending } else { Liveness::Settled };
+        }
+        self.converged = agreed() || !suspects() && disagreements(views, world).next().is_none();
         self.slow |= world.now() > drained + bound;
         if self.converged {
-            self.healed = self.is_healed(scene, world);
+            self.healed = self.is_healed(views, world);
             return Liveness::Settled;
         }
         if overdue {
-            fail(scene, world, world.now() - drained, bound, findings);
+            self.failed = true;
+            if !end_of_suspicions(views, world, bound, findings)
+                || disagreements(views, world)
+                    .any(|(.., held)| held.is_none_or(|held| held.state != State::Suspect))
+            {
+                fail(views, world, world.now() - drained, bound, findings);
+            }
         }
         Liveness::Pending
     }
@@ -99,11 +117,11 @@ impl Convergence {
 
     /// Whether the nodes that were split, and still run, hold each other again. Sides that have
     /// forgotten each other converge too, each by itself.
-    fn is_healed<S: Subject>(&self, scene: &Scene<S>, world: &World) -> bool {
+    fn is_healed<S: Subject>(&self, views: &Views<S>, world: &World) -> bool {
         if self.split.is_empty() {
             return false;
         }
-        let running = BTreeMap::from_iter(scene.running(world));
+        let running = BTreeMap::from_iter(views.running(world));
         let reunited = |(observer, host): &(NodeId, NodeId)| {
             let held = running.get(observer)?.record(running.get(host)?.member());
             Some(held.is_some_and(|held| held.state == State::Alive))
@@ -112,35 +130,56 @@ impl Convergence {
         pairs.peek().is_some() && pairs.all(|reunited| reunited)
     }
 
-    fn is_claimed<S: Subject>(&self, scene: &Scene<S>, world: &World) -> bool {
-        let bounds = &scene.bounds;
-        let latency = on_clock(world.network().max_delay(), speeds(world).1);
-        S::HABITS.repairs
-            && (bounds.heals_partitions || !self.buried_alive)
-            && latency < latency_bound(bounds)
-            && scene.running(world).next().is_some()
+    fn is_claimed<S: Subject>(&self, views: &Views<S>, world: &World) -> bool {
+        let bounds = &views.bounds;
+        bounds.repair_interval.is_some()
+            && (bounds.heals_partitions || !self.false_death)
+            && views.running(world).next().is_some()
     }
 }
 
-/// From this latency on, an ack may miss its probe, so no SWIM need converge. It is zero if nothing
-/// repairs missed news.
+/// From this latency on, an ack may miss its probe, so no SWIM need converge.
 pub(crate) fn latency_bound(bounds: &Bounds) -> Time {
     let round_trip = bounds.timeout + bounds.indirect_window - bounds.slack - ROUNDING;
-    bounds.repair_interval.map_or(Time::ZERO, |_| (round_trip + Time::micros(1)) / 2)
+    (round_trip + Time::micros(1)) / 2
+}
+
+/// Fails a suspicion that has outlasted `bound`, and says whether there is one.
+fn end_of_suspicions<S: Subject>(
+    views: &Views<S>,
+    world: &World,
+    bound: Time,
+    findings: &mut Findings,
+) -> bool {
+    for (node, observer) in views.running(world).filter(|&(node, _)| !views.is_rejoining(node)) {
+        for (member, since) in observer.accused() {
+            let lasted = world.clock(node) - since.max(views.awake_since[node]);
+            if let Some(held) = observer.record(member).filter(|it| it.is_live() && lasted > bound)
+            {
+                let truth = if views.host(member, world).is_some() { "live" } else { "gone" };
+                let longest = views.among(views.largest[node]).max_suspicion;
+                views.fail(findings, ENDLESS_SUSPICION, (node, member), &[], |who| {
+                    format!("has held {who:?} ({truth}) {held} for {lasted}; a suspicion lasts {longest}")
+                });
+                return true;
+            }
+        }
+    }
+    false
 }
 
 /// Time to find every member that is gone Dead, and then for a repair for each identity, up to 32,
 /// and for four more.
-fn bound<S: Subject>(scene: &Scene<S>, world: &World) -> Time {
-    let identities = scene.spec.population() as u32;
+fn bound<S: Subject>(views: &Views<S>, world: &World) -> Time {
+    let identities = views.spec.population() as u32;
     let repair =
-        scene.among(identities).repair_interval.unwrap_or_default() + scene.longest_period();
-    let bound = completeness::bound(scene, identities) + repair * u64::from(identities.min(32) + 4);
+        views.among(identities).repair_interval.unwrap_or_default() + views.longest_period();
+    let bound = completeness::bound(views, identities) + repair * u64::from(identities.min(32) + 4);
     in_true_time(bound, speeds(world).0)
 }
 
 /// Labels each node with the lowest that it is connected to, through a seed or a record.
-fn components<S: Subject>(scene: &Scene<S>, world: &World) -> Vec<NodeId> {
+fn components<S: Subject>(views: &Views<S>, world: &World) -> Vec<NodeId> {
     fn root(parents: &mut [NodeId], mut node: NodeId) -> NodeId {
         while parents[node] != node {
             parents[node] = parents[parents[node]];
@@ -148,17 +187,14 @@ fn components<S: Subject>(scene: &Scene<S>, world: &World) -> Vec<NodeId> {
         }
         node
     }
-    let heals = scene.bounds.heals_partitions;
+    let heals = views.bounds.heals_partitions;
     let mut parents: Vec<NodeId> = (0..world.nodes()).collect();
-    for (node, observer) in scene.running(world) {
+    for (node, observer) in views.running(world) {
         let held = observer.view().filter(|(_, record)| heals || record.is_live());
-        let peers = held.filter_map(|(member, _)| scene.host(member, world));
-        // One that does not heal turns to its seeds only while it is alone.
-        let retries = scene.bounds.retries_seeds
-            && (heals && !S::HABITS.seeds_only_when_alone || size(observer) == 1);
-        let tries = retries || scene.largest[node] == 1;
-        let seeds = scene.running(world).map(|(seed, _)| seed);
-        let seeds = seeds.take_while(|&seed| tries && seed < scene.bounds.seeds);
+        let peers = held.filter_map(|(member, _)| views.host(member, world));
+        let tries = views.style.retries_seeds || views.largest[node] == 1;
+        let seeds = views.running(world).map(|(seed, _)| seed);
+        let seeds = seeds.take_while(|&seed| tries && seed < views.bounds.seeds);
         for peer in peers.chain(seeds) {
             let (a, b) = (root(&mut parents, node), root(&mut parents, peer));
             parents[a.max(b)] = a.min(b);
@@ -168,38 +204,38 @@ fn components<S: Subject>(scene: &Scene<S>, world: &World) -> Vec<NodeId> {
 }
 
 fn disagreements<'a, S: Subject>(
-    scene: &'a Scene<S>,
+    views: &'a Views<S>,
     world: &'a World,
 ) -> impl Iterator<Item = Disagreement> {
-    let components = components(scene, world);
+    let components = components(views, world);
     let of = move |(node, observer): (NodeId, &'a Observer)| {
-        let peers = scene.running(world).filter(|&(peer, _)| peer != node);
+        let peers = views.running(world).filter(|&(peer, _)| peer != node);
         let peers = peers.filter(|&(peer, _)| components[peer] == components[node]);
         let missed = peers
             .map(|(_, peer)| (node, peer.member(), observer.record(peer.member())))
             .filter(|(.., held)| held.is_none_or(|held| held.state != State::Alive));
-        let ghosts = observer
+        let gone = observer
             .view()
-            .filter(|_| !scene.rests(node))
-            .filter(|&(member, held)| held.is_live() && scene.host(member, world).is_none())
+            .filter(|_| !views.is_rejoining(node))
+            .filter(|&(member, held)| held.is_live() && views.host(member, world).is_none())
             .map(|(member, held)| (node, member, Some(held)));
-        missed.chain(ghosts).collect::<Vec<_>>()
+        missed.chain(gone).collect::<Vec<_>>()
     };
-    scene.running(world).flat_map(of)
+    views.running(world).flat_map(of)
 }
 
 fn fail<S: Subject>(
-    scene: &Scene<S>,
+    views: &Views<S>,
     world: &World,
     waited: Time,
     bound: Time,
     findings: &mut Findings,
 ) {
-    let all: Vec<Disagreement> = disagreements(scene, world).collect();
+    let all: Vec<Disagreement> = disagreements(views, world).collect();
     let shown = &all[..all.len().min(SHOWN)];
     let clause = |&(node, member, held): &Disagreement| {
-        let who = scene.spec.identity(member);
-        let truth = if scene.host(member, world).is_some() { "live" } else { "gone" };
+        let who = views.spec.identity(member);
+        let truth = if views.host(member, world).is_some() { "live" } else { "gone" };
         match held {
             Some(held) => format!("node {node} holds {who:?} ({truth}) {held}"),
             None => format!("node {node} does not know {who:?}"),
@@ -207,10 +243,12 @@ fn fail<S: Subject>(
     };
     let more = (all.len() > SHOWN).then(|| format!("{} more disagree", all.len() - SHOWN));
     let mut nodes: Vec<NodeId> = shown.iter().map(|&(node, ..)| node).collect();
-    nodes.extend(shown.iter().filter_map(|&(_, member, _)| scene.spec.address(member)));
+    nodes.extend(shown.iter().filter_map(|&(_, member, _)| views.spec.address(member)));
     nodes.sort_unstable();
     nodes.dedup();
-    findings.fail(CONVERGENCE, &nodes, || {
+    let steps =
+        Vec::from_iter(shown.iter().flat_map(|&(node, member, _)| views.evidence(node, member)));
+    views.fail_at(findings, AGREEMENT, &nodes, &steps, || {
         format!(
             "connected nodes should agree within {bound} of the last fault, but after {waited} {}",
             text::list(shown.iter().map(clause).chain(more))

@@ -1,10 +1,10 @@
-//! `gossip`: each change is piggybacked its quota of times, the least sent first, within a packet.
+//! `gossip`: each change is piggybacked its quota of times, the least sent first.
 
 use stepwell_core::sim::Findings;
-use stepwell_core::{NodeId, text};
+use stepwell_core::text;
 
-use super::names::GOSSIP;
-use super::scene::Turn;
+use super::rules::{CURRENT, FRESHEST, GOSSIP, LEAVE, QUOTA};
+use super::transition::Transition;
 use crate::spec::Member;
 use crate::{Kind, Packet, State, Subject};
 
@@ -39,48 +39,33 @@ pub(super) struct Gossip {
     /// The quota at the sizes last looked up: the node's fewest members, and its most.
     quotas: [(u32, usize); 2],
     /// Whether it had members when it began to leave, and has told none.
-    owes_farewell: bool,
+    must_announce_leave: bool,
 }
 
 /// Whether a confirmation that the subject does not show may have started an update's count again.
-fn may_be_confirmed<S: Subject>(turn: &Turn<'_, S>, member: Member) -> bool {
-    !S::EXPOSES.lifeguard
-        && turn.scene.bounds.confirmations > 0
-        && turn.observer.record(member).is_some_and(|record| record.state == State::Suspect)
-}
-
-#[inline(always)]
-fn check_size<S: Subject>(
-    turn: &Turn<'_, S>,
-    to: NodeId,
-    packet: &Packet<'_, S::Identity>,
-    findings: &mut Findings,
-) {
-    let most = turn.scene.bounds.gossip.map_or(usize::MAX, |declared| declared.packet_size);
-    if packet.size > most {
-        turn.fail_with(findings, GOSSIP, to, || {
-            format!("sends node {to} {} bytes; a packet holds {most}", packet.size)
-        });
-    }
+fn may_be_confirmed<S: Subject>(transition: &Transition<'_, S>, member: Member) -> bool {
+    !transition.views.asked.lifeguard
+        && transition.views.style.confirmations > 0
+        && transition.observer.record(member).is_some_and(|record| record.state == State::Suspect)
 }
 
 impl Gossip {
-    pub(super) fn changed<S: Subject>(&mut self, turn: &Turn<'_, S>) {
-        let from_state = matches!(turn.received, Some((_, Packet { kind: Kind::State, .. })));
-        for delta in turn.deltas {
+    pub(super) fn changed<S: Subject>(&mut self, transition: &Transition<'_, S>) {
+        let from_state = matches!(transition.received, Some((_, Packet { kind: Kind::State, .. })));
+        for delta in transition.deltas {
             // Members that a state exchange brings need not be news to anyone else.
             let news = delta.new.is_some() && (delta.old.is_some() || !from_state);
             if news || delta.old.is_some() {
                 self.restart(delta.member, news);
             }
         }
-        if turn.observer.incarnation().unwrap_or(0) != turn.before.incarnation {
+        if transition.observer.incarnation().unwrap_or(0) != transition.before.incarnation {
             // A header may carry this news in place of an update.
-            let headless = matches!(turn.received, Some((_, Packet { sender: None, .. })));
-            self.restart(turn.observer.member(), headless && !turn.ended);
+            let headless = matches!(transition.received, Some((_, Packet { sender: None, .. })));
+            self.restart(transition.observer.member(), headless && !transition.ended);
         }
-        if turn.observer.member() != turn.before.member {
-            self.restart(turn.before.member, false);
+        if transition.observer.member() != transition.before.member {
+            self.restart(transition.before.member, false);
         }
     }
 
@@ -113,41 +98,36 @@ impl Gossip {
     #[inline(always)]
     pub(super) fn sent<S: Subject>(
         &mut self,
-        turn: &Turn<'_, S>,
-        to: NodeId,
+        transition: &Transition<'_, S>,
         packet: &Packet<'_, S::Identity>,
         findings: &mut Findings,
     ) {
-        if turn.scene.bounds.gossip.is_none() {
-            return;
-        }
-        check_size(turn, to, packet, findings);
         let piggybacks = !matches!(packet.kind, Kind::Pull | Kind::State | Kind::Other);
         if piggybacks && (self.owed > 0 || !packet.updates.is_empty()) {
-            self.piggybacked(turn, packet, findings);
+            self.piggybacked(transition, packet, findings);
         }
     }
 
     #[inline(never)]
     fn piggybacked<S: Subject>(
         &mut self,
-        turn: &Turn<'_, S>,
+        transition: &Transition<'_, S>,
         packet: &Packet<'_, S::Identity>,
         findings: &mut Findings,
     ) {
         findings.exercise(GOSSIP);
         // In a step that changes the view, a packet may have been filled before the change.
-        let steady = turn.deltas.is_empty() && !turn.ended;
+        let steady = transition.deltas.is_empty() && !transition.ended;
         for update in packet.updates.iter() {
-            let Some(member) = turn.scene.find(&update.member) else { continue };
-            match turn.observer.record(member) {
+            let Some(member) = transition.views.find(&update.member) else { continue };
+            match transition.observer.record(member) {
                 Some(held) if held != update.record() && steady => {
-                    turn.fail(findings, GOSSIP, member, |_| {
+                    transition.fail(findings, CURRENT, member, |_| {
                         format!("gossips {update:?}, but holds it {held}")
                     });
                 }
                 Some(held) if held != update.record() => {}
-                None if member != turn.observer.member() => {}
+                None if member != transition.observer.member() => {}
                 _ => {
                     let tally = self.replace(member, Tally::default());
                     self.carried.push((member, tally));
@@ -155,14 +135,14 @@ impl Gossip {
             }
         }
         if self.owed > 0 && steady {
-            self.check_left_out(turn, packet.size, findings);
+            self.check_left_out(transition, packet.size, findings);
         }
-        let least = self.quota(turn, 0, turn.before.sizes.0);
-        let most = self.quota(turn, 1, turn.scene.largest[turn.node]);
+        let least = self.quota(transition, 0, transition.before.sizes.0);
+        let most = self.quota(transition, 1, transition.views.largest[transition.node]);
         while let Some((member, tally)) = self.carried.pop() {
             let sends = tally.sends() + 1;
-            if sends > most && !may_be_confirmed(turn, member) {
-                turn.fail(findings, GOSSIP, member, |who| {
+            if sends > most && !may_be_confirmed(transition, member) {
+                transition.fail(findings, QUOTA, member, |who| {
                     format!("gossips the same news of {who:?} {sends} times; its quota is {most}")
                 });
             }
@@ -172,21 +152,27 @@ impl Gossip {
 
     /// Judges a packet that leaves out an update that is owed.
     #[inline(never)]
-    fn check_left_out<S: Subject>(&self, turn: &Turn<'_, S>, size: usize, findings: &mut Findings) {
-        let Some(declared) = &turn.scene.bounds.gossip else { return };
+    fn check_left_out<S: Subject>(
+        &self,
+        transition: &Transition<'_, S>,
+        size: usize,
+        findings: &mut Findings,
+    ) {
+        let (update_size, most) =
+            (transition.views.style.update_size, transition.views.bounds.packet_size);
         let freshest = self.owed_by_sends.iter().position(|&owed| owed > 0).unwrap_or(0);
         let mut stalers = self.carried.iter().filter(|&&(member, tally)| {
-            tally.sends() > freshest && !may_be_confirmed(turn, member)
+            tally.sends() > freshest && !may_be_confirmed(transition, member)
         });
-        let fits = |freed| size + declared.update_size <= declared.packet_size + freed;
-        if !fits(stalers.clone().count() * declared.least_update_size) {
+        let fits = |freed| size + update_size <= most + freed;
+        if !fits(stalers.clone().count() * update_size) {
             return findings.count("full-packet");
         }
         let left_out = |tally: &Tally| tally.is_owed() && tally.sends() == freshest;
         let member = Member::at(self.tallies.iter().position(left_out).unwrap_or(0));
         let instead = match stalers.next().filter(|_| !fits(0)) {
             Some(&(other, tally)) => {
-                let other = turn.scene.spec.identity(other);
+                let other = transition.views.spec.identity(other);
                 format!(
                     "that carries news of {other:?}, sent {}",
                     text::count(tally.sends(), "time")
@@ -194,42 +180,49 @@ impl Gossip {
             }
             None => "that has room for it".to_owned(),
         };
-        turn.fail(findings, GOSSIP, member, |who| {
+        transition.fail(findings, FRESHEST, member, |who| {
             let sent = text::count(freshest, "time");
             format!("leaves its news of {who:?}, sent {sent}, out of a packet {instead}")
         });
     }
 
     #[inline]
-    fn quota<S: Subject>(&mut self, turn: &Turn<'_, S>, slot: usize, members: u32) -> usize {
+    fn quota<S: Subject>(
+        &mut self,
+        transition: &Transition<'_, S>,
+        slot: usize,
+        members: u32,
+    ) -> usize {
         if self.quotas[slot].0 != members {
-            let sends = turn.scene.among(members).gossip.map_or(0, |gossip| gossip.sends);
+            let sends = transition.views.sends(members);
             self.quotas[slot] = (members, sends as usize);
         }
         self.quotas[slot].1
     }
 
-    pub(super) fn leave<S: Subject>(&mut self, turn: &Turn<'_, S>) {
-        self.owes_farewell = turn.observer.count(State::Alive) > 0;
+    pub(super) fn leave<S: Subject>(&mut self, transition: &Transition<'_, S>) {
+        self.must_announce_leave = transition.observer.count(State::Alive) > 0;
     }
 
     /// Reads a packet of a node that is leaving, which may tell as many as it likes.
-    pub(super) fn farewell<S: Subject>(
+    pub(super) fn sent_while_leaving<S: Subject>(
         &mut self,
-        turn: &Turn<'_, S>,
-        to: NodeId,
+        transition: &Transition<'_, S>,
         packet: &Packet<'_, S::Identity>,
-        findings: &mut Findings,
     ) {
-        check_size(turn, to, packet, findings);
-        self.owes_farewell &=
-            !packet.news().any(|news| news.state == State::Dead && news.member == *turn.identity());
+        self.must_announce_leave &= !packet
+            .news()
+            .any(|news| news.state == State::Dead && news.member == *transition.identity());
     }
 
-    pub(super) fn stopped<S: Subject>(&self, turn: &Turn<'_, S>, findings: &mut Findings) {
-        if turn.observer.count(State::Alive) > 0 && self.owes_farewell {
-            let member = turn.observer.member();
-            turn.fail(findings, GOSSIP, member, |_| {
+    pub(super) fn stopped<S: Subject>(
+        &self,
+        transition: &Transition<'_, S>,
+        findings: &mut Findings,
+    ) {
+        if transition.observer.count(State::Alive) > 0 && self.must_announce_leave {
+            let member = transition.observer.member();
+            transition.fail(findings, LEAVE, member, |_| {
                 "leaves without telling any of its members".to_owned()
             });
         }

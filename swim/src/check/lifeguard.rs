@@ -4,10 +4,10 @@ use smallvec::SmallVec;
 use stepwell_core::sim::Findings;
 use stepwell_core::{NodeId, Time, text};
 
-use super::gossip::Gossip;
-use super::names::LIFEGUARD;
 use super::probe::Ending;
-use super::scene::{Scene, Turn};
+use super::rules::{DYNAMIC_SUSPICION, HEALTH, LIFEGUARD};
+use super::transition::Transition;
+use super::views::Views;
 use crate::spec::Member;
 use crate::{Packet, Record, State, Subject, Update, scale};
 
@@ -16,11 +16,15 @@ pub(super) struct Lifeguard {
     suspicions: Vec<(Member, Suspicion)>,
     /// What the health multiplier should be.
     health: u32,
+    /// The step that last moved it.
+    health_step: usize,
+    /// The members whose suspicions have just been confirmed.
+    confirmed: Vec<Member>,
 }
 
 impl Default for Lifeguard {
     fn default() -> Self {
-        Self { suspicions: vec![], health: 1 }
+        Self { suspicions: vec![], health: 1, health_step: 0, confirmed: vec![] }
     }
 }
 
@@ -30,6 +34,8 @@ struct Suspicion {
     sizes: (u32, u32),
     accusers: SmallVec<[u16; 8]>,
     confirmed_at: Time,
+    /// The steps that brought its accusations.
+    steps: SmallVec<[usize; 4]>,
     /// It is not overdue before this. Polls are spared the logarithms until then.
     safe_until: Time,
 }
@@ -39,16 +45,16 @@ impl Suspicion {
         (self.accusers.len() as u32).saturating_sub(1)
     }
 
-    fn timeout<S: Subject>(&self, scene: &Scene<S>, members: u32) -> Time {
-        let bounds = scene.among(members);
+    fn timeout<S: Subject>(&self, views: &Views<S>, members: u32) -> Time {
+        let bounds = views.among(members);
         let range = (bounds.min_suspicion, bounds.max_suspicion);
-        scale::suspicion(range, self.confirmations(), bounds.confirmations)
+        scale::suspicion(range, self.confirmations(), views.style.confirmations)
     }
 
     #[inline]
     fn check_overdue<S: Subject>(
         &mut self,
-        scene: &Scene<S>,
+        views: &Views<S>,
         (node, now): (NodeId, Time),
         member: Member,
         findings: &mut Findings,
@@ -56,11 +62,11 @@ impl Suspicion {
         if now <= self.safe_until {
             return;
         }
-        let timeout = self.timeout(scene, self.sizes.1);
-        let due = (self.since + timeout).max(self.confirmed_at).max(scene.awake_since[node]);
-        self.safe_until = due + scene.slack;
+        let timeout = self.timeout(views, self.sizes.1);
+        let due = (self.since + timeout).max(self.confirmed_at).max(views.awake_since[node]);
+        self.safe_until = due + views.slack;
         if now > self.safe_until {
-            scene.fail(findings, LIFEGUARD, (node, member), |who| {
+            views.fail(findings, DYNAMIC_SUSPICION, (node, member), &self.steps, |who| {
                 self.mistimed("has suspected", who, now, timeout)
             });
         }
@@ -76,36 +82,51 @@ impl Suspicion {
 }
 
 impl Lifeguard {
+    #[inline]
+    pub(super) fn take_confirmed(&mut self) -> Option<Member> {
+        self.confirmed.pop()
+    }
+
     fn position(&self, member: Member) -> Result<usize, usize> {
         self.suspicions.binary_search_by_key(&member, |&(member, _)| member)
     }
 
     #[inline(never)]
-    pub(super) fn changed<S: Subject>(&mut self, turn: &Turn<'_, S>, findings: &mut Findings) {
-        let (scene, now, sizes) = (turn.scene, turn.now, turn.before.sizes);
+    pub(super) fn changed<S: Subject>(
+        &mut self,
+        transition: &Transition<'_, S>,
+        findings: &mut Findings,
+    ) {
+        let (views, now, sizes) = (transition.views, transition.now, transition.before.sizes);
         if sizes.0 != sizes.1 {
             for (_, suspicion) in &mut self.suspicions {
                 suspicion.sizes = (suspicion.sizes.0.min(sizes.0), suspicion.sizes.1.max(sizes.1));
             }
         }
-        for delta in turn.deltas {
+        for delta in transition.deltas {
             if delta.was(State::Suspect)
                 && let Ok(index) = self.position(delta.member)
             {
                 let (_, mut suspicion) = self.suspicions.remove(index);
-                suspicion.check_overdue(scene, (turn.node, now), delta.member, findings);
-                if delta.is(State::Dead) && turn.decided(delta) {
+                suspicion.check_overdue(views, (transition.node, now), delta.member, findings);
+                if delta.is(State::Dead) && transition.decided(delta) {
                     findings.exercise(LIFEGUARD);
-                    let timeout = suspicion.timeout(scene, suspicion.sizes.0);
-                    if now + scene.slack < suspicion.since + timeout {
-                        turn.fail(findings, LIFEGUARD, delta.member, |who| {
-                            suspicion.mistimed(
-                                "gives its verdict when it has suspected",
-                                who,
-                                now,
-                                timeout,
-                            )
-                        });
+                    let timeout = suspicion.timeout(views, suspicion.sizes.0);
+                    if now + views.slack < suspicion.since + timeout {
+                        transition.fail_citing(
+                            findings,
+                            DYNAMIC_SUSPICION,
+                            delta.member,
+                            &suspicion.steps,
+                            |who| {
+                                suspicion.mistimed(
+                                    "gives its verdict when it has suspected",
+                                    who,
+                                    now,
+                                    timeout,
+                                )
+                            },
+                        );
                     }
                 }
             }
@@ -113,8 +134,14 @@ impl Lifeguard {
                 && let Err(index) = self.position(delta.member)
             {
                 let accusers = SmallVec::new();
-                let suspicion =
-                    Suspicion { since: now, sizes, accusers, confirmed_at: now, safe_until: now };
+                let suspicion = Suspicion {
+                    since: now,
+                    sizes,
+                    accusers,
+                    confirmed_at: now,
+                    steps: SmallVec::new(),
+                    safe_until: now,
+                };
                 self.suspicions.insert(index, (delta.member, suspicion));
             }
         }
@@ -123,26 +150,25 @@ impl Lifeguard {
     #[inline(never)]
     pub(super) fn received<S: Subject>(
         &mut self,
-        turn: &Turn<'_, S>,
+        transition: &Transition<'_, S>,
         packet: &Packet<'_, S::Identity>,
-        gossip: &mut Gossip,
         findings: &mut Findings,
     ) {
-        let mut own = Record::new(State::Alive, turn.before.incarnation);
-        let raised = turn.observer.incarnation() != Some(own.incarnation);
+        let mut own = Record::new(State::Alive, transition.before.incarnation);
+        let raised = transition.observer.incarnation() != Some(own.incarnation);
         if !raised && self.suspicions.is_empty() {
             return;
         }
         packet.news().for_each(|update| {
-            if raised && update.record() > own && update.member == *turn.identity() {
+            if raised && update.record() > own && update.member == *transition.identity() {
                 own.incarnation = update.incarnation.saturating_add(1);
-                self.worsen(turn, u32::from(update.state != State::Alive));
+                self.worsen(transition, u32::from(update.state != State::Alive));
             } else if update.state == State::Suspect
-                && let Some(member) = turn.scene.find(&update.member)
+                && let Some(member) = transition.views.find(&update.member)
             {
                 let accusation =
                     Update { accuser: update.accuser, ..Update::new(member, update.record()) };
-                self.accused(turn, accusation, gossip, findings);
+                self.accused(transition, accusation, findings);
             }
         });
     }
@@ -150,22 +176,16 @@ impl Lifeguard {
     #[inline]
     pub(super) fn probe_ended<S: Subject>(
         &mut self,
-        turn: &Turn<'_, S>,
+        transition: &Transition<'_, S>,
         ending: Ending,
-        gossip: &mut Gossip,
         findings: &mut Findings,
     ) {
         match ending {
             Ending::Acked => self.health = (self.health - 1).max(1),
             Ending::Failed(member, incarnation, penalty) => {
-                self.worsen(turn, penalty);
-                let (state, accuser) = (State::Suspect, turn.node as u16);
-                self.accused(
-                    turn,
-                    Update { member, incarnation, state, accuser },
-                    gossip,
-                    findings,
-                );
+                self.worsen(transition, penalty);
+                let (state, accuser) = (State::Suspect, transition.node as u16);
+                self.accused(transition, Update { member, incarnation, state, accuser }, findings);
             }
         }
     }
@@ -173,38 +193,43 @@ impl Lifeguard {
     #[inline(never)]
     fn accused<S: Subject>(
         &mut self,
-        turn: &Turn<'_, S>,
+        transition: &Transition<'_, S>,
         accusation: Update<Member>,
-        gossip: &mut Gossip,
         findings: &mut Findings,
     ) {
         let Ok(index) = self.position(accusation.member) else { return };
         let (_, suspicion) = &mut self.suspicions[index];
-        if turn.observer.record(accusation.member) != Some(accusation.record())
-            || suspicion.accusers.len() as u32 > turn.scene.bounds.confirmations
+        if transition.observer.record(accusation.member) != Some(accusation.record())
+            || suspicion.accusers.len() as u32 > transition.views.style.confirmations
             || suspicion.accusers.contains(&accusation.accuser)
         {
             return;
         }
         suspicion.accusers.push(accusation.accuser);
+        suspicion.steps.push(transition.step);
         if suspicion.confirmations() > 0 {
-            (suspicion.confirmed_at, suspicion.safe_until) = (turn.now, turn.now);
-            gossip.restart(accusation.member, true);
+            (suspicion.confirmed_at, suspicion.safe_until) = (transition.now, transition.now);
+            self.confirmed.push(accusation.member);
             findings.count("confirmation");
         }
     }
 
-    fn worsen<S: Subject>(&mut self, turn: &Turn<'_, S>, by: u32) {
-        self.health = (self.health + by).min(turn.scene.bounds.max_health).max(1);
+    fn worsen<S: Subject>(&mut self, transition: &Transition<'_, S>, by: u32) {
+        self.health_step = transition.step;
+        self.health = (self.health + by).min(transition.views.bounds.max_health).max(1);
     }
 
     #[inline]
-    pub(super) fn check_health<S: Subject>(&mut self, turn: &Turn<'_, S>, findings: &mut Findings) {
-        let (expected, actual) = (self.health, turn.health.0);
+    pub(super) fn check_health<S: Subject>(
+        &mut self,
+        transition: &Transition<'_, S>,
+        findings: &mut Findings,
+    ) {
+        let (expected, actual) = (self.health, transition.health.0);
         if actual != expected {
             self.health = actual.max(1);
-            if !turn.ended {
-                turn.fail(findings, LIFEGUARD, turn.observer.member(), |_| {
+            if !transition.ended {
+                transition.fail_citing(findings, HEALTH, transition.observer.member(), &[self.health_step], |_| {
                     format!(
                         "has a health multiplier of {actual}; its probes and refutations make it \
                          {expected}"
@@ -217,12 +242,12 @@ impl Lifeguard {
     #[inline]
     pub(super) fn poll<S: Subject>(
         &mut self,
-        scene: &Scene<S>,
+        views: &Views<S>,
         at: (NodeId, Time),
         findings: &mut Findings,
     ) {
         for (member, suspicion) in &mut self.suspicions {
-            suspicion.check_overdue(scene, at, *member, findings);
+            suspicion.check_overdue(views, at, *member, findings);
         }
     }
 }

@@ -8,15 +8,17 @@ mod hygiene;
 mod lifeguard;
 mod merge;
 mod messages;
-mod names;
 mod probe;
+mod prober;
 mod refutation;
 mod relay;
-mod rotation;
-mod scene;
+mod round_robin;
+mod rules;
+mod transition;
+mod views;
 
-use stepwell_core::sim::{Checker, Findings, HYGIENE, Liveness, Step, World};
-use stepwell_core::{Cluster, Input, Model, NodeId, Time};
+use stepwell_core::sim::{Checker, Findings, Liveness, Step, World};
+use stepwell_core::{Cluster, Input, Model, NodeId, Reason, Time};
 
 use self::accuracy::Accuracy;
 use self::completeness::Completeness;
@@ -24,8 +26,10 @@ use self::convergence::Convergence;
 pub(crate) use self::convergence::latency_bound;
 use self::hygiene::Hygiene;
 use self::messages::Messages;
-pub(crate) use self::names::{CONVERGENCE, counters, properties};
-use self::scene::{Before, Delta, Scene, size};
+pub(crate) use self::rules::{Asked, CONVERGENCE, counters, needing_suspicion, properties};
+use self::rules::{EVENTS, REFUTATION};
+use self::transition::{Before, Delta};
+use self::views::{Views, size};
 use crate::spec::{Change, Exercise, Feed, Observer, Taken};
 use crate::{State, Subject};
 
@@ -34,7 +38,7 @@ const AUDIT_EVERY: usize = 4;
 
 /// Judges one run of subject `S`.
 pub(crate) struct Checks<S: Subject> {
-    scene: Scene<S>,
+    views: Views<S>,
     feed: Feed,
     changes: Vec<Change>,
     deltas: Vec<Delta>,
@@ -44,13 +48,15 @@ pub(crate) struct Checks<S: Subject> {
     hygiene: Hygiene,
     messages: Vec<Messages>,
     polls: usize,
+    /// The number of the last step that may have changed a view.
+    step: usize,
 }
 
 impl<S: Subject> Checks<S> {
-    pub(crate) fn new(settings: &S::Settings, nodes: usize) -> Self {
+    pub(crate) fn new(settings: &S::Settings, nodes: usize, asked: Asked) -> Self {
         let decoded = if S::EXPOSES.messages { nodes } else { 0 };
         Self {
-            scene: Scene::new(settings, nodes),
+            views: Views::new(settings, nodes, asked),
             feed: Feed::new::<S>(settings, nodes),
             changes: vec![],
             deltas: vec![],
@@ -60,6 +66,7 @@ impl<S: Subject> Checks<S> {
             hygiene: Hygiene::default(),
             messages: (0..decoded).map(|_| Messages::default()).collect(),
             polls: 0,
+            step: 0,
         }
     }
 
@@ -68,25 +75,42 @@ impl<S: Subject> Checks<S> {
     fn follow(&mut self, step: &Step<'_, Cluster<S>>, findings: &mut Findings) {
         let (node, input) = (step.action.node, &step.action.input);
         let earlier =
-            self.scene.spec.observe(node).filter(|_| !matches!(input, Input::Start { .. }));
+            self.views.spec.observe(node).filter(|_| !matches!(input, Input::Start { .. }));
         let before = earlier.map(Before::of);
         self.deltas.clear();
-        self.feed.step(step, &mut self.scene.spec, &mut self.changes);
+        self.step = step.number;
+        self.feed.step(step, &mut self.views.spec, &mut self.changes);
         let sizes = self.apply((node, step.action.now), Some(input), step.world, findings);
         if !matches!(input, Input::Receive { .. } | Input::Timer(_)) || step.effects.stopped {
             self.disturb(step);
         }
         if let (Some(messages), Some(subject), Some(observer)) =
-            (self.messages.get_mut(node), step.model.last(node), self.scene.spec.observe(node))
+            (self.messages.get_mut(node), step.model.last(node), self.views.spec.observe(node))
         {
             let before = Before { sizes, ..before.unwrap_or_else(|| Before::of(observer)) };
-            messages.step(&self.scene, step, before, (subject, observer), &self.deltas, findings);
+            messages.step(&self.views, step, before, (subject, observer), &self.deltas, findings);
         }
-        if let Some(before) = before.filter(|_| self.scene.rests(node))
-            && messages::heeds(&self.scene, step, before, &self.deltas)
+        if let Some(before) = before.filter(|_| self.views.is_rejoining(node))
+            && messages::must_handle(&self.views, step, before, &self.deltas)
         {
-            (self.scene.unheard[node], self.scene.awake_since[node]) = (false, step.action.now);
+            (self.views.rejoining[node], self.views.awake_since[node]) = (None, step.action.now);
             self.completeness.woke(node, step.world);
+        }
+        if let Some(sent_at) = &mut self.views.rejoining[node]
+            && !step.effects.sends.is_empty()
+        {
+            *sent_at = step.action.now;
+        }
+        // Only now, so that this step's failures cite the change before it.
+        if before.is_none_or(|before| {
+            self.views.spec.observe(node).is_some_and(|now| {
+                (now.member(), now.incarnation().unwrap_or(0))
+                    != (before.member, before.incarnation)
+            })
+        }) || matches!(input, Input::Crash | Input::Leave)
+            || step.effects.stopped
+        {
+            self.views.own_steps[node] = step.number;
         }
     }
 
@@ -99,22 +123,18 @@ impl<S: Subject> Checks<S> {
         world: &World,
         findings: &mut Findings,
     ) -> (u32, u32) {
-        let members = |scene: &Scene<S>| scene.spec.observe(node).map_or(1, size);
-        let (mut fewest, mut most) = (members(&self.scene), members(&self.scene));
+        let members = |views: &Views<S>| views.spec.observe(node).map_or(1, size);
+        let (mut fewest, mut most) = (members(&self.views), members(&self.views));
         for index in 0..self.changes.len() {
             let change = self.changes[index];
             if !matches!(change, Change::Hold(..) | Change::Forget(_)) {
                 self.before_own_change(node, change, world, findings);
             }
             let Taken { replaced: old, refused, .. } =
-                Feed::take::<S>(&mut self.scene.spec, (node, now), input, change);
+                Feed::take::<S>(&mut self.views.spec, (node, now), input, change);
             Exercise::count(change, old, findings);
             if let Some(why) = refused {
-                let mut nodes = vec![node];
-                if let Change::Hold(member, _) | Change::Forget(member) = change {
-                    nodes.extend(self.scene.spec.address(member));
-                }
-                findings.fail(why.rule, &nodes, || why.message.into());
+                self.refuse(node, change, why, findings);
             }
             match change {
                 Change::Hold(member, new) => {
@@ -123,14 +143,28 @@ impl<S: Subject> Checks<S> {
                 Change::Forget(member) => {
                     self.note(node, Delta { member, old, new: None }, world, findings);
                 }
-                Change::Start { .. } => (fewest, most, self.scene.largest[node]) = (1, 1, 1),
+                Change::Start { .. } => (fewest, most, self.views.largest[node]) = (1, 1, 1),
                 _ => {}
             }
-            (fewest, most) = (fewest.min(members(&self.scene)), most.max(members(&self.scene)));
+            (fewest, most) = (fewest.min(members(&self.views)), most.max(members(&self.views)));
         }
         self.changes.clear();
-        self.scene.largest[node] = self.scene.largest[node].max(most);
+        self.views.largest[node] = self.views.largest[node].max(most);
         (fewest, most)
+    }
+
+    /// Reports a change that the specification does not allow.
+    #[cold]
+    fn refuse(&self, node: NodeId, change: Change, why: Reason, findings: &mut Findings) {
+        let (mut nodes, mut steps) = (vec![node], vec![self.step]);
+        if let Change::Hold(member, _) | Change::Forget(member) = change {
+            nodes.extend(self.views.spec.address(member));
+            steps.extend(self.views.evidence(node, member));
+        } else {
+            steps.push(self.views.own_steps[node]);
+        }
+        let rule = rules::of_refusal(why.rule, change);
+        self.views.fail_at(findings, rule, &nodes, &steps, || why.message.into());
     }
 
     /// Is called before a change that concerns the node itself, and not its view.
@@ -145,21 +179,22 @@ impl<S: Subject> Checks<S> {
         let messages = self.messages.get_mut(node);
         match change {
             Change::Start { member, .. } => {
-                self.convergence.started(&self.scene, member);
+                self.convergence.started(&self.views, member);
                 self.completeness.started(member);
-                self.scene.unheard[node] = false;
+                self.views.rejoining[node] = None;
                 if let Some(messages) = messages {
                     *messages = Messages::default();
                 }
             }
             Change::Renew(member, _) => {
-                if let Some(old) = self.scene.spec.observe(node).map(Observer::member) {
+                if let Some(old) = self.views.spec.observe(node).map(Observer::member) {
                     self.completeness.ended(old, world, false);
                 }
                 self.completeness.started(member);
                 self.accuracy.disturb();
-                self.scene.unheard[node] = true;
-                if let Some(messages) = messages {
+                self.views.rejoining[node] = Some(world.clock(node));
+                // Our node goes on with its probe and its relays.
+                if let Some(messages) = messages.filter(|_| !self.views.asked.period) {
                     messages.renew();
                 }
                 findings.count("renewal");
@@ -182,20 +217,24 @@ impl<S: Subject> Checks<S> {
 
     #[inline(never)]
     fn note_unusual(&mut self, node: NodeId, delta: Delta, world: &World, findings: &mut Findings) {
-        let host = self.scene.host(delta.member, world);
-        self.accuracy.changed(&self.scene, node, &delta, host.is_some(), findings);
+        self.views.record_changed(node, delta.member, self.step);
+        let host = self.views.host(delta.member, world);
+        self.accuracy.changed(&self.views, node, &delta, host.is_some(), findings);
         match delta.new.map(|new| new.state) {
             Some(State::Suspect) if host.is_some() => findings.count("false-suspicion"),
             Some(State::Dead) => {
                 if let Some(host) = host {
                     findings.count("false-death");
-                    self.convergence.buried_alive(node, host, world);
+                    self.convergence.false_death(node, host, world);
                 }
             }
             Some(State::Alive) if delta.was(State::Dead) => findings.count("revival"),
+            Some(State::Alive) if delta.was(State::Suspect) && !rules::sees_refutations::<S>() => {
+                findings.exercise(REFUTATION)
+            }
             None if delta.was(State::Dead)
-                && !(S::HABITS.takes_over_addresses
-                    && self.scene.spec.is_superseded(delta.member)) =>
+                && !(self.views.bounds.takes_over_addresses
+                    && self.views.spec.is_superseded(delta.member)) =>
             {
                 findings.count("tombstone-expired")
             }
@@ -206,14 +245,14 @@ impl<S: Subject> Checks<S> {
     /// Compares a node's whole view with the changes that it has reported.
     fn audit(&mut self, node: NodeId, model: &Cluster<S>, world: &World, findings: &mut Findings) {
         let Some(subject) = model.observe(node) else { return };
-        hygiene::tombstones(&self.scene, node, world, findings);
+        hygiene::tombstones(&self.views, node, world, findings);
         if !S::EXPOSES.changes {
             return;
         }
         self.feed.compare(
             subject,
             Some((node, world.clock(node))),
-            &mut self.scene.spec,
+            &mut self.views.spec,
             &mut self.changes,
         );
         if let Some(&(Change::Hold(member, _) | Change::Forget(member))) = self.changes.first() {
@@ -221,9 +260,9 @@ impl<S: Subject> Checks<S> {
                 Change::Hold(_, record) => record.to_string(),
                 _ => "no record".to_owned(),
             };
-            let reported = self.scene.spec.observe(node).and_then(|view| view.record(member));
+            let reported = self.views.spec.observe(node).and_then(|view| view.record(member));
             let reported = reported.map_or("no record".to_owned(), |record| record.to_string());
-            self.scene.fail(findings, HYGIENE, (node, member), |who| {
+            self.views.fail(findings, EVENTS, (node, member), &[], |who| {
                 format!("has {held} of {who:?} in its view, but its events add up to {reported}")
             });
             self.apply((node, world.clock(node)), None, world, findings);
@@ -236,11 +275,11 @@ impl<S: Subject> Checks<S> {
         let (node, input) = (step.action.node, &step.action.input);
         self.accuracy.disturb();
         if matches!(input, Input::Start { .. } | Input::Resume) {
-            self.scene.awake_since[node] = step.action.now;
+            self.views.awake_since[node] = step.action.now;
             self.completeness.woke(node, step.world);
         }
         let crashed = matches!(input, Input::Crash);
-        if let Some(observer) = self.scene.spec.observe(node)
+        if let Some(observer) = self.views.spec.observe(node)
             && (crashed || step.effects.stopped)
         {
             self.completeness.ended(observer.member(), step.world, crashed);
@@ -252,21 +291,21 @@ impl<S: Subject> Checker<Cluster<S>> for Checks<S> {
     #[inline]
     fn step(&mut self, step: &Step<'_, Cluster<S>>, findings: &mut Findings) {
         let node = step.action.node;
-        self.hygiene.sent += step.effects.sends.len() as u64;
+        self.hygiene.stepped(step.number, step.effects.sends.len());
         // Most steps change no view, and leave only their packets to read.
         if let (Some(observer), Some(subject)) =
-            (self.scene.spec.observe(node), step.model.last(node))
-            && !self.scene.rests(node)
-            && Feed::is_routine(step, subject, observer, &self.scene.spec)
+            (self.views.spec.observe(node), step.model.last(node))
+            && !self.views.is_rejoining(node)
+            && Feed::is_routine(step, subject, observer, &self.views.spec)
         {
             // A timer that sends nothing leaves only the health to check.
             let silent =
                 step.effects.sends.is_empty() && matches!(step.action.input, Input::Timer(_));
             if let Some(messages) =
-                self.messages.get_mut(node).filter(|_| S::EXPOSES.lifeguard || !silent)
+                self.messages.get_mut(node).filter(|_| self.views.asked.lifeguard || !silent)
             {
                 let after = (subject, observer);
-                messages.step(&self.scene, step, Before::of(observer), after, &[], findings);
+                messages.step(&self.views, step, Before::of(observer), after, &[], findings);
             }
         } else {
             self.follow(step, findings);
@@ -282,30 +321,33 @@ impl<S: Subject> Checker<Cluster<S>> for Checks<S> {
         if self.polls.is_multiple_of(AUDIT_EVERY) {
             self.audit(self.polls / AUDIT_EVERY % world.nodes(), model, world, findings);
         }
-        let scene = &self.scene;
+        let views = &self.views;
         let mut contacts = 0;
-        for (node, observer) in scene.running(world).filter(|_| S::EXPOSES.messages) {
+        for (node, observer) in views.running(world).filter(|_| S::EXPOSES.messages) {
             contacts += std::mem::take(&mut self.messages[node].contacts);
-            self.messages[node].poll(scene, (node, world.clock(node)), observer, findings);
+            self.messages[node].poll(views, (node, world.clock(node)), observer, findings);
         }
-        self.hygiene.poll(scene, model, world, self.accuracy.quiet_since(), contacts, findings);
-        let complete = self.completeness.poll(scene, world, findings);
+        let quiet_since = self.accuracy.quiet_since();
+        let bounded = self.hygiene.poll(views, model, world, quiet_since, contacts, findings);
+        let complete = self.completeness.poll(views, world, findings);
         // Whether each node holds every other Alive, and no more than those live.
         let agreed = || {
-            let running = scene.running(world).count() as u32;
+            let running = views.running(world).count() as u32;
             let agrees =
                 |observer| size(observer) == running && observer.count(State::Suspect) == 0;
-            complete == Liveness::Settled && scene.running(world).all(|(_, view)| agrees(view))
+            complete == Liveness::Settled && views.running(world).all(|(_, view)| agrees(view))
         };
-        let accurate = self.accuracy.poll(scene, model, world, agreed, findings);
-        let converged = self.convergence.poll(scene, world, agreed, findings);
-        complete.max(accurate).max(converged).max(hygiene::leaves(scene, world, findings))
+        let accurate = self.accuracy.poll(views, model, world, agreed, findings);
+        let converged = self.convergence.poll(views, world, agreed, findings);
+        let settled =
+            hygiene::leaves(views, world, findings).max(hygiene::rejoins(views, world, findings));
+        complete.max(accurate).max(converged).max(bounded).max(settled)
     }
 
     fn finish(&mut self, model: &Cluster<S>, world: &World, findings: &mut Findings) {
         (0..world.nodes()).for_each(|node| self.audit(node, model, world, findings));
-        self.completeness.finish(&self.scene, world, findings);
+        self.completeness.finish(&self.views, world, findings);
         self.convergence.finish(findings);
-        hygiene::joins(&self.scene, world, findings);
+        hygiene::joins(&self.views, world, findings);
     }
 }

@@ -3,9 +3,10 @@
 use stepwell_core::sim::Findings;
 use stepwell_core::{NodeId, Time};
 
-use super::names::PROBE;
-use super::scene::{Scene, Turn};
-use crate::{Kind, Packet, Subject};
+use super::rules::{ACK, LATE_RELAY, NACK, RELAY, STRAY_ACK};
+use super::transition::Transition;
+use super::views::Views;
+use crate::{Kind, Packet, Subject, Target};
 
 /// The pings that a node has sent as a helper, and had no ack for.
 #[derive(Default)]
@@ -17,6 +18,7 @@ struct Relay {
     origin: NodeId,
     origin_seq: u64,
     since: Time,
+    step: usize,
     nacked: bool,
 }
 
@@ -24,7 +26,8 @@ struct Relay {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Owed {
     Ack(NodeId, u64),
-    RelayedAck(NodeId, u64),
+    /// With the rule that asks for it, and the step of the request.
+    RelayedAck(NodeId, u64, &'static str, usize),
     Ping(NodeId, u64),
 }
 
@@ -36,28 +39,44 @@ impl Relays {
 
     /// Notes a request that the node is free to ignore.
     #[cold]
-    pub(super) fn allow(&mut self, origin: NodeId, origin_seq: u64, since: Time) {
-        self.0.push(Relay { seq: None, origin, origin_seq, since, nacked: false });
+    pub(super) fn allow<S: Subject>(
+        &mut self,
+        transition: &Transition<'_, S>,
+        origin: NodeId,
+        origin_seq: u64,
+    ) {
+        let (since, step) = (transition.now, transition.step);
+        self.0.push(Relay { seq: None, origin, origin_seq, since, step, nacked: false });
     }
 
     #[inline(always)]
     pub(super) fn received<S: Subject>(
         &mut self,
-        turn: &Turn<'_, S>,
+        transition: &Transition<'_, S>,
         from: NodeId,
         kind: &Kind<S::Identity>,
     ) -> Option<Owed> {
         match kind {
-            Kind::Ping { seq, target } => {
-                (target == turn.identity()).then_some(Owed::Ack(from, *seq))
-            }
+            Kind::Ping { seq, target } => transition.is(target).then_some(Owed::Ack(from, *seq)),
             Kind::PingReq { seq, target } => {
-                (target != turn.identity()).then_some(Owed::Ping(from, *seq))
+                // Whoever else was at its own address is gone.
+                let views = transition.views;
+                let address = match target {
+                    Target::Member(member) => {
+                        views.find(member).and_then(|it| views.spec.address(it))
+                    }
+                    Target::Address(address) => Some(*address),
+                };
+                (address != Some(transition.node)).then_some(Owed::Ping(from, *seq))
             }
             Kind::Ack { seq } => {
                 let relay = self.0.remove(self.0.iter().position(|relay| relay.seq == Some(*seq))?);
-                let in_time = turn.now - relay.since <= turn.scene.bounds.indirect_window;
-                in_time.then_some(Owed::RelayedAck(relay.origin, relay.origin_seq))
+                let (views, waited) = (transition.views, transition.now - relay.since);
+                // Any helper waits as long as it would in a probe of its own.
+                let least = views.bounds.timeout.min(views.bounds.indirect_window) - views.slack;
+                let rule = if waited <= least { RELAY } else { LATE_RELAY };
+                let owed = Owed::RelayedAck(relay.origin, relay.origin_seq, rule, relay.step);
+                (waited <= views.bounds.indirect_window).then_some(owed)
             }
             _ => None,
         }
@@ -66,17 +85,17 @@ impl Relays {
     #[inline(always)]
     pub(super) fn sent<S: Subject>(
         &mut self,
-        turn: &Turn<'_, S>,
+        transition: &Transition<'_, S>,
         to: NodeId,
         kind: &Kind<S::Identity>,
         owed: &mut Option<Owed>,
         findings: &mut Findings,
     ) {
-        let received = turn.received.map(|(_, Packet { kind, .. })| kind);
+        let received = transition.received.map(|(_, Packet { kind, .. })| kind);
         match (kind, *owed) {
             (
                 &Kind::Ack { seq },
-                Some(Owed::Ack(peer, wanted) | Owed::RelayedAck(peer, wanted)),
+                Some(Owed::Ack(peer, wanted) | Owed::RelayedAck(peer, wanted, ..)),
             ) if (to, seq) == (peer, wanted) => {
                 *owed = None;
             }
@@ -85,26 +104,28 @@ impl Relays {
                     // A helper may relay an ack that came too late to be owed.
                     Some(Kind::Ack { .. }) => return,
                     Some(Kind::Ping { target, .. } | Kind::PingReq { target, .. })
-                        if target == turn.identity() =>
+                        if transition.is(target) =>
                     {
                         return;
                     }
                     Some(Kind::Ping { target, .. }) => {
-                        format!("as {:?}, for a ping of {target:?}", turn.identity())
+                        format!("as {:?}, for a ping of {target:?}", transition.identity())
                     }
                     _ => "that answers nothing".to_owned(),
                 };
-                turn.fail_with(findings, PROBE, to, || format!("sends node {to} an ack {why}"));
+                transition.fail_with(findings, STRAY_ACK, to, &[], || {
+                    format!("sends node {to} an ack {why}")
+                });
             }
             (Kind::Ping { seq, target }, Some(Owed::Ping(origin, origin_seq))) => {
                 if matches!(received, Some(Kind::PingReq { target: wanted, .. }) if wanted == target)
                 {
-                    let (seq, since) = (Some(*seq), turn.now);
-                    self.0.push(Relay { seq, origin, origin_seq, since, nacked: false });
+                    let (seq, since, step) = (Some(*seq), transition.now, transition.step);
+                    self.0.push(Relay { seq, origin, origin_seq, since, step, nacked: false });
                     *owed = None;
                 }
             }
-            (&Kind::Nack { seq }, _) => self.nacked(turn, to, seq, findings),
+            (&Kind::Nack { seq }, _) => self.nacked(transition, to, seq, findings),
             _ => {}
         }
     }
@@ -112,23 +133,28 @@ impl Relays {
     #[inline(never)]
     fn nacked<S: Subject>(
         &mut self,
-        turn: &Turn<'_, S>,
+        transition: &Transition<'_, S>,
         to: NodeId,
         seq: u64,
         findings: &mut Findings,
     ) {
-        let Some(after) = turn.scene.bounds.nack_after else { return };
+        let after = nack_after(transition.views);
         let due = |relay: &&mut Relay| {
             (relay.origin, relay.origin_seq, relay.nacked) == (to, seq, false)
-                && relay.since + after <= turn.now + turn.scene.slack
+                && relay.since + after <= transition.now + transition.views.slack
         };
         // Of two copies of a request, it answers the one that must be answered.
-        match self.0.iter_mut().filter(due).min_by_key(|it| it.is_optional(turn.scene, turn.node)) {
+        match self
+            .0
+            .iter_mut()
+            .filter(due)
+            .min_by_key(|it| it.is_optional(transition.views, transition.node))
+        {
             Some(relay) => {
-                relay.check(turn.scene, (turn.node, turn.now), findings);
+                relay.check(transition.views, (transition.node, transition.now), findings);
                 relay.nacked = true;
             }
-            None => turn.fail_with(findings, PROBE, to, || {
+            None => transition.fail_with(findings, NACK, to, &[], || {
                 format!("nacks a request of node {to}, which has not waited {after} for an answer")
             }),
         }
@@ -137,34 +163,42 @@ impl Relays {
     #[inline]
     pub(super) fn poll<S: Subject>(
         &mut self,
-        scene: &Scene<S>,
+        views: &Views<S>,
         at: (NodeId, Time),
         findings: &mut Findings,
     ) {
         self.0.retain(|relay| {
-            let owes_nack = relay.check(scene, at, findings);
-            owes_nack || at.1 <= relay.since + scene.bounds.indirect_window
+            let owes_nack = relay.check(views, at, findings);
+            owes_nack || at.1 <= relay.since + views.bounds.indirect_window
         });
     }
 }
 
+/// A helper nacks half way through the time that the prober gives it.
+fn nack_after<S: Subject>(views: &Views<S>) -> Time {
+    views.bounds.indirect_window / 2
+}
+
 impl Relay {
     /// A node that was paused for the whole window may find a request not worth an answer.
-    fn is_optional<S: Subject>(&self, scene: &Scene<S>, node: NodeId) -> bool {
-        self.seq.is_none() || scene.awake_since[node] >= self.since + scene.bounds.indirect_window
+    fn is_optional<S: Subject>(&self, views: &Views<S>, node: NodeId) -> bool {
+        self.seq.is_none() || views.awake_since[node] >= self.since + views.bounds.indirect_window
     }
 
     /// Says whether a nack may yet come in time.
     fn check<S: Subject>(
         &self,
-        scene: &Scene<S>,
+        views: &Views<S>,
         (node, now): (NodeId, Time),
         findings: &mut Findings,
     ) -> bool {
-        let Some(after) = scene.bounds.nack_after.filter(|_| !self.nacked) else { return false };
-        let in_time = now <= (self.since + after).max(scene.awake_since[node]) + scene.slack;
-        if !in_time && !self.is_optional(scene, node) {
-            findings.fail(PROBE, &[node, self.origin], || {
+        if self.nacked {
+            return false;
+        }
+        let after = nack_after(views);
+        let in_time = now <= (self.since + after).max(views.awake_since[node]) + views.slack;
+        if !in_time && !self.is_optional(views, node) {
+            views.fail_at(findings, NACK, &[node, self.origin], &[self.step], || {
                 format!(
                     "node {node} has had no ack to relay to node {} for {}, and should have nacked \
                      after {after}",
@@ -180,17 +214,21 @@ impl Relay {
 impl Owed {
     /// Reports that the step did not send it.
     #[cold]
-    pub(super) fn report<S: Subject>(self, turn: &Turn<'_, S>, findings: &mut Findings) {
-        let (peer, what) = match self {
-            _ if turn.ended => return,
-            Self::Ack(peer, _) => (peer, format!("a ping from node {peer}, but does not ack it")),
-            Self::RelayedAck(peer, _) => {
-                (peer, format!("the ack for a request of node {peer}, but does not relay it"))
+    pub(super) fn report<S: Subject>(
+        self,
+        transition: &Transition<'_, S>,
+        findings: &mut Findings,
+    ) {
+        let (rule, peer, step, packet, omission) = match self {
+            _ if transition.ended => return,
+            Self::Ack(peer, _) => (ACK, peer, None, "a ping from", "ack it"),
+            Self::RelayedAck(peer, _, rule, step) => {
+                (rule, peer, Some(step), "the ack for a request of", "relay it")
             }
-            Self::Ping(peer, _) => {
-                (peer, format!("a ping-req from node {peer}, but does not ping its target"))
-            }
+            Self::Ping(peer, _) => (RELAY, peer, None, "a ping-req from", "ping its target"),
         };
-        turn.fail_with(findings, PROBE, peer, || format!("is handed {what}"));
+        transition.fail_with(findings, rule, peer, step.as_slice(), || {
+            format!("is handed {packet} node {peer}, but does not {omission}")
+        });
     }
 }

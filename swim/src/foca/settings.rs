@@ -7,18 +7,7 @@ use serde::{Deserialize, Serialize};
 use stepwell_core::Rng;
 use stepwell_core::sim::BadSetting;
 
-use crate::{Bounds, Gossip, Habits};
-
-pub(super) const HABITS: Habits = Habits {
-    dead_is_final: true,
-    takes_over_addresses: true,
-    rests_after_renewal: true,
-    ignores_the_dead: true,
-    ignores_unknown_deaths: false,
-    reuses_numbers: true,
-    seeds_only_when_alone: true,
-    ..Habits::DEFAULT
-};
+use crate::Bounds;
 
 /// Departures from foca's LAN profile, `Config::new_lan`. The default has none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -68,19 +57,15 @@ impl Settings {
     pub(super) fn bounds(&self, nodes: usize) -> Bounds {
         let config = self.config(nodes);
         let repair = config.periodic_announce_to_down_members.or(config.periodic_announce);
-        let sends = config.max_transmissions.get().into();
+
         Bounds {
             helpers: config.num_indirect_probes.get() as u32,
             tombstone_lifetime: config.remove_down_after.map(Into::into),
             repair_interval: repair.map(|repair| repair.frequency.into()),
             heals_partitions: self.healing,
-            // A member is four varints: its address, generation, incarnation and state.
-            gossip: Some(Gossip {
-                sends,
-                packet_size: self.packet_size,
-                update_size: 3 + 5 + 3 + 1,
-                least_update_size: 4,
-            }),
+            packet_size: self.packet_size,
+            dead_is_final: true,
+            takes_over_addresses: true,
             ..Bounds::new(config.probe_period, config.probe_rtt, config.suspect_to_down_after)
         }
     }

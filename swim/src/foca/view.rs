@@ -3,10 +3,10 @@
 use std::fmt;
 
 use foca::Member;
-use stepwell_core::{Context, run};
+use stepwell_core::Context;
 
 use super::{Foca, Id};
-use crate::{Record, State, Subject, Update};
+use crate::{Record, State, Update};
 
 /// What a step of foca came to.
 pub enum Event {
@@ -79,14 +79,4 @@ impl Mirror {
             }
         }
     }
-}
-
-pub(super) fn describe(node: &Foca) -> run::State {
-    let belief = |(id, record): (Id, Record)| (id.node.into(), format!("{record} as {id:?}"));
-    let mut state = run::State::new(if node.own.active { "member" } else { "alone" })
-        .field("identity", format!("{:?}", node.identity()))
-        .field("incarnation", node.incarnation());
-    state.beliefs = node.view().map(belief).collect();
-    state.beliefs.sort_unstable();
-    state
 }

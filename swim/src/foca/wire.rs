@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use stepwell_core::NodeId;
 
 use super::view::record;
-use crate::{Kind, Packet, Record, State, Update};
+use crate::{Kind, Packet, Record, State, Target, Update};
 
 /// A member. At one address, foca lets the later generation displace the earlier.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -93,13 +93,16 @@ impl Datagram {
             u64::from(prober.node) << 24 | u64::from(target.node) << 8 | u64::from(number)
         };
         let kind = match *message {
-            Message::Ping(number) => Kind::Ping { seq: seq(src, dst, number), target: dst },
-            Message::Ack(number) => Kind::Ack { seq: seq(dst, src, number) },
-            Message::PingReq { target, probe_number } => {
-                Kind::PingReq { seq: seq(src, target, probe_number), target }
+            Message::Ping(number) => {
+                Kind::Ping { seq: seq(src, dst, number), target: Target::Member(dst) }
             }
+            Message::Ack(number) => Kind::Ack { seq: seq(dst, src, number) },
+            Message::PingReq { target, probe_number } => Kind::PingReq {
+                seq: seq(src, target, probe_number),
+                target: Target::Member(target),
+            },
             Message::IndirectPing { origin, probe_number } => {
-                Kind::Ping { seq: seq(origin, dst, probe_number), target: dst }
+                Kind::Ping { seq: seq(origin, dst, probe_number), target: Target::Member(dst) }
             }
             Message::IndirectAck { target: prober, probe_number } => {
                 Kind::Ack { seq: seq(prober, src, probe_number) }

@@ -46,7 +46,12 @@ impl<A: Address> Swim<A> {
     pub(super) fn send(&mut self, to: Identity<A>, body: Body<A>) {
         let accusing = self.settings.accusing_pings && matches!(body, Body::Ping { .. });
         let least = if accusing { State::Suspect } else { State::Dead };
-        let accusation = self.members.get(to).filter(|held| held.state >= least);
+        let mut accusation = self.members.get(to).filter(|held| held.state >= least);
+        plant!(
+            self.settings,
+            DeadNotAnswered,
+            accusation = accusation.filter(|held| held.state != State::Dead)
+        );
         let updates = if self.gossip.rumours.is_empty() { vec![] } else { self.take_gossip() };
         self.post(to.address, body, accusation, updates);
     }

@@ -91,11 +91,11 @@ impl<A: Address> Members<A> {
     }
 
     /// Gives a member a turn in this round, and in those to come.
-    pub(super) fn enlist(&mut self, member: Identity<A>) {
+    pub(super) fn add_live(&mut self, member: Identity<A>) {
         self.live.push(member);
     }
 
-    pub(super) fn discharge(&mut self, member: Identity<A>) {
+    pub(super) fn remove_live(&mut self, member: Identity<A>) {
         let Some(mut index) = self.live.iter().position(|&live| live == member) else { return };
         if index < self.probed {
             self.probed -= 1;

@@ -24,14 +24,14 @@ impl<A: Address> Swim<A> {
     pub(super) fn merge(&mut self, now: Time, update: Update<Identity<A>>, source: Source<A>) {
         let held = self.members.record(update.member);
         if held != Some(update.record()) {
-            self.weigh(now, held, update, source);
+            self.apply_update(now, held, update, source);
         } else if update.state == State::Suspect {
             self.confirm(update);
         }
     }
 
     #[inline(never)]
-    fn weigh(
+    fn apply_update(
         &mut self,
         now: Time,
         held: Option<Record>,
@@ -41,6 +41,10 @@ impl<A: Address> Swim<A> {
         let record = update.record();
         if update.member == self.identity {
             return self.refute(record, source.peer.unwrap_or(self.identity));
+        }
+        // Any other member that had this address is gone, and its pings would come back here.
+        if update.member.address == self.identity.address {
+            return;
         }
         // A tombstone for a stranger would pass from node to node, and never expire.
         let mut wins = held.map_or(record.is_live(), |held| held < record);
@@ -67,11 +71,11 @@ impl<A: Address> Swim<A> {
         }
         match (held.is_some_and(Record::is_live), record.is_live()) {
             (false, true) => {
-                self.members.enlist(member);
+                self.members.add_live(member);
                 self.repair.count_seed(member.address, 1);
             }
             (true, false) => {
-                self.members.discharge(member);
+                self.members.remove_live(member);
                 self.repair.count_seed(member.address, -1);
                 self.probe.take_if(|probe| probe.target == member);
             }
@@ -85,7 +89,7 @@ impl<A: Address> Swim<A> {
             State::Suspect => self.begin_suspicion(now, update),
             State::Dead => {
                 plant!(self.settings, NoTombstone, return self.forget(member));
-                self.bury(now, update);
+                self.add_tombstone(now, update);
             }
         }
     }
@@ -99,11 +103,16 @@ impl<A: Address> Swim<A> {
         }
         let mut beaten = heard.incarnation.max(self.incarnation);
         plant!(self.settings, WeakRefutation, beaten = self.incarnation);
-        if let Some(incarnation) = beaten.checked_add(1) {
+        let mut next = beaten.checked_add(1);
+        plant!(self.settings, IncarnationWraps, next = Some(beaten.wrapping_add(1)));
+        if let Some(incarnation) = next {
             self.incarnation = incarnation;
             self.events.push(Event::Refuted { heard, incarnation, peer });
         } else {
-            self.identity.generation = self.identity.generation.wrapping_add(1);
+            // The next generation may be that of an earlier life or of a successor. Each life
+            // starts its sequence numbers at random.
+            self.seq = self.seq.wrapping_add(1);
+            self.identity.generation = self.seq;
             self.incarnation = 0;
             self.events.push(Event::Renewed { identity: self.identity, peer });
         }

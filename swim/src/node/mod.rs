@@ -85,7 +85,7 @@ impl<A: Address> Swim<A> {
             settings,
             capacity: (room / Message::<A>::UPDATE).max(1),
             identity,
-            incarnation: 0,
+            incarnation: settings.first_incarnation,
             accuser: identity.address.position().unwrap_or_else(|| rng.next_u64() as u16),
             left: false,
             health: 1,
@@ -114,6 +114,12 @@ impl<A: Address> Swim<A> {
             return;
         }
         let from = message.from;
+        plant!(self.settings, DeadPingPong, {
+            let held_dead = self.members.record(from).is_some_and(|held| !held.is_live());
+            if held_dead && message.body == Body::Reconnect && self.is_accused_by(message) {
+                return self.on_reconnect(from);
+            }
+        });
         let pulled = message.body == Body::State { pulled: true };
         let source = Source { peer: Some(from), pulled };
         self.merge(now, message.sender(), source);
@@ -127,7 +133,7 @@ impl<A: Address> Swim<A> {
             Body::Ping { seq, target } => self.on_ping(from, seq, target),
             Body::Ack { seq } => self.on_ack(from, seq),
             // Such a request was meant for an earlier member at this address.
-            Body::PingReq { target, .. } if target == self.identity => {}
+            Body::PingReq { target, .. } if target.address == self.identity.address => {}
             Body::PingReq { seq, target } => self.on_ping_req(now, from, seq, target),
             Body::Nack { seq } => self.on_nack(now, from, seq),
             Body::Pull => self.push_state(from.address, true),
@@ -207,7 +213,7 @@ impl<A: Address> Swim<A> {
 
     /// Whether there are messages to send.
     #[inline]
-    pub(crate) fn has_mail(&self) -> bool {
+    pub(crate) fn has_messages(&self) -> bool {
         !self.outbox.is_empty()
     }
 
@@ -257,9 +263,15 @@ impl<A: Address> Swim<A> {
         to: A,
         body: Body<A>,
         accusation: Option<Update<Identity<A>>>,
-        updates: Vec<Update<Identity<A>>>,
+        mut updates: Vec<Update<Identity<A>>>,
     ) {
-        let (from, incarnation) = (self.identity, self.incarnation);
+        let (from, mut incarnation) = (self.identity, self.incarnation);
+        plant!(self.settings, CountWraps, updates.truncate(updates.len() % 256));
+        plant!(self.settings, LeaveLags, {
+            if body == Body::Leave {
+                incarnation = incarnation.saturating_sub(1);
+            }
+        });
         self.outbox.push((to, Message { from, incarnation, body, accusation, updates }));
     }
 }

@@ -44,6 +44,7 @@ impl<A: Address> Swim<A> {
                 self.send(origin, Body::Nack { seq: origin_seq });
             }
         }
+        plant!(self.settings, RelayLeak, return);
         self.relays.retain(|relay| relay.expires >= now);
     }
 }

@@ -136,7 +136,7 @@ impl<A: Address> Swim<A> {
         self.post(from.address, Body::Reconnect, accusation, vec![]);
     }
 
-    pub(super) fn bury(&mut self, now: Time, dead: Update<Identity<A>>) {
+    pub(super) fn add_tombstone(&mut self, now: Time, dead: Update<Identity<A>>) {
         self.repair.tombstones.push_back((dead, now + self.settings.tombstone_lifetime));
     }
 

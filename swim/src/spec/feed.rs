@@ -48,10 +48,10 @@ impl Feed {
         // The suspicion is shortest with the fewest members: the node and its suspect.
         let bounds = S::bounds(settings, nodes, 2);
         let declared = Declared {
-            min_suspicion: bounds.min_suspicion,
-            tombstone_lifetime: bounds.tombstone_lifetime,
-            dead_is_final: S::HABITS.dead_is_final,
-            takes_over_addresses: S::HABITS.takes_over_addresses,
+            min_suspicion: bounds.min_suspicion - bounds.slack,
+            tombstone_lifetime: bounds.tombstone_lifetime.map(|lifetime| lifetime - bounds.slack),
+            dead_is_final: bounds.dead_is_final,
+            takes_over_addresses: bounds.takes_over_addresses,
         };
         Self { declared, seen: vec![] }
     }
@@ -132,9 +132,10 @@ impl Feed {
         spec: &Specification<S::Identity>,
     ) -> Option<Cause> {
         match (change, input) {
-            (Change::Raise(to), Input::Receive { message, .. }) => {
+            (Change::Raise(to), Input::Receive { message, from }) => {
                 let observer = spec.observe(node)?;
-                let (own, packet) = (spec.identity(observer.member), S::decode(message)?);
+                let (own, packet) =
+                    (spec.identity(observer.member), S::decode(message, *from, node)?);
                 let about = packet.news().filter(|update| update.member == *own);
                 // An accusation, or a record of an earlier life that it does not merely catch up with.
                 let provoking = about.filter(|&&Update { state, incarnation, .. }| {

@@ -66,7 +66,7 @@ pub enum Change<M = Member> {
         member: M,
         /// Its incarnation, unless it keeps that and its raises to itself.
         incarnation: Option<Incarnation>,
-        /// Its bounds and habits.
+        /// Its bounds.
         declared: Declared,
     },
     /// It holds a new record of a member.

@@ -138,7 +138,8 @@ impl<I: Clone + Ord + Debug> Specification<I> {
         let history = &self.histories[observer.member.index()];
         // The width of its counter is not declared, so the end of any usual one will do.
         let ends = [u8::MAX.into(), u16::MAX.into(), i32::MAX as Incarnation, Incarnation::MAX];
-        let ran_out = history.accused.last().is_some_and(|accused| ends.contains(accused));
+        let heard = [history.accused.last().copied(), observer.earlier];
+        let ran_out = heard.iter().flatten().any(|heard| ends.contains(heard));
         if !history.verdicts.is_empty() || observer.leaving || ran_out {
             return Ok(());
         }

@@ -2,13 +2,15 @@
 
 mod declared;
 mod packet;
+mod ticks;
 
 use std::fmt::Debug;
 
-use stepwell_core::{Node, NodeId};
+use stepwell_core::{Node, NodeId, run};
 
-pub use self::declared::{Bounds, Exposes, Gossip, Habits};
-pub use self::packet::{Kind, Packet};
+pub use self::declared::{Bounds, Exposes, Style};
+pub use self::packet::{Kind, Packet, Target};
+pub use self::ticks::Ticks;
 use crate::{Incarnation, Record};
 
 /// A membership implementation under test. The checkers see nothing else of it.
@@ -19,15 +21,21 @@ pub trait Subject: Node + 'static {
     /// What tells members apart. Failures print it with `{:?}`.
     type Identity: Clone + Ord + Debug;
 
-    /// Where it departs from the SWIM paper, or chooses among what that allows.
-    const HABITS: Habits = Habits::DEFAULT;
     /// Which of the optional methods it has.
     const EXPOSES: Exposes = Exposes::VIEW;
+    /// The style rules that it follows, by the name of a rule or of a property. They say how our
+    /// node does things, and are off unless they are listed.
+    const STYLE: &'static [&'static str] = &[];
 
     /// What it promises, in a run of `nodes` addresses, while it holds `members` live members,
-    /// itself included. Only the suspicion, the quota of sends and the repair interval may depend
+    /// itself included. Only the suspicion and the repair interval may depend
     /// on `members`, and none may fall as that grows.
     fn bounds(settings: &Self::Settings, nodes: usize, members: u32) -> Bounds;
+
+    /// The figures of its style rules. Only the quota of sends may depend on `members`.
+    fn style(_settings: &Self::Settings, _members: u32) -> Style {
+        Style::default()
+    }
 
     /// Who it is now.
     fn identity(&self) -> Self::Identity;
@@ -46,23 +54,55 @@ pub trait Subject: Node + 'static {
         None
     }
 
-    /// What a message says, for [`Exposes::messages`]; none if it is no part of the protocol.
-    fn decode(_message: &Self::Message) -> Option<Packet<'_, Self::Identity>> {
+    /// What a message from one address to another says, for [`Exposes::messages`]; none if it is
+    /// no part of the protocol.
+    fn decode(
+        _message: &Self::Message,
+        _from: NodeId,
+        _to: NodeId,
+    ) -> Option<Packet<'_, Self::Identity>> {
         None
     }
 
-    /// Its health multiplier, for [`Exposes::lifeguard`].
+    /// Its health multiplier, for the style rules of `lifeguard`.
     fn health(&self) -> u32 {
         1
     }
 
-    /// The number of entries in its queues, which `hygiene` bounds.
+    /// The number of entries in its queues, which must drain once nothing changes. One entry for
+    /// each tombstone may stay.
     fn backlog(&self) -> usize {
         0
     }
 
-    /// The address of an identity, if that can be read from it. This only saves a search.
+    /// The address of an identity, if that can be read from it. It saves a search, and gives
+    /// the page its matrix of views.
     fn address(_identity: &Self::Identity) -> Option<NodeId> {
         None
     }
+}
+
+/// A node's state for stories and the page: its own description, or else its view.
+pub(crate) fn describe<S: Subject>(node: &S) -> run::State {
+    let own = node.describe();
+    if own != run::State::default() {
+        return own;
+    }
+    let identity = node.identity();
+    let mut view = Vec::from_iter(node.view().filter(|(member, _)| *member != identity));
+    view.sort_unstable();
+    let phase = if view.iter().any(|(_, record)| record.is_live()) { "member" } else { "alone" };
+    let mut state = run::State::new(phase).field("identity", format!("{identity:?}"));
+    if S::EXPOSES.incarnation {
+        state = state.field("incarnation", node.incarnation());
+    }
+    let mut beliefs = std::collections::BTreeMap::<NodeId, Vec<String>>::new();
+    for (member, record) in view.into_iter().rev() {
+        match S::address(&member) {
+            Some(at) => beliefs.entry(at).or_default().push(format!("{record} as {member:?}")),
+            None => state = state.field(&format!("member {member:?}"), record),
+        }
+    }
+    state.beliefs = beliefs.into_iter().map(|(at, records)| (at, records.join("; "))).collect();
+    state
 }

@@ -1,6 +1,9 @@
 //! A message of any implementation, in SWIM's own terms.
 
 use std::borrow::Cow;
+use std::fmt;
+
+use stepwell_core::NodeId;
 
 use crate::Update;
 
@@ -27,12 +30,13 @@ pub struct Packet<'a, I: Clone> {
 /// sends as a helper, it must not be ambiguous.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Kind<I> {
-    /// A ping. It is a helper's if it is sent on receiving a request, and otherwise a probe.
+    /// A ping: a helper's if it is sent on receiving a request, and otherwise a probe, or an
+    /// attempt to join or reconnect.
     Ping {
         /// Its number.
         seq: u64,
         /// Who is to answer.
-        target: I,
+        target: Target<I>,
     },
     /// An ack, from the target or relayed by a helper.
     Ack {
@@ -44,7 +48,7 @@ pub enum Kind<I> {
         /// The number of the probe.
         seq: u64,
         /// Who is to be pinged.
-        target: I,
+        target: Target<I>,
     },
     /// A helper's word that it has had no ack.
     Nack {
@@ -61,7 +65,32 @@ pub enum Kind<I> {
     Other,
 }
 
+/// Who is to answer a ping.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Target<I> {
+    /// The member that the packet names.
+    Member(I),
+    /// Whoever is at this address.
+    Address(NodeId),
+}
+
+impl<I: fmt::Debug> fmt::Debug for Target<I> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Member(member) => member.fmt(f),
+            Self::Address(address) => write!(f, "node {address}"),
+        }
+    }
+}
+
 impl<I: Clone> Packet<'_, I> {
+    /// A packet of `size` bytes that says nothing of members.
+    #[inline]
+    pub fn new(kind: Kind<I>, size: usize) -> Self {
+        let updates = Cow::Borrowed(&[][..]);
+        Self { kind, sender: None, recipient: None, accusation: None, updates, size }
+    }
+
     /// Everything that it says of members.
     #[inline]
     pub(crate) fn news(&self) -> impl Iterator<Item = &Update<I>> {

@@ -5,18 +5,18 @@ use stepwell_core::logs::Highlight;
 use stepwell_core::text::count;
 use stepwell_core::trace::{Blocked, Citation, Finality, Obstacle, Problem, Turn};
 
-use super::lanes::Lanes;
+use super::node_logs::NodeLogs;
 use super::store::{Entry, Id};
 use crate::spec::{Cause, Change, JUSTIFIED_DEATH, JUSTIFIED_INCARNATION};
 
 /// The problem to report, given the turns at which nodes were blocked.
 pub(super) fn diagnose(
-    run: &Lanes<'_>,
+    run: &NodeLogs<'_>,
     expected: Option<usize>,
     miscount: Option<Problem>,
     blocked: &[Blocked],
 ) -> Option<Problem> {
-    let counted = expected == Some(run.lanes.len());
+    let counted = expected == Some(run.logs.len());
     let refused = Vec::from_iter(blocked.iter().filter_map(|stop| Refused::new(run, stop)));
     // What one node's own records rule out stands, whatever is missing.
     let broken =
@@ -29,13 +29,13 @@ pub(super) fn diagnose(
         .or_else(|| waiting(&refused))
 }
 
-fn nothing_whole(run: &Lanes<'_>) -> Option<Problem> {
-    let torn = *run.store.torn.keys().next().filter(|_| run.lanes.is_empty())?;
+fn nothing_whole(run: &NodeLogs<'_>) -> Option<Problem> {
+    let torn = *run.store.torn.keys().next().filter(|_| run.logs.is_empty())?;
     let problem = Problem::incomplete("record", "the logs hold no whole record");
     Some(problem.cite(torn, Highlight::Record, "a record must be all on one line"))
 }
 
-fn unlogged_peer(run: &Lanes<'_>) -> Option<Problem> {
+fn unlogged_peer(run: &NodeLogs<'_>) -> Option<Problem> {
     let (_, name, line) = run.store.nodes.iter().find(|&(id, ..)| run.node(id).is_none())?;
     let problem = Problem::incomplete("scenario", format!("no log has the records of node {name}"));
     Some(problem.cite(line, "peer", "it sent a packet").note(EVERY_LOG))
@@ -43,7 +43,7 @@ fn unlogged_peer(run: &Lanes<'_>) -> Option<Problem> {
 
 /// A turn that the specification refused.
 struct Refused<'a> {
-    run: &'a Lanes<'a>,
+    run: &'a NodeLogs<'a>,
     stop: &'a Blocked,
     rule: &'static str,
     message: &'a str,
@@ -52,7 +52,7 @@ struct Refused<'a> {
 }
 
 impl<'a> Refused<'a> {
-    fn new(run: &'a Lanes<'a>, stop: &'a Blocked) -> Option<Self> {
+    fn new(run: &'a NodeLogs<'a>, stop: &'a Blocked) -> Option<Self> {
         let (Obstacle::Waiting(why) | Obstacle::Disabled(why)) = &stop.obstacle else {
             return None;
         };
@@ -82,7 +82,7 @@ impl<'a> Refused<'a> {
         let cite =
             |entry: &Entry, field: &str, label: &str| Citation::new(entry.place, field, label);
         let life = self.entry.line.life;
-        let past = self.run.lanes[self.stop.turn.node].changes(..self.stop.turn.index).rev();
+        let past = self.run.logs[self.stop.turn.node].changes(..self.stop.turn.index).rev();
         let mut past = past.take_while(|(_, entry)| entry.line.life == life);
         let start = past.clone().last().map(|(_, entry)| entry);
         let declared = |field| start.map(|start| cite(start, field, "as it declared here"));
@@ -123,7 +123,7 @@ impl<'a> Refused<'a> {
     fn highest(&self, member: Id) -> Option<&'a Entry> {
         let mut own = None;
         let reached =
-            self.run.lanes[self.run.home(member)?].changes(..).filter_map(|(change, entry)| {
+            self.run.logs[self.run.home(member)?].changes(..).filter_map(|(change, entry)| {
                 let incarnation = match change {
                     Change::Start { member, incarnation, .. } => {
                         own = Some(member);
@@ -164,7 +164,7 @@ impl<'a> Refused<'a> {
     fn distance(&self, stopped: &[Option<Turn>]) -> u8 {
         let unreplayed = |node: NodeId| {
             let turn = stopped[node].filter(|_| node != self.stop.turn.node)?;
-            Some(self.run.lanes[node].changes(turn.index..).map(|(change, _)| change))
+            Some(self.run.logs[node].changes(turn.index..).map(|(change, _)| change))
         };
         let raised = |change| match (change, self.change) {
             (Change::Raise(to), Change::Hold(_, record)) => to >= record.incarnation,
@@ -194,7 +194,7 @@ const EVERY_LOG: &str = "give the logs of every node, with each of its lives";
 /// missing, and otherwise the logs are incomplete.
 fn waiting(all: &[Refused<'_>]) -> Option<Problem> {
     let run = all.first()?.run;
-    let mut stopped = vec![None; run.lanes.len()];
+    let mut stopped = vec![None; run.logs.len()];
     all.iter().for_each(|each| stopped[each.stop.turn.node] = Some(each.stop.turn));
     // A live record can wait only for its member, which may have stopped for a cause of its own.
     let rank = |each: &&Refused<'_>| {
@@ -204,10 +204,10 @@ fn waiting(all: &[Refused<'_>]) -> Option<Problem> {
     };
     let first = all.iter().min_by_key(rank)?;
     let mut problem = first.problem();
-    let others = (0..run.lanes.len()).filter(|&node| node != first.stop.turn.node);
+    let others = (0..run.logs.len()).filter(|&node| node != first.stop.turn.node);
     let mut witnesses = others.filter(|&node| first.witness().is_none_or(|only| only == node));
     let open =
-        witnesses.find_map(|node| Some((run.lanes[node].name, *run.lanes[node].unended.last()?)));
+        witnesses.find_map(|node| Some((run.logs[node].name, *run.logs[node].unended.last()?)));
     problem = match open {
         Some((name, last)) => {
             problem.cite(last, Highlight::Record, "the last record of a life with no end").note(format!(

@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 
 use stepwell_core::trace::Turn;
 
-use super::lanes::{Lane, Lanes};
+use super::node_logs::{NodeLog, NodeLogs};
 use super::store::{Entry, Id};
 use crate::spec::{Cause, Change};
 use crate::{Record, State};
 
 /// For each turn that names a peer, the first turn after which that peer could have told it.
-pub(super) fn causes(run: &Lanes<'_>) -> BTreeMap<Turn, Turn> {
+pub(super) fn causes(run: &NodeLogs<'_>) -> BTreeMap<Turn, Turn> {
     let turns = || {
-        run.lanes.iter().enumerate().flat_map(|(node, lane)| {
-            news(lane).enumerate().map(move |(index, news)| (Turn { node, index }, news))
+        run.logs.iter().enumerate().flat_map(|(node, log)| {
+            news(log).enumerate().map(move |(index, news)| (Turn { node, index }, news))
         })
     };
     let mut first = BTreeMap::new();
@@ -35,9 +35,9 @@ pub(super) fn causes(run: &Lanes<'_>) -> BTreeMap<Turn, Turn> {
 }
 
 /// What each turn lets its node say, of a member or of itself.
-fn news<'a>(lane: &Lane<'a>) -> impl Iterator<Item = (Id, Record, &'a Entry)> {
+fn news<'a>(log: &NodeLog<'a>) -> impl Iterator<Item = (Id, Record, &'a Entry)> {
     let (mut own, mut at) = (0, 0);
-    lane.changes(..).map(move |(change, entry)| {
+    log.changes(..).map(move |(change, entry)| {
         match change {
             Change::Hold(member, record) => return (member, record, entry),
             Change::Leave => return (own, Record::new(State::Dead, at), entry),

@@ -5,8 +5,8 @@
 
 mod blame;
 mod causes;
-mod lanes;
 mod logger;
+mod node_logs;
 mod record;
 mod script;
 mod store;
@@ -17,8 +17,8 @@ mod writer;
 use stepwell_core::logs::{LineId, RecordError};
 use stepwell_core::trace::{Script, Trace};
 
-use self::lanes::Lanes;
 pub(crate) use self::logger::SimulatedLogs;
+use self::node_logs::NodeLogs;
 pub use self::record::FORMAT;
 use self::script::{Identity, SwimScript};
 pub use self::store::MAX_IDENTITIES;
@@ -39,6 +39,6 @@ impl Trace for SwimTrace {
 
     fn order(&mut self) -> impl Script<Model = Self::Model> {
         self.0.sort();
-        SwimScript::new(Lanes::new(&self.0))
+        SwimScript::new(NodeLogs::new(&self.0))
     }
 }

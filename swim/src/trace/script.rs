@@ -10,7 +10,7 @@ use stepwell_core::trace::{Blocked, Citation, Comparison, Problem, Script, Turn}
 use stepwell_core::{Model, NodeId};
 
 use super::causes::causes;
-use super::lanes::Lanes;
+use super::node_logs::NodeLogs;
 use super::store::Id;
 use super::{blame, summary};
 use crate::spec::{Action, Cause, Change, Member, Specification};
@@ -27,7 +27,7 @@ impl fmt::Debug for Identity {
 }
 
 pub(super) struct SwimScript<'a> {
-    run: Lanes<'a>,
+    run: NodeLogs<'a>,
     /// The specification's number for each identity.
     members: Vec<Member>,
     /// The greatest record of each identity that any node has held so far.
@@ -37,22 +37,22 @@ pub(super) struct SwimScript<'a> {
 }
 
 /// The specification before any change, and its number for each identity.
-fn specification(run: &Lanes<'_>) -> (Specification<Identity>, Vec<Member>) {
-    let mut spec = Specification::new(run.lanes.len());
+fn specification(run: &NodeLogs<'_>) -> (Specification<Identity>, Vec<Member>) {
+    let mut spec = Specification::new(run.logs.len());
     let number = |(id, name, _): (Id, &str, _)| spec.intern(&Identity(name.into()), run.home(id));
     let members = run.store.identities.iter().map(number).collect();
     (spec, members)
 }
 
 impl<'a> SwimScript<'a> {
-    pub(super) fn new(run: Lanes<'a>) -> Self {
+    pub(super) fn new(run: NodeLogs<'a>) -> Self {
         let (_, members) = specification(&run);
         Self { run, greatest: vec![None; members.len()], members, causes: OnceCell::new() }
     }
 
     /// The cell of the page for a record of the identity `name` at `node`.
     fn belief(&self, node: NodeId, name: &str, record: Record) -> (NodeId, String) {
-        let own = name == self.run.lanes[node].name;
+        let own = name == self.run.logs[node].name;
         (node, if own { record.to_string() } else { format!("{record} as {name}") })
     }
 }
@@ -61,15 +61,12 @@ impl Script for SwimScript<'_> {
     type Model = Specification<Identity>;
 
     fn names(&self) -> Vec<String> {
-        self.run.lanes.iter().map(|lane| lane.name.to_owned()).collect()
+        self.run.logs.iter().map(|log| log.name.to_owned()).collect()
     }
 
     fn participants(&self) -> Vec<(NodeId, Citation)> {
-        let firsts = self
-            .run
-            .lanes
-            .iter()
-            .map(|lane| Citation::new(lane.first, "node", "one node too many"));
+        let firsts =
+            self.run.logs.iter().map(|log| Citation::new(log.first, "node", "one node too many"));
         firsts.enumerate().collect()
     }
 
@@ -78,7 +75,7 @@ impl Script for SwimScript<'_> {
     }
 
     fn turns(&self, node: NodeId) -> usize {
-        self.run.lanes[node].turns.len()
+        self.run.logs[node].turns.len()
     }
 
     fn lines(&self, turn: Turn) -> Vec<LineId> {
@@ -87,6 +84,8 @@ impl Script for SwimScript<'_> {
 
     #[inline]
     fn before(&mut self, turn: Turn, _: &mut Self::Model, _: &mut Comparison) -> Option<Action> {
+        #[cfg(test)]
+        tests::ATTEMPTS.set(tests::ATTEMPTS.get() + 1);
         let (change, entry) = self.run.turn(turn)?;
         let change = change.map(|id| self.members[usize::from(id)]);
         Some(Action { node: turn.node, now: entry.line.time, change, cause: entry.line.cause })
@@ -201,5 +200,53 @@ impl Script for SwimScript<'_> {
 
     fn warnings(&self, _: &Self::Model) -> Vec<String> {
         summary::warnings(&self.run)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use serde_json::json;
+
+    use super::*;
+
+    thread_local!(pub(super) static ATTEMPTS: Cell<usize> = const { Cell::new(0) });
+
+    /// Each node refutes, and then accuses its neighbour, so only one can move at a time.
+    #[test]
+    fn a_chain_of_hearsay_takes_a_linear_number_of_attempts() {
+        const NODES: usize = 3_000;
+        for accuses_next in [false, true] {
+            let mut records = vec![];
+            for link in 0..NODES {
+                let position = |link| if accuses_next { link } else { NODES - link };
+                let name = |link| format!("{:04}", position(link));
+                let log = [
+                    Some(
+                        json!({"kind": "start", "format": 1, "incarnation": 0, "min_suspicion_us": 1}),
+                    ),
+                    (link > 0).then(|| json!({"kind": "raise", "incarnation": 1})),
+                    (link + 1 < NODES).then(
+                        || json!({"kind": "suspect", "member": name(link + 1), "incarnation": 0}),
+                    ),
+                    Some(json!({"kind": "end"})),
+                ];
+                for (sequence, mut record) in log.into_iter().flatten().enumerate() {
+                    (record["node"], record["sequence"]) = (name(link).into(), sequence.into());
+                    (record["life"], record["time_us"]) = (1.into(), 0.into());
+                    records.push((
+                        LineId::new(position(link), sequence as u64 + 1),
+                        record.to_string(),
+                    ));
+                }
+            }
+            records.sort();
+            ATTEMPTS.set(0);
+            let lines = records.iter().map(|(line, record)| (*line, record.as_str()));
+            let replayed = crate::swim().validate_records(lines, None).unwrap();
+            assert!(replayed.problem.is_none(), "{:?}", replayed.problem);
+            assert!((2 * NODES..10 * NODES).contains(&ATTEMPTS.get()), "{}", ATTEMPTS.get());
+        }
     }
 }

@@ -2,26 +2,26 @@
 
 use stepwell_core::text::count;
 
-use super::lanes::Lanes;
+use super::node_logs::NodeLogs;
 use crate::spec::{Change, JUSTIFIED_INCARNATION};
 
-pub(super) fn summary(run: &Lanes<'_>) -> String {
-    let lives: usize = run.lanes.iter().map(|lane| lane.lives).sum();
-    let line = format!("{} with {}", count(run.lanes.len(), "node"), count(lives, "start"));
-    match run.lanes.iter().map(|lane| lane.unended.len()).sum() {
+pub(super) fn summary(run: &NodeLogs<'_>) -> String {
+    let lives: usize = run.logs.iter().map(|log| log.lives).sum();
+    let line = format!("{} with {}", count(run.logs.len(), "node"), count(lives, "start"));
+    match run.logs.iter().map(|log| log.unended.len()).sum() {
         0 => line,
         unended => format!("{line}; {unended} had no end record (killed, or still running)"),
     }
 }
 
-pub(super) fn warnings(run: &Lanes<'_>) -> Vec<String> {
+pub(super) fn warnings(run: &NodeLogs<'_>) -> Vec<String> {
     let torn = run.store.torn.keys().next().map(|first| {
         let (records, line) = (count(run.store.torn.len(), "half-written record"), first.line());
         let log =
             run.writer(*first).map_or("a log".to_owned(), |node| format!("node {node}'s log"));
         format!("left out {records}, the first on line {line} of {log}")
     });
-    let changes = run.lanes.iter().flat_map(|lane| lane.changes(..));
+    let changes = run.logs.iter().flat_map(|log| log.changes(..));
     let unseen =
         changes.filter(|(it, _)| matches!(it, Change::Start { incarnation: None, .. })).count();
     let unseen = (unseen > 0).then(|| {

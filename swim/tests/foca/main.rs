@@ -5,6 +5,7 @@ mod alone;
 
 use std::path::Path;
 
+use stepwell_core::report::Verdict;
 use stepwell_core::sim::{Document, Reproduce, Seeds, Summary, Sweep};
 use stepwell_swim::foca::simulation;
 
@@ -22,37 +23,40 @@ fn script(nodes: usize, settings: &str, faults: &str) -> Summary {
 }
 
 fn failed(report: &Summary) -> Vec<&str> {
-    report.failures.iter().map(|failure| failure.property.as_str()).collect()
+    report.failures.iter().map(|failure| failure.rule.as_str()).collect()
 }
 
 #[test]
 fn each_kept_repro_shows_its_bug() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../fixtures/foca");
     let bugs = [
-        ("refuted-yet-down", "justified-death", "no node has held it Dead"),
-        ("timer-lost-on-renewal", "convergence", "(live) Suspect"),
-        ("heard-suspicion", "convergence", "(live) Suspect"),
-        ("foreign-forwarded-ack", "probe", "with no ack, so it should suspect it"),
+        ("refuted-yet-down", "justified-death/own-death", "no node has held it Dead"),
+        ("timer-lost-on-renewal", "convergence/suspicion", "(live) Suspect"),
+        ("heard-suspicion", "convergence/suspicion", "(live) Suspect"),
+        ("foreign-forwarded-ack", "probe/missed-suspicion", "with no ack, so it should suspect it"),
     ];
     assert_eq!(folder.read_dir().unwrap().count(), bugs.len());
-    for (name, property, words) in bugs {
+    for (name, rule, words) in bugs {
         let repro = Document::read(&folder.join(format!("{name}.toml"))).unwrap();
         let report = simulation().reproduce(&repro, &Reproduce::default()).unwrap().summary;
-        let failure = report.failures.iter().find(|failure| failure.property == property);
+        let failure = report.failures.iter().find(|failure| failure.rule == rule);
         assert!(failure.is_some_and(|failure| failure.message.contains(words)), "{name}");
     }
 }
 
 #[test]
-fn a_swarm_exercises_all_but_lifeguard_and_finds_only_the_common_bugs() {
-    let report = sweep(Document::swarm(), 60);
-    for failure in &report.failures {
-        let known = ["no node has held it Dead", "(live) Suspect"];
-        assert!(known.iter().any(|words| failure.message.contains(words)), "{failure:?}");
-    }
-    assert!(failed(&report).contains(&"justified-death"));
+fn a_swarm_passes_with_the_bugs_expected() {
+    let expect = ["justified-death/own-death", "convergence/suspicion", "probe/missed-suspicion"];
+    let all =
+        Sweep { expect: expect.map(String::from).into(), ..Sweep::new(Seeds::new(0, 60).unwrap()) };
+    let report = simulation().sweep(&all).unwrap().summary;
+    assert_eq!(report.verdict, Verdict::Pass, "{report}");
     for (name, coverage) in &report.properties {
-        assert_eq!(coverage.exercised.seeds == 0, name == "lifeguard", "{name}");
+        assert_eq!(
+            coverage.exercised.seeds == 0,
+            name == "lifeguard" || name == "gossip",
+            "{name}"
+        );
     }
 }
 
@@ -67,7 +71,10 @@ fn the_benchmark_does_the_work_of_its_peers() {
 #[test]
 fn two_nodes_that_renew_at_once_rest_until_their_hosts_announce_them() {
     let report = script(2, "", "{ kind = 'burst', at = '900ms', for = '600ms' }");
-    assert_eq!((failed(&report), report.counters["renewal"]), (vec!["justified-death"], 2));
+    assert_eq!(
+        (failed(&report), report.counters["renewal"]),
+        (vec!["justified-death/own-death"], 2)
+    );
     assert_eq!(report.properties["convergence"].exercised.seeds, 1);
 }
 

@@ -11,7 +11,7 @@ use super::*;
 fn an_update_is_sent_four_times_for_each_digit_of_the_cluster_size() {
     for (size, sends) in [(9, 4), (10, 8), (99, 8), (100, 12)] {
         let mut driver = Driver::among(size, Settings::default());
-        driver.tell(&[news(2, Alive, 1)]);
+        driver.gossip(&[news(2, Alive, 1)]);
         let carried = (0..20).filter(|_| driver.ack().updates == [news(2, Alive, 1)]).count();
         assert_eq!(carried, sends, "{size}");
     }
@@ -20,9 +20,9 @@ fn an_update_is_sent_four_times_for_each_digit_of_the_cluster_size() {
 #[test]
 fn newer_news_of_a_member_replaces_the_older() {
     let mut driver = Driver::among(3, Settings::default());
-    driver.tell(&[news(2, Suspect, 0)]);
+    driver.gossip(&[news(2, Suspect, 0)]);
     driver.ack();
-    driver.tell(&[news(2, Alive, 1)]);
+    driver.gossip(&[news(2, Alive, 1)]);
     let carried: Vec<_> = (0..9).flat_map(|_| driver.ack().updates).collect();
     assert_eq!(carried, [news(2, Alive, 1); 4]);
 }
@@ -31,9 +31,9 @@ fn newer_news_of_a_member_replaces_the_older() {
 fn the_least_sent_goes_first_when_not_all_fit() {
     let settings = Settings { packet_size: Message::<u16>::size(1), ..Settings::default() };
     let mut driver = Driver::among(4, settings);
-    driver.tell(&[news(2, Alive, 1)]);
+    driver.gossip(&[news(2, Alive, 1)]);
     (0..2).for_each(|_| _ = driver.ack());
-    driver.tell(&[news(3, Alive, 1)]);
+    driver.gossip(&[news(3, Alive, 1)]);
     let mut next =
         || driver.ack().updates.iter().map(|update| update.member.address).collect::<Vec<_>>();
     assert_eq!([next(), next()], [[3], [3]]);
@@ -46,7 +46,7 @@ fn the_least_sent_goes_first_when_not_all_fit() {
 fn members_from_a_pulled_state_are_not_gossiped_but_pushed_ones_are() {
     let mut driver = Driver::among(3, Settings::default());
     assert_eq!(driver.ack().updates, []);
-    driver.tell(&[news(7, Alive, 0)]);
+    driver.gossip(&[news(7, Alive, 0)]);
     assert_eq!(driver.ack().updates, [news(7, Alive, 0)]);
 }
 

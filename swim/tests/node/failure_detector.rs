@@ -26,7 +26,7 @@ fn each_round_probes_every_member_once_in_a_new_order() {
 #[test]
 fn suspects_are_probed_and_the_dead_are_not() {
     let mut driver = Driver::among(4, Settings::default());
-    driver.tell(&[news(2, Suspect, 0), news(3, Dead, 0)]);
+    driver.gossip(&[news(2, Suspect, 0), news(3, Dead, 0)]);
     let mut targets: Vec<u16> = driver.run_until(Time::secs(2)).iter().map(|&(to, _)| to).collect();
     targets.sort_unstable();
     assert_eq!(targets, [1, 2]);
@@ -74,7 +74,7 @@ fn two_lives_at_one_address_number_their_probes_far_apart() {
     let mut first = Driver::among(2, Settings::default());
     let mut second = Driver::among(2, Settings::default());
     second.node = Swim::new(id(0), [], Settings::default(), Time::ZERO, &mut second.rng);
-    second.tell(&[]);
+    second.gossip(&[]);
     assert!(first.probe().1.abs_diff(second.probe().1) > 1_000_000);
 }
 
@@ -82,7 +82,7 @@ fn two_lives_at_one_address_number_their_probes_far_apart() {
 fn a_refutation_during_a_probe_outranks_its_failure() {
     let mut driver = Driver::among(2, Settings::default());
     driver.probe();
-    driver.tell(&[news(1, Alive, 1)]);
+    driver.gossip(&[news(1, Alive, 1)]);
     driver.probe();
     assert_eq!(driver.holds(1), Some((Alive, 1)));
 }

@@ -7,7 +7,9 @@ use super::*;
 /// How long node 2 stays Suspect among ten, when these nodes accuse it.
 fn suspicion(settings: Settings, accusers: &[u16]) -> Time {
     let mut driver = Driver::among(10, settings);
-    accusers.iter().for_each(|&accuser| driver.tell(&[Update { accuser, ..news(2, Suspect, 0) }]));
+    accusers
+        .iter()
+        .for_each(|&accuser| driver.gossip(&[Update { accuser, ..news(2, Suspect, 0) }]));
     while driver.holds(2) != Some((Dead, 0)) {
         driver.run_until(driver.node.next_deadline());
     }
@@ -35,10 +37,10 @@ fn a_suspicion_grows_with_the_cluster_and_is_fixed_where_too_few_can_confirm() {
 #[test]
 fn a_confirmation_is_gossiped_afresh() {
     let mut driver = Driver::among(5, Settings::default());
-    driver.tell(&[news(2, Suspect, 0)]);
+    driver.gossip(&[news(2, Suspect, 0)]);
     (0..4).for_each(|_| _ = driver.ack());
     let confirmation = Update { accuser: 4, ..news(2, Suspect, 0) };
-    driver.tell(&[confirmation]);
+    driver.gossip(&[confirmation]);
     assert_eq!(driver.ack().updates, [confirmation]);
 }
 
@@ -64,7 +66,7 @@ fn health_worsens_by_the_helpers_that_stay_silent_and_stretches_the_probe() {
 fn each_refutation_worsens_health_up_to_its_bound() {
     for (local_health, health) in [(true, 8), (false, 1)] {
         let mut driver = Driver::among(2, Settings { local_health, ..Settings::default() });
-        (0..20).for_each(|incarnation| driver.tell(&[news(0, Suspect, incarnation)]));
+        (0..20).for_each(|incarnation| driver.gossip(&[news(0, Suspect, incarnation)]));
         assert_eq!(driver.node.health(), health);
     }
 }
@@ -73,7 +75,7 @@ fn each_refutation_worsens_health_up_to_its_bound() {
 fn a_ping_to_a_suspect_carries_the_accusation() {
     for accusing_pings in [true, false] {
         let mut driver = Driver::among(2, Settings { accusing_pings, ..Settings::default() });
-        driver.tell(&[news(1, Suspect, 0)]);
+        driver.gossip(&[news(1, Suspect, 0)]);
         assert_eq!(driver.tick()[0].1.accusation, accusing_pings.then_some(news(1, Suspect, 0)));
     }
 }

@@ -50,7 +50,7 @@ impl Driver {
     }
 
     /// Has node 1 pass on some news.
-    fn tell(&mut self, updates: &[Update<Identity<u16>>]) {
+    fn gossip(&mut self, updates: &[Update<Identity<u16>>]) {
         self.hear(message(1, Body::State { pulled: false }, updates));
     }
 

@@ -1,8 +1,9 @@
 //! The checkers, on subjects other than our node as it is: correct ones pass, and broken ones fail.
 
 mod broken;
-mod habits;
-mod styles;
+mod declarations;
+mod designs;
+mod heartbeat;
 mod textbook;
 mod variant;
 
@@ -41,10 +42,10 @@ fn passes<S: Tested>(scenario: &str, seeds: u64) -> Summary {
     report
 }
 
-/// Requires that the first seed to fail breaks `property`, with a message that has these words.
+/// Requires that the first seed to fail breaks `rule`, with a message that has these words.
 #[track_caller]
-fn fails<S: Tested>(scenario: &str, bug: Option<&'static str>, property: &str, words: &str) {
-    let report = sweep::<S>(scenario, 500, |sweep| Sweep {
+fn fails<S: Tested>(scenario: &str, bug: Option<&'static str>, rule: &str, words: &str) {
+    let report = sweep::<S>(scenario, 1_000, |sweep| Sweep {
         bug,
         fail_fast: true,
         jobs: Some(NonZeroUsize::MIN),
@@ -53,6 +54,6 @@ fn fails<S: Tested>(scenario: &str, bug: Option<&'static str>, property: &str, w
     let found = report
         .failures
         .iter()
-        .any(|failure| failure.property == property && failure.message.contains(words));
+        .any(|failure| failure.rule == rule && failure.message.contains(words));
     assert!(found, "{bug:?}: {report}");
 }

@@ -1,14 +1,14 @@
 //! A second SWIM that shares no code with ours: a periodic tick, strings for identities, and a
-//! choice of styles.
+//! choice of designs.
 
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 
-use stepwell_core::sim::{Nodes, Simulation};
+use stepwell_core::sim::{FaultKind, Nodes, Simulation};
 use stepwell_core::{Context, Node, NodeId, Time};
-use stepwell_swim::{
-    Bounds, Exposes, Gossip, Habits, Kind, Packet, Record, State, Subject, Update,
-};
+use stepwell_swim::{Bounds, Exposes, Kind, Packet, Record, State, Style, Subject, Target, Update};
+
+use self::Choice::*;
 
 const TICK: Time = Time::millis(100);
 const PERIOD: Time = Time::secs(1);
@@ -19,16 +19,44 @@ const SYNC: Time = Time::secs(5);
 const SENDS: u32 = 4;
 const PER_PACKET: usize = 4;
 
-/// How one implementation differs from the next. The node has each habit that it declares.
-pub(crate) trait Style: 'static {
-    const HABITS: Habits = Habits::DEFAULT;
-    const EXPOSES: Exposes = Exposes { lifeguard: false, ..Exposes::ALL };
-    /// Whether a packet gives its sender's incarnation.
-    const HEADER: bool = true;
-    const TOMBSTONES: bool = true;
+/// A legal way in which one implementation differs from the next.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Choice {
+    /// A packet does not give its sender's incarnation.
+    NoHeader,
+    NoTombstones,
+    /// It promises no repair of missed news.
+    NoRepair,
+    DeadIsFinal,
+    /// It ignores Suspect of a member that it does not hold Alive, and takes Dead in a state for Suspect.
+    DoubtsHearsay,
+    ProbesAtRandom,
+    SkipsSuspects,
+    /// With no helper to ask, it suspects at the direct timeout.
+    SuspectsWithoutHelpers,
+    /// A helper waits only for the direct timeout, and never nacks.
+    BriefRelays,
+    /// It joins with five pings and then gives up, and checks on the dead with pings too.
+    JoinsByPing,
+    /// A relayed ack carries the target's header.
+    RelaysHeader,
+    /// Its clock is a count of ticks, which stands still in a pause.
+    CountsTicks,
+    /// A ping names no target, so the prober checks who answered.
+    AnonymousPings,
+}
+
+pub(crate) trait Design: 'static {
+    const CHOICES: &[Choice] = &[];
+    const EXPOSES: Exposes = Exposes::ALL;
+    const STYLE: &[&str] = &[];
     /// How long it goes on working once it has said that it leaves.
     const LINGERS: Time = Time::ZERO;
     const BUG: &str = "";
+
+    fn has(choice: Choice) -> bool {
+        Self::CHOICES.contains(&choice)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -46,6 +74,14 @@ struct Probe {
     asked: bool,
 }
 
+/// A ping on behalf of another node.
+struct Relay {
+    origin: NodeId,
+    seq: u64,
+    since: Time,
+    nacked: bool,
+}
+
 pub(crate) struct Textbook<S> {
     name: String,
     incarnation: u32,
@@ -53,26 +89,49 @@ pub(crate) struct Textbook<S> {
     members: BTreeMap<String, (Record, Time)>,
     round: Vec<String>,
     probe: Option<Probe>,
-    /// By the number of its ping: who asked, under which number, and when to nack.
-    relays: BTreeMap<u64, (NodeId, u64, Time)>,
+    /// By the number of its ping.
+    relays: BTreeMap<u64, Relay>,
     gossip: Vec<(u32, Update<String>)>,
     seq: u64,
     next_probe: Time,
     next_sync: Time,
+    joins_left: u32,
     stop_at: Time,
-    style: PhantomData<S>,
+    ticked: Time,
+    design: PhantomData<S>,
 }
 
 fn address(name: &str) -> NodeId {
     name.split('.').next().unwrap().parse().unwrap()
 }
 
-impl<S: Style> Textbook<S> {
+impl<S: Design> Textbook<S> {
+    fn now(&self, cx: &Context<Self>) -> Time {
+        if S::has(CountsTicks) { self.ticked } else { cx.now() }
+    }
+
+    fn target(name: &str) -> Target<String> {
+        if S::has(AnonymousPings) {
+            Target::Address(address(name))
+        } else {
+            Target::Member(name.into())
+        }
+    }
+
+    fn is(&self, target: &Target<String>) -> bool {
+        [Target::Member(self.name.clone()), Target::Address(address(&self.name))].contains(target)
+    }
+
     fn own(&self, state: State) -> Update<String> {
         Update::new(self.name.clone(), Record::new(state, self.incarnation))
     }
 
     fn send(&mut self, to: NodeId, kind: Kind<String>, cx: &mut Context<Self>) {
+        let message = self.message(kind);
+        cx.send(to, message);
+    }
+
+    fn message(&mut self, kind: Kind<String>) -> Message {
         let updates = if matches!(kind, Kind::Pull | Kind::State) {
             let view = self.view().map(|(name, record)| Update::new(name, record));
             view.chain([self.own(State::Alive)]).collect()
@@ -86,7 +145,7 @@ impl<S: Style> Textbook<S> {
             fresh.map(count).collect()
         };
         self.gossip.retain(|(sends, _)| *sends < SENDS);
-        cx.send(to, Message { kind, sender: S::HEADER.then(|| self.own(State::Alive)), updates });
+        Message { kind, sender: (!S::has(NoHeader)).then(|| self.own(State::Alive)), updates }
     }
 
     fn spread(&mut self, update: Update<String>) {
@@ -94,9 +153,13 @@ impl<S: Style> Textbook<S> {
         self.gossip.insert(0, (0, update));
     }
 
-    fn ping(&mut self, target: &str, cx: &mut Context<Self>) -> u64 {
+    fn ping(&mut self, target: Target<String>, cx: &mut Context<Self>) -> u64 {
         self.seq += 1;
-        self.send(address(target), Kind::Ping { seq: self.seq, target: target.into() }, cx);
+        let to = match &target {
+            Target::Member(name) => address(name),
+            Target::Address(to) => *to,
+        };
+        self.send(to, Kind::Ping { seq: self.seq, target }, cx);
         self.seq
     }
 
@@ -106,10 +169,10 @@ impl<S: Style> Textbook<S> {
         }
         let held = self.members.get(name).map(|&(held, _)| held);
         let wins = match (held, news.state) {
-            (held, State::Suspect) if S::HABITS.suspects_only_the_alive => {
+            (held, State::Suspect) if S::has(DoubtsHearsay) => {
                 held.is_some_and(|held| held.state == State::Alive && held < news)
             }
-            (Some(held), _) if S::HABITS.dead_is_final => {
+            (Some(held), _) if S::has(DeadIsFinal) => {
                 held.is_live() && (held < news || !news.is_live())
             }
             (held, _) => held.map_or(news.is_live(), |held| held < news),
@@ -117,9 +180,9 @@ impl<S: Style> Textbook<S> {
         if !wins {
             return;
         }
-        let kept = Some(news).filter(|news| S::TOMBSTONES || news.is_live());
+        let kept = Some(news).filter(|news| !S::has(NoTombstones) || news.is_live());
         match kept {
-            Some(record) => self.members.insert(name.into(), (record, cx.now())),
+            Some(record) => self.members.insert(name.into(), (record, self.now(cx))),
             None => self.members.remove(name),
         };
         cx.emit((name.into(), kept));
@@ -127,10 +190,10 @@ impl<S: Style> Textbook<S> {
     }
 
     fn refute(&mut self, news: Record) {
-        if self.stop_at != Time::MAX {
+        if self.stop_at != Time::MAX || S::BUG == "never-refutes" {
             return;
         }
-        if S::HABITS.dead_is_final && !news.is_live() {
+        if S::has(DeadIsFinal) && !news.is_live() {
             self.gossip.retain(|(_, old)| old.member != self.name);
             (self.name, self.incarnation) = (format!("{}+", self.name), 0);
         } else if news > self.own(State::Alive).record() {
@@ -151,36 +214,69 @@ impl<S: Style> Textbook<S> {
     }
 
     fn next_target(&mut self, cx: &mut Context<Self>) -> Option<String> {
-        self.round.retain(|name| self.members.get(name).is_some_and(|held| held.0.is_live()));
-        if self.round.is_empty() || !S::HABITS.probes_in_turn {
-            self.round = self.pick(Record::is_live, cx);
+        let is_target = |held: Record| {
+            if S::has(SkipsSuspects) { held.state == State::Alive } else { held.is_live() }
+        };
+        self.round.retain(|name| self.members.get(name).is_some_and(|held| is_target(held.0)));
+        if self.round.is_empty() || S::has(ProbesAtRandom) {
+            self.round = self.pick(is_target, cx);
         }
         self.round.pop()
     }
 
+    fn suspect(&mut self, target: &str, cx: &mut Context<Self>) {
+        if let Some(&(held, _)) = self.members.get(target) {
+            self.learn(target, Record { state: State::Suspect, ..held }, cx);
+        }
+    }
+
+    fn reconnect(&mut self, cx: &mut Context<Self>) {
+        let is_seed = address(&self.name) == 0;
+        if !S::has(JoinsByPing) {
+            let peer = self.pick(|_| true, cx).pop().map(|name| address(&name));
+            let own = address(&self.name);
+            return peer
+                .into_iter()
+                .chain([0])
+                .filter(|&to| to != own)
+                .for_each(|to| self.send(to, Kind::Pull, cx));
+        }
+        if self.joins_left > 0 && !is_seed {
+            self.joins_left -= 1;
+            self.ping(Target::Address(0), cx);
+        }
+        if let Some(dead) = self.pick(|held| !held.is_live(), cx).pop() {
+            self.spread(Update::new(dead.clone(), self.members[&dead].0));
+            self.ping(Self::target(&dead), cx);
+        }
+    }
+
     fn advance_probe(&mut self, cx: &mut Context<Self>) {
-        let now = cx.now();
+        let now = self.now(cx);
         match self.probe.take_if(|probe| probe.due <= now) {
             Some(Probe { seq, target, asked: false, .. }) => {
                 let mut helpers = self.pick(|record| record.state == State::Alive, cx);
                 helpers.retain(|helper| *helper != target || S::BUG == "target-helps");
                 for helper in helpers.iter().take(3) {
-                    self.send(address(helper), Kind::PingReq { seq, target: target.clone() }, cx);
+                    self.send(
+                        address(helper),
+                        Kind::PingReq { seq, target: Self::target(&target) },
+                        cx,
+                    );
+                }
+                if helpers.is_empty() && S::has(SuspectsWithoutHelpers) {
+                    return self.suspect(&target, cx);
                 }
                 self.probe =
                     Some(Probe { seq, target, due: now + (PERIOD - TIMEOUT), asked: true });
             }
-            Some(Probe { target, .. }) => {
-                if let Some(&(held, _)) = self.members.get(&target) {
-                    self.learn(&target, Record { state: State::Suspect, ..held }, cx);
-                }
-            }
+            Some(Probe { target, .. }) => self.suspect(&target, cx),
             None => {}
         }
         if self.probe.is_none() && self.next_probe <= now {
             self.next_probe = now + PERIOD;
             self.probe = self.next_target(cx).map(|target| Probe {
-                seq: self.ping(&target, cx),
+                seq: self.ping(Self::target(&target), cx),
                 target,
                 due: now + TIMEOUT,
                 asked: false,
@@ -189,7 +285,7 @@ impl<S: Style> Textbook<S> {
     }
 }
 
-impl<S: Style> Node for Textbook<S> {
+impl<S: Design> Node for Textbook<S> {
     type Settings = ();
     type Message = Message;
     type Timer = ();
@@ -208,8 +304,10 @@ impl<S: Style> Node for Textbook<S> {
             seq: cx.rng().next_u64() >> 8,
             next_probe: Time::ZERO,
             next_sync: Time::ZERO,
+            joins_left: 5,
             stop_at: Time::MAX,
-            style: PhantomData,
+            ticked: cx.now(),
+            design: PhantomData,
         };
         node.spread(node.own(State::Alive));
         node
@@ -221,22 +319,33 @@ impl<S: Style> Node for Textbook<S> {
         }
         let in_state = matches!(message.kind, Kind::Pull | Kind::State);
         for update in message.sender.iter().chain(&message.updates) {
-            let doubted = S::HABITS.doubts_deaths_in_states && in_state;
+            let doubted = S::has(DoubtsHearsay) && in_state;
             let state = if doubted { update.state.min(State::Suspect) } else { update.state };
             self.learn(&update.member, Record::new(state, update.incarnation), cx);
         }
         match &message.kind {
-            Kind::Ping { seq, target } | Kind::PingReq { seq, target } if *target == self.name => {
+            Kind::Ping { seq, target } | Kind::PingReq { seq, target } if self.is(target) => {
                 self.send(from, Kind::Ack { seq: *seq }, cx);
             }
             Kind::PingReq { seq, target } => {
-                let own = self.ping(target, cx);
-                self.relays.insert(own, (from, *seq, cx.now() + NACK));
+                let own = self.ping(target.clone(), cx);
+                self.relays.insert(
+                    own,
+                    Relay { origin: from, seq: *seq, since: self.now(cx), nacked: false },
+                );
             }
             Kind::Ack { seq } => {
-                self.probe.take_if(|probe| probe.seq == *seq);
-                if let Some((origin, seq, _)) = self.relays.remove(seq) {
-                    self.send(origin, Kind::Ack { seq }, cx);
+                let checks = S::has(AnonymousPings) && S::BUG != "ack-by-number";
+                let is_from = |target: &String| {
+                    !checks || message.sender.as_ref().is_some_and(|it| it.member == *target)
+                };
+                self.probe.take_if(|probe| probe.seq == *seq && is_from(&probe.target));
+                if let Some(Relay { origin, seq, .. }) = self.relays.remove(seq) {
+                    let mut ack = self.message(Kind::Ack { seq });
+                    if S::has(RelaysHeader) {
+                        ack.sender.clone_from(&message.sender);
+                    }
+                    cx.send(origin, ack);
                 }
             }
             Kind::Pull => self.send(from, Kind::State, cx),
@@ -245,15 +354,19 @@ impl<S: Style> Node for Textbook<S> {
     }
 
     fn timer(&mut self, (): &(), cx: &mut Context<Self>) {
-        let now = cx.now();
+        self.ticked += TICK;
+        let now = self.now(cx);
         if self.stop_at <= now {
             return cx.stop();
         }
-        self.relays.retain(|_, (.., nack_at)| now < *nack_at + PERIOD);
+        let kept = if S::has(BriefRelays) { TIMEOUT } else { NACK + PERIOD };
+        self.relays.retain(|_, relay| now < relay.since + kept);
         let mut nacks = vec![];
-        for (origin, seq, at) in self.relays.values_mut().filter(|relay| relay.2 <= now) {
-            nacks.push((*origin, Kind::Nack { seq: *seq }));
-            *at = Time::MAX;
+        for relay in self.relays.values_mut().filter(|it| !it.nacked && it.since + NACK <= now) {
+            relay.nacked = true;
+            nacks.extend(
+                (!S::has(BriefRelays)).then_some((relay.origin, Kind::Nack { seq: relay.seq })),
+            );
         }
         nacks.into_iter().for_each(|(origin, nack)| self.send(origin, nack, cx));
         for (name, (held, since)) in self.members.clone() {
@@ -264,15 +377,7 @@ impl<S: Style> Node for Textbook<S> {
         self.advance_probe(cx);
         if self.next_sync <= now {
             self.next_sync = now + SYNC;
-            let peer = self.pick(|_| true, cx).pop().map(|name| address(&name));
-            for to in peer
-                .into_iter()
-                .chain([0])
-                .filter(|&to| to != address(&self.name))
-                .collect::<Vec<_>>()
-            {
-                self.send(to, Kind::Pull, cx);
-            }
+            self.reconnect(cx);
         }
     }
 
@@ -281,29 +386,37 @@ impl<S: Style> Node for Textbook<S> {
         for name in self.pick(Record::is_live, cx) {
             self.send(address(&name), Kind::Gossip, cx);
         }
-        self.stop_at = cx.now() + S::LINGERS;
+        self.stop_at = self.now(cx) + S::LINGERS;
         if S::LINGERS == Time::ZERO {
             cx.stop();
         }
     }
 }
 
-impl<S: Style> Subject for Textbook<S> {
+impl<S: Design> Subject for Textbook<S> {
     type Identity = String;
 
-    const HABITS: Habits = S::HABITS;
+    const STYLE: &[&str] = S::STYLE;
     const EXPOSES: Exposes = S::EXPOSES;
 
     fn bounds((): &(), _: usize, _: u32) -> Bounds {
-        let (sends, packet_size) = (SENDS, PER_PACKET);
         Bounds {
             slack: TICK,
-            nack_after: Some(NACK),
-            tombstone_lifetime: (!S::TOMBSTONES).then_some(Time::ZERO),
-            repair_interval: S::HABITS.repairs.then_some(SYNC),
+            tombstone_lifetime: S::has(NoTombstones).then_some(Time::ZERO),
+            repair_interval: (!S::has(NoRepair)).then_some(SYNC),
             heals_partitions: true,
-            gossip: Some(Gossip { sends, packet_size, update_size: 1, least_update_size: 1 }),
+            packet_size: PER_PACKET,
+            dead_is_final: S::has(DeadIsFinal),
             ..Bounds::new(PERIOD, TIMEOUT, SUSPICION)
+        }
+    }
+
+    fn style((): &(), _: u32) -> Style {
+        Style {
+            sends: SENDS,
+            update_size: 1,
+            retries_seeds: !S::has(JoinsByPing),
+            ..Style::default()
         }
     }
 
@@ -323,20 +436,25 @@ impl<S: Style> Subject for Textbook<S> {
         Some(event.clone())
     }
 
-    fn decode(Message { kind, sender, updates }: &Message) -> Option<Packet<'_, String>> {
+    fn decode(message: &Message, _: NodeId, _: NodeId) -> Option<Packet<'_, String>> {
+        let packet = Packet::new(message.kind.clone(), message.updates.len().min(PER_PACKET));
         Some(Packet {
-            kind: kind.clone(),
-            sender: sender.clone(),
-            recipient: None,
-            accusation: None,
-            size: updates.len().min(PER_PACKET),
-            updates: updates.into(),
+            sender: message.sender.clone(),
+            updates: (&message.updates).into(),
+            ..packet
         })
     }
 }
 
-impl<S: Style> crate::Tested for Textbook<S> {
+impl<S: Design> crate::Tested for Textbook<S> {
     fn protocol() -> Simulation<Nodes<Self>> {
-        stepwell_swim::membership("textbook")
+        let protocol = stepwell_swim::membership("textbook")
+            .sizes(2..=12)
+            .without(S::has(DeadIsFinal).then_some(FaultKind::Restart));
+        let unbounded: &[&str] =
+            if S::has(ProbesAtRandom) { &["completeness", "probe/round-robin"] } else { &[] };
+        unbounded
+            .iter()
+            .fold(protocol, |protocol, rule| protocol.excluding(rule, "it probes at random"))
     }
 }

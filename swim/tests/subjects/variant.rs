@@ -1,11 +1,11 @@
-//! Our node in a host that ticks it periodically, and gives it other habits.
+//! Our node in a host that ticks it periodically, and gives it other behaviours.
 
 use std::marker::PhantomData;
 
-use stepwell_core::sim::{Nodes, Simulation};
+use stepwell_core::sim::{FaultKind, Nodes, Simulation};
 use stepwell_core::{Context, Node, NodeId, Time};
 use stepwell_swim::{
-    Bounds, Event, Exposes, Habits, Identity, Message, Packet, Record, Settings, SimulatedSwim,
+    Bounds, Event, Exposes, Identity, Message, Packet, Record, Settings, SimulatedSwim, Style,
     Subject, Swim, membership,
 };
 
@@ -15,7 +15,8 @@ pub(crate) type Id = Identity<u16>;
 
 /// How a variant differs from our node.
 pub(crate) trait Quirk: 'static {
-    const HABITS: Habits = Habits::DEFAULT;
+    const STYLE: &'static [&'static str] = Style::ALL;
+    const WITHOUT: &'static [FaultKind] = &[];
     const EXPOSES: Exposes = Exposes::ALL;
 
     /// Edits a message before the node sees it, and says what to do with it.
@@ -86,13 +87,17 @@ impl<Q: Quirk> Node for Variant<Q> {
 impl<Q: Quirk> Subject for Variant<Q> {
     type Identity = Id;
 
-    const HABITS: Habits = Q::HABITS;
+    const STYLE: &'static [&'static str] = Q::STYLE;
     const EXPOSES: Exposes = Q::EXPOSES;
 
     fn bounds(settings: &Settings, nodes: usize, members: u32) -> Bounds {
         let mut bounds = Bounds { slack: TICK, ..SimulatedSwim::bounds(settings, nodes, members) };
         Q::adjust(&mut bounds);
         bounds
+    }
+
+    fn style(settings: &Settings, members: u32) -> Style {
+        SimulatedSwim::style(settings, members)
     }
 
     fn identity(&self) -> Id {
@@ -111,8 +116,8 @@ impl<Q: Quirk> Subject for Variant<Q> {
         SimulatedSwim::change(event)
     }
 
-    fn decode(message: &Message<u16>) -> Option<Packet<'_, Id>> {
-        SimulatedSwim::decode(message)
+    fn decode(message: &Message<u16>, from: NodeId, to: NodeId) -> Option<Packet<'_, Id>> {
+        SimulatedSwim::decode(message, from, to)
     }
 
     fn health(&self) -> u32 {
@@ -122,10 +127,13 @@ impl<Q: Quirk> Subject for Variant<Q> {
 
 impl<Q: Quirk> crate::Tested for Variant<Q> {
     fn protocol() -> Simulation<Nodes<Self>> {
-        SimulatedSwim::configure(membership("variant")).draw(|nodes, rng| {
-            let tombstone_lifetime = Settings::default().tombstone_lifetime;
-            Settings { tombstone_lifetime, ..Settings::draw(nodes, rng) }
-        })
+        SimulatedSwim::configure(membership("variant"))
+            .sizes(2..=12)
+            .without(Q::WITHOUT.iter().copied())
+            .draw(|nodes, rng| {
+                let tombstone_lifetime = Settings::default().tombstone_lifetime;
+                Settings { tombstone_lifetime, first_incarnation: 0, ..Settings::draw(nodes, rng) }
+            })
     }
 }
 
@@ -158,8 +166,6 @@ impl Node for ViewOnly {
 impl Subject for ViewOnly {
     type Identity = String;
 
-    const HABITS: Habits = Habits { leaves: false, ..Habits::DEFAULT };
-
     fn bounds(settings: &Settings, nodes: usize, members: u32) -> Bounds {
         Bounds { slack: TICK, ..SimulatedSwim::bounds(settings, nodes, members) }
     }
@@ -175,6 +181,9 @@ impl Subject for ViewOnly {
 
 impl crate::Tested for ViewOnly {
     fn protocol() -> Simulation<Nodes<Self>> {
-        SimulatedSwim::configure(membership("view-only")).draw(|_, _| Settings::default())
+        SimulatedSwim::configure(membership("view-only"))
+            .sizes(2..=12)
+            .without([FaultKind::Leave])
+            .draw(|_, _| Settings::default())
     }
 }

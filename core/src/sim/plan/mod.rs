@@ -4,7 +4,7 @@ pub(super) mod document;
 pub(super) mod scenario;
 pub(super) mod settings;
 pub(super) mod stored_fault;
-mod swarm;
+pub(super) mod swarm;
 #[cfg(test)]
 mod tests;
 pub(super) mod validity;

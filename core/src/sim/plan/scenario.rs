@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use crate::Networked;
 use crate::rng::stream;
+use crate::sim::engine::execution::MAX_TIME;
 use crate::sim::plan::document::{Document, Mistake};
 use crate::sim::plan::stored_fault::{self, LAST, StoredFault};
 use crate::sim::plan::{swarm, validity};
@@ -206,6 +207,8 @@ impl<'a, M: Networked> Scenario<'a, M> {
     /// The run of one seed.
     pub(crate) fn plan(&self, seed: u64) -> Plan<M::Settings> {
         let rng = &mut Rng::new(seed, stream::SHAPE);
+        let is_drawn = self.fixed.nodes.is_none() && self.fixed.faults.is_none();
+        let (large, long) = if is_drawn { self.protocol.rare.draw(rng) } else { (None, None) };
         let nodes = self.fixed.nodes.unwrap_or_else(|| {
             // Fixed settings may need more nodes than were drawn.
             let fits = |nodes: &usize| {
@@ -213,9 +216,15 @@ impl<'a, M: Networked> Scenario<'a, M> {
                 settings.is_none_or(|settings| (self.protocol.validate)(settings, *nodes).is_ok())
             };
             let most = *self.sizes().end();
-            (swarm::size(self.sizes(), rng)..most).find(fits).unwrap_or(most)
+            large.into_iter().chain(swarm::size(self.sizes(), rng)..most).find(fits).unwrap_or(most)
         });
         let mut plan = self.scripted(seed, nodes, rng);
+        if let Some(rounds) = long.filter(|_| self.fixed.duration.is_none()) {
+            // The calm phase must fit the limit on simulated time too.
+            plan.duration = plan
+                .duration
+                .max((self.protocol.round_of(&plan.settings) * rounds).min(MAX_TIME / 8));
+        }
         let kinds = match &self.fixed.random_faults {
             Some(kinds) => kinds,
             None if self.fixed.faults.is_some() => return plan,

@@ -22,6 +22,26 @@ pub(crate) fn size(sizes: RangeInclusive<usize>, rng: &mut Rng) -> usize {
     rng.between(low, cap) as usize
 }
 
+/// The costly runs that a protocol wants now and then, each for one seed in so many.
+#[derive(Default)]
+pub(crate) struct Rare {
+    pub(crate) sizes: Vec<(u64, RangeInclusive<usize>)>,
+    pub(crate) rounds: Option<(u64, RangeInclusive<usize>)>,
+}
+
+impl Rare {
+    /// A large size or a large number of rounds, or most often neither.
+    pub(crate) fn draw(&self, rng: &mut Rng) -> (Option<usize>, Option<u64>) {
+        let mut draw = |(one_in, range): &(u64, RangeInclusive<usize>)| {
+            rng.one_in(*one_in).then(|| rng.between(*range.start() as u64, *range.end() as u64))
+        };
+        match self.sizes.iter().find_map(&mut draw) {
+            Some(size) => (Some(size as usize), None),
+            None => (None, self.rounds.as_ref().and_then(draw)),
+        }
+    }
+}
+
 /// The delay of a packet that no fault hits: at most a fifth of a round.
 pub(crate) fn latency(round: Time, rng: &mut Rng) -> Latency {
     let max = span(round / 200, round / 5, rng).max(Time::micros(1));
@@ -40,6 +60,9 @@ pub(crate) fn faults(
     (round, duration): (Time, Time),
     rng: &mut Rng,
 ) -> Vec<Fault> {
+    let returns =
+        [FaultKind::Restart, FaultKind::Replace].into_iter().filter(|it| kinds.contains(it));
+    let returns = Vec::from_iter(returns);
     let mut kinds = kinds.to_vec();
     kinds.retain(|kind| nodes > 1 || !(kind.divides() || *kind == FaultKind::Cut));
     rng.shuffle(&mut kinds);
@@ -55,6 +78,15 @@ pub(crate) fn faults(
         let most = if matches!(kind, FaultKind::Absent) { 1 } else { drawer.rng.pick(&[1, 2, 4]) };
         for _ in 0..drawer.rng.between(1, most) {
             faults.push(drawer.fault(kind));
+        }
+    }
+    // A node that has left comes back, while the others still remember that.
+    for index in 0..faults.len() {
+        if faults[index].kind() == FaultKind::Leave && !returns.is_empty() && drawer.rng.one_in(2) {
+            let kind = drawer.rng.pick(&returns);
+            let at = faults[index].at + span(round / 10, round * 16, drawer.rng);
+            let nodes = faults[index].nodes.clone();
+            faults.push(Fault { at, nodes, ..drawer.fault(kind) });
         }
     }
     // A run has at most one such fault, so this leaves a node that starts.

@@ -13,7 +13,7 @@ use super::torn::{self, ONLY_THE_LAST};
 use crate::spec::Change;
 
 /// All the lives of one node.
-pub(super) struct Lane<'a> {
+pub(super) struct NodeLog<'a> {
     pub(super) name: &'a str,
     /// The place of its first record.
     pub(super) first: LineId,
@@ -24,7 +24,7 @@ pub(super) struct Lane<'a> {
     pub(super) unended: Vec<LineId>,
 }
 
-impl<'a> Lane<'a> {
+impl<'a> NodeLog<'a> {
     /// The changes of the turns in a range, each with its record.
     pub(super) fn changes(
         &self,
@@ -35,11 +35,11 @@ impl<'a> Lane<'a> {
 }
 
 /// The records of a run, in the order in which each node wrote them.
-pub(super) struct Lanes<'a> {
+pub(super) struct NodeLogs<'a> {
     pub(super) store: &'a Store,
     /// In order of their names. A position is a [`NodeId`].
-    pub(super) lanes: Vec<Lane<'a>>,
-    /// The lane of each node's name.
+    pub(super) logs: Vec<NodeLog<'a>>,
+    /// The log of each node's name.
     positions: Vec<Option<NodeId>>,
     /// The node that took each identity, and the record in which it first did.
     homes: Vec<Option<(NodeId, LineId)>>,
@@ -48,7 +48,7 @@ pub(super) struct Lanes<'a> {
     pub(super) problems: Vec<Problem>,
 }
 
-impl<'a> Lanes<'a> {
+impl<'a> NodeLogs<'a> {
     /// `store` must be sorted.
     pub(super) fn new(store: &'a Store) -> Self {
         let mut logged: Vec<_> = store.entries.iter().filter(|all| !all.is_empty()).collect();
@@ -57,24 +57,24 @@ impl<'a> Lanes<'a> {
         logged.sort_by_key(|entries| (name(entries).len(), name(entries)));
         let mut run = Self {
             store,
-            lanes: vec![],
+            logs: vec![],
             positions: vec![None; store.nodes.iter().len()],
             homes: vec![None; store.identities.iter().len()],
             writers: if store.torn.is_empty() { BTreeMap::new() } else { writers(store) },
             problems: vec![],
         };
         for entries in logged {
-            run.positions[usize::from(entries[0].line.node)] = Some(run.lanes.len());
-            let lane = run.lane(name(entries), entries);
-            run.lanes.push(lane);
+            run.positions[usize::from(entries[0].line.node)] = Some(run.logs.len());
+            let log = run.log(name(entries), entries);
+            run.logs.push(log);
         }
-        let unended = run.lanes.iter().flat_map(|lane| &lane.unended).copied();
+        let unended = run.logs.iter().flat_map(|log| &log.unended).copied();
         run.problems.extend(torn::excess(&store.torn, unended));
         run
     }
 
     pub(super) fn turn(&self, turn: Turn) -> Option<(Change<Id>, &'a Entry)> {
-        let entry = *self.lanes[turn.node].turns.get(turn.index)?;
+        let entry = *self.logs[turn.node].turns.get(turn.index)?;
         Some((entry.line.change?, entry))
     }
 
@@ -93,21 +93,21 @@ impl<'a> Lanes<'a> {
         Some(self.store.nodes.name((*self.writers.get(&place.log())?)?))
     }
 
-    fn lane(&mut self, name: &'a str, entries: &'a [Entry]) -> Lane<'a> {
+    fn log(&mut self, name: &'a str, entries: &'a [Entry]) -> NodeLog<'a> {
         let first = entries[0].place;
-        let mut lane = Lane { name, first, turns: vec![], lives: 0, unended: vec![] };
+        let mut log = NodeLog { name, first, turns: vec![], lives: 0, unended: vec![] };
         let mut whole = true;
         for life in entries.chunk_by(|one, next| one.line.life == next.line.life) {
-            lane.lives += 1;
+            log.lives += 1;
             let last = life.last().filter(|last| last.line.change.is_some());
-            lane.unended.extend(last.map(|last| last.place));
+            log.unended.extend(last.map(|last| last.place));
             let (sound, problems) = self.life(name, life);
             let changes = life[..sound].iter().filter(|entry| entry.line.change.is_some());
-            lane.turns.extend(changes.filter(|_| whole));
+            log.turns.extend(changes.filter(|_| whole));
             whole &= sound == life.len();
             self.problems.extend(problems);
         }
-        lane
+        log
     }
 
     /// How many of a life's records can be replayed, and what is wrong with the others.
@@ -174,9 +174,9 @@ impl<'a> Lanes<'a> {
             _ => return None,
         };
         *own = Some(identity);
-        let here = (self.lanes.len(), entry.place);
+        let here = (self.logs.len(), entry.place);
         let (node, first) = *self.homes[usize::from(identity)].get_or_insert(here);
-        let (other, identity) = (self.lanes.get(node)?.name, self.store.identities.name(identity));
+        let (other, identity) = (self.logs.get(node)?.name, self.store.identities.name(identity));
         let message = format!("nodes {other} and {name} both take the identity {identity}");
         let problem = Problem::invalid("identity", message)
             .cite(entry.place, "identity", "taken again here")

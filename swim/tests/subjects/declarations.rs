@@ -2,7 +2,7 @@
 
 use stepwell_core::Time;
 use stepwell_core::sim::{FaultKind, Summary};
-use stepwell_swim::{Bounds, Exposes, Habits, Message, Record, SimulatedSwim, State, Swim, Update};
+use stepwell_swim::{Bounds, Exposes, Message, Record, SimulatedSwim, State, Style, Swim, Update};
 
 use super::variant::{Id, Quirk, Screened, Variant, ViewOnly};
 use super::{fails, passes};
@@ -50,14 +50,9 @@ fn sides_that_have_forgotten_each_other_have_not_healed() {
 }
 
 #[test]
-fn the_leave_of_an_earlier_life_is_an_accusation_like_any_other() {
-    // Node 1 holds its predecessor Alive, so one of its leave packets goes to its own address.
-    let scenario = "nodes = 2\nsettings = {}\nfaults = [
-        { kind = 'replace', at = '3s', nodes = [1] },
-        { kind = 'leave', at = '4s', nodes = [1] },
-        { kind = 'restart', at = '4s', nodes = [1] },
-    ]";
-    assert!(passes::<SimulatedSwim>(scenario, 10).counters["refuted"] >= 10);
+fn a_node_whose_incarnations_run_out_renews_its_identity() {
+    let report = passes::<SimulatedSwim>("settings = { first_incarnation = 4294967294 }", 60);
+    assert!(report.counters["renewal"] > 0);
 }
 
 #[test]
@@ -80,8 +75,8 @@ fn a_node_that_is_ticked_periodically_exercises_all_twelve_properties() {
 #[test]
 fn a_view_alone_gets_the_properties_on_views() {
     let report = passes::<ViewOnly>("swarm", 12);
-    let rest = ["gossip", "justified-incarnation", "lifeguard", "merge", "probe", "refutation"];
-    assert_eq!((exercised(&report), excluded(&report)), (6, rest.to_vec()));
+    let rest = ["gossip", "justified-incarnation", "lifeguard", "merge", "probe"];
+    assert_eq!((exercised(&report), excluded(&report)), (7, rest.to_vec()));
     assert_eq!(report.faults_left_out, [FaultKind::Leave]);
 }
 
@@ -89,12 +84,8 @@ fn a_view_alone_gets_the_properties_on_views() {
 struct Final<const DECLARED: bool>;
 
 impl<const DECLARED: bool> Quirk for Final<DECLARED> {
-    const HABITS: Habits = Habits {
-        dead_is_final: DECLARED,
-        ignores_the_dead: DECLARED,
-        fresh_identity: true,
-        ..Habits::DEFAULT
-    };
+    const STYLE: &[&str] = if DECLARED { &["gossip", "lifeguard"] } else { Style::ALL };
+    const WITHOUT: &[FaultKind] = &[FaultKind::Restart];
 
     fn screen(node: &Swim<u16>, message: &mut Message<u16>) -> Screened {
         let held = |id: Id| node.view().find(|(member, _)| *member == id).map(|(_, record)| record);
@@ -115,7 +106,7 @@ impl<const DECLARED: bool> Quirk for Final<DECLARED> {
     }
 
     fn adjust(bounds: &mut Bounds) {
-        bounds.heals_partitions = false;
+        (bounds.dead_is_final, bounds.heals_partitions) = (DECLARED, false);
     }
 }
 
@@ -126,15 +117,13 @@ fn a_final_dead_passes_only_if_it_is_declared() {
     assert_eq!(report.faults_left_out, [FaultKind::Restart]);
     let report = passes::<Variant<Final<true>>>("split-brain", 2);
     assert_eq!(report.properties["convergence"].exercised.seeds, 0);
-    fails::<Variant<Final<false>>>("split-brain", None, "merge", "was asked for its state");
+    fails::<Variant<Final<false>>>("split-brain", None, "merge/pull", "was asked for its state");
 }
 
 /// Its view has only the newest identity at each address.
 struct Takeover<const DECLARED: bool>;
 
 impl<const DECLARED: bool> Quirk for Takeover<DECLARED> {
-    const HABITS: Habits =
-        Habits { takes_over_addresses: DECLARED, repairs: false, ..Habits::DEFAULT };
     const EXPOSES: Exposes = Exposes { incarnation: true, ..Exposes::VIEW };
 
     fn screen(node: &Swim<u16>, message: &mut Message<u16>) -> Screened {
@@ -151,13 +140,21 @@ impl<const DECLARED: bool> Quirk for Takeover<DECLARED> {
     fn shows(node: &Swim<u16>, member: Id, _: Record) -> bool {
         !node.view().any(|(other, _)| other.address == member.address && other > member)
     }
+
+    fn adjust(bounds: &mut Bounds) {
+        (bounds.takes_over_addresses, bounds.repair_interval) = (DECLARED, None);
+    }
 }
 
 #[test]
 fn a_takeover_of_an_address_passes_only_if_it_is_declared() {
-    let report = passes::<Variant<Takeover<true>>>("rolling-restart", 5);
-    assert!(excluded(&report).contains(&"convergence"));
-    fails::<Variant<Takeover<false>>>("rolling-restart", None, "monotonic-view", "forgets 2");
+    passes::<Variant<Takeover<true>>>("rolling-restart", 5);
+    fails::<Variant<Takeover<false>>>(
+        "rolling-restart",
+        None,
+        "monotonic-view/removal",
+        "forgets 2",
+    );
 }
 
 #[test]
@@ -184,16 +181,25 @@ fn a_view_without_tombstones_shows_a_death_as_a_removal() {
 /// The planted bug leaves suspects unprobed, and times only its own suspicions.
 #[cfg(feature = "bugs")]
 #[test]
-fn leaving_suspects_unprobed_passes_only_if_it_is_declared() {
+fn leaving_suspects_unprobed_breaks_only_a_style_rule() {
     use stepwell_core::sim::Sweep;
-    struct Unprobed<const DECLARED: bool>;
-    impl<const DECLARED: bool> Quirk for Unprobed<DECLARED> {
-        const HABITS: Habits = Habits { probes_suspects: !DECLARED, ..Habits::DEFAULT };
-        const EXPOSES: Exposes = Exposes { lifeguard: false, ..Exposes::ALL };
+    struct Unprobed<const ASKED: bool>;
+    impl<const ASKED: bool> Quirk for Unprobed<ASKED> {
+        const STYLE: &[&str] = if ASKED { &["probe/suspects"] } else { &[] };
     }
     let bug = Some("accuser-only-timer");
     let crash = "nodes = 3\nsettings = {}\nfaults = [{ kind = 'crash', at = '9s', nodes = [2] }]";
-    fails::<Variant<Unprobed<false>>>(crash, bug, "probe", "left it out of 3 probes");
-    let report = super::sweep::<Variant<Unprobed<true>>>(crash, 5, |sweep| Sweep { bug, ..sweep });
+    fails::<Variant<Unprobed<true>>>(crash, bug, "probe/suspects", "left it out of");
+    let report = super::sweep::<Variant<Unprobed<false>>>(crash, 5, |sweep| Sweep { bug, ..sweep });
     assert!(report.failures.is_empty(), "{report}");
+}
+
+#[test]
+#[should_panic(expected = "is no style rule")]
+fn an_unknown_style_rule_is_refused() {
+    struct Misspelt;
+    impl Quirk for Misspelt {
+        const STYLE: &[&str] = &["gosip"];
+    }
+    passes::<Variant<Misspelt>>("quiet", 1);
 }

@@ -1,0 +1,82 @@
+//! The round robin of `probe`: while m members stay the same, any 2m − 1 probes reach them all.
+
+use stepwell_core::Time;
+use stepwell_core::sim::Findings;
+
+use super::rules::{ROUND_ROBIN, SUSPECTS};
+use super::transition::Transition;
+use super::views::size;
+use crate::spec::Member;
+use crate::{State, Subject};
+
+#[derive(Default)]
+pub(super) struct RoundRobin {
+    /// The number of probes so far, and the earliest that a ping counts as another.
+    probes: u32,
+    next_at: Time,
+    /// That number when the members last changed, and when each was last pinged.
+    restarted: u32,
+    pinged: Vec<u32>,
+    /// Every target has been pinged since this many probes, which spares most probes a search.
+    oldest: u32,
+    /// The steps of the latest probes.
+    steps: [usize; 4],
+}
+
+impl RoundRobin {
+    #[inline]
+    pub(super) fn restart(&mut self) {
+        (self.restarted, self.oldest) = (self.probes, self.probes);
+    }
+
+    /// Is called for a ping that may be a probe of any of `members`.
+    #[inline]
+    pub(super) fn pinged<S: Subject>(
+        &mut self,
+        transition: &Transition<'_, S>,
+        members: &[Member],
+        findings: &mut Findings,
+    ) {
+        let views = transition.views;
+        // A ping may also serve to join or to reconnect, so only one a period is counted.
+        if views.asked.period || transition.now >= self.next_at {
+            self.next_at = transition.now + views.bounds.period - views.slack;
+            self.probes += 1;
+            self.steps[self.probes as usize % self.steps.len()] = transition.step;
+        }
+        self.pinged.resize(views.spec.members(), 0);
+        members.iter().for_each(|member| self.pinged[member.index()] = self.probes);
+        let window = 2 * (size(transition.observer) - 1) - u32::from(views.asked.period);
+        if self.probes - self.oldest >= window {
+            self.check(transition, window, findings);
+        }
+    }
+
+    #[inline(never)]
+    fn check<S: Subject>(
+        &mut self,
+        transition: &Transition<'_, S>,
+        window: u32,
+        findings: &mut Findings,
+    ) {
+        let worst = if transition.views.asked.suspects { State::Suspect } else { State::Alive };
+        let targets = transition.observer.view().filter(|(_, record)| record.state <= worst);
+        let last = |member: Member| self.pinged[member.index()].max(self.restarted);
+        let Some((member, record)) = targets.min_by_key(|&(member, _)| last(member)) else {
+            return;
+        };
+        self.oldest = last(member);
+        if self.probes - self.oldest >= window {
+            let rule = if record.state == State::Alive { ROUND_ROBIN } else { SUSPECTS };
+            let steps = Vec::from_iter(self.steps.into_iter().filter(|&step| step > 0));
+            transition.fail_citing(findings, rule, member, &steps, |who| {
+                format!(
+                    "holds {who:?} {record}, but left it out of {window} probes in a row; a round \
+                     robin over {} members reaches each in that many",
+                    size(transition.observer) - 1
+                )
+            });
+            self.restart();
+        }
+    }
+}

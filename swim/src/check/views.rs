@@ -1,0 +1,177 @@
+//! Every node's view, and what the subject has promised.
+
+use std::cell::Cell;
+
+use rustc_hash::FxHashMap;
+use stepwell_core::sim::{Findings, Status, World};
+use stepwell_core::{Model, NodeId, Ratio, Time};
+
+use super::rules::{self, Asked};
+use crate::spec::{Member, Observer, Specification};
+use crate::{Bounds, State, Style, Subject};
+
+/// Rounding between a drifting clock and true time can make a timer this late.
+pub(super) const ROUNDING: Time = Time::micros(10);
+
+/// The cluster as the subject has shown it, and what the subject has promised.
+pub(super) struct Views<S: Subject> {
+    pub(super) spec: Specification<S::Identity>,
+    /// The bounds that do not depend on the number of members.
+    pub(super) bounds: Bounds,
+    pub(super) style: Style,
+    pub(super) asked: Asked,
+    /// How early or late a timer may be.
+    pub(super) slack: Time,
+    /// When each node last started or resumed, on its own clock.
+    pub(super) awake_since: Vec<Time>,
+    /// For a node that has heard nothing since it renewed its identity, when it last sent a packet.
+    pub(super) rejoining: Vec<Option<Time>>,
+    /// The last step that started or stopped each node, or changed its identity or incarnation.
+    pub(super) own_steps: Vec<usize>,
+    /// The last two steps that changed each record, but for a first record of Alive.
+    record_steps: FxHashMap<(NodeId, usize), [usize; 2]>,
+    /// The most members that each node has held in this life, itself included.
+    pub(super) largest: Vec<u32>,
+    settings: S::Settings,
+    /// The bounds last asked for by size. Sizes seldom change, and a logarithm is slow.
+    sized: Cell<(u32, Bounds)>,
+}
+
+impl<S: Subject> Views<S> {
+    pub(super) fn new(settings: &S::Settings, nodes: usize, asked: Asked) -> Self {
+        let bounds = S::bounds(settings, nodes, 2);
+        Self {
+            spec: Specification::new(nodes),
+            bounds,
+            slack: bounds.slack + ROUNDING,
+            awake_since: vec![Time::ZERO; nodes],
+            style: S::style(settings, 2),
+            asked,
+            rejoining: vec![None; nodes],
+            own_steps: vec![0; nodes],
+            record_steps: FxHashMap::default(),
+            largest: vec![1; nodes],
+            settings: settings.clone(),
+            sized: Cell::new((2, bounds)),
+        }
+    }
+
+    /// The bounds among so many members.
+    pub(super) fn among(&self, members: u32) -> Bounds {
+        if self.sized.get().0 != members {
+            self.sized.set((members, S::bounds(&self.settings, self.largest.len(), members)));
+        }
+        self.sized.get().1
+    }
+
+    /// The longest period.
+    pub(super) fn longest_period(&self) -> Time {
+        self.bounds.period * self.bounds.max_health.into()
+    }
+
+    /// The quota of sends among so many members.
+    pub(super) fn sends(&self, members: u32) -> u32 {
+        S::style(&self.settings, members).sends
+    }
+
+    /// Whether a node has yet to be answered under a new identity, and so need not probe.
+    #[inline]
+    pub(super) fn is_rejoining(&self, node: NodeId) -> bool {
+        !self.asked.period && self.rejoining[node].is_some()
+    }
+
+    /// Whether any address has had more than one identity.
+    pub(super) fn has_successors(&self) -> bool {
+        self.spec.population() > self.largest.len()
+    }
+
+    pub(super) fn record_changed(&mut self, node: NodeId, member: Member, step: usize) {
+        let steps = self.record_steps.entry((node, member.index())).or_insert([step; 2]);
+        *steps = [steps[1], step];
+    }
+
+    /// The steps that gave a node its record of a member, and that made the member what it is.
+    pub(super) fn evidence(&self, node: NodeId, member: Member) -> impl Iterator<Item = usize> {
+        let record = self.record_steps.get(&(node, member.index())).into_iter().flatten().copied();
+        record.chain(self.spec.address(member).map(|address| self.own_steps[address]))
+    }
+
+    /// The nodes that are neither down nor paused.
+    pub(super) fn running<'a>(
+        &'a self,
+        world: &'a World,
+    ) -> impl Iterator<Item = (NodeId, &'a Observer)> {
+        let running = (0..world.nodes()).filter(|&node| world.status(node) == Status::Running);
+        running.filter_map(|node| Some((node, self.spec.observe(node)?)))
+    }
+
+    /// The address of a member that is up, even if paused.
+    pub(super) fn host(&self, member: Member, world: &World) -> Option<NodeId> {
+        let node = self.spec.address(member).filter(|&node| world.status(node) != Status::Down)?;
+        (self.spec.observe(node)?.member() == member).then_some(node)
+    }
+
+    #[inline]
+    pub(super) fn find(&self, identity: &S::Identity) -> Option<Member> {
+        self.spec.find(identity, S::address(identity))
+    }
+
+    /// Fails a rule about a node's record of a member, citing that record's steps and `steps`.
+    /// `what` continues a sentence about the node, and is given the member's identity.
+    #[cold]
+    pub(super) fn fail(
+        &self,
+        findings: &mut Findings,
+        rule: &str,
+        (node, member): (NodeId, Member),
+        steps: &[usize],
+        what: impl FnOnce(&S::Identity) -> String,
+    ) {
+        let mut nodes = vec![node];
+        nodes.extend(self.spec.address(member).filter(|&other| other != node));
+        let steps = Vec::from_iter(self.evidence(node, member).chain(steps.iter().copied()));
+        self.fail_at(findings, rule, &nodes, &steps, || {
+            format!("node {node} {}", what(self.spec.identity(member)))
+        });
+    }
+
+    /// Fails a rule, unless it is a style rule that the subject has not asked for.
+    #[cold]
+    pub(super) fn fail_at(
+        &self,
+        findings: &mut Findings,
+        rule: &str,
+        nodes: &[NodeId],
+        steps: &[usize],
+        message: impl FnOnce() -> String,
+    ) {
+        if rules::applies::<S>(rule) {
+            let mut steps = steps.to_vec();
+            steps.sort_unstable();
+            steps.dedup();
+            findings.fail_citing(rule, nodes, &steps, message);
+        }
+    }
+}
+
+/// The number of live members that an observer holds, itself included.
+#[inline]
+pub(super) fn size(observer: &Observer) -> u32 {
+    observer.count(State::Alive) + observer.count(State::Suspect) + 1
+}
+
+/// What a clock of this speed shows for a span of true time.
+pub(super) fn on_clock(span: Time, speed: Ratio) -> Time {
+    span * speed.as_ppm().into() / Ratio::ONE.as_ppm().into()
+}
+
+/// The true time in which a span passes on a clock of this speed.
+pub(super) fn in_true_time(span: Time, speed: Ratio) -> Time {
+    span * Ratio::ONE.as_ppm().into() / speed.as_ppm().max(1).into()
+}
+
+/// The speeds of the slowest clock and of the fastest.
+pub(super) fn speeds(world: &World) -> (Ratio, Ratio) {
+    let speeds = (0..world.nodes()).map(|node| world.clock_speed(node));
+    speeds.fold((Ratio::ONE, Ratio::ONE), |(low, high), speed| (low.min(speed), high.max(speed)))
+}
