@@ -33,7 +33,8 @@ pub(super) fn search<M: Networked>(
             continue;
         }
         let outcome = execution.run(protocol, &near);
-        (tried, steps) = (tried + 1, steps + outcome.steps);
+        // In a large cluster, even a few steps may touch every pair of nodes.
+        (tried, steps) = (tried + 1, steps + outcome.steps.max(near.nodes.pow(2)));
         if outcome.violation(rule).is_some() {
             near.trim();
             return (tried, Some(near));
