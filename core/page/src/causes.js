@@ -16,7 +16,9 @@ export class Causes {
     const end = violation.step ?? -1;
     // If time passed after the last step, that step is not to blame.
     const missedDeadline = (violation.micros ?? 0) > (steps[end]?.micros ?? Infinity);
-    const actor = steps[end]?.node;
+    // Nor is any one step of a loop, or any one node.
+    const loops = trace.repeats(end);
+    const actor = loops ? undefined : steps[end]?.node;
     // A deadline can pass during a step of any node, so the nodes that it names come first.
     const named =
       violation.nodes.length > 0 ? violation.nodes : [actor ?? [...nodes.keys()]].flat();
@@ -39,7 +41,7 @@ export class Causes {
     /** @type {Set<number>} The failing step, the step that sent its message, and so on. */
     this.chain = new Set();
     /** @type {number | undefined} */
-    let link = missedDeadline ? undefined : end;
+    let link = missedDeadline || loops ? undefined : end;
     while (link !== undefined && this.past[link] && this.chain.size < CHAIN) {
       this.chain.add(link);
       link = steps[link].cause;

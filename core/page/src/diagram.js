@@ -5,7 +5,7 @@
 import { drawArrows } from "./arrows.js";
 import { classes, el, patch, svg } from "./dom.js";
 import { rowLabel } from "./labels.js";
-import { drawFaults, drawLanes, drawMark, WORDY } from "./lanes.js";
+import { drawFaults, drawLanes, drawLoop, drawMark, WORDY } from "./lanes.js";
 import { count } from "./words.js";
 
 /**
@@ -121,7 +121,7 @@ export class Diagram {
     this.#drawing.style.cssText = `top:${top}px;width:${width}px;height:${y(Infinity)}px`;
     this.#drawing.replaceChildren(
       hatching(),
-      svg("g", {}, drawFaults(scene), drawLanes(scene), drawArrows(scene)),
+      svg("g", {}, drawFaults(scene), drawLanes(scene), drawArrows(scene), drawLoop(scene)),
       ...visible.flatMap((row) => drawMark(scene, row)),
     );
     this.#drawHeads(scene);

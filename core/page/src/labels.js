@@ -24,7 +24,9 @@ export function rowLabel(scene, row) {
   const { trace, view, rows, isDimmed } = scene;
   if (row.violation) {
     const { rule, message, micros } = row.violation;
-    const text = el("span", {}, el("b", {}, `✕ ${rule} fails: `), abridged(message));
+    const [first, ...rest] = message.split("\n");
+    const more = rest.length > 0 && el("i", {}, " (continued in the panel)");
+    const text = el("span", {}, el("b", {}, `✕ ${rule} fails: `), abridged(first), more);
     const time = el("time", {}, seconds(micros, 3));
     return el("div", { role: "option", class: "row violation" }, time, text);
   }
@@ -71,7 +73,9 @@ function stepWords({ trace, causes }, index) {
       abridged(lines.length > 0 || whole.length > LONGEST_MESSAGE ? brief : whole),
     ),
     block(classes("news", stressed && "stressed"), lines),
-    causes?.evidence.includes(index) && el("span", { class: "evidence" }, "evidence"),
+    block("news", step.lostWrites ?? []),
+    causes?.evidence.includes(index) && el("span", { class: "tag evidence" }, "evidence"),
+    trace.repeats(index) && el("span", { class: "tag repeats" }, "repeats"),
     block("objections", against),
   ];
 }

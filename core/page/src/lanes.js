@@ -62,6 +62,19 @@ export function drawFaults({ trace, rows, lanes, pitch, first, last, y }) {
 }
 
 /**
+ * An arrow in the margin, from the end of a loop back to its start.
+ * @param {Scene} scene
+ */
+export function drawLoop({ trace, rows, top, width }) {
+  const last = trace.steps.length - 1;
+  if (!trace.repeats(last)) return undefined;
+  const [from, to] = [rows.y(last) + 10 - top, rows.y(trace.run.loopAfter ?? 0) + 10 - top];
+  const x = width - 4;
+  const d = `M${x - 14} ${from}H${x}V${to}H${x - 14}m6-4l-6 4l6 4`;
+  return svg("path", { class: "loop", d });
+}
+
+/**
  * A row's mark, and the name of the phase that it enters.
  * @param {Scene} scene
  * @param {Row} row

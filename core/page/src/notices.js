@@ -18,8 +18,10 @@ export function notices(trace) {
   return el(
     "div",
     { class: "notices" },
-    run.notes.length > 0 && el("p", { class: "origin" }, run.notes.join(" "), command),
+    run.notes.length + command.length > 0 &&
+      el("p", { class: "origin" }, run.notes.join(" "), command),
     run.omittedBefore + run.omittedAfter > 0 && omissionNotice(run),
+    run.loopAfter !== undefined && loopNotice(trace, run.loopAfter),
     trace.stops.length > 0 && run.steps.length > 0 && stopNotice(trace),
   );
 }
@@ -34,6 +36,20 @@ function omissionNotice({ steps, omittedBefore, omittedAfter, violations }) {
   const kept = `This run is too long for one page, which keeps ${count(steps.length, "step")}`;
   const text = `${kept} ${which}. Left out: ${parts.filter(Boolean).join(" and ")}.`;
   return el("p", { class: "notice" }, text);
+}
+
+/**
+ * @param {Trace} trace
+ * @param {number} after
+ */
+function loopNotice(trace, after) {
+  const length = trace.steps.length - 1 - after;
+  const step = `step ${grouped(trace.number(after))}`;
+  const text =
+    length > 0
+      ? `After ${step}, with no more faults, a loop of ${count(length, "step")} returns to the same state, and can repeat for ever.`
+      : `After ${step}, with no more faults, nothing more need happen.`;
+  return el("p", { class: "notice loop" }, text);
 }
 
 /** @param {Trace} trace */

@@ -1,10 +1,52 @@
 // Clients' operations, as intervals.
 
-/** @import { Interval } from "./types.js" */
+/** @import { Interval, Step, Violation } from "./types.js" */
 /** @import { Child } from "./dom.js" */
 import { classes, el } from "./dom.js";
+import { partitionPoint } from "./history.js";
 
 const ROLES = { conflict: "✕ cannot be ordered", source: "wrote what was seen" };
+/** How many of the latest operations a step's panel shows, besides those that are cited. */
+const LATEST = 6;
+
+/**
+ * Each request of a run, from the step that first receives it to the first that answers it.
+ * @param {Step[]} steps
+ */
+export function operationsOf(steps) {
+  /** @type {Map<number, Interval>} */
+  const byId = new Map();
+  for (const [index, { request, replies = [], text }] of steps.entries()) {
+    if (request !== undefined && !byId.has(request)) {
+      byId.set(request, { text, begin: index, failed: false });
+    }
+    for (const [id, response] of replies) {
+      const open = byId.get(id);
+      if (!open || open.end !== undefined) continue;
+      Object.assign(open, { end: index, failed: response === null });
+      if (response !== null) open.text += ` → ${response}`;
+    }
+  }
+  return [...byId.values()];
+}
+
+/**
+ * The operations that a violation cites, and the latest to have begun by a step.
+ * @param {Interval[]} operations
+ * @param {number} index
+ * @param {Violation} [violation]
+ * @returns {Interval[]}
+ */
+export function operationsAt(operations, index, violation) {
+  const { unordered = [], evidence = [] } = violation ?? {};
+  const begun = partitionPoint(operations, ({ begin }) => begin <= index);
+  return operations.flatMap((operation, at) => {
+    if (unordered.includes(operation.begin)) return { ...operation, role: "conflict" };
+    const isSource = unordered.length > 0 && evidence.includes(operation.begin);
+    if (isSource) return { ...operation, role: "source" };
+    return begun - LATEST <= at && at < begun ? operation : [];
+  });
+}
 
 /**
  * A bar for each operation. Only the order of their ends matters, so those are evenly spaced.

@@ -62,6 +62,12 @@ export class Overview {
       return this.#piece(begin, end, classes("failure", late && "late"), text);
     });
     strips.push(...this.#faultStrips());
+    const { loopAfter = Infinity, steps } = trace.run;
+    if (trace.repeats(steps.length - 1)) {
+      strips.push(
+        strip("loop", [this.#piece(loopAfter + 1, steps.length, "struck fault", "for ever")]),
+      );
+    }
     if (failures.length > 0) strips.push(strip("fails", failures));
     this.#strips.replaceChildren(...strips, this.#axis());
     const chips = [...styles].map(([word, style]) => el("span", { class: `chip ${style}` }, word));
@@ -71,9 +77,10 @@ export class Overview {
   /** Steps are evenly spaced, and so times are not. */
   #axis() {
     const { trace } = this;
+    const places = (trace.steps.at(-1)?.micros ?? 0) < 5e6 ? 3 : 1;
     const ticks = TICKS.map((share) => {
       const index = Math.round(share * (trace.steps.length - 1));
-      const text = seconds(trace.steps[index].micros, 1) || grouped(trace.number(index));
+      const text = seconds(trace.steps[index].micros, places) || grouped(trace.number(index));
       return el("time", { style: `left:${share * 100}%` }, text);
     });
     return strip(trace.steps[0].micros === undefined ? "step" : "time", ticks, "axis");

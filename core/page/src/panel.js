@@ -5,6 +5,7 @@
 /** @import { Causes } from "./causes.js" */
 /** @import { Trace } from "./trace.js" */
 import { classes, el } from "./dom.js";
+import { intervalChart, operationsAt } from "./operations.js";
 import { comparisonTable, sourceLines } from "./records.js";
 import { stateTables } from "./states.js";
 import { isWarning } from "./trace.js";
@@ -52,6 +53,8 @@ export function stepPanel(trace, view, causes) {
   const logs = (step.logs ?? []).map((line) =>
     el("pre", { class: classes("log", isWarning(line) && "warning") }, line),
   );
+  const operations = operationsAt(trace.operations, index, causes?.violation);
+  const clients = [el("h3", {}, "Clients' operations"), intervalChart(operations, link)];
   return el(
     "div",
     {},
@@ -66,12 +69,14 @@ export function stepPanel(trace, view, causes) {
     ),
     el("p", { class: "headline", "aria-live": "polite" }, who, trigger(trace, index).whole),
     el("div", {}, cited, comparisonTable(trace, step)),
+    el("div", {}, operations.length > 0 ? clients : []),
     el(
       "dl",
       {},
       step.cause !== undefined && facts("Sent at", [link(step.cause)]),
       facts("Changes", Object.values(changesOf(trace, index)).flat()),
       facts("Reports", step.events ?? []),
+      facts("Disk", step.lostWrites ?? []),
       facts("Sends", sendList(trace, index, link)),
       facts("The model", [...events, ...modelled]),
       facts("Replay", step.stop ? [`stops here: ${step.stop}`] : []),

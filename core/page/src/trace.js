@@ -1,6 +1,7 @@
 /** @import { Look, Run, Step, Update, Violation } from "./types.js" */
 import { faultSpans } from "./faults.js";
 import { entry, Series } from "./history.js";
+import { operationsOf } from "./operations.js";
 
 /** The numbers of `hue-N` and `belief-N` classes in the style sheet. */
 const HUES = { phase: 7, belief: 5 };
@@ -117,6 +118,7 @@ export class Trace {
     this.#readMessages();
     this.#readStops();
     this.faults = faultSpans(run, this.names);
+    this.operations = operationsOf(run.steps);
     this.routine = this.#findRoutine();
     /** How many of each step's messages were lost. */
     this.lost = Uint32Array.from(
@@ -154,7 +156,7 @@ export class Trace {
    */
   #update(node, index, update = {}) {
     if (update.phase !== undefined) node.phase.set(index, update.phase);
-    const word = node.phase.values.at(-1) ?? "";
+    const word = node.phase.values.at(-1) || "up";
     const hue = (this.#phaseLooks.size - STOPPED.length) % HUES.phase;
     const look = () => ({ word, style: `hue-${hue}` });
     node.look.set(index, node.halted ?? entry(this.#phaseLooks, word, look));
@@ -211,8 +213,18 @@ export class Trace {
       const newReport = report !== "" && report !== lastReports.get(step.node);
       if (newReport) lastReports.set(step.node, report);
       const news = newLoss || newReport || step.update || this.violationsAt.has(index);
-      return isTraffic(step) && !news && !step.stop && !step.expected;
+      const marked =
+        step.stop || step.expected || step.request !== undefined || this.repeats(index);
+      return isTraffic(step) && !news && !marked;
     });
+  }
+
+  /**
+   * Whether a step is in the loop that a counterexample ends in.
+   * @param {number} index
+   */
+  repeats(index) {
+    return index > (this.run.loopAfter ?? Infinity);
   }
 
   /**

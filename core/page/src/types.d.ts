@@ -15,6 +15,8 @@ export interface Run {
   citations: [file: number, line: number, label: string][];
   unreplayed: number[];
   comparisons: [field: string, expected: string, recorded: string][][];
+  /** The step after which the rest repeat for ever. */
+  loopAfter?: number;
   operations: Interval[];
   steps: Step[];
 }
@@ -54,6 +56,12 @@ export interface Step {
   sends?: Sent[];
   events?: string[];
   logs?: string[];
+  /** The id of the client's request that it received. */
+  request?: number;
+  /** The requests that it answered. A refusal has no response. */
+  replies?: [id: number, response: string | null][];
+  /** What a crash did to writes that were not synced, a line for each file. */
+  lostWrites?: string[];
   update?: Update;
   source?: [file: number, line: number, text: string][];
   /** An index into the run's comparisons. */
@@ -79,6 +87,8 @@ export interface Violation {
   message: string;
   nodes: number[];
   evidence: number[];
+  /** The steps of the requests that cannot be ordered. */
+  unordered?: number[];
   micros?: number;
   step?: number;
 }

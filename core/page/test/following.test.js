@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
-import { launch, simulate, staleDead, visit } from "./browser.js";
+import { launch, makePage, scratch, simulate, staleDead, visit } from "./browser.js";
 import { atStep, count, press, step, text, texts } from "./reader.js";
 
 const browser = await launch();
@@ -90,3 +90,19 @@ test("a link keeps the violation that it is about", () =>
     await page.goto(`${sweep}#step=1`);
     await page.locator(".trail", { hasNotText: about }).waitFor();
   }));
+
+test("a counterexample shows its loop, with the story's numbers", () => {
+  const search = ["--protocol", "recovery", "--scenario", "no-timeouts", "--out", scratch];
+  const url = makePage(1, "explore", ...search, "--bug", "short-announcement");
+  return visit(browser, url, async (page) => {
+    const story = await text(page, "#summary pre");
+    const [first, last] = [/for ever:\s+(\d+)/, /After (\d+) steps/].map((it) =>
+      Number(it.exec(story)[1]),
+    );
+    assert.equal(await step(page), last);
+    assert.match(await text(page, ".notice.loop"), new RegExp(`After step ${first - 1},`));
+    assert.equal(await count(page, ".row .repeats"), last - first + 1);
+    assert.deepEqual([await count(page, "path.loop"), await count(page, ".fatal")], [1, 0]);
+    assert.match(await text(page, ".origin"), /stepwell replay/);
+  });
+});

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
-import { launch, makePage, scratch, simulate, staleDead, visit } from "./browser.js";
+import { browserName, launch, makePage, scratch, simulate, staleDead, visit } from "./browser.js";
 import { atStep, count, press, step, text, texts } from "./reader.js";
 import { validation } from "./recovery.js";
 
@@ -283,7 +283,8 @@ test("past its limit, a page keeps the steps up to the failure and says so", () 
   });
 });
 
-test("the verdict shows where scripts are blocked", () => {
+const skip = browserName !== "chromium" && "Playwright cannot turn scripts off in this browser";
+test("the verdict shows where scripts are blocked", { skip }, () => {
   const check = async (page) => {
     assert.match(await page.locator("body").innerText(), /Failed.*8 seeds.*scripts are blocked/s);
   };

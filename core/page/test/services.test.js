@@ -1,11 +1,12 @@
 // Pages of runs with clients.
 
 import assert from "node:assert/strict";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
+import { pathToFileURL } from "node:url";
 import { launch, makePage, scratch, visit } from "./browser.js";
-import { count, inSight, text, texts } from "./reader.js";
+import { atStep, count, inSight, text, texts } from "./reader.js";
 
 const browser = await launch();
 after(() => browser.close());
@@ -47,5 +48,54 @@ test("a long history that passes shows its end, and says so", () => {
   return visit(browser, history(0, events), async (page) => {
     assert.match(await text(page, ".origin"), /100 of 150 operations/);
     assert.deepEqual([await count(page, ".bar"), await count(page, ".conflict")], [100, 0]);
+  });
+});
+
+/** A page with these steps of one node. No built-in protocol has clients or a disk. */
+function pageOf(steps, violations) {
+  const html = readFileSync(new URL(history(0, write("a", 1))), "utf8");
+  const file = join(scratch, "store.html");
+  const run = { nodes: ["0"], initial: [{ phase: "up" }], operations: [], steps, violations };
+  const edit = (json) => JSON.stringify({ ...JSON.parse(json), ...run });
+  writeFileSync(file, html.replace(/(?<=application\/json">).*(?=<\/script>)/, edit));
+  return pathToFileURL(file).href;
+}
+
+const request = (id, what) => ({
+  is: "local",
+  node: 0,
+  text: `request ${id}: ${what}`,
+  request: id,
+});
+const answer = (id, response) => ({
+  is: "timer",
+  node: 0,
+  text: "sync",
+  replies: [[id, response]],
+});
+
+test("a run shows its clients' operations, the writes that a crash lost, and a step's logs", () => {
+  const steps = [
+    request(0, "write 1"),
+    answer(0, "null"),
+    { is: "crash", node: 0, text: "crash", lostWrites: ['file "log" loses 1 unsynced change'] },
+    { is: "start", node: 0, text: "start" },
+    { is: "timer", node: 0, text: "tick", logs: ["WARN the log is short\n  by one entry"] },
+    request(1, "write 2"),
+    request(2, "read"),
+    answer(2, "null"),
+  ];
+  const cited = { evidence: [0, 1, 6, 7], unordered: [0, 6] };
+  const violation = { rule: "linearizable/order", message: "", nodes: [0], step: 7, ...cited };
+  return visit(browser, pageOf(steps, [violation]), async (page) => {
+    const conflict = await texts(page, ".operations .conflict");
+    assert.equal(conflict.length, 2);
+    assert.match(conflict[1], /^request 2: read → null step 7 to step 8/);
+    assert.match(await text(page, ".operations li:has(.open)"), /^request 1/);
+    assert.match(await text(page, "#step-2"), /crash.*"log" loses 1 unsynced change/);
+    await page.locator("#step-4", { hasText: "WARN the log is short" }).locator("time").click();
+    assert.match(await page.locator(".log.warning").innerText(), /short\n {2}by one/);
+    await page.locator(".conflict a").first().click();
+    await atStep(page, 1);
   });
 });

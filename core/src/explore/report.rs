@@ -251,6 +251,11 @@ impl Explored {
         }
         let counts = format!("{}, to a depth of {}", count(self.states, "state"), self.depth);
         let expected = self.expected.iter().map(|it| format!("{} failed, as expected", it.rule));
+        let draw = |run: &Run| {
+            let failure = self.failures.iter().find(|it| it.rule == run.violations[0].rule);
+            let command = failure.and_then(|it| again(it.repro.as_deref()?));
+            Run { command, ..run.clone() }
+        };
         let command = if self.replay.is_some() { "replay" } else { "explore" };
         Report {
             suite: format!("{command}.{}.{}", self.protocol, self.subject),
@@ -266,7 +271,7 @@ impl Explored {
             summary: expected.chain(self.replay.clone()).chain(self.errors.clone()).collect(),
             warnings: self.warnings.clone(),
             closing: Some(format!("{}: {}", self.verdict, self.sentence())),
-            runs: self.runs.clone(),
+            runs: self.runs.iter().map(draw).collect(),
             ..Report::new(self)
         }
     }

@@ -30,6 +30,12 @@ impl Walked {
 
         let verdict = format!("{rule} failed: {}", violation.message);
         let mut run = Run { title, verdict, ..self.run.clone() };
+        // The start of a loop is no step, so that the page numbers steps as the story does.
+        if let Some(at) = steps.iter().position(|step| step.kind == StepKind::Calm) {
+            run.steps.remove(at);
+            run.renumber(|index| index.checked_sub(usize::from(index >= at)));
+            run.loop_after = at.checked_sub(1);
+        }
         run.violations.sort_by_key(|it| it.rule != rule);
         let failure = Counterexample {
             property: violation.property.clone(),

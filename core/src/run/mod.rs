@@ -54,6 +54,9 @@ pub struct Run {
     pub unreplayed: Vec<usize>,
     /// The sets of comparisons that steps refer to.
     pub comparisons: Vec<Vec<Comparison>>,
+    /// The step after which the rest repeat for ever, as an index into `steps`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub loop_after: Option<usize>,
     /// The operations of a history, which has no steps.
     pub operations: Vec<Interval>,
     /// The steps.
