@@ -1,11 +1,28 @@
-//! The tutorial's election as stateright's actors: three nodes, no crash, and terms up to 2.
+//! The tutorial's election, and the same as stateright's actors: three nodes, and no crash.
 
 use std::borrow::Cow;
 
 use stateright::Expectation;
 use stateright::actor::{Actor, ActorModel, Id, Network, Out, model_peers, model_timeout};
 
+use stepwell_core::sim::{Nodes, Simulation, simulate};
+
+use crate::elector;
+
 const NODES: usize = 3;
+const TERMS: u8 = 4;
+
+/// The tutorial's own bound gives too few states to time.
+pub fn ours() -> Simulation<Nodes<elector::Elector>> {
+    simulate::<elector::Elector>("election")
+        .bound("few terms", |node| node.term <= TERMS.into())
+        .invariant("one-leader-a-term", |cluster| {
+            let nodes = || cluster.nodes().map(|(_, node)| node);
+            let leaders = || nodes().filter(|node| node.role == elector::Role::Leader);
+            let is_alone = |term| leaders().filter(|it| it.term == term).count() == 1;
+            if leaders().all(|it| is_alone(it.term)) { Ok(()) } else { Err("two lead".into()) }
+        })
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Message {
@@ -98,7 +115,7 @@ pub fn actors() -> ActorModel<Elector> {
     ActorModel::new((), ())
         .actors([const { Elector }; NODES])
         .init_network(Network::new_unordered_duplicating([]))
-        .within_boundary(|_, state| state.actor_states.iter().all(|node| node.term <= 2))
+        .within_boundary(|_, state| state.actor_states.iter().all(|node| node.term <= TERMS))
         .property(Expectation::Always, "one leader a term", |_, state| {
             let leaders = || state.actor_states.iter().filter(|node| node.role == Role::Leader);
             leaders().all(|leader| leaders().filter(|it| it.term == leader.term).count() == 1)

@@ -12,8 +12,8 @@
 mod election;
 mod recovery;
 // Not as a dependency, which would bring the whole command line.
-#[path = "../../../examples/election/src/lib.rs"]
-mod tutorial;
+#[path = "../../../examples/election/src/elector.rs"]
+mod elector;
 
 use std::error::Error;
 use std::hash::Hash;
@@ -67,7 +67,7 @@ fn search(side: &str, threads: NonZeroUsize) -> Result<u64> {
             let search = Search { nodes: Some(4), max_states, ..search };
             stepwell_recovery::recovery().search(&search)?.states
         }
-        "election" => passed(tutorial::election().search(&search)?),
+        "election" => passed(election::ours().search(&search)?),
         "recovery-plain" => peer(recovery::Plain, threads),
         "recovery-actors" => peer(recovery::actors(), threads),
         "election-actors" => peer(election::actors(), threads),

@@ -40,7 +40,8 @@ impl Successors {
     ) -> Result<(), Missing> {
         let (before, bits) = (self.keys.len(), seen::exact_bits(state.len()));
         let added = space.successors(state, false, next, |_, next| {
-            self.states.extend(next.iter().copied());
+            // A call to copy a few numbers costs more than this.
+            next.iter().for_each(|&part| self.states.push(part));
             self.keys.push(seen::key(next, bits));
             self.parents.push(place as u32);
         });

@@ -18,6 +18,10 @@ impl<T: Eq + Hash> Interner<T> {
         self.0.insert_full(value).0 as u32
     }
 
+    pub(super) fn find(&self, value: &T) -> Option<u32> {
+        self.0.get_index_of(value).map(|number| number as u32)
+    }
+
     pub(super) fn len(&self) -> usize {
         self.0.len()
     }

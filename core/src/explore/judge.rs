@@ -6,7 +6,7 @@ use super::local::Local;
 use super::space::Space;
 use super::{Explorable, Scope};
 use crate::check::{Checker, Claim, Findings, Judge, NewChecker, PANIC, Step, World};
-use crate::run::panics;
+use crate::run::{Watch, panics};
 use crate::{Action, Cluster, Error, Time};
 
 /// A checker, with the names of its properties and the way in which a search judges them.
@@ -140,7 +140,9 @@ impl<N: Explorable> Viewer<N> {
             asked: None,
         };
         let all = || {
+            let mut watch = Watch::of_search();
             for (number, state) in (first..).zip(states.chunks(scope.nodes)) {
+                watch.beat(None);
                 judging.at = (number, None);
                 judging.state(self, space, state);
             }

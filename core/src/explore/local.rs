@@ -66,6 +66,19 @@ impl Hasher for Measuring {
         self.1 += bytes.len();
     }
 
+    fn write_u8(&mut self, value: u8) {
+        self.write_usize(value.into());
+    }
+
+    fn write_u64(&mut self, value: u64) {
+        self.write_usize(value as usize);
+    }
+
+    fn write_usize(&mut self, value: usize) {
+        self.0.write_usize(value);
+        self.1 += size_of::<usize>();
+    }
+
     fn finish(&self) -> u64 {
         self.0.finish()
     }

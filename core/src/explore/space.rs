@@ -159,6 +159,7 @@ impl<'a, N: Explorable> Space<'a, N> {
             may_crash = locals().map(|it| it.downs).sum::<u32>() < self.scope.crashes;
             may_restart = locals().map(|it| it.life).sum::<u32>() < self.scope.restarts;
         }
+        next.copy_from_slice(state);
         for node in self.unstarted(state).map_or(0..state.len(), |node| node..node + 1) {
             let moves = self.moves_of[state[node] as usize].ok_or(Missing::Moves(state[node]))?;
             let groups = [
@@ -167,14 +168,33 @@ impl<'a, N: Explorable> Space<'a, N> {
                 (may_restart, moves.restarts..moves.loops),
                 (loops, moves.loops..moves.end),
             ];
-            for (_, group) in groups.into_iter().filter(|(allowed, _)| *allowed) {
-                for Move { change, transition } in &self.moves[wide(&group)] {
-                    next.copy_from_slice(state);
-                    next[node] = change.part;
-                    if change.posts.is_empty() || self.post(&change.posts, next)? {
-                        visit(*transition, next);
-                    }
+            for (allowed, group) in groups {
+                if allowed {
+                    self.visit(&group, node, state, next, &mut visit)?;
                 }
+            }
+            next[node] = state[node];
+        }
+        Ok(())
+    }
+
+    /// Visits some moves of one node. `next` is `state` before and after, but for that node.
+    #[inline(always)]
+    fn visit(
+        &self,
+        moves: &Range<u32>,
+        node: NodeId,
+        state: &[u32],
+        next: &mut [u32],
+        visit: &mut impl FnMut(u32, &[u32]),
+    ) -> Result<(), Missing> {
+        for Move { change, transition } in &self.moves[wide(moves)] {
+            next[node] = change.part;
+            if change.posts.is_empty() || self.post(&change.posts, next)? {
+                visit(*transition, next);
+            }
+            if !change.posts.is_empty() {
+                next.copy_from_slice(state);
             }
         }
         Ok(())
@@ -308,23 +328,33 @@ impl<'a, N: Explorable> Space<'a, N> {
                 to => batches[to].push(copies),
             }
         }
-        let idle = if self.eager { self.take_idle_steps(local, &mut inbox)? } else { vec![] };
-        for &packet in idle.iter().filter(|&&packet| is_new(self, packet)) {
+        let mut new = (local, inbox);
+        let part = match self.parts.find(&new) {
+            Some(known) => known,
+            None => {
+                let idle =
+                    if self.eager { self.take_idle_steps(local, &mut new.1)? } else { vec![] };
+                if self.scope.in_flight.is_some_and(|most| new.1.longest_link() > most) {
+                    self.cut = true;
+                    return Ok(outside);
+                }
+                check_size(&new.1, id)?;
+                self.intern(local, new.1, idle)
+            }
+        };
+        let idle = &self.idle_sends[part as usize];
+        for &packet in idle.iter().filter(|&&packet| part != old && is_new(self, packet)) {
             let copies = Copies { packet, from, count: 0, endless: true };
             batches[self.transitions.packets[packet].to].push(copies);
         }
-        if self.scope.in_flight.is_some_and(|most| inbox.longest_link() > most) {
-            self.cut = true;
-            return Ok(outside);
-        }
-        check_size(&inbox, id)?;
+
         let first = self.posts.len() as u32;
         for (to, batch) in batches.into_iter().enumerate() {
             if to != id && !batch.is_empty() {
                 self.posts.push((to as u32, self.batches.intern(batch)));
             }
         }
-        Ok(Change { part: self.intern(local, inbox, idle), posts: first..self.posts.len() as u32 })
+        Ok(Change { part, posts: first..self.posts.len() as u32 })
     }
 
     /// Returns all that a node's idle steps send, and adds to `inbox` what they send to itself.
