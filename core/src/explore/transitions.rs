@@ -183,7 +183,8 @@ impl<'a, N: Explorable> Transitions<'a, N> {
     /// Takes every transition again, with other timer ids. Each must do what it did before.
     pub(super) fn audit(&mut self) -> Result<(), Error> {
         let mut watch = Watch::of_search();
-        for number in 0..self.all.len() {
+        // In another order, or a static that the start resets would repeat itself.
+        for number in (0..self.all.len()).rev() {
             let Transition { from, cause, ref answers, .. } = self.all[number];
             watch.beat(Some(self.local(from).id));
             let (again, _) = self.run(from, cause, &answers.clone(), 1_001)?;

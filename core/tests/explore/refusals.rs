@@ -60,6 +60,9 @@ impl Node for Probe {
     type Event = ();
 
     fn start(&habit: &usize, cx: &mut Context<Self>) -> Self {
+        if HABITS[habit].0 == "static" {
+            TICKS.store(0, Ordering::Relaxed);
+        }
         cx.every(Time::secs(1), true);
         Self { habit, ..Self::default() }
     }
