@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { launch, makePage, scratch, simulate, staleDead, visit } from "./browser.js";
-import { atStep, count, press, step, text, texts } from "./reader.js";
+import { atStep, count, press, runs, step, text, texts } from "./reader.js";
 
 const browser = await launch();
 after(() => browser.close());
@@ -80,6 +80,10 @@ test("switching tabs keeps the focus, each run's step and the filters", () =>
 
 test("a link keeps the violation that it is about", () =>
   visit(browser, sweep, async (page) => {
+    const at = (await runs(page)).findIndex(({ violations }) => violations.length > 1);
+    assert(at >= 0);
+    await page.locator("nav a").nth(at).click();
+    await page.locator(`nav a:nth-child(${at + 1})[aria-current]`).waitFor();
     await press(page, "v");
     await page.waitForURL(/violation=2/);
     await press(page, "Home");
@@ -87,7 +91,7 @@ test("a link keeps the violation that it is about", () =>
     await page.waitForURL(/step=1$/);
     await page.reload();
     assert.equal(await text(page, ".trail"), about);
-    await page.goto(`${sweep}#step=1`);
+    await page.goto(`${sweep}#run=${at + 1}&step=1`);
     await page.locator(".trail", { hasNotText: about }).waitFor();
   }));
 

@@ -20,3 +20,7 @@ export const inSight = (page, selector) =>
       const { x, y, width, height } = element.getBoundingClientRect();
       return document.elementsFromPoint(x + width / 2, y + height / 2).includes(element);
     });
+
+/** The runs that a page holds. */
+export const runs = async (page) =>
+  (await texts(page, "script[type='application/json']")).map((json) => JSON.parse(json));

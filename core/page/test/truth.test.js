@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { launch, makePage, simulate, staleDead, visit } from "./browser.js";
-import { count, press, text, texts } from "./reader.js";
+import { count, press, runs, text, texts } from "./reader.js";
 import { editedQuorum, neverOpens } from "./recovery.js";
 
 const browser = await launch();
@@ -62,10 +62,14 @@ test("a stopped replay has a notice, and a mark on each mismatch", () => {
 
 test("a belief about an earlier identity says so", () =>
   visit(browser, simulate(0, "--scenario", "rolling-restart", "--seed", "1"), async (page) => {
-    const dead = await texts(page, ".beliefs td:has-text('Dead')");
-    assert(dead.length > 0);
-    for (const cell of dead) assert.match(cell, /earlier identity/);
-    assert.match(await text(page, ".beliefs th[scope=col]"), /now 0#1/);
+    const [{ steps }] = await runs(page);
+    const renewal = steps.findIndex(({ text }) => text === "start under a new identity");
+    await page.getByRole("slider").fill(String(renewal + 1));
+    const { node } = steps[renewal];
+    const column = await texts(page, `.beliefs td:nth-child(${node + 2}):not(:empty)`);
+    assert(column.length > 0);
+    for (const cell of column) assert.match(cell, /earlier identity/);
+    assert.match((await texts(page, ".beliefs th[scope=col]"))[node], /now \d#1/);
   }));
 
 test("a shrunk run says so, and how to run it again", () =>
