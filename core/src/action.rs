@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use crate::run::State;
 pub use crate::timer_id::TimerId;
-use crate::{Model, NodeId, Time};
+use crate::{Call, Model, NodeId, Reply, Time};
 
 /// Something that happens to one node.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,6 +45,13 @@ pub enum Input<M, T> {
     Pause,
     /// It runs again.
     Resume,
+    /// A client's request arrives.
+    Request(Box<Call>),
+    /// It learns that its connection to a peer broke. Only ordered links have connections.
+    Disconnect {
+        /// The node at the other end.
+        peer: NodeId,
+    },
 }
 
 /// A timer that a node has set.
@@ -71,13 +78,28 @@ pub struct Effects<M, T, E> {
     pub cancelled: Vec<TimerId>,
     /// The events that it reported, in order.
     pub events: Vec<E>,
+    /// Its answers to clients, in order.
+    pub replies: Vec<Reply>,
+    /// The fault points that it passed.
+    pub points: Vec<&'static str>,
+    /// Whether it changed a file on its disk.
+    pub wrote: bool,
     /// Whether it exited.
     pub stopped: bool,
 }
 
 impl<M, T, E> Default for Effects<M, T, E> {
     fn default() -> Self {
-        Self { sends: vec![], timers: vec![], cancelled: vec![], events: vec![], stopped: false }
+        Self {
+            sends: vec![],
+            timers: vec![],
+            cancelled: vec![],
+            events: vec![],
+            replies: vec![],
+            points: vec![],
+            wrote: false,
+            stopped: false,
+        }
     }
 }
 
@@ -89,6 +111,9 @@ impl<M, T, E> Effects<M, T, E> {
         self.timers.clear();
         self.cancelled.clear();
         self.events.clear();
+        self.replies.clear();
+        self.points.clear();
+        self.wrote = false;
         self.stopped = false;
     }
 }

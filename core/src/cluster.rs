@@ -99,6 +99,7 @@ impl<N: Node> Model for Cluster<N> {
             // Even a node that is up can start: a crash leaves no record in a real log.
             (Input::Start { .. }, _) => Enabled::Yes,
             (_, None) => Enabled::no("start", "the node is not up"),
+            (Input::Disconnect { .. }, _) => Enabled::Yes,
             (input, Some(node)) => node.enabled(input),
         }
     }
@@ -113,11 +114,18 @@ impl<N: Node> Model for Cluster<N> {
             (Input::Receive { from, message }, Some(node)) => node.receive(*from, message, cx),
             (Input::Timer(timer), Some(node)) => node.timer(timer, cx),
             (Input::Leave, Some(node)) => node.leave(cx),
+            (Input::Request(call), Some(node)) => node.request(call, cx),
+            (Input::Disconnect { peer }, Some(node)) => node.disconnected(*peer, cx),
             (Input::Start { new_identity }, _) => {
                 start(node, &self.settings, *new_identity, cx);
                 *up = true;
             }
-            (Input::Crash, _) => *up = false,
+            (Input::Crash, _) => {
+                *up = false;
+                if let Some(disk) = &mut cx.process.disk {
+                    disk.crash(action.now, &mut cx.process.rng);
+                }
+            }
             _ => {}
         }
         *up &= !effects.stopped;
@@ -135,6 +143,7 @@ fn start<N: Node>(node: &mut Option<N>, settings: &N::Settings, new: bool, cx: &
         cx.process.life += 1;
         cx.process.generation += u32::from(new);
     }
+    cx.process.disk.take_if(|_| new);
     *node = Some(match node.take() {
         Some(old) if !new => old.restart(settings, cx),
         _ => N::start(settings, cx),

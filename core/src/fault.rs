@@ -5,7 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr, VariantArray};
 
-use crate::text::list;
+use crate::aim::Aim;
+use crate::text::{count, list};
 use crate::{NodeId, Ratio, Time};
 
 /// The ways in which a network or a node can misbehave.
@@ -81,9 +82,24 @@ impl FaultKind {
         matches!(self, Self::Partition | Self::Mute | Self::Deaf)
     }
 
+    /// Whether it stops every packet on some links.
+    pub(crate) fn blocks_links(self) -> bool {
+        self.divides() || self == Self::Cut
+    }
+
+    /// Whether it takes a node down at once.
+    pub(crate) fn crashes(self) -> bool {
+        matches!(self, Self::Crash | Self::Restart | Self::Replace)
+    }
+
     /// Whether it is a state of the network, with a beginning and an end.
     pub(crate) fn is_network(self) -> bool {
         self.hits_packets() || self.divides() || matches!(self, Self::Cut | Self::Slow)
+    }
+
+    /// Whether it sets the conditions of a run, and is no input of a node's.
+    pub(crate) fn is_condition(self) -> bool {
+        self.is_network() || matches!(self, Self::Drift | Self::Absent)
     }
 
     /// Whether it lasts for a time.
@@ -101,8 +117,12 @@ pub(crate) struct Fault {
     /// no time.
     pub(crate) lasts: Option<Time>,
     /// A fault of packets that names no node hits those of all. A cut is between the first node
-    /// and each of the others.
+    /// and each of the others. An aimed fault watches these nodes, or all if it names none.
     pub(crate) nodes: Vec<NodeId>,
+    /// Whether blocking a link also takes the packets that are on it.
+    pub(crate) in_flight: bool,
+    /// What it waits for, from `at` on.
+    pub(crate) aim: Option<Aim>,
 }
 
 /// What a fault does. A time is the longest extra delay, or for one packet its exact extra delay.
@@ -178,6 +198,11 @@ impl Effect {
 }
 
 impl Fault {
+    /// A fault from the start of a run, which names no node.
+    pub(crate) fn of(effect: Effect) -> Self {
+        Self { effect, at: Time::ZERO, lasts: None, nodes: vec![], in_flight: false, aim: None }
+    }
+
     #[inline]
     pub(crate) fn kind(&self) -> FaultKind {
         match self.effect {
@@ -189,6 +214,11 @@ impl Fault {
             Effect::Drift(_) => FaultKind::Drift,
             Effect::Plain(kind) => kind,
         }
+    }
+
+    /// When it begins or, if it is aimed, the soonest that it can.
+    pub(crate) fn earliest(&self) -> Time {
+        self.at + self.aim.as_ref().map_or(Time::ZERO, |aim| aim.after)
     }
 
     /// The one packet that it hits, if it names one.
@@ -225,12 +255,22 @@ impl fmt::Display for Fault {
             [node] => format!("node {node}"),
             nodes => format!("nodes {}", list(nodes)),
         };
-        let nodes = who(&self.nodes);
+        let one = match &self.nodes[..] {
+            [] => "a node".to_owned(),
+            [_] => who(&self.nodes),
+            nodes => format!("one of {}", who(nodes)),
+        };
+        let others = self.aim.as_ref().map(|aim| aim.others);
+        let nodes = match others {
+            None => who(&self.nodes),
+            Some(0) => one.clone(),
+            Some(others) => format!("{one} and {}", count(others, "other")),
+        };
         let rate = self.effect.rate().unwrap_or(Ratio::ONE);
         let share = if rate == Ratio::ONE { "all".to_owned() } else { format!("{rate} of") };
         let packets = match self.packet() {
             Some(PacketId { from, to, nth }) => format!("packet {nth} from node {from} to {to}"),
-            None if self.nodes.is_empty() => format!("{share} packets"),
+            None if self.nodes.is_empty() && self.aim.is_none() => format!("{share} packets"),
             None => format!("{share} packets to or from {nodes}"),
         };
         let up_to = if self.packet().is_some() { "" } else { "up to " };
@@ -242,6 +282,9 @@ impl fmt::Display for Fault {
             FaultKind::Partition => write!(f, "partition {nodes} from the rest"),
             FaultKind::Mute => write!(f, "block packets from {nodes} to the rest"),
             FaultKind::Deaf => write!(f, "block packets from the rest to {nodes}"),
+            FaultKind::Cut if let Some(others) = others => {
+                write!(f, "cut {one} from {}", count(others, "other"))
+            }
             FaultKind::Cut => {
                 let (first, rest) = self.nodes.split_at(self.nodes.len().min(1));
                 write!(f, "cut {} from {}", who(first), who(rest))
@@ -260,6 +303,10 @@ impl fmt::Display for Fault {
             (_, None | Some(Time::ZERO)) => Ok(()),
             (FaultKind::Restart | FaultKind::Replace, Some(down)) => write!(f, ", {down} down"),
             (_, Some(lasts)) => write!(f, " for {lasts}"),
+        }?;
+        if self.in_flight {
+            f.write_str(", with the packets in flight")?;
         }
+        self.aim.iter().try_for_each(|aim| write!(f, ", {aim}"))
     }
 }

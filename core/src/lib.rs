@@ -44,9 +44,12 @@
 //! ```
 
 mod action;
+mod aim;
 mod check;
 mod choices;
+mod clients;
 mod cluster;
+mod disk;
 mod error;
 pub mod explore;
 mod fault;
@@ -69,7 +72,9 @@ pub mod trace;
 pub mod validate;
 
 pub use action::{Action, Effects, Input, Networked, TimerId, TimerRequest};
+pub use clients::{Call, Reply};
 pub use cluster::Cluster;
+pub use disk::Disk;
 pub use error::Error;
 pub use model::{Enabled, Model, NodeId, Reason};
 pub use node::{Context, Node};

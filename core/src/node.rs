@@ -6,8 +6,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::action::{Effects, Input, TimerId, TimerRequest};
+use crate::disk::Files;
 use crate::run::State;
-use crate::{Enabled, NodeId, Rng, Time};
+use crate::{Call, Disk, Enabled, NodeId, Reply, Rng, Time, clients};
 
 /// One process of a protocol, as a state machine with no clock, socket or entropy of its own.
 ///
@@ -41,6 +42,17 @@ pub trait Node: Sized {
     /// Handles a timer that it set.
     fn timer(&mut self, timer: &Self::Timer, cx: &mut Context<'_, Self>);
 
+    /// Handles a [client's](crate::sim::Simulation::clients) request, which this node or another may
+    /// [answer](Context::reply) now, later or never.
+    fn request(&mut self, _call: &Call, _cx: &mut Context<'_, Self>) {
+        panic!("a protocol with clients must implement `Node::request`");
+    }
+
+    /// Learns that its connection to `peer` broke, on
+    /// [ordered links](crate::sim::Simulation::ordered_links). The last messages in each direction
+    /// may be lost. The next one opens a new connection.
+    fn disconnected(&mut self, _peer: NodeId, _cx: &mut Context<'_, Self>) {}
+
     /// Begins a graceful exit, which ends when it calls [`Context::stop`]; by default at once.
     fn leave(&mut self, cx: &mut Context<'_, Self>) {
         cx.stop();
@@ -70,11 +82,13 @@ pub(crate) struct Process {
     pub(crate) generation: u32,
     pub(crate) timers: u64,
     pub(crate) rng: Rng,
+    /// None until the node uses it.
+    pub(crate) disk: Option<Box<Files>>,
 }
 
 impl Process {
     pub(crate) fn new(rng: Rng) -> Self {
-        Self { started: false, life: 0, generation: 0, timers: 0, rng }
+        Self { started: false, life: 0, generation: 0, timers: 0, rng, disk: None }
     }
 }
 
@@ -172,6 +186,38 @@ impl<N: Node> Context<'_, N> {
     #[inline]
     pub fn emit(&mut self, event: N::Event) {
         push(&mut self.effects.events, event);
+    }
+
+    /// Answers the request with this [id](Call::id): it took effect. Only the first answer counts.
+    pub fn reply(&mut self, id: u64, response: impl Serialize) {
+        push(&mut self.effects.replies, Reply { id, response: Some(clients::json(response)) });
+    }
+
+    /// Answers that a request did not take effect, and never will. If in doubt, give no answer.
+    pub fn refuse(&mut self, id: u64) {
+        push(&mut self.effects.replies, Reply { id, response: None });
+    }
+
+    /// This node's disk.
+    pub fn disk(&mut self) -> Disk<'_> {
+        self.process.rng.uncovered("uses the disk, and a search has none");
+        Disk { files: self.process.disk.get_or_insert_default(), wrote: &mut self.effects.wrote }
+    }
+
+    /// Begins to make all that was written to the disk durable, which takes up to `longest`. Then
+    /// `done` fires, as a timer. Syncs finish in the order in which they began.
+    pub fn sync(&mut self, longest: impl Into<Time>, done: N::Timer) {
+        self.process.rng.uncovered("uses the disk, and a search has none");
+        let takes = self.process.rng.time(Time::micros(1), longest.into().max(Time::micros(1)));
+        let finished = self.process.disk.get_or_insert_default().sync(self.now, takes);
+        self.after(finished - self.now, done);
+    }
+
+    /// Names a moment at which a fault would be telling, such as `"elected"`. Seeds then aim faults
+    /// at this step, and so can a scenario.
+    #[inline]
+    pub fn fault_point(&mut self, name: &'static str) {
+        push(&mut self.effects.points, name);
     }
 
     /// Exits after this step. What it has sent is still delivered.

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use crate::check::{
     Always, Checker, Claim, Eventually, Invariant, Properties, Property, Sometimes, Step,
 };
+use crate::clients::Workload;
 use crate::explore::Exploring;
 use crate::fault::FaultKind;
 use crate::logs::{Format, LineId, RecordError};
@@ -79,7 +80,9 @@ pub struct Simulation<M: Networked> {
     pub(crate) model: Build<M::Settings, M>,
     pub(crate) draw: fn(usize, &mut Rng) -> M::Settings,
     pub(crate) validate: Validate<M::Settings>,
-    pub(crate) round: OfSettings<M::Settings, Time>,
+    pub(crate) round: Option<OfSettings<M::Settings, Time>>,
+    pub(crate) workload: Option<Workload>,
+    pub(crate) ordered_links: bool,
     /// The liveness properties that need a latency below some bound.
     pub(crate) latency_bounds: Vec<(&'static str, OfSettings<M::Settings, Time>)>,
     pub(crate) former_settings: &'static str,
@@ -109,7 +112,9 @@ impl<M: Networked + 'static> Simulation<M> {
             model: Box::new(model),
             draw: |_, _| M::Settings::default(),
             validate: |_, _| Ok(()),
-            round: Box::new(|_| Time::secs(1)),
+            round: None,
+            workload: None,
+            ordered_links: false,
             latency_bounds: vec![],
             former_settings: "",
             plants: vec![],
@@ -151,9 +156,15 @@ impl<M: Networked + 'static> Simulation<M> {
         self
     }
 
-    /// Sets the length of a round: about that of the node's shortest timer, and by default a
-    /// second. Faults and delays are drawn in proportion to it, and checkers are polled once in
-    /// each.
+    /// Makes each link deliver in order and once, as TCP does. A fault that would lose a packet
+    /// breaks the connection instead, and [both ends are told](Node::disconnected).
+    pub fn ordered_links(self) -> Self {
+        Self { ordered_links: true, ..self }.without([FaultKind::Duplicate])
+    }
+
+    /// Sets the length of a round. Faults and delays are drawn in proportion to it, and checkers are
+    /// polled once in each. By default it is measured: how long a node that hears nothing waits
+    /// between attempts to send.
     pub fn round(self, round: impl Into<Time>) -> Self {
         let round = round.into();
         self.round_from(move |_| round)
@@ -161,7 +172,7 @@ impl<M: Networked + 'static> Simulation<M> {
 
     /// [`round`](Self::round), where it depends on the settings.
     pub fn round_from(self, round: impl Fn(&M::Settings) -> Time + Sync + 'static) -> Self {
-        Self { round: Box::new(round), ..self }
+        Self { round: Some(Box::new(round)), ..self }
     }
 
     /// Draws each run's settings, given its number of nodes.
@@ -368,8 +379,10 @@ impl<M: Networked> Simulation<M> {
         logs.ok_or_else(|| Error::Input(format!("{} has no log format", self.catalog.protocol)))
     }
 
-    pub(crate) fn round_of(&self, settings: &M::Settings) -> Time {
-        (self.round)(settings).max(Time::micros(1))
+    /// The round that the protocol declares, or else the one that was `measured`, or else a second.
+    pub(crate) fn round_of(&self, settings: &M::Settings, measured: Option<Time>) -> Time {
+        let declared = self.round.as_ref().map(|round| round(settings));
+        declared.or(measured).unwrap_or(Time::secs(1)).max(Time::micros(1))
     }
 
     /// The model of a run in which `bug` is planted.

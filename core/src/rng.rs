@@ -145,6 +145,9 @@ pub(crate) mod stream {
     pub(crate) const SETTINGS: u64 = 1;
     pub(crate) const FAULTS: u64 = 2;
     pub(crate) const NETWORK: u64 = 3;
+    pub(crate) const AIMS: u64 = 4;
+    pub(crate) const REQUESTS: u64 = 5;
+    pub(crate) const CALM_REQUESTS: u64 = 6;
 
     pub(crate) fn node(node: crate::NodeId) -> u64 {
         (1 << 32) + node as u64

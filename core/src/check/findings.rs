@@ -63,6 +63,8 @@ pub struct Findings {
     pub(crate) excluded: Vec<&'static str>,
     /// Why the driver could not judge a property.
     pub(crate) not_judged: BTreeMap<&'static str, &'static str>,
+    /// A property that was too hard to decide, so that the run cannot pass.
+    pub(crate) undecided: Option<&'static str>,
     pub(crate) exercised: Counts,
     pub(crate) counters: Counts,
 }

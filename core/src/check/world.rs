@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use crate::fault::{Effect, Fault, FaultKind};
+use crate::fault::{Effect, Fault};
 use crate::{NodeId, Ratio, Time};
 
 /// Whether a node runs.
@@ -154,7 +154,7 @@ impl Network {
 
     /// Whether any link may be blocked.
     pub fn has_blocked_links(&self) -> bool {
-        self.faults().any(|fault| fault.kind().divides() || fault.kind() == FaultKind::Cut)
+        self.faults().any(|fault| fault.kind().blocks_links())
     }
 
     /// Whether a packet may be lost on a link that is not blocked.

@@ -51,7 +51,7 @@ impl<N: Node> Local<N> {
         self.up = cluster.observe(self.id).is_some();
         // With no `..`, so that whatever a process comes to keep is put in the state, or is refused
         // through `Rng::uncovered`, as the clock is.
-        let (node, Process { life, generation, started: _, timers: _, rng: _ }) =
+        let (node, Process { life, generation, started: _, timers: _, rng: _, disk: _ }) =
             cluster.slot(self.id);
         (self.node, self.life, self.generation) = (node.take(), *life, *generation);
     }

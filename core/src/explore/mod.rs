@@ -294,6 +294,8 @@ impl<M: Networked> Simulation<M> {
         let Self {
             isolate,
             exploring,
+            workload,
+            ordered_links,
             catalog: _,
             sizes: _,
             rare: _,
@@ -312,6 +314,12 @@ impl<M: Networked> Simulation<M> {
         } = self;
         if isolate.is_some() {
             return Err(self.cannot_explore("its nodes ask the system for the time or for entropy"));
+        }
+        if workload.is_some() {
+            return Err(self.cannot_explore("it has clients, and a search makes no requests"));
+        }
+        if *ordered_links {
+            return Err(self.cannot_explore("its links are ordered, and those of a search are not"));
         }
         exploring.jobs.as_ref().map_err(|why| self.cannot_explore(why))
     }

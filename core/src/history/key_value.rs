@@ -5,17 +5,20 @@ use std::collections::BTreeSet;
 use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::machine::{Call, Machine, Span};
 use super::observed::Observed;
 use super::{Operation, Sequential, Value};
+use crate::Rng;
 
 /// A key-value store, in which each key is `null` at first. Only a read's response is looked at.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct KeyValue;
 
 /// A request to a [`KeyValue`] store. For a single register, let the key be [`Value::Null`].
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase", deny_unknown_fields)]
 #[expect(missing_docs, reason = "the fields are as their variants say")]
 pub enum Request {
     /// Returns the value.
@@ -28,8 +31,22 @@ pub enum Request {
     Append { key: Value, text: Box<str> },
 }
 
+impl KeyValue {
+    /// A workload for [`clients`](crate::sim::Simulation::clients): reads, writes and appends on two
+    /// keys. Each value is written once, and an append shows if it is applied twice.
+    pub fn workload(rng: &mut Rng, number: u64) -> Request {
+        let key = rng.pick(&["a", "a", "b"]).into();
+        match rng.below(8) {
+            0..4 => Request::Read { key },
+            4..6 => Request::Write { key, value: Value::Text(number.to_string().into()) },
+            _ => Request::Append { key, text: format!("+{number}").into() },
+        }
+    }
+}
+
 impl Request {
-    pub(super) fn key(&self) -> &Value {
+    /// The key that it concerns.
+    pub fn key(&self) -> &Value {
         let (Self::Read { key }
         | Self::Write { key, .. }
         | Self::Cas { key, .. }

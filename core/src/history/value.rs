@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 const MAX_NESTING: usize = 64;
@@ -89,6 +90,28 @@ impl fmt::Display for Value {
             Self::Integer(integer) => write!(f, "{integer}"),
             Self::Text(text) => write!(f, "{}", serde_json::Value::from(&**text)),
             Self::Other(json) => f.write_str(json),
+        }
+    }
+}
+
+impl Serialize for Value {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Null => to.serialize_unit(),
+            Self::Integer(integer) => integer.serialize(to),
+            Self::Text(text) => text.serialize(to),
+            Self::Other(json) => {
+                json.parse::<serde_json::Value>().map_err(serde::ser::Error::custom)?.serialize(to)
+            }
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Value {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        match serde_json::Value::deserialize(from)? {
+            serde_json::Value::String(text) => Ok(Self::Text(text.into())),
+            other => Self::nested(&other.to_string(), 0).map_err(serde::de::Error::custom),
         }
     }
 }

@@ -67,6 +67,10 @@ impl<N: Node<Message: Serialize>, W: Write> Host<N, W> {
                 let crash = Action { node: self.id, now, input: Input::Crash };
                 self.cluster.step(&crash, &mut self.effects);
             }
+            if self.cluster.process(self.id).disk.is_some() {
+                let why = "`cx.disk()` is only simulated: a real node keeps its state by `restart`";
+                return Err(io::Error::new(io::ErrorKind::Unsupported, why));
+            }
             let line = self.writer.line(&action, &self.effects, &self.cluster, now)?;
             self.out.write_all(line.as_bytes())?;
             self.out.flush()?;

@@ -19,7 +19,7 @@ use self::writer::SimulatedLogs;
 use crate::logs::Format;
 use crate::protocol::Simulation;
 use crate::validate::Replayer;
-use crate::{Cluster, Node, NodeId, State, Time};
+use crate::{Call, Cluster, Node, NodeId, Reply, State, Time};
 
 /// The version in each start record.
 const VERSION: u32 = 1;
@@ -96,6 +96,8 @@ struct Record<M> {
     state: Option<BTreeMap<String, String>>,
     #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
     sends: Vec<(NodeId, M)>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    replies: Vec<Reply>,
 }
 
 impl<M> Record<M> {
@@ -115,6 +117,8 @@ enum Logged<M> {
     Leave,
     Pause,
     Resume,
+    Request(Box<Call>),
+    Disconnect { peer: NodeId },
 }
 
 /// All that a life depends on, besides its inputs.

@@ -74,6 +74,8 @@ impl<'a, N: Node<Message: Serialize>> NodeScript<'a, N> {
             Some(Logged::Leave) => Input::Leave,
             Some(Logged::Pause) => Input::Pause,
             Some(Logged::Resume) => Input::Resume,
+            Some(Logged::Request(call)) => Input::Request(call.clone()),
+            Some(&Logged::Disconnect { peer }) => Input::Disconnect { peer },
         };
         Ok(Action { node: turn.node, now: self.clock(turn), input })
     }
@@ -113,7 +115,8 @@ impl<'a, N: Node<Message: Serialize>> NodeScript<'a, N> {
         }
         let rng = Rng::new(start.seed, stream::node(record.node)).seek(start.drawn);
         let (life, generation, timers) = (record.life, start.generation, process.timers);
-        *process = Process { life, generation, timers, ..Process::new(rng) };
+        let disk = process.disk.take().filter(|_| start.restart);
+        *process = Process { life, generation, timers, disk, ..Process::new(rng) };
         self.timers[record.node] = Timers::new();
     }
 }
@@ -214,6 +217,10 @@ impl<N: Node<Message: Serialize>> Script for NodeScript<'_, N> {
         comparison.field_with("state", expected, recorded, show);
         let [sends, logged] = [&effects.sends, &record.sends].map(json);
         comparison.field_with("sends", sends, logged, |json| json);
+        if !(effects.replies.is_empty() && record.replies.is_empty()) {
+            let [replies, logged] = [&effects.replies, &record.replies].map(json);
+            comparison.field_with("replies", replies, logged, |json| json);
+        }
 
         self.timers[turn.node].apply(record.clock(), effects);
         let ended = turn.index + 1 == self.turns(turn.node);

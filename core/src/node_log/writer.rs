@@ -70,6 +70,8 @@ impl<N: Node<Message: Serialize>> Writer<N> {
             Input::Leave => Logged::Leave,
             Input::Pause => Logged::Pause,
             Input::Resume => Logged::Resume,
+            Input::Request(call) => Logged::Request(call.clone()),
+            &Input::Disconnect { peer } => Logged::Disconnect { peer },
         };
         let record = Record {
             node,
@@ -80,6 +82,7 @@ impl<N: Node<Message: Serialize>> Writer<N> {
             input,
             state: cluster.observe(node).map(|node| fields(node.describe())),
             sends: effects.sends.iter().map(|(to, message)| (*to, message)).collect(),
+            replies: effects.replies.clone(),
         };
         self.sequence += 1;
         self.start.drawn = process.rng.position();

@@ -143,6 +143,8 @@ impl RecordedStep {
             Input::Leave => (StepKind::Leave, "leave".into()),
             Input::Pause => (StepKind::Pause, "pause".into()),
             Input::Resume => (StepKind::Resume, "resume".into()),
+            Input::Request(call) => (StepKind::Local, call.text()),
+            Input::Disconnect { peer } => (StepKind::Local, format!("disconnected from {peer}")),
         };
         step.with_effects::<M>(effects)
     }
@@ -152,6 +154,7 @@ impl RecordedStep {
             let sent = |(to, message): &_| Sent { to: *to, text: M::label(message), lost: None };
             self.sends = effects.sends.iter().map(sent).collect();
             self.events = effects.events.iter().map(|event| format!("{event:?}")).collect();
+            self.events.extend(effects.replies.iter().map(crate::Reply::text));
         }
         self
     }

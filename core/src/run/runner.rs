@@ -78,6 +78,10 @@ impl<'a, M: Model> Runner<'a, M> {
         Enabled::Yes
     }
 
+    pub(crate) fn drop_checkers(&mut self) {
+        self.checkers.clear();
+    }
+
     pub(crate) fn network_changed(&mut self) {
         self.check(|checker, model, _, world, found| checker.network_changed(model, world, found));
     }

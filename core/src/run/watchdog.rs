@@ -39,6 +39,10 @@ impl Watch {
         Self::of(Err("the search"))
     }
 
+    pub(crate) fn of_trial() -> Self {
+        Self::of(Err("a trial run before the seeds"))
+    }
+
     fn of(seed: Result<u64, &'static str>) -> Self {
         static WATCHDOG: Once = Once::new();
         // Without the thread, a run that hangs only goes unexplained.

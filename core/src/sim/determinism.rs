@@ -114,6 +114,9 @@ impl<M: Networked> Observer<M> for Transcript {
         for event in &effects.events {
             let _ = write!(self.said, "; {event:?}");
         }
+        for reply in &effects.replies {
+            let _ = write!(self.said, "; {}", reply.text());
+        }
         self.push(number, (world.now().as_micros(), action.node), |said| {
             let step = RecordedStep::of::<M>(action, Some(effects));
             let name = |node: NodeId| node.to_string();

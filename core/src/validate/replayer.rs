@@ -73,6 +73,8 @@ impl<T: Trace, P: Borrow<Properties<T::Model>>> Validator for Replayer<T, P> {
         let found = Problem::most_severe(found.cloned());
         let problem = script.diagnose(&runner.model, expected, miscount, &blocked).or(found);
         let problem = problem.or_else(|| runner.unconfirmed.map(undecided));
+        let too_hard = |name| Problem::incomplete(name, format!("{name} is too hard to decide"));
+        let problem = problem.or_else(|| runner.findings.undecided.map(too_hard));
 
         let mut coverages = coverage::declared(properties);
         for (name, times) in runner.findings.exercised.totals() {

@@ -55,11 +55,12 @@ fn run(faults: &str) -> Log {
 fn run_with(head: &str, faults: &str) -> Log {
     let log = Arc::new(Mutex::new(vec![]));
     let shared = log.clone();
-    let protocol = simulate::<Greeter>("greeter").always("watched", move |step| {
-        let entry = (step.world.now(), step.action.clone(), step.effects.events.clone());
-        shared.lock().unwrap().push(entry);
-        Ok(())
-    });
+    let protocol =
+        simulate::<Greeter>("greeter").round(Time::secs(1)).always("watched", move |step| {
+            let entry = (step.world.now(), step.action.clone(), step.effects.events.clone());
+            shared.lock().unwrap().push(entry);
+            Ok(())
+        });
     let protocol = protocol.excluding(DETERMINISM, "a second run would be watched too");
     let shape = "nodes = 3\nduration = '10s'\nlatency = { min = '1ms', max = '20ms' }";
     let text = format!("{head}\n{shape}\nfaults = [{faults}]");

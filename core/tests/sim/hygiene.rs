@@ -141,7 +141,8 @@ fn a_step_that_never_returns_ends_the_process_with_its_seed_and_node() {
     const NAME: &str = "hygiene::a_step_that_never_returns_ends_the_process_with_its_seed_and_node";
     if std::env::var_os("HANG").is_some() {
         let text = "nodes = 2\nfaults = []\nsettings.habit = 'hang'";
-        stepwell_core::sim::Test::new(&simulate::<Rogue>("rogue")).scenario(text).seeds(7..8).run();
+        let rogue = simulate::<Rogue>("rogue").round(Time::secs(1));
+        stepwell_core::sim::Test::new(&rogue).scenario(text).seeds(7..8).run();
     }
     let mut again = std::process::Command::new(std::env::current_exe().unwrap());
     let output = again.args(["--exact", NAME]).env("HANG", "1").output().unwrap();

@@ -1,12 +1,15 @@
 //! The simulator, on toy protocols.
 
+mod aims;
 mod determinism;
 mod faults;
 mod hygiene;
 mod library;
+mod ordered;
 mod own_model;
 mod repros;
 mod scenarios;
+mod services;
 mod stories;
 mod sweeps;
 mod toy;

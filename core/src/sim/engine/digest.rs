@@ -25,6 +25,10 @@ impl Digest {
         Self(mix(self.0 ^ mix(key)))
     }
 
+    pub(crate) fn low_bits(self) -> u32 {
+        self.0 as u32
+    }
+
     /// Adds a sealed digest. Order does not matter, so neither do threads or shards.
     pub(crate) fn include(&mut self, other: Self) {
         self.0 = self.0.wrapping_add(other.0);

@@ -60,6 +60,8 @@ pub(crate) struct Execution<'a> {
     pub(crate) interrupt: Option<&'a AtomicBool>,
     /// A limit on steps below [`MAX_STEPS`].
     pub(crate) max_steps: Option<usize>,
+    /// Whether it only serves to learn about the protocol, and so has no checkers.
+    pub(crate) trial: bool,
 }
 
 /// Why a run stopped.
@@ -87,6 +89,8 @@ pub(crate) enum Limit {
     Steps(usize),
     /// No thread could be started to isolate it.
     Threads,
+    /// This property was too hard to decide.
+    Undecided(&'static str),
 }
 
 impl fmt::Display for Limit {
@@ -95,6 +99,7 @@ impl fmt::Display for Limit {
             Self::Time => write!(f, "the limit of {MAX_TIME} of simulated time"),
             Self::Pending => write!(f, "the limit of {MAX_PENDING} pending timers and packets"),
             Self::Steps(steps) => write!(f, "the limit of {steps} steps"),
+            Self::Undecided(name) => write!(f, "the limit on the search that decides {name}"),
             Self::Threads => f.write_str("the system's limit on threads"),
         }
     }

@@ -1,44 +1,32 @@
 //! Begins and ends the faults of a plan.
 
+use std::collections::BTreeSet;
 use std::mem;
 use std::ops::ControlFlow::Continue;
 
-use super::{Engine, Flow};
+use super::{Engine, Flow, Pending, Source};
 use crate::Networked;
 use crate::sim::engine::schedule::Planned;
 use crate::sim::observer::Change;
-use crate::sim::{FaultKind, Status};
+use crate::sim::{Fault, FaultKind, Status};
 use crate::{Input, NodeId, Time};
 
 impl<M: Networked> Engine<'_, '_, M> {
     pub(super) fn carry_out(&mut self, planned: Planned) -> Flow {
-        let faults = &self.plan.faults;
+        let plan = self.plan;
         match planned {
             Planned::Start(node) => self.inject(node, Input::Start { new_identity: false }),
-            Planned::BeginCondition(index) => {
-                let fault = &faults[index];
-                self.fired[fault.kind() as usize] += u64::from(!fault.kind().hits_packets());
-                if fault.kind().is_network() {
-                    self.runner.world.network.begin(index, fault);
-                }
-                self.change(Change::Fault(index, fault))
+            Planned::Arm(index) => self.arm(&plan.faults[index]),
+            Planned::Request(index) => {
+                let planned = &plan.requests[index];
+                self.request(planned.node, index as u64 + 1, &planned.request)
             }
-            Planned::BeginNodeFault(index) => faults[index]
-                .nodes
-                .iter()
-                .try_for_each(|&node| self.begin_node_fault(faults[index].kind(), node)),
-            Planned::End(index) | Planned::EndAtOnce(index) => {
-                let fault = &faults[index];
-                if !fault.kind().is_network() {
-                    return fault
-                        .nodes
-                        .iter()
-                        .try_for_each(|&node| self.end_node_fault(fault.kind(), node));
-                }
-                self.runner.world.network.repair(index);
-                self.change(Change::Repair(index, fault))
+            Planned::BeginCondition(index) | Planned::BeginNodeFault(index) => {
+                self.with_fault(index, Self::begin)
             }
+            Planned::End(index) | Planned::EndAtOnce(index) => self.with_fault(index, Self::end),
             Planned::Calm if self.plan.calm => {
+                self.disarm(|_| true);
                 let now = self.runner.world.now;
                 self.runner.world.calm_since = Some(now);
                 self.runner.world.late_packets_until =
@@ -48,6 +36,63 @@ impl<M: Networked> Engine<'_, '_, M> {
             }
             Planned::Calm => self.finish(),
         }
+    }
+
+    /// Acts on the fault with this index: one of the plan's, or the strike of an aimed one.
+    fn with_fault(&mut self, index: usize, act: fn(&mut Self, usize, &Fault) -> Flow) -> Flow {
+        let plan = self.plan;
+        match index.checked_sub(plan.faults.len()) {
+            None => act(self, index, &plan.faults[index]),
+            Some(strike) => act(self, index, &self.struck[strike].clone()),
+        }
+    }
+
+    fn begin(&mut self, index: usize, fault: &Fault) -> Flow {
+        let kind = fault.kind();
+        if !kind.is_condition() {
+            return fault.nodes.iter().try_for_each(|&node| self.begin_node_fault(kind, node));
+        }
+        self.fired[kind as usize] += u64::from(!kind.hits_packets());
+        if kind.is_network() {
+            self.runner.world.network.begin(index, fault);
+        }
+        if fault.in_flight {
+            let unarrived = self.runner.world.now + Time::micros(1);
+            let links = self.drop_in_flight(|a, b| fault.blocks(a, b), unarrived, kind.into());
+            links.into_iter().for_each(|(from, to)| self.disconnect(from, to));
+        }
+        self.change(Change::Fault(index, fault))
+    }
+
+    fn end(&mut self, index: usize, fault: &Fault) -> Flow {
+        if !fault.kind().is_network() {
+            return fault
+                .nodes
+                .iter()
+                .try_for_each(|&node| self.end_node_fault(fault.kind(), node));
+        }
+        self.runner.world.network.repair(index);
+        self.change(Change::Repair(index, fault))
+    }
+
+    /// Loses the packets on some links that are due at `from` or later, and lists those links.
+    pub(super) fn drop_in_flight(
+        &mut self,
+        is_on_link: impl Fn(NodeId, NodeId) -> bool,
+        from: Time,
+        why: &'static str,
+    ) -> BTreeSet<(NodeId, NodeId)> {
+        let mut links = BTreeSet::new();
+        for Pending { action, source } in self.queue.items_from(from) {
+            if let (&Input::Receive { from, .. }, Source::Packet(origin)) = (&action.input, *source)
+                && is_on_link(from, action.node)
+            {
+                *source = Source::Lost;
+                links.insert((from, action.node));
+                self.observers.iter_mut().for_each(|each| each.undelivered(origin, why));
+            }
+        }
+        links
     }
 
     fn change(&mut self, change: Change<'_>) -> Flow {
@@ -102,6 +147,6 @@ impl<M: Networked> Engine<'_, '_, M> {
         self.runner.world.disturbed_at = Some(self.runner.world.now);
         self.inject(node, input)?;
         // Not through the queue, where it would fall behind what is due at this very instant.
-        backlog.into_iter().try_for_each(|slot| self.drain(Some(slot), Time::ZERO))
+        backlog.into_iter().try_for_each(|slot| self.drain(Some(slot)))
     }
 }

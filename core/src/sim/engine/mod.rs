@@ -1,5 +1,8 @@
 //! The event loop: takes the next action from the queue or the plan, and steps the model.
 
+pub(super) mod aiming;
+mod clients;
+mod connections;
 pub(super) mod digest;
 pub(super) mod execution;
 mod faults;
@@ -10,12 +13,16 @@ mod schedule;
 mod stepping;
 
 use std::ops::ControlFlow::{self, Break, Continue};
+use std::rc::Rc;
 use std::sync::atomic::Ordering;
 
 use crate::Networked;
 use crate::check::PANIC;
-use crate::fault::Effect;
+use crate::clients::Workload;
+use crate::fault::{Effect, Fault};
 use crate::run::{Runner, Watch, panics};
+use crate::sim::engine::aiming::Armed;
+use crate::sim::engine::connections::Connections;
 use crate::sim::engine::execution::{Ending, Execution, Limit, MAX_TIME, Outcome};
 use crate::sim::engine::network::Links;
 use crate::sim::engine::queue::{Queue, Slot};
@@ -37,6 +44,8 @@ struct Pending<A> {
 enum Source {
     Plan,
     Packet(Origin),
+    /// A packet that a fault took on its way.
+    Lost,
     /// A timer that fires once has a period of [`Time::MAX`].
     Timer {
         id: TimerId,
@@ -56,6 +65,8 @@ struct Process {
     /// How many pauses are in force, and the inputs that wait for the last to end.
     pauses: u32,
     backlog: Vec<Slot>,
+    /// Its phase, while an aimed fault watches that.
+    phase: String,
 }
 
 impl Process {
@@ -86,8 +97,20 @@ pub(super) struct Engine<'a, 'o, M: Networked> {
     queue: Queue<Pending<M::Action>>,
     processes: Vec<Process>,
     schedule: Vec<(Time, Planned)>,
+    /// The aimed faults that wait, and those that have struck, whose indexes follow the plan's.
+    armed: Vec<Armed<'a>>,
+    struck: Vec<Rc<Fault>>,
+    /// The state of ordered links.
+    connections: Option<Connections>,
+    /// Whether a step needs a second look, for either of those.
+    attentive: bool,
+    workload: Option<&'a Workload>,
+    /// How many requests the calm phase has had.
+    calm_requests: u64,
     round: Time,
     next_poll: Time,
+    /// The time of the next poll or event of the schedule.
+    horizon: Time,
     watch: Watch,
     /// The step at which to look again for a run that has got out of hand.
     next_inspection: usize,
@@ -110,7 +133,7 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
         execution: Execution<'a>,
         observers: &'a mut [&'o mut dyn Observer<M>],
     ) -> Self {
-        let watch = Watch::new(Some(plan.seed));
+        let watch = if execution.trial { Watch::of_trial() } else { Watch::new(Some(plan.seed)) };
         let mut world = World::new(plan.nodes);
         world.network.max_latency = plan.latency.max;
         for fault in &plan.faults {
@@ -124,7 +147,10 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
         if let Some(bug) = execution.bug {
             runner.model = protocol.planted(plan.setup(), bug);
         }
-        let round = protocol.round_of(&plan.settings);
+        if execution.trial {
+            runner.drop_checkers();
+        }
+        let round = protocol.round_of(&plan.settings, plan.round);
         Self {
             plan,
             execution,
@@ -134,8 +160,15 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
             queue: Queue::with_capacity(4 * plan.nodes),
             processes: (0..plan.nodes).map(|_| Process::default()).collect(),
             schedule: schedule::schedule(plan),
+            armed: vec![],
+            struck: vec![],
+            connections: protocol.ordered_links.then(|| Connections::new(plan.nodes)),
+            attentive: protocol.ordered_links,
+            workload: protocol.workload.as_ref(),
+            calm_requests: 0,
             round,
             next_poll: round,
+            horizon: Time::ZERO,
             watch,
             next_inspection: 0,
             instant: (Time::ZERO, 0),
@@ -185,10 +218,10 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
     fn advance(&mut self) -> Flow {
         loop {
             let planned = self.schedule.last().map_or(Time::MAX, |&(at, _)| at);
-            let limit = planned.min(self.next_poll);
-            self.drain(None, limit)?;
-            self.runner.world.now = limit;
-            match self.schedule.pop_if(|&mut (at, _)| at == limit) {
+            self.horizon = planned.min(self.next_poll);
+            self.drain(None)?;
+            self.runner.world.now = self.horizon;
+            match self.schedule.pop_if(|&mut (at, _)| at == self.horizon) {
                 Some((_, planned)) => self.carry_out(planned)?,
                 None => self.poll()?,
             }
@@ -200,10 +233,11 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
         self.next_poll += self.round;
         let liveness = self.runner.poll();
         self.judge()?;
-        if self.runner.world.now > self.runner.world.late_packets_until
-            && liveness == Liveness::Settled
-        {
-            return self.finish();
+        if self.runner.world.now > self.runner.world.late_packets_until {
+            if liveness == Liveness::Settled {
+                return self.finish();
+            }
+            self.request_of_each_node()?;
         }
         if self.runner.world.now >= MAX_TIME {
             return Break(Ending::Limit(Limit::Time));
@@ -223,7 +257,8 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
     fn finish(&mut self) -> Flow {
         self.runner.finish();
         self.judge()?;
-        Break(Ending::Finished)
+        let undecided = self.runner.findings.undecided.map(Limit::Undecided);
+        Break(undecided.map_or(Ending::Finished, Ending::Limit))
     }
 
     /// Says whether a new violation ends the run.

@@ -96,6 +96,12 @@ impl<T> Queue<T> {
         self.entries.iter().filter_map(|entry| entry.item.as_ref())
     }
 
+    /// The items that were last scheduled for `from` or later.
+    pub(crate) fn items_from(&mut self, from: Time) -> impl Iterator<Item = &mut T> {
+        let entries = self.entries.iter_mut().filter(move |entry| entry.time >= from);
+        entries.filter_map(|entry| entry.item.as_mut())
+    }
+
     /// Stores an item, without scheduling it.
     #[inline(always)]
     pub(crate) fn store(&mut self, item: T) -> Slot {

@@ -5,7 +5,7 @@ use std::ops::ControlFlow::Continue;
 use super::{Engine, Flow, Pending, Source};
 use crate::check::FROZEN_TIME;
 use crate::run::Driver;
-use crate::sim::engine::network::Hit;
+use crate::sim::engine::network::{Fate, Hit};
 use crate::sim::engine::queue::Slot;
 use crate::sim::observer::{Observer, Origin};
 use crate::sim::{Fault, Status, Step, World};
@@ -57,23 +57,26 @@ impl<M: Networked> Engine<'_, '_, M> {
     pub(super) fn inject(&mut self, node: NodeId, input: InputOf<M>) -> Flow {
         let action = Action { node, now: Time::ZERO, input };
         let slot = self.queue.store(Pending { action, source: Source::Plan });
-        self.drain(Some(slot), Time::ZERO)
+        self.drain(Some(slot))
     }
 
-    /// Performs `first`, and then the queue's actions up to `limit`. This is the one hot loop, and
-    /// all that a step does is inlined into it.
+    /// Performs the action that is `given`, or else the queue's up to the horizon. This is the one
+    /// hot loop, and all that a step does is inlined into it.
     #[inline(never)]
-    pub(super) fn drain(&mut self, mut first: Option<Slot>, limit: Time) -> Flow {
+    pub(super) fn drain(&mut self, given: Option<Slot>) -> Flow {
         loop {
             let slot;
-            if let Some(given) = first.take() {
+            if let Some(given) = given {
                 slot = given;
-            } else if let Some(next) = self.queue.pop_before(limit) {
+            } else if let Some(next) = self.queue.pop_before(self.horizon) {
                 (self.runner.world.now, slot) = next;
             } else {
                 return Continue(());
             }
             self.perform(slot)?;
+            if given.is_some() {
+                return Continue(());
+            }
         }
     }
 
@@ -90,6 +93,10 @@ impl<M: Networked> Engine<'_, '_, M> {
             }
             Source::Timer { id, .. } => !id.0,
             Source::Plan => 1 << 62,
+            Source::Lost => {
+                self.queue.release(slot);
+                return Continue(());
+            }
         };
         if self.runner.world.status[node] == Status::Paused
             && !matches!(action.input, Input::Crash | Input::Resume)
@@ -111,7 +118,45 @@ impl<M: Networked> Engine<'_, '_, M> {
         self.outcome.digest.absorb(cause ^ shape);
         self.outcome.packets += u64::from(matches!(source, Source::Packet(_)));
         self.outcome.events += u64::from(!matches!(source, Source::Plan));
-        let moved = matches!(source, Source::Plan) || effects.stopped;
+        if self.attentive {
+            return self.conclude_attentively(slot, node, source);
+        }
+        self.conclude(slot, node, source)
+    }
+
+    /// [`conclude`](Self::conclude), in a run with ordered links or with an aimed fault that waits.
+    #[inline(never)]
+    fn conclude_attentively(&mut self, slot: Slot, node: NodeId, source: Source) -> Flow {
+        self.note_disconnect(slot);
+        let input = &self.queue.get(slot).action.input;
+        let strikes = match input {
+            Input::Crash | Input::Pause | Input::Resume => vec![],
+            _ => {
+                let started = matches!(input, Input::Start { .. });
+                self.triggered(node, started)
+            }
+        };
+        self.send_in_order(node);
+        self.conclude(slot, node, source)?;
+        if self.connections.is_some() && self.runner.world.status[node] == Status::Down {
+            self.disconnect_all(node);
+        }
+        strikes.into_iter().try_for_each(|fault| self.strike(fault))
+    }
+
+    /// Notes the end of an action that may be the news of a broken connection.
+    fn note_disconnect(&mut self, slot: Slot) {
+        if let (Some(connections), &Action { node, input: Input::Disconnect { peer }, .. }) =
+            (&mut self.connections, &self.queue.get(slot).action)
+        {
+            connections.told(node, peer);
+        }
+    }
+
+    /// Carries out the effects of the step that `node` has just taken.
+    #[inline(always)]
+    fn conclude(&mut self, slot: Slot, node: NodeId, source: Source) -> Flow {
+        let moved = matches!(source, Source::Plan) || self.runner.effects.stopped;
         if moved {
             self.processes[node].started = true;
         }
@@ -137,6 +182,7 @@ impl<M: Networked> Engine<'_, '_, M> {
     #[inline(never)]
     fn skip(&mut self, slot: Slot, node: NodeId, source: Source) -> Flow {
         self.idle += 1;
+        self.note_disconnect(slot);
         self.retire(slot, node, source);
         match source {
             Source::Packet(origin) => {
@@ -183,20 +229,13 @@ impl<M: Networked> Engine<'_, '_, M> {
     /// Hands the last step's packets to the network.
     #[inline(always)]
     fn send(&mut self, from: NodeId) {
-        let (now, faulty) = (self.runner.world.now, self.runner.world.calm_since.is_none());
+        let now = self.runner.world.now;
         let (mut origin, mut disturbed) =
             (Origin { step: self.runner.steps as u32 - 1, send: 0 }, false);
         // Popping costs less than draining, and most steps send one packet.
         self.runner.effects.sends.reverse();
         while let Some(&(to, _)) = self.runner.effects.sends.last() {
-            let tell = |fault: &Fault, hit: Hit| {
-                self.fired[fault.kind() as usize] += u64::from(fault.kind().hits_packets());
-                disturbed |= fault.packet().is_some();
-                notify(self.observers, |each| each.hit(hit));
-            };
-            let fate =
-                self.links.send(&mut self.runner.world.network, (from, to), (now, faulty), tell);
-            notify(self.observers, |each| each.sent(origin, fate));
+            let fate = self.draw_fate(origin, (from, to), &mut disturbed);
             if let (Some((_, message)), None) = (self.runner.effects.sends.pop(), fate.lost) {
                 let action =
                     Action { node: to, now: Time::ZERO, input: Input::Receive { from, message } };
@@ -208,8 +247,32 @@ impl<M: Networked> Engine<'_, '_, M> {
             }
             origin.send += 1;
         }
+        self.note_disturbance(disturbed);
+    }
+
+    /// Draws a packet's fate, and sets `disturbed` if a fault names that very packet.
+    #[inline(always)]
+    pub(super) fn draw_fate(
+        &mut self,
+        origin: Origin,
+        link: (NodeId, NodeId),
+        disturbed: &mut bool,
+    ) -> Fate {
+        let (now, faulty) = (self.runner.world.now, self.runner.world.calm_since.is_none());
+        let tell = |fault: &Fault, hit: Hit| {
+            self.fired[fault.kind() as usize] += u64::from(fault.kind().hits_packets());
+            *disturbed |= fault.packet().is_some();
+            notify(self.observers, |each| each.hit(hit));
+        };
+        let fate = self.links.send(&mut self.runner.world.network, link, (now, faulty), tell);
+        notify(self.observers, |each| each.sent(origin, fate));
+        fate
+    }
+
+    #[inline(always)]
+    pub(super) fn note_disturbance(&mut self, disturbed: bool) {
         if disturbed {
-            self.runner.world.disturbed_at = Some(now);
+            self.runner.world.disturbed_at = Some(self.runner.world.now);
             self.runner.network_changed();
         }
     }
@@ -226,7 +289,8 @@ impl<M: Networked> Engine<'_, '_, M> {
     fn drop_pending(&mut self, node: NodeId) {
         let process = &mut self.processes[node];
         process.stale_timers = process.timers;
-        for slot in process.backlog.drain(..) {
+        for slot in std::mem::take(&mut process.backlog) {
+            self.note_disconnect(slot);
             if let Source::Packet(origin) = self.queue.get(slot).source {
                 self.observers.iter_mut().for_each(|each| each.undelivered(origin, "node down"));
             }

@@ -26,7 +26,7 @@ impl<M: Networked> Observer<M> for Tracer {
         self.span = None;
         self.span = Some(tracing::error_span!("step", time = %now, node = action.node).entered());
         let routine = match action.input {
-            Input::Receive { .. } | Input::Timer(_) => true,
+            Input::Receive { .. } | Input::Timer(_) | Input::Request(_) => true,
             Input::Start { .. } => now == Time::ZERO,
             _ => false,
         };

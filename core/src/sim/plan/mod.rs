@@ -1,9 +1,12 @@
 //! Everything that determines one run.
 
+mod aimed;
 pub(super) mod document;
+pub(super) mod requests;
 pub(super) mod scenario;
 pub(super) mod settings;
 pub(super) mod stored_fault;
+mod survey;
 pub(super) mod swarm;
 #[cfg(test)]
 mod tests;
@@ -11,6 +14,7 @@ pub(super) mod validity;
 
 use serde::{Deserialize, Serialize};
 
+use self::requests::PlannedRequest;
 use crate::Time;
 use crate::sim::{Fault, Setup};
 use crate::text::count;
@@ -32,6 +36,10 @@ pub(crate) struct Plan<S> {
     pub(crate) settings: S,
     /// The faults. All but drift end with the fault phase; a node that is down stays down.
     pub(crate) faults: Vec<Fault>,
+    /// What clients ask in the fault phase.
+    pub(crate) requests: Vec<PlannedRequest>,
+    /// The round that was measured, for a protocol that declares none.
+    pub(crate) round: Option<Time>,
 }
 
 impl<S> Plan<S> {
@@ -42,7 +50,11 @@ impl<S> Plan<S> {
 
     /// Its size, in words.
     pub(crate) fn size(&self) -> String {
-        format!("{} and {}", count(self.nodes, "node"), count(self.faults.len(), "fault"))
+        let (nodes, faults) = (count(self.nodes, "node"), count(self.faults.len(), "fault"));
+        match self.requests.len() {
+            0 => format!("{nodes} and {faults}"),
+            requests => format!("{nodes}, {} and {faults}", count(requests, "request")),
+        }
     }
 
     /// Makes each fault say how long it really lasts. The run stays the same.

@@ -1,15 +1,19 @@
 //! What a user fixes about runs. The seed draws the rest.
 
 use std::path::Path;
+use std::sync::OnceLock;
 
 use serde::Deserialize;
 
 use crate::Networked;
 use crate::rng::stream;
 use crate::sim::engine::execution::MAX_TIME;
+use crate::sim::plan::aimed::Aimer;
 use crate::sim::plan::document::{Document, Mistake};
+use crate::sim::plan::requests::{self, PlannedRequest};
 use crate::sim::plan::stored_fault::{self, LAST, StoredFault};
-use crate::sim::plan::{swarm, validity};
+use crate::sim::plan::survey::Sort;
+use crate::sim::plan::{survey, swarm, validity};
 use crate::sim::{Catalog, Digest, Fault, FaultKind, Latency, Plan, Settings, Simulation};
 use crate::text::unknown;
 use crate::{Error, Rng, Time};
@@ -17,6 +21,8 @@ use crate::{Error, Rng, Time};
 const FORMAT: u32 = 2;
 /// How many seeds' settings stand for all that a scenario can draw.
 const SAMPLES: u64 = 64;
+/// The size of a trial run, if the protocol allows.
+const TRIAL_NODES: usize = 5;
 /// The name of the scenario that fixes nothing.
 pub(crate) const SWARM: &str = "swarm";
 
@@ -28,6 +34,9 @@ pub(crate) struct Scenario<'a, M: Networked> {
     script: Vec<Fault>,
     /// The properties and rules that it leaves out.
     pub(crate) excluded: Vec<&'static str>,
+    /// What trial runs showed: the round, if the protocol declares none, and what to aim faults at.
+    round: Option<Time>,
+    triggers: OnceLock<Vec<Sort>>,
 }
 
 /// A scenario file.
@@ -42,6 +51,7 @@ struct Fixed<S> {
     calm: Option<bool>,
     settings: Option<S>,
     faults: Option<Vec<StoredFault>>,
+    requests: Option<Vec<PlannedRequest>>,
     /// The kinds that a seed draws from: all by default, and none if `faults` is given.
     random_faults: Option<Vec<FaultKind>>,
     #[serde(default)]
@@ -56,7 +66,16 @@ impl<S: Settings> Fixed<S> {
             return document.parse(FORMAT);
         }
         let Fixed {
-            _format, nodes, latency, duration, calm, faults, random_faults, exclude, ..
+            _format,
+            nodes,
+            latency,
+            duration,
+            calm,
+            faults,
+            requests,
+            random_faults,
+            exclude,
+            ..
         } = fixed;
         let settings = Some(S::default());
         Ok(Self {
@@ -67,6 +86,7 @@ impl<S: Settings> Fixed<S> {
             calm,
             settings,
             faults,
+            requests,
             random_faults,
             exclude,
         })
@@ -123,8 +143,13 @@ impl<'a, M: Networked> Scenario<'a, M> {
             })
         };
         let excluded = fixed.exclude.iter().enumerate().map(find).collect::<Result<_, _>>()?;
-        let scenario = Self { protocol, document, fixed, script, excluded };
+        let triggers = OnceLock::new();
+        let mut scenario =
+            Self { protocol, document, fixed, script, excluded, round: None, triggers };
         scenario.check().map_err(|mistake| scenario.document.blame(mistake))?;
+        if protocol.round.is_none() {
+            scenario.round = survey::round(protocol, |seed| scenario.trial(seed));
+        }
         Ok(scenario)
     }
 
@@ -177,7 +202,7 @@ impl<'a, M: Networked> Scenario<'a, M> {
             if self.excluded.contains(name) || properties.is_excluded(name) {
                 continue;
             }
-            let mut bounds = (0..SAMPLES).map(|seed| bound(&self.plan(seed).settings));
+            let mut bounds = (0..SAMPLES).map(|seed| bound(&self.shape(seed).settings));
             let mut most = Time::ZERO;
             let is_judged = bounds.any(|bound| {
                 most = most.max(bound);
@@ -196,8 +221,13 @@ impl<'a, M: Networked> Scenario<'a, M> {
 
     /// The protocol's sizes, less those too small for the script.
     fn sizes(&self) -> std::ops::RangeInclusive<usize> {
-        let sides = |fault: &Fault| fault.nodes.len() + usize::from(fault.kind().divides());
-        let named = || self.script.iter().flat_map(Fault::mentions);
+        let sides = |fault: &Fault| {
+            let struck =
+                fault.aim.as_ref().map_or(fault.nodes.len(), |aim| aim.others.saturating_add(1));
+            struck.saturating_add(fault.kind().divides().into())
+        };
+        let asked = || self.fixed.requests.iter().flatten().map(|request| request.node);
+        let named = || self.script.iter().flat_map(Fault::mentions).chain(asked());
         let numbered = named().filter(|&node| node != LAST).max().map_or(0, |node| node + 1);
         let named = numbered + usize::from(named().any(|node| node == LAST));
         let least = self.script.iter().map(sides).fold(named, usize::max);
@@ -206,6 +236,56 @@ impl<'a, M: Networked> Scenario<'a, M> {
 
     /// The run of one seed.
     pub(crate) fn plan(&self, seed: u64) -> Plan<M::Settings> {
+        let kinds = match &self.fixed.random_faults {
+            Some(kinds) => kinds,
+            None if self.fixed.faults.is_some() => &[][..],
+            None => &self.protocol.faults,
+        };
+        let survey = || survey::triggers(self.protocol, |seed| self.trial(seed));
+        let triggers = if kinds.is_empty() { &[][..] } else { self.triggers.get_or_init(survey) };
+        self.fill(self.shape(seed), kinds, triggers)
+    }
+
+    /// A run from which to learn about the protocol: small if it can be, and with no script.
+    fn trial(&self, seed: u64) -> Plan<M::Settings> {
+        let (least, most) = (*self.protocol.sizes.start(), *self.protocol.sizes.end());
+        let nodes = self.fixed.nodes.unwrap_or(most).min(TRIAL_NODES.max(least));
+        let mut plan = self.scripted(seed, nodes, &mut Rng::new(seed, stream::SHAPE));
+        if (self.protocol.validate)(&plan.settings, nodes).is_err() {
+            plan = self.shape(seed);
+        }
+        plan.faults.clear();
+        plan.requests.retain(|request| request.node < plan.nodes);
+        self.fill(plan, &self.protocol.faults, &[])
+    }
+
+    /// Adds the requests and the faults that a seed draws.
+    fn fill(
+        &self,
+        mut plan: Plan<M::Settings>,
+        kinds: &[FaultKind],
+        triggers: &[Sort],
+    ) -> Plan<M::Settings> {
+        let Plan { seed, nodes, duration, .. } = plan;
+        let round = self.protocol.round_of(&plan.settings, self.round);
+        if let (Some(workload), None) = (&self.protocol.workload, &self.fixed.requests) {
+            let rng = &mut Rng::new(seed, stream::REQUESTS);
+            plan.requests = requests::draw(workload, nodes, (round, duration), rng);
+        }
+        if kinds.is_empty() {
+            return plan;
+        }
+        let mut drawn =
+            swarm::faults(kinds, nodes, (round, duration), &mut Rng::new(seed, stream::FAULTS));
+        let rng = Rng::new(seed, stream::AIMS);
+        Aimer { rng, kinds, nodes, round, duration }.amend(&mut drawn, triggers);
+        plan.faults.extend(drawn.into_iter().filter(|fault| fault.earliest() < duration));
+        plan.trim();
+        plan
+    }
+
+    /// A seed's run, with only the faults and the requests of the script.
+    fn shape(&self, seed: u64) -> Plan<M::Settings> {
         let rng = &mut Rng::new(seed, stream::SHAPE);
         let is_drawn = self.fixed.nodes.is_none() && self.fixed.faults.is_none();
         let (large, long) = if is_drawn { self.protocol.rare.draw(rng) } else { (None, None) };
@@ -221,19 +301,10 @@ impl<'a, M: Networked> Scenario<'a, M> {
         let mut plan = self.scripted(seed, nodes, rng);
         if let Some(rounds) = long.filter(|_| self.fixed.duration.is_none()) {
             // The calm phase must fit the limit on simulated time too.
-            plan.duration = plan
-                .duration
-                .max((self.protocol.round_of(&plan.settings) * rounds).min(MAX_TIME / 8));
+            plan.duration = plan.duration.max(
+                (self.protocol.round_of(&plan.settings, self.round) * rounds).min(MAX_TIME / 8),
+            );
         }
-        let kinds = match &self.fixed.random_faults {
-            Some(kinds) => kinds,
-            None if self.fixed.faults.is_some() => return plan,
-            None => &self.protocol.faults,
-        };
-        let times = (self.protocol.round_of(&plan.settings), plan.duration);
-        let drawn = swarm::faults(kinds, nodes, times, &mut Rng::new(seed, stream::FAULTS));
-        plan.faults.extend(drawn.into_iter().filter(|fault| fault.at < plan.duration));
-        plan.trim();
         plan
     }
 
@@ -241,9 +312,12 @@ impl<'a, M: Networked> Scenario<'a, M> {
         let settings = self.fixed.settings.clone();
         let settings = settings
             .unwrap_or_else(|| (self.protocol.draw)(nodes, &mut Rng::new(seed, stream::SETTINGS)));
-        let round = self.protocol.round_of(&settings);
-        let ends = self.script.iter().map(|fault| fault.at + fault.lasts.unwrap_or_default());
-        let script_end = ends.max().unwrap_or_default();
+        let round = self.protocol.round_of(&settings, self.round);
+        let requests = self.fixed.requests.clone().unwrap_or_default();
+        let ends =
+            self.script.iter().map(|fault| fault.earliest() + fault.lasts.unwrap_or_default());
+        let script_end =
+            ends.chain(requests.iter().map(|request| request.at)).max().unwrap_or_default();
         Plan {
             seed,
             nodes,
@@ -255,6 +329,8 @@ impl<'a, M: Networked> Scenario<'a, M> {
             calm: self.fixed.calm.unwrap_or(true),
             settings,
             faults: stored_fault::among(&self.script, nodes),
+            requests,
+            round: self.round,
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize};
 
+use crate::aim::{Aim, Trigger};
 use crate::fault::{Effect, Fault, FaultKind, PacketId, Packets};
 use crate::sim::plan::document::Mistake;
 use crate::{NodeId, Ratio, Time};
@@ -23,6 +24,14 @@ pub(crate) struct StoredFault {
     rate: Option<Ratio>,
     packet: Option<PacketId>,
     by: Option<Time>,
+    in_flight: Option<bool>,
+    skip: Option<u32>,
+    times: Option<u32>,
+    chance: Option<Ratio>,
+    after: Option<Time>,
+    others: Option<usize>,
+    sent: Option<usize>,
+    when: Option<Trigger>,
 }
 
 fn is_zero(time: &Time) -> bool {
@@ -52,7 +61,24 @@ impl From<&Fault> for StoredFault {
     fn from(fault: &Fault) -> Self {
         let Fault { effect, at, lasts, .. } = *fault;
         let (kind, nodes, packet) = (fault.kind(), fault.nodes.clone(), fault.packet());
-        Self { kind, at, lasts, nodes, rate: effect.rate(), packet, by: effect.delay() }
+        let aim = fault.aim.as_ref();
+        Self {
+            kind,
+            at,
+            lasts,
+            nodes,
+            rate: effect.rate(),
+            packet,
+            by: effect.delay(),
+            in_flight: fault.in_flight.then_some(true),
+            skip: aim.map(|aim| aim.skip).filter(|&skip| skip > 0),
+            times: aim.map(|aim| aim.times).filter(|&times| times > 1),
+            chance: aim.map(|aim| aim.chance).filter(|&chance| chance != Ratio::ONE),
+            after: aim.map(|aim| aim.after).filter(|after| !is_zero(after)),
+            others: aim.map(|aim| aim.others).filter(|&others| others > 0),
+            sent: aim.and_then(|aim| aim.sent),
+            when: aim.map(|aim| aim.when.clone()),
+        }
     }
 }
 
@@ -67,7 +93,8 @@ pub(crate) fn read(stored: &[StoredFault]) -> Result<Vec<Fault>, Mistake> {
 /// These faults in a cluster of `size` nodes.
 pub(crate) fn among(faults: &[Fault], size: usize) -> Vec<Fault> {
     let node = |&node: &NodeId| if node == LAST { size.saturating_sub(1) } else { node };
-    let fault = |fault: &Fault| Fault { nodes: fault.nodes.iter().map(node).collect(), ..*fault };
+    let fault =
+        |fault: &Fault| Fault { nodes: fault.nodes.iter().map(node).collect(), ..fault.clone() };
     faults.iter().map(fault).collect()
 }
 
@@ -98,13 +125,42 @@ impl StoredFault {
             ("nodes", !self.nodes.is_empty() && single),
             ("rate", self.rate != effect.rate()),
             ("by", self.by != effect.delay()),
+            ("in_flight", self.in_flight.is_some() && !kind.blocks_links()),
+            ("when", self.when.is_some() && (single || matches!(kind, Drift | Join | Absent))),
+            ("sent", self.sent.is_some() && !kind.crashes()),
         ];
         if let Some((key, _)) = stray.into_iter().find(|&(_, stray)| stray) {
             return Err((key, format!("`{key}` does not apply to {name}")));
         }
-        if self.nodes.is_empty() && !kind.hits_packets() {
+        if self.nodes.is_empty() && !kind.hits_packets() && self.when.is_none() {
             return Err(needs("nodes"));
         }
-        Ok(Fault { effect, at: self.at, lasts: self.lasts, nodes: self.nodes.clone() })
+        let (nodes, in_flight) = (self.nodes.clone(), self.in_flight.unwrap_or(false));
+        Ok(Fault { effect, at: self.at, lasts: self.lasts, nodes, in_flight, aim: self.aim()? })
+    }
+
+    fn aim(&self) -> Result<Option<Aim>, (&'static str, String)> {
+        let Self { skip, times, chance, after, others, sent, .. } = *self;
+        let Some(when) = self.when.clone() else {
+            let keys = [
+                ("skip", skip.is_some()),
+                ("times", times.is_some()),
+                ("chance", chance.is_some()),
+                ("after", after.is_some()),
+                ("others", others.is_some()),
+                ("sent", sent.is_some()),
+            ];
+            let stray = keys.into_iter().find(|&(_, given)| given);
+            return stray.map_or(Ok(None), |(key, _)| Err((key, format!("`{key}` needs `when`"))));
+        };
+        Ok(Some(Aim {
+            when,
+            skip: skip.unwrap_or(0),
+            times: times.unwrap_or(1),
+            chance: chance.unwrap_or(Ratio::ONE),
+            after: after.unwrap_or_default(),
+            others: others.unwrap_or(0),
+            sent,
+        }))
     }
 }

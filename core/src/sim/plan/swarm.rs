@@ -108,12 +108,8 @@ struct FaultDrawer<'a> {
 impl FaultDrawer<'_> {
     fn fault(&mut self, kind: FaultKind) -> Fault {
         use FaultKind::*;
-        let mut fault = Fault {
-            effect: Effect::Plain(kind),
-            at: self.moment(),
-            lasts: None,
-            nodes: vec![self.node()],
-        };
+        let mut fault =
+            Fault { at: self.moment(), nodes: vec![self.node()], ..Fault::of(Effect::Plain(kind)) };
         let round = self.round;
         if kind.hits_packets() && !self.rng.one_in(3) {
             fault.nodes.clear();
@@ -201,7 +197,7 @@ impl FaultDrawer<'_> {
 }
 
 /// A time from `low` to `high`, as likely in each doubling as in the next.
-fn span(low: Time, high: Time, rng: &mut Rng) -> Time {
+pub(super) fn span(low: Time, high: Time, rng: &mut Rng) -> Time {
     let low = low.max(Time::micros(1));
     let doublings = (high.as_micros() / low.as_micros()).max(1).ilog2();
     let from = low * (1 << rng.between(0, doublings.into()));
@@ -209,7 +205,7 @@ fn span(low: Time, high: Time, rng: &mut Rng) -> Time {
 }
 
 /// Keeps three digits, so that a plan is easy to read.
-fn rounded(time: Time) -> Time {
+pub(super) fn rounded(time: Time) -> Time {
     let unit = 10u64.pow(time.as_micros().max(1).ilog10().saturating_sub(2));
     time / unit * unit
 }

@@ -99,3 +99,47 @@ fn some_node_starts_in_every_drawn_run() {
         }
     }
 }
+
+#[test]
+fn most_runs_leave_a_majority_up() {
+    let lacks_majority = |plan: &&Plan<Terms>| {
+        use FaultKind::*;
+        let lasting = plan.faults.iter().filter(|it| matches!(it.kind(), Crash | Leave | Absent));
+        std::collections::BTreeSet::from_iter(lasting.flat_map(|it| &it.nodes)).len() * 2
+            >= plan.nodes
+    };
+    let lacking = seeded("calm = true", 1_000).iter().filter(lacks_majority).count();
+    assert!((10..100).contains(&lacking), "{lacking}");
+}
+
+/// Ticks every 10 ms, and sends at every seventh tick.
+struct Ticker(u32);
+
+impl Node for Ticker {
+    type Settings = ();
+    type Message = ();
+    type Timer = ();
+    type Event = ();
+
+    fn start(_: &(), cx: &mut Context<'_, Self>) -> Self {
+        cx.every(Time::millis(10), ());
+        Self(0)
+    }
+
+    fn receive(&mut self, _: NodeId, (): &(), _: &mut Context<'_, Self>) {}
+
+    fn timer(&mut self, (): &(), cx: &mut Context<'_, Self>) {
+        self.0 += 1;
+        if self.0.is_multiple_of(7) {
+            cx.broadcast(());
+        }
+    }
+}
+
+#[test]
+fn a_round_that_is_not_declared_is_measured() {
+    let protocol = simulate::<Ticker>("ticker");
+    let plan = Scenario::new(&protocol, Document::swarm(), None).unwrap().plan(0);
+    assert_eq!(plan.round, Some(Time::millis(70)));
+    assert!(plan.duration <= Time::millis(70) * 80);
+}

@@ -1,6 +1,7 @@
 //! Refuses plans that are impossible, or that would quietly do less than they say.
 
 use crate::Networked;
+use crate::aim::Trigger;
 use crate::sim::engine::execution::{MAX_FAULTS, MAX_NODES, MAX_TIME};
 use crate::sim::plan::document::Mistake;
 use crate::sim::{Catalog, Fault, FaultKind, Plan, Simulation};
@@ -59,7 +60,7 @@ pub(crate) fn check<M: Networked>(
             return Mistake::at(format!("faults.{index}.{key}"), message);
         }
     }
-    Ok(())
+    super::requests::check(protocol, plan)
 }
 
 /// Refuses a script whose faults the calm phase would cut short.
@@ -97,7 +98,17 @@ fn check_fault<S>(fault: &Fault, plan: &Plan<S>) -> Result<(), (&'static str, St
     distinct.sort_unstable();
     distinct.dedup();
     ensure(distinct.len() == fault.nodes.len(), "nodes", "a node is named twice")?;
-    let named = distinct.len();
+    let named = fault.aim.as_ref().map_or(distinct.len(), |aim| aim.others.saturating_add(1));
+    if let Some(aim) = &fault.aim {
+        ensure(named <= plan.nodes, "others", "the run has too few nodes for that")?;
+        ensure(kind != Cut || named >= 2, "kind", "an aimed cut needs `others`")?;
+        let times = format!("a fault strikes from 1 to {MAX_FAULTS} times");
+        ensure((1..=MAX_FAULTS).contains(&(aim.times as usize)), "times", &times)?;
+        ensure(aim.chance <= Ratio::ONE, "chance", "a chance is at most 100%")?;
+        let in_step = aim.after == Time::ZERO && !matches!(aim.when, Trigger::Phase(_));
+        ensure(aim.sent.is_none() || in_step, "sent", "this crash does not fall inside a step")?;
+        ensure(fault.earliest() < plan.duration, "after", "this is after the fault phase")?;
+    }
     ensure(!kind.divides() || named < plan.nodes, "nodes", "no node is left on the other side")?;
     ensure(kind != Cut || named >= 2, "nodes", "a cut needs two nodes or more")?;
     ensure(fault.packet().is_none_or(|id| id.nth > 0), "packet", "`nth` counts from 1")?;

@@ -17,7 +17,8 @@ pub(super) fn shorter<S: Settings>(plan: &Plan<S>, failed_at: Time, round: Time)
     ends.dedup();
     let cut = |duration| {
         let mut plan = Plan { duration, ..plan.clone() };
-        plan.faults.retain(|fault| fault.at < duration);
+        plan.faults.retain(|fault| fault.earliest() < duration);
+        plan.requests.retain(|request| request.at < duration);
         plan
     };
     ends.into_iter().filter(|&end| end < full).map(cut).collect()
@@ -63,13 +64,16 @@ fn without<S: Settings>(plan: &Plan<S>, mut gone: Vec<NodeId>) -> Plan<S> {
             fault.effect = fault.effect.map(|_| Packets::One(id), |by| by);
         }
         let moot = match fault.kind() {
+            _ if fault.aim.is_some() => fault.nodes.is_empty() && !old.nodes.is_empty(),
             FaultKind::Cut => renumber(old.nodes[0]).is_none() || fault.nodes.len() < 2,
             kind if kind.divides() && fault.nodes.len() == nodes => true,
             _ => fault.nodes.is_empty() && !old.nodes.is_empty(),
         };
         (!moot).then_some(fault)
     };
-    Plan { nodes, faults: plan.faults.iter().filter_map(keep).collect(), ..plan.clone() }
+    let mut requests = plan.requests.clone();
+    requests.retain_mut(|it| renumber(it.node).map(|node| it.node = node).is_some());
+    Plan { nodes, faults: plan.faults.iter().filter_map(keep).collect(), requests, ..plan.clone() }
 }
 
 /// Plans with settings nearer the defaults, or with a constant latency.
@@ -88,6 +92,7 @@ pub(super) fn earlier<S: Settings>(
     round: Time,
 ) -> impl Iterator<Item = Plan<S>> + use<S> {
     let mut starts: Vec<Time> = plan.faults.iter().map(|fault| fault.at).collect();
+    starts.extend(plan.requests.iter().map(|request| request.at));
     starts.push(Time::ZERO);
     starts.sort_unstable();
     let mut shifts = vec![];
@@ -102,6 +107,8 @@ pub(super) fn earlier<S: Settings>(
         let mut plan = Plan { duration: plan.duration - by, ..plan.clone() };
         let later = plan.faults.iter_mut().filter(|fault| fault.at >= from);
         later.for_each(|fault| fault.at = fault.at - by);
+        let later = plan.requests.iter_mut().filter(|request| request.at >= from);
+        later.for_each(|request| request.at = request.at - by);
         plan
     })
 }
@@ -140,6 +147,7 @@ fn simpler(fault: &Fault, round: Time) -> Vec<Fault> {
             vary(&|fault| _ = fault.nodes.remove(at));
         }
     }
+    super::simpler_aims::of_fault(&mut vary);
     let halve = |time: Time| if time >= round * 2 { floor(time / 2, round) } else { time };
     vary(&|fault| fault.lasts = fault.lasts.map(halve));
     vary(&|fault| fault.effect = fault.effect.map(|which| which, halve));

@@ -4,6 +4,7 @@ mod candidates;
 pub(super) mod replay;
 mod shift;
 pub(super) mod shrink;
+mod simpler_aims;
 pub(super) mod story;
 
 use std::fs;
@@ -13,6 +14,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::sim::plan::document::Mistake;
+use crate::sim::plan::requests::PlannedRequest;
 use crate::sim::plan::settings::{self, Settings};
 use crate::sim::plan::stored_fault::{self, StoredFault};
 use crate::sim::{Digest, Document, Job, Latency, Plan};
@@ -35,10 +37,13 @@ pub(crate) struct Repro<S> {
     /// What the scenario left out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     exclude: Vec<String>,
+    round: Option<Time>,
     latency: Latency,
     settings: Option<S>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     faults: Vec<StoredFault>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    requests: Vec<PlannedRequest>,
     /// Last, and ending in a key that is required, so that a truncated file cannot load.
     pub(crate) failure: Recorded,
 }
@@ -79,7 +84,7 @@ impl Document {
 
 impl<S: Settings> Repro<S> {
     pub(crate) fn new(job: &Job, plan: Plan<S>, exclude: &[&str], failure: Recorded) -> Self {
-        let Plan { seed, nodes, latency, duration, calm, settings, faults } = plan;
+        let Plan { seed, nodes, latency, duration, calm, settings, faults, requests, round } = plan;
         Self {
             format: FORMAT,
             protocol: job.protocol.clone(),
@@ -94,6 +99,8 @@ impl<S: Settings> Repro<S> {
             // TOML has no way to write `()`.
             settings: Some(settings).filter(|settings| !settings::value(settings).is_null()),
             faults: faults.iter().map(StoredFault::from).collect(),
+            requests,
+            round,
             failure,
         }
     }
@@ -112,9 +119,10 @@ impl<S: Settings> Repro<S> {
     }
 
     pub(crate) fn plan(&self) -> Result<Plan<S>, Mistake> {
-        let Self { seed, nodes, duration, calm, latency, .. } = *self;
+        let Self { seed, nodes, duration, calm, latency, round, .. } = *self;
         let faults = stored_fault::among(&stored_fault::read(&self.faults)?, nodes);
-        Ok(Plan { seed, nodes, latency, duration, calm, settings: self.settings(), faults })
+        let (settings, requests) = (self.settings(), self.requests.clone());
+        Ok(Plan { seed, nodes, latency, duration, calm, settings, faults, requests, round })
     }
 
     fn settings(&self) -> S {

@@ -18,7 +18,8 @@ pub(super) fn search<M: Networked>(
     rule: &str,
     plan: &Plan<M::Settings>,
 ) -> (u64, Option<Plan<M::Settings>>) {
-    let (round, rng) = (protocol.round_of(&plan.settings), &mut Rng::new(plan.seed, stream::SHAPE));
+    let (round, rng) =
+        (protocol.round_of(&plan.settings, plan.round), &mut Rng::new(plan.seed, stream::SHAPE));
     let (mut tried, mut steps) = (0, 0);
     for attempt in 0..MAX_RUNS {
         if steps >= BUDGET && tried >= MIN_RUNS {

@@ -1,6 +1,6 @@
 //! Finds a smaller plan that fails the same rule.
 
-use super::candidates;
+use super::{candidates, simpler_aims};
 use crate::Networked;
 use crate::Time;
 use crate::fault::Packets;
@@ -122,10 +122,11 @@ impl<M: Networked> Shrinker<'_, M> {
     }
 
     fn simplify(&mut self) {
-        let round = self.protocol.round_of(&self.best.plan.settings);
+        let round = self.protocol.round_of(&self.best.plan.settings, self.best.plan.round);
         let least = *self.protocol.sizes.start();
         while self.descend(|plan, failed_at| candidates::shorter(plan, failed_at, round))
             | self.remove_faults(0)
+            | self.descend(|plan, _| simpler_aims::fewer_requests(plan))
             | self.descend(|plan, _| candidates::fewer_nodes(plan, least))
             | self.descend(|plan, _| candidates::simpler_settings(plan, round))
             | self.descend(|plan, _| candidates::earlier(plan, round))
@@ -154,7 +155,7 @@ impl<M: Networked> Shrinker<'_, M> {
     /// Tries the plans that are one step simpler under other seeds, on half of the budget left.
     fn reseed(&mut self) -> bool {
         let least = *self.protocol.sizes.start();
-        let round = self.protocol.round_of(&self.best.plan.settings);
+        let round = self.protocol.round_of(&self.best.plan.settings, self.best.plan.round);
         let mut base = self.best.plan.clone();
         // With other timing, the violation may need longer to come.
         base.duration += round * 10;
@@ -186,12 +187,8 @@ impl<M: Networked> Shrinker<'_, M> {
             }
             let mut hits: Vec<Hit> = vec![];
             self.execution.observe(self.protocol, &self.best.plan, &mut hits);
-            let single = |hit: &Hit| Fault {
-                effect: effect.map(|_| Packets::One(hit.packet), |_| hit.by),
-                at: Time::ZERO,
-                lasts: None,
-                nodes: vec![],
-            };
+            let single =
+                |hit: &Hit| Fault::of(effect.map(|_| Packets::One(hit.packet), |_| hit.by));
             let before = self.best.clone();
             let mut plan = before.plan.clone();
             plan.faults.remove(index);

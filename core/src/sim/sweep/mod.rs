@@ -119,7 +119,7 @@ impl Sweep<'_> {
             excluded,
             expected,
             interrupt: self.interrupt,
-            max_steps: None,
+            ..Execution::default()
         }
     }
 

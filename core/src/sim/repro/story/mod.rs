@@ -43,7 +43,11 @@ impl<'a, S: Settings> Teller<'a, S> {
     where
         M: Networked<Settings = S>,
     {
-        Self { plan, round: protocol.round_of(&plan.settings), all: telling == Telling::All }
+        Self {
+            plan,
+            round: protocol.round_of(&plan.settings, plan.round),
+            all: telling == Telling::All,
+        }
     }
 
     /// The plan, the steps that led to the first violation of `run`, and that violation.

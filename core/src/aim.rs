@@ -1,0 +1,152 @@
+//! When and whom an aimed fault strikes, as plain data.
+
+use std::cell::OnceCell;
+use std::fmt::{self, Debug, Write};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Networked, Ratio, Time};
+
+/// Makes a fault wait for something to happen to a node, and then strike that node.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Aim {
+    pub(crate) when: Trigger,
+    /// How many occurrences it lets pass, and how many it then strikes.
+    pub(crate) skip: u32,
+    pub(crate) times: u32,
+    /// The chance that it strikes at each of those.
+    pub(crate) chance: Ratio,
+    /// How long after an occurrence it strikes.
+    pub(crate) after: Time,
+    /// How many other nodes it takes too: those at the next addresses.
+    pub(crate) others: usize,
+    /// For a crash inside the step, how many of that step's messages leave before it.
+    pub(crate) sent: Option<usize>,
+}
+
+/// Something that happens to a node.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Trigger {
+    /// It passes a fault point.
+    Point(String),
+    /// It enters a phase.
+    Enters(String),
+    /// It is in a phase, or else enters it.
+    Phase(String),
+    /// It reports a kind of event.
+    Event(String),
+    /// It sends a kind of message.
+    Sends(String),
+    /// It writes to its disk.
+    Write,
+    /// It answers a client.
+    Reply,
+}
+
+impl Aim {
+    /// Strikes at once, at the first occurrence.
+    pub(crate) fn new(when: Trigger) -> Self {
+        Self {
+            when,
+            skip: 0,
+            times: 1,
+            chance: Ratio::ONE,
+            after: Time::ZERO,
+            others: 0,
+            sent: None,
+        }
+    }
+}
+
+impl Trigger {
+    pub(crate) fn needs_phase(&self) -> bool {
+        matches!(self, Self::Enters(_) | Self::Phase(_))
+    }
+
+    /// Whether it happened in a step with these effects, in which the node `entered` a phase. `labels`
+    /// keeps those of the step's messages for the next trigger.
+    pub(crate) fn happened<M: Networked>(
+        &self,
+        effects: &M::Effects,
+        entered: Option<&str>,
+        labels: &OnceCell<Vec<String>>,
+    ) -> bool {
+        match self {
+            Self::Point(name) => effects.points.contains(&name.as_str()),
+            Self::Enters(phase) | Self::Phase(phase) => entered == Some(phase),
+            Self::Event(kind) => effects.events.iter().any(|event| kind_of_event(event) == *kind),
+            Self::Sends(kind) => {
+                let label_all = || effects.sends.iter().map(|(_, it)| M::label(it)).collect();
+                labels.get_or_init(label_all).iter().any(|label| kind_of(label) == kind)
+            }
+            Self::Write => effects.wrote,
+            Self::Reply => effects.replies.iter().any(|reply| reply.response.is_some()),
+        }
+    }
+
+    /// Everything that happened in such a step.
+    pub(crate) fn all<M: Networked>(effects: &M::Effects, entered: Option<&str>) -> Vec<Self> {
+        let named = |kind: &String| kind.starts_with(char::is_alphabetic);
+        let events = effects.events.iter().map(kind_of_event);
+        let sends = effects.sends.iter().map(|(_, message)| kind_of(&M::label(message)).to_owned());
+        let mut all = Vec::from_iter(effects.points.iter().map(|&name| Self::Point(name.into())));
+        all.extend(entered.map(|phase| Self::Enters(phase.to_owned())));
+        all.extend(events.filter(named).map(Self::Event));
+        all.extend(sends.filter(named).map(Self::Sends));
+        let plain = [Self::Write, Self::Reply];
+        all.extend(
+            plain.into_iter().filter(|it| it.happened::<M>(effects, None, &OnceCell::new())),
+        );
+        all
+    }
+}
+
+/// The first word of a text, which may be quoted.
+fn kind_of(text: &str) -> &str {
+    let ends_word = |letter: char| !letter.is_alphanumeric() && !"_-".contains(letter);
+    text.trim_start_matches('"').split(ends_word).next().unwrap_or_default()
+}
+
+/// The first word of an event. Printing stops there, since an event can be large.
+fn kind_of_event(event: &impl Debug) -> String {
+    struct FirstWord(String);
+    impl Write for FirstWord {
+        fn write_str(&mut self, text: &str) -> fmt::Result {
+            self.0.push_str(text);
+            if self.0.contains([' ', '(']) { Err(fmt::Error) } else { Ok(()) }
+        }
+    }
+    let mut word = FirstWord(String::new());
+    _ = write!(word, "{event:?}");
+    kind_of(&word.0).to_owned()
+}
+
+impl fmt::Display for Aim {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.after {
+            Time::ZERO => f.write_str("when it "),
+            after => write!(f, "{after} after it "),
+        }?;
+        match &self.when {
+            Trigger::Point(name) => write!(f, "passes the point {name}"),
+            Trigger::Enters(phase) => write!(f, "becomes {phase}"),
+            Trigger::Phase(phase) => write!(f, "is {phase}"),
+            Trigger::Event(kind) => write!(f, "reports {kind}"),
+            Trigger::Sends(kind) => write!(f, "sends {kind}"),
+            Trigger::Write => f.write_str("writes to its disk"),
+            Trigger::Reply => f.write_str("answers a client"),
+        }?;
+        if let Some(sent) = self.sent {
+            write!(f, ", with {sent} of that step's messages sent")?;
+        }
+        if self.chance != Ratio::ONE {
+            write!(f, ", with a chance of {}", self.chance)?;
+        }
+        match (u64::from(self.skip), u64::from(self.times)) {
+            (0, 1) => Ok(()),
+            (skip, 1) => write!(f, " (occurrence {})", skip + 1),
+            (skip, times) => write!(f, " (occurrences {} to {})", skip + 1, skip + times),
+        }
+    }
+}

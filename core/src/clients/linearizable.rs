@@ -1,0 +1,131 @@
+//! Judges the operations of a run against a sequential model.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::{Call, Reply};
+use crate::check::{Checker, Findings, Property, Step, World};
+use crate::history::{Event, History, Sequential, Verdict};
+use crate::{Input, Networked, NodeId};
+
+const NAME: &str = "linearizability";
+const ORDER: &str = "linearizability/order";
+const REPLY: &str = "linearizability/reply";
+pub(super) const LINEARIZABLE: Property =
+    Property::always(NAME).rules(&[ORDER, REPLY]).unexercised("no request was answered");
+
+/// The steps that one check may take. A run's history is short, so this is far more than most need.
+const BUDGET: u64 = 200_000_000;
+
+/// An operation lasts from the step that hands a node its request to the first that answers it. One
+/// that is never answered may or may not have happened.
+pub(super) struct Linearizable<S: Sequential> {
+    history: History<S>,
+    /// Each request so far, and whether it is still open.
+    calls: BTreeMap<u64, (Call, bool)>,
+    /// How many requests have ended, and how many had at the last check.
+    ended: usize,
+    checked: usize,
+}
+
+impl<S: Sequential<Request: DeserializeOwned, Response: DeserializeOwned>> Linearizable<S> {
+    pub(super) fn new(model: S) -> Self {
+        Self { history: History::new(model), calls: BTreeMap::new(), ended: 0, checked: 0 }
+    }
+
+    fn invoke(&mut self, step: usize, call: &Call) -> Result<(), String> {
+        match self.calls.get(&call.id) {
+            // A real client may try again.
+            Some((first, _)) if first == call => Ok(()),
+            Some(_) => Err(format!("two different requests have the id {}", call.id)),
+            None => {
+                self.calls.insert(call.id, (call.clone(), true));
+                let request = S::Request::deserialize(&call.request);
+                let request = request.map_err(|error| format!("{}: {error}", call.text()))?;
+                self.push(step, call.id, Event::Invoke(request))
+            }
+        }
+    }
+
+    fn end(&mut self, step: usize, reply: &Reply) -> Result<(), String> {
+        let wrong = |why: &dyn std::fmt::Display| format!("it {}, but {why}", reply.text());
+        let (_, open) = self.calls.get_mut(&reply.id).ok_or_else(|| wrong(&"none has that id"))?;
+        if !std::mem::take(open) {
+            return Ok(());
+        }
+        self.ended += 1;
+        let response = reply.response.as_ref().map(S::Response::deserialize).transpose();
+        let response = response.map_err(|error| wrong(&format!("that is no response: {error}")))?;
+        self.push(step, reply.id, response.map_or(Event::Fail, Event::Ok))
+    }
+
+    fn push(
+        &mut self,
+        step: usize,
+        id: u64,
+        event: Event<S::Request, S::Response>,
+    ) -> Result<(), String> {
+        self.history.push(step as u64, id as i64, event).map_err(|error| error.to_string())
+    }
+
+    /// Checks the history so far, and says whether that could be decided. An open operation may do
+    /// anything, so no later event can undo a failure.
+    fn check(&mut self, nodes: &[NodeId], findings: &mut Findings) -> bool {
+        if findings.has_failed(ORDER) {
+            return true;
+        }
+        match self.history.check_within(BUDGET) {
+            Verdict::Linearizable => self.checked = self.ended,
+            Verdict::Unfinished { .. } => {
+                self.checked = usize::MAX / 2;
+                return false;
+            }
+            Verdict::NotLinearizable(conflict) => {
+                let cited = conflict.operations.iter().chain(&conflict.sources);
+                let cited = cited.map(|&index| &self.history.operations()[index]);
+                let steps = cited.flat_map(|it| [Some(it.invoked), it.completed]).flatten();
+                let steps = Vec::from_iter(steps.map(|step| step as usize));
+                let message = || self.history.explain(&conflict, "step");
+                findings.fail_citing(ORDER, nodes, &steps, message);
+            }
+        }
+        true
+    }
+}
+
+impl<M, S> Checker<M> for Linearizable<S>
+where
+    M: Networked,
+    S: Sequential<Request: DeserializeOwned, Response: DeserializeOwned>,
+{
+    fn step(&mut self, step: &Step<'_, M>, findings: &mut Findings) {
+        // The order of steps is the real one only on a common clock.
+        step.world.now();
+        if step.world.no_time.is_some() {
+            return;
+        }
+        let (node, mut result) = (step.action.node, Ok(()));
+        if let Input::Request(call) = &step.action.input {
+            result = self.invoke(step.number, call);
+        }
+        for reply in &step.effects.replies {
+            result = result.and(self.end(step.number, reply));
+            reply.response.iter().for_each(|_| findings.exercise(NAME));
+        }
+        if let Err(message) = result {
+            findings.fail(REPLY, &[node], || format!("node {node}: {message}"));
+        }
+        // Checks thin out as the history grows, so that together they cost a few times the last.
+        if self.ended > self.checked + self.checked / 4 {
+            self.check(&[node], findings);
+        }
+    }
+
+    fn finish(&mut self, _: &M, _: &World, findings: &mut Findings) {
+        if self.ended != self.checked && !self.check(&[], findings) {
+            findings.undecided = Some(NAME);
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Judges whether a service answers again once the faults have stopped.
+
+use std::collections::BTreeMap;
+
+use super::IsRead;
+use crate::check::{Checker, Findings, Liveness, Property, Status, Step, World};
+use crate::{Input, Networked, Time};
+
+const NAME: &str = "progress";
+pub(super) const PROGRESS: Property =
+    Property::always(NAME).unexercised("no run had a calm phase with a majority up");
+
+#[derive(Clone)]
+pub(super) struct Progress {
+    within: Time,
+    is_read: IsRead,
+    /// When the calm phase had its first round of requests, and whether each request is a write.
+    since: Option<Time>,
+    asked: BTreeMap<u64, bool>,
+    answered_read: bool,
+    settled: bool,
+}
+
+impl Progress {
+    pub(super) fn new(within: Time, is_read: IsRead) -> Self {
+        let asked = BTreeMap::new();
+        Self { within, is_read, since: None, asked, answered_read: false, settled: false }
+    }
+}
+
+impl<M: Networked> Checker<M> for Progress {
+    fn step(&mut self, step: &Step<'_, M>, findings: &mut Findings) {
+        if self.since.is_none() || self.settled {
+            return;
+        }
+        if let Input::Request(call) = &step.action.input {
+            self.asked.insert(call.id, (self.is_read)(&call.request).is_ok_and(|read| !read));
+        }
+        for reply in step.effects.replies.iter().filter(|reply| reply.response.is_some()) {
+            match self.asked.get(&reply.id) {
+                Some(true) => self.settled = true,
+                Some(false) => self.answered_read = true,
+                None => {}
+            }
+        }
+        if self.settled {
+            findings.exercise(NAME);
+        }
+    }
+
+    fn poll(&mut self, _: &M, world: &World, findings: &mut Findings) -> Liveness {
+        if world.now() <= world.late_packets_until() || self.settled {
+            return Liveness::Settled;
+        }
+        let up = (0..world.nodes()).filter(|&node| world.status(node) == Status::Running).count();
+        if up * 2 <= world.nodes() {
+            return Liveness::Settled;
+        }
+        let waited = world.now() - *self.since.get_or_insert(world.now());
+        if waited <= self.within {
+            return Liveness::Pending;
+        }
+        self.settled = true;
+        findings.exercise(NAME);
+        let writes = self.asked.values().any(|&is_write| is_write);
+        if writes || !self.answered_read {
+            let (what, nodes) = (if writes { "write" } else { "request" }, world.nodes());
+            findings.fail(NAME, &[], || {
+                format!(
+                    "no {what} was answered in {waited}, with no fault and {up} of {nodes} nodes up"
+                )
+            });
+        }
+        Liveness::Settled
+    }
+}

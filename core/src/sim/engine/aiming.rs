@@ -1,0 +1,133 @@
+//! Watches for what aimed faults wait for, and makes them strike.
+
+use std::cell::OnceCell;
+use std::ops::ControlFlow::Continue;
+use std::rc::Rc;
+
+use super::schedule::{self, Planned};
+use super::{Engine, Flow};
+use crate::aim::{Aim, Trigger};
+use crate::run::panics;
+use crate::sim::observer::Origin;
+use crate::sim::{Digest, Fault, Status};
+use crate::{Networked, NodeId, Time};
+
+/// A fault that waits, and how many occurrences it has seen.
+pub(super) struct Armed<'a> {
+    fault: &'a Fault,
+    aim: &'a Aim,
+    seen: u32,
+    /// With the count, this decides the chance at each occurrence.
+    salt: Digest,
+}
+
+/// The phase of a node. A `describe` that panics must not change the run.
+pub(in crate::sim) fn phase(model: &impl Networked, node: NodeId) -> String {
+    panics::catch(|| model.describe(node).phase).unwrap_or_default()
+}
+
+impl Armed<'_> {
+    fn watches(&self, node: NodeId) -> bool {
+        self.fault.nodes.is_empty() || self.fault.nodes.contains(&node)
+    }
+
+    /// Counts an occurrence at `node`, and gives the fault that strikes there, if it is time.
+    fn count(&mut self, node: NodeId, nodes: usize, now: Time) -> Option<Fault> {
+        self.seen += 1;
+        let lucky = self.aim.chance.covers(self.salt.seal(self.seen.into()).low_bits());
+        (self.seen > self.aim.skip && lucky).then(|| Fault {
+            at: now + self.aim.after,
+            nodes: (node..=node + self.aim.others).map(|node| node % nodes).collect(),
+            aim: None,
+            ..*self.fault
+        })
+    }
+
+    fn is_spent(&self) -> bool {
+        self.seen >= self.aim.skip.saturating_add(self.aim.times)
+    }
+}
+
+impl<'a, M: Networked> Engine<'a, '_, M> {
+    pub(super) fn arm(&mut self, fault: &'a Fault) -> Flow {
+        let Some(aim) = &fault.aim else { return Continue(()) };
+        let salt = Digest::of_text(&format!("{} {} {:?}", self.plan.seed, fault.kind(), aim.when));
+        let (mut armed, nodes) = (Armed { fault, aim, seen: 0, salt }, self.plan.nodes);
+        let mut strikes = vec![];
+        for node in 0..nodes {
+            if !aim.when.needs_phase() || !armed.watches(node) {
+                continue;
+            }
+            self.processes[node].phase = phase(&self.runner.model, node);
+            if matches!(&aim.when, Trigger::Phase(it) if *it == self.processes[node].phase)
+                && self.runner.world.status[node] != Status::Down
+                && !armed.is_spent()
+            {
+                strikes.extend(armed.count(node, nodes, self.runner.world.now));
+            }
+        }
+        self.armed.push(armed);
+        self.disarm(Armed::is_spent);
+        strikes.into_iter().try_for_each(|fault| self.strike(fault))
+    }
+
+    pub(super) fn disarm(&mut self, done: impl Fn(&Armed<'a>) -> bool) {
+        self.armed.retain(|armed| !done(armed));
+        self.attentive = !self.armed.is_empty() || self.connections.is_some();
+    }
+
+    /// The faults that the last step of `node` sets off. A crash inside it takes its later messages.
+    pub(super) fn triggered(&mut self, node: NodeId, started: bool) -> Vec<Fault> {
+        let mut entered = None;
+        if self.armed.iter().any(|armed| armed.aim.when.needs_phase() && armed.watches(node)) {
+            let (new, old) = (phase(&self.runner.model, node), &mut self.processes[node].phase);
+            let changed = new != *old && !started;
+            *old = new;
+            entered = changed.then_some(old.as_str());
+        }
+        let (mut strikes, mut sent, labels) = (vec![], usize::MAX, OnceCell::new());
+        let (effects, now) = (&self.runner.effects, self.runner.world.now);
+        for armed in self.armed.iter_mut().filter(|armed| armed.watches(node)) {
+            let happened =
+                panics::catch(|| armed.aim.when.happened::<M>(effects, entered, &labels));
+            if happened == Ok(true)
+                && let Some(fault) = armed.count(node, self.plan.nodes, now)
+            {
+                sent = sent.min(armed.aim.sent.unwrap_or(usize::MAX));
+                strikes.push(fault);
+            }
+        }
+        self.disarm(Armed::is_spent);
+        if now >= self.plan.duration {
+            return vec![];
+        }
+        for send in sent..self.runner.effects.sends.len() {
+            let origin = Origin { step: self.runner.steps as u32 - 1, send: send as u32 };
+            self.observers.iter_mut().for_each(|each| each.undelivered(origin, "crash"));
+        }
+        self.runner.effects.sends.truncate(sent);
+        strikes
+    }
+
+    /// Adds a fault to the run. One that is due begins before anything else can happen.
+    pub(super) fn strike(&mut self, fault: Fault) -> Flow {
+        if fault.at >= self.plan.duration {
+            return Continue(());
+        }
+        let index = self.plan.faults.len() + self.struck.len();
+        let (begin, end) = schedule::events(self.plan, index, &fault);
+        self.struck.push(Rc::new(fault));
+        end.into_iter().for_each(|end| self.plan_for(end));
+        if begin.0 == self.runner.world.now {
+            return self.carry_out(begin.1);
+        }
+        self.plan_for(begin);
+        Continue(())
+    }
+
+    fn plan_for(&mut self, event: (Time, Planned)) {
+        let place = self.schedule.partition_point(|later| *later > event);
+        self.schedule.insert(place, event);
+        self.horizon = self.horizon.min(event.0);
+    }
+}

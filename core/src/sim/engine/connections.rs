@@ -1,0 +1,114 @@
+//! Ordered links, as under TCP.
+//!
+//! Two nodes share one connection. Whatever would lose a packet breaks it instead, and so does a
+//! crash. Each end is then told, after the last message that it gets over the old connection and
+//! before the first over the new. What it sends until it is told is lost.
+
+use super::network::Fate;
+use super::{Engine, Pending, Source};
+use crate::sim::Status;
+use crate::sim::observer::Origin;
+use crate::{Action, Input, Networked, NodeId, Time};
+
+/// One direction of each connection.
+pub(super) struct Connections {
+    nodes: usize,
+    links: Vec<Link>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Link {
+    /// When all that is on its way has arrived.
+    clear_at: Time,
+    /// How many breaks the sender has yet to hear of.
+    unheard: u32,
+}
+
+impl Connections {
+    pub(super) fn new(nodes: usize) -> Self {
+        Self { nodes, links: vec![Link::default(); nodes * nodes] }
+    }
+
+    fn link(&mut self, from: NodeId, to: NodeId) -> &mut Link {
+        &mut self.links[from * self.nodes + to]
+    }
+
+    /// `node` has been told that its connection to `peer` broke, or is not up to be told.
+    pub(super) fn told(&mut self, node: NodeId, peer: NodeId) {
+        self.link(node, peer).unheard -= 1;
+    }
+}
+
+impl<M: Networked> Engine<'_, '_, M> {
+    /// Sends the last step's messages, if links are ordered.
+    pub(super) fn send_in_order(&mut self, from: NodeId) {
+        if self.connections.is_none() {
+            return;
+        }
+        let (now, step) = (self.runner.world.now, self.runner.steps as u32 - 1);
+        let mut sends = std::mem::take(&mut self.runner.effects.sends);
+        let mut disturbed = false;
+        for (send, (to, message)) in (0..).zip(sends.drain(..)) {
+            let origin = Origin { step, send };
+            let Fate { delay, lost, .. } = self.draw_fate(origin, (from, to), &mut disturbed);
+            let link = self.connections.as_mut().expect("links are ordered").link(from, to);
+            let down = self.runner.world.status[to] == Status::Down;
+            if link.unheard == 0 && lost.is_none() && !down {
+                link.clear_at = link.clear_at.max(now + delay);
+                let (at, input) = (link.clear_at, Input::Receive { from, message });
+                self.deliver_at(at, to, input, Source::Packet(origin));
+                continue;
+            }
+            if link.unheard == 0 {
+                self.disconnect(from, to);
+            }
+            if lost.is_none() {
+                let why = if down { "node down" } else { "connection broken" };
+                self.observers.iter_mut().for_each(|each| each.undelivered(origin, why));
+            }
+        }
+        self.runner.effects.sends = sends;
+        self.note_disturbance(disturbed);
+    }
+
+    /// Breaks a connection, if links are ordered.
+    pub(super) fn disconnect(&mut self, one: NodeId, other: NodeId) {
+        let Some(connections) = &mut self.connections else { return };
+        let ends = [(one, other), (other, one)];
+        let soonest = self.runner.world.now + self.plan.latency.max;
+        let at = ends.iter().fold(soonest, |at, &(a, b)| at.max(connections.link(a, b).clear_at));
+        for (node, peer) in ends {
+            let link = connections.link(node, peer);
+            *link = Link { clear_at: at, unheard: link.unheard + 1 };
+        }
+        for (node, peer) in ends {
+            self.deliver_at(at, node, Input::Disconnect { peer }, Source::Plan);
+        }
+    }
+
+    /// Breaks the connections of a node that has gone down, if links are ordered.
+    pub(super) fn disconnect_all(&mut self, node: NodeId) {
+        for peer in 0..self.plan.nodes {
+            let Some(connections) = &mut self.connections else { return };
+            let ends = [(node, peer), (peer, node)];
+            if ends.iter().any(|&(a, b)| connections.link(a, b).clear_at > Time::ZERO) {
+                self.disconnect(node, peer);
+            }
+        }
+        self.drop_in_flight(|_, to| to == node, Time::ZERO, "node down");
+    }
+
+    fn deliver_at(
+        &mut self,
+        at: Time,
+        node: NodeId,
+        input: Input<M::Message, M::Timer>,
+        source: Source,
+    ) {
+        let action = Action { node, now: Time::ZERO, input };
+        let slot = self.queue.store(Pending { action, source });
+        self.queue.schedule(slot, at);
+        let network = &mut self.runner.world.network;
+        network.drained_at = network.drained_at.max(at);
+    }
+}

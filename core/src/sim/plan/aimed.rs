@@ -1,0 +1,183 @@
+//! Adds aimed faults to those that a seed drew, and leaves most runs a majority.
+//!
+//! The windows in which a protocol is weak are short, and open when something has just happened to a
+//! node. A run strikes there in one or both of two ways. It isolates a node that has news, so that
+//! the others go on without that. Or it briefly restarts a node that has made a promise, to see
+//! whether it remembers. Deep bugs need several strikes in a row, so most go on throughout the run.
+
+use super::survey::Sort;
+use super::swarm::{rounded, span};
+use crate::aim::{Aim, Trigger};
+use crate::fault::FaultKind::{self, *};
+use crate::fault::{Effect, Fault};
+use crate::{Ratio, Rng, Time};
+
+/// The kinds of fault for each way, with their weights.
+const ISOLATING: &[(FaultKind, usize)] =
+    &[(Partition, 4), (Mute, 3), (Cut, 4), (Deaf, 1), (Pause, 1), (Restart, 1)];
+const RESTARTING: &[(FaultKind, usize)] = &[(Restart, 12), (Replace, 1)];
+/// How many occurrences a fault may strike that goes on throughout a run.
+const SUSTAINED: u32 = 64;
+/// Looking at a step takes time, so in a larger cluster a fault watches only this many nodes.
+const WATCHED: usize = 7;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    Isolate,
+    Restart,
+}
+
+impl Way {
+    fn weight(self, sort: &Sort) -> usize {
+        match (self, &sort.triggers[0]) {
+            (Self::Isolate, Trigger::Point(_)) => 12,
+            (Self::Isolate, Trigger::Enters(_)) => 5,
+            (Self::Restart, _) if sort.answers => 12,
+            (Self::Restart, Trigger::Point(_)) => 2,
+            _ => 1,
+        }
+    }
+}
+
+pub(super) struct Aimer<'a> {
+    pub(super) rng: Rng,
+    pub(super) kinds: &'a [FaultKind],
+    pub(super) nodes: usize,
+    pub(super) round: Time,
+    pub(super) duration: Time,
+}
+
+impl Aimer<'_> {
+    pub(super) fn amend(mut self, faults: &mut Vec<Fault>, triggers: &[Sort]) {
+        for fault in faults.iter_mut().filter(|fault| fault.kind().blocks_links()) {
+            fault.in_flight = self.rng.one_in(2);
+        }
+        // A node that names fault points asks to be struck there.
+        let invited =
+            u64::from(triggers.iter().any(|sort| matches!(sort.triggers[0], Trigger::Point(_))));
+        if !triggers.is_empty() && self.rng.below(4) < 2 + invited {
+            let ways = match self.rng.below(8) {
+                0..5 => &[Way::Isolate, Way::Restart][..],
+                5..7 => &[Way::Isolate],
+                _ => &[Way::Restart],
+            };
+            let aimed = Vec::from_iter(ways.iter().flat_map(|&way| self.strikes(way, triggers)));
+            // Other faults often keep a run from getting as far as the aimed ones need.
+            if !aimed.is_empty() && self.rng.below(4) <= invited {
+                faults.clear();
+            }
+            faults.extend(aimed);
+            faults.sort_by_key(|fault| fault.at);
+        }
+        if !self.rng.one_in(4) {
+            self.spare_majority(faults);
+        }
+    }
+
+    /// Faults that are alike, for a few triggers of one sort.
+    fn strikes(&mut self, way: Way, triggers: &[Sort]) -> Vec<Fault> {
+        let Some(kind) = self.kind(way) else { return vec![] };
+        let sorts = weighted(triggers.iter().map(|sort| (sort, way.weight(sort))));
+        let mut chosen = self.rng.pick(&sorts).triggers.clone();
+        self.rng.shuffle(&mut chosen);
+        chosen.truncate(self.rng.pick(match way {
+            _ if kind == Crash => &[1],
+            Way::Isolate => &[1, 2, 2, 3, 3],
+            Way::Restart => &[1, 2, 3, 3],
+        }));
+        let (fault, aim) = self.pattern(way, kind);
+        let sustained = kind != Crash && !self.rng.one_in(6);
+        let mut faults = vec![];
+        for when in chosen {
+            let mut aim = Aim { when, ..aim.clone() };
+            if sustained {
+                let chance = Ratio::percent(self.rng.pick(match way {
+                    Way::Isolate => &[25, 50, 75, 75, 75, 100],
+                    Way::Restart => &[25, 50, 100, 100, 100, 100],
+                }));
+                let aim = Some(Aim { times: SUSTAINED, chance, ..aim });
+                faults.push(Fault { aim, ..fault.clone() });
+                continue;
+            }
+            if let (Trigger::Enters(phase), None) = (&aim.when, aim.sent)
+                && self.rng.one_in(2)
+            {
+                aim.when = Trigger::Phase(phase.clone());
+            }
+            for _ in 0..if kind == Crash { 1 } else { self.rng.pick(&[1, 2, 8]) } {
+                let at = rounded(self.rng.time(Time::ZERO, self.duration));
+                faults.push(Fault { at, aim: Some(aim.clone()), ..fault.clone() });
+            }
+        }
+        faults
+    }
+
+    fn kind(&mut self, way: Way) -> Option<FaultKind> {
+        let usable = |kind: &FaultKind| {
+            self.kinds.contains(kind) && (self.nodes > 1 || !kind.blocks_links())
+        };
+        let mut kinds = weighted(if way == Way::Isolate { ISOLATING } else { RESTARTING }.to_vec());
+        kinds.retain(usable);
+        // A crash is for good, so it stands in only where nothing else will do.
+        if kinds.is_empty() {
+            return Some(Crash).filter(usable);
+        }
+        Some(self.rng.pick(&kinds))
+    }
+
+    /// A strike from the start of the run, with any trigger.
+    fn pattern(&mut self, way: Way, kind: FaultKind) -> (Fault, Aim) {
+        let Self { rng, nodes, round, .. } = self;
+        let (nodes, round, mut aim) = (*nodes, *round, Aim::new(Trigger::Write));
+        let lasts = match way {
+            _ if rng.one_in(6) => span(round / 2, round * 16, rng),
+            Way::Isolate => span(round * 2, round * 5, rng),
+            Way::Restart => span(round / 2_000, round / 50, rng),
+        };
+        if rng.one_in(8) {
+            aim.after = span(round / 200, round / 2, rng);
+        } else if kind.crashes() && rng.one_in(if way == Way::Isolate { 2 } else { 6 }) {
+            aim.sent = Some(rng.index(nodes));
+        }
+        aim.others = match kind {
+            Cut => 1 + rng.index(nodes / 2),
+            // A power cut may take every node, and a partition a minority.
+            Restart if rng.one_in(6) => rng.index(nodes),
+            _ if kind.divides() && rng.one_in(4) => rng.index(nodes.div_ceil(2)),
+            _ => 0,
+        };
+        let first = rng.index(nodes.saturating_sub(WATCHED));
+        let fault = Fault {
+            lasts: kind.has_end().then_some(lasts),
+            nodes: if nodes > WATCHED { (first..first + WATCHED).collect() } else { vec![] },
+            in_flight: kind.blocks_links() && !rng.one_in(8),
+            ..Fault::of(Effect::Plain(kind))
+        };
+        (fault, aim)
+    }
+
+    /// Drops the faults that would take half of the nodes down for good, since liveness is judged
+    /// only with a majority up.
+    fn spare_majority(&self, faults: &mut Vec<Fault>) {
+        let mut spare = (self.nodes - 1) / 2;
+        let mut down = vec![];
+        faults.retain(|fault| {
+            if !matches!(fault.kind(), Crash | Leave | Absent) {
+                return true;
+            }
+            let cost = match &fault.aim {
+                Some(_) => 1,
+                None => fault.nodes.iter().filter(|&node| !down.contains(node)).count(),
+            };
+            let Some(left) = spare.checked_sub(cost) else { return false };
+            spare = left;
+            down.extend(fault.nodes.iter().filter(|_| fault.aim.is_none()));
+            true
+        });
+    }
+}
+
+/// Each item, as many times as its weight.
+fn weighted<T: Clone>(items: impl IntoIterator<Item = (T, usize)>) -> Vec<T> {
+    items.into_iter().flat_map(|(item, weight)| std::iter::repeat_n(item, weight)).collect()
+}

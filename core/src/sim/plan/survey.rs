@@ -1,0 +1,147 @@
+//! Learns a protocol's pace, and what happens to its nodes, from a few short trial runs.
+//!
+//! The runs have fixed seeds, no checkers and no planted bug, so every job learns the same.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem::discriminant;
+
+use crate::aim::Trigger;
+use crate::fault::{Effect, Fault};
+use crate::sim::engine::aiming::phase;
+use crate::sim::observer::Observer;
+use crate::sim::sweep::quietly;
+use crate::sim::{Execution, Plan, Simulation, Step};
+use crate::{Input, Networked, Time};
+
+const RUNS: u64 = 8;
+const STEPS: usize = 1_000;
+const LONGEST_ROUND: Time = Time::secs(600);
+/// In a round, at most about this many of a node's timers fire.
+const TIMERS_A_ROUND: u64 = 32;
+/// More triggers than this are likelier to be data than kinds.
+const MAX_TRIGGERS: usize = 256;
+
+fn trial<M: Networked>(
+    protocol: &Simulation<M>,
+    plan: &Plan<M::Settings>,
+    observer: &mut (impl Observer<M> + Send),
+) {
+    let execution = Execution { max_steps: Some(STEPS), trial: true, ..Execution::default() };
+    quietly(true, || execution.observe(protocol, plan, observer));
+}
+
+/// How long a node that hears nothing waits between attempts to send, to one digit. That is an
+/// election timeout or a retry, and not the tick that counts towards it.
+pub(super) fn round<M: Networked>(
+    protocol: &Simulation<M>,
+    plan: impl Fn(u64) -> Plan<M::Settings>,
+) -> Option<Time> {
+    let measure = |seed| {
+        let (faults, duration) = (vec![Fault::of(Effect::Burst)], LONGEST_ROUND * 20);
+        let round = Some(LONGEST_ROUND);
+        let plan = Plan { faults, duration, round, calm: false, requests: vec![], ..plan(seed) };
+        let mut pace =
+            Pace { last: vec![Time::ZERO; plan.nodes], gaps: vec![], timers: 0, end: Time::ZERO };
+        trial(protocol, &plan, &mut pace);
+        pace.gaps.sort_unstable();
+        let gap = *pace.gaps.get(pace.gaps.len() / 2)?;
+        let tick = pace.end * plan.nodes as u64 / pace.timers;
+        Some(gap.min(tick * TIMERS_A_ROUND).max(Time::micros(1)))
+    };
+    let round = (0..RUNS / 2).filter_map(measure).min()?.min(LONGEST_ROUND);
+    let unit = 10u64.pow(round.as_micros().ilog10());
+    Some((round + Time::micros(unit / 2)) / unit * unit)
+}
+
+struct Pace {
+    /// When a timer last made each node send, and the gaps between those times.
+    last: Vec<Time>,
+    gaps: Vec<Time>,
+    /// How many timers fired, and when the last did.
+    timers: u64,
+    end: Time,
+}
+
+impl<M: Networked> Observer<M> for Pace {
+    fn stepped(&mut self, Step { action, effects, world, .. }: &Step<'_, M>) {
+        if !matches!(action.input, Input::Timer(_)) || world.now == Time::ZERO {
+            return;
+        }
+        (self.timers, self.end) = (self.timers + 1, world.now);
+        let last = &mut self.last[action.node];
+        if !effects.sends.is_empty() && world.now > *last {
+            self.gaps.push(world.now - std::mem::replace(last, world.now));
+        }
+    }
+}
+
+/// Triggers of one sort, such as the phases that nodes enter.
+pub(super) struct Sort {
+    pub(super) triggers: Vec<Trigger>,
+    /// Whether they are messages that nodes mostly send in answer to others.
+    pub(super) answers: bool,
+}
+
+/// What is worth aiming at. Of messages, only the rarer kinds are.
+pub(super) fn triggers<M: Networked>(
+    protocol: &Simulation<M>,
+    plan: impl Fn(u64) -> Plan<M::Settings>,
+) -> Vec<Sort> {
+    let mut seen = Seen::default();
+    for seed in 0..RUNS {
+        seen.phases.clear();
+        trial(protocol, &plan(seed), &mut seen);
+    }
+    let is_send = |trigger: &Trigger| matches!(trigger, Trigger::Sends(_));
+    let sends = Vec::from_iter(seen.counts.iter().filter(|it| is_send(it.0)).map(|it| *it.1));
+    let (kinds, all) = (sends.len() as u64, sends.iter().sum::<u64>());
+    seen.counts.retain(|trigger, count| !is_send(trigger) || *count * kinds <= all);
+    let mut sorts: Vec<Sort> = vec![];
+    for (trigger, count) in seen.counts {
+        let answers = is_send(&trigger) && seen.on_receipt.get(&trigger) > Some(&(count / 2));
+        let is_alike = |sort: &&mut Sort| {
+            sort.answers == answers && discriminant(&sort.triggers[0]) == discriminant(&trigger)
+        };
+        match sorts.iter_mut().find(is_alike) {
+            Some(sort) => sort.triggers.push(trigger),
+            None => sorts.push(Sort { triggers: vec![trigger], answers }),
+        }
+    }
+    sorts
+}
+
+#[derive(Default)]
+struct Seen {
+    phases: BTreeMap<usize, String>,
+    /// The nodes that a message has made write to their disks.
+    syncing: BTreeSet<usize>,
+    /// How often each trigger happened, and how often in answer to a message.
+    counts: BTreeMap<Trigger, u64>,
+    on_receipt: BTreeMap<Trigger, u64>,
+}
+
+impl<M: Networked> Observer<M> for Seen {
+    fn stepped(&mut self, Step { action, effects, model, .. }: &Step<'_, M>) {
+        if matches!(action.input, Input::Crash) || effects.stopped {
+            return;
+        }
+        let new = phase(*model, action.node);
+        let changed = self.phases.insert(action.node, new.clone()).is_some_and(|old| old != new);
+        let entered = (changed && !matches!(action.input, Input::Start { .. })).then_some(&*new);
+        // An answer may wait for a sync, and so leave when a timer fires.
+        let received = match action.input {
+            Input::Receive { .. } if effects.wrote => {
+                self.syncing.insert(action.node);
+                true
+            }
+            Input::Receive { .. } => true,
+            _ => !effects.sends.is_empty() && self.syncing.remove(&action.node),
+        };
+        for trigger in Trigger::all::<M>(effects, entered) {
+            if self.counts.len() < MAX_TRIGGERS || self.counts.contains_key(&trigger) {
+                *self.on_receipt.entry(trigger.clone()).or_default() += u64::from(received);
+                *self.counts.entry(trigger).or_default() += 1;
+            }
+        }
+    }
+}

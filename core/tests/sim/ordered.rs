@@ -1,0 +1,79 @@
+//! Ordered links deliver in order and once, and lose messages only where both ends hear of it.
+
+use stepwell_core::sim::*;
+use stepwell_core::{Context, Node, NodeId, Time};
+
+use crate::toy::seeds;
+
+/// Its sender's life, its number, and how many breaks its sender had heard of.
+type Numbered = (u32, u64, u32);
+
+#[derive(Clone, Default)]
+struct Peer {
+    sent: u64,
+    breaks: u32,
+    /// The last message from it, and the breaks that this node had heard of by then.
+    last: Option<(Numbered, u32)>,
+}
+
+struct Counter(Vec<Peer>);
+
+impl Node for Counter {
+    type Settings = ();
+    type Message = Numbered;
+    type Timer = ();
+    /// A gap, and whether it was allowed.
+    type Event = bool;
+
+    fn start(_: &(), cx: &mut Context<Self>) -> Self {
+        cx.every(Time::millis(100), ());
+        Self(vec![Peer::default(); cx.nodes()])
+    }
+
+    fn timer(&mut self, (): &(), cx: &mut Context<Self>) {
+        for (to, peer) in self.0.iter_mut().enumerate() {
+            for _ in 0..2 {
+                peer.sent += 1;
+                cx.send(to, (cx.life(), peer.sent, peer.breaks));
+            }
+        }
+    }
+
+    fn receive(&mut self, from: NodeId, new: &Numbered, cx: &mut Context<Self>) {
+        let peer = &mut self.0[from];
+        if let Some((old, breaks)) = peer.last.replace((*new, peer.breaks))
+            && (new.0, new.1) != (old.0, old.1 + 1)
+        {
+            let sender_knew = new.0 > old.0 || new.2 > old.2;
+            cx.emit((new.0, new.1) > (old.0, old.1) && sender_knew && peer.breaks > breaks);
+        }
+    }
+
+    fn disconnected(&mut self, peer: NodeId, _: &mut Context<Self>) {
+        self.0[peer].breaks += 1;
+    }
+}
+
+fn counter() -> Simulation<Nodes<Counter>> {
+    simulate::<Counter>("counter")
+        .sizes(2..=3)
+        .always("gaps-are-announced", |step| match step.effects.events[..] {
+            [false] => Err("a message came out of order, or after a silent loss".into()),
+            _ => Ok(()),
+        })
+        .sometimes("a-gap", |step| step.effects.events == [true])
+}
+
+#[test]
+fn a_gap_comes_only_after_both_ends_heard_of_a_break() {
+    assert_eq!(counter().ordered_links().sweep(&seeds(400)).unwrap().summary.failures, []);
+    let unordered = counter().sweep(&Sweep { shrink: false, ..seeds(5) }).unwrap();
+    assert_eq!(unordered.summary.failures[0].rule, "gaps-are-announced");
+}
+
+#[test]
+fn with_no_fault_no_connection_breaks() {
+    let sweep = Sweep { scenario: crate::toy::scenario("faults = []"), ..seeds(5) };
+    let summary = counter().ordered_links().sweep(&sweep).unwrap().summary;
+    assert_eq!(summary.properties["a-gap"].exercised.times, 0);
+}

@@ -1,0 +1,177 @@
+//! Clients and the disk, on a store that node 0 keeps and the others forward to.
+
+use serde::{Deserialize, Serialize};
+use stepwell_core::history::{KeyValue, Request, Sequential, Value};
+use stepwell_core::logs::LineId;
+use stepwell_core::report::{PropertyStatus, Verdict};
+use stepwell_core::sim::*;
+use stepwell_core::{Call, Context, Host, Input, Node, NodeId, Time};
+
+use crate::toy::{scenario, seeds};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Bugs {
+    unsynced: bool,
+    local_reads: bool,
+    deaf_after_restart: bool,
+}
+
+struct Store {
+    bugs: Bugs,
+    log: Vec<Call>,
+}
+
+impl Store {
+    fn value(&self, key: &Value) -> Value {
+        let requests = self.log.iter().map(Call::request::<Request>).filter(|it| it.key() == key);
+        requests.fold(Value::Null, |value, it| KeyValue.step(&value, &it, None).unwrap())
+    }
+}
+
+impl Node for Store {
+    type Settings = Bugs;
+    type Message = Call;
+    /// The answer to give once a sync has finished.
+    type Timer = (u64, Value);
+    type Event = ();
+
+    fn start(bugs: &Bugs, cx: &mut Context<Self>) -> Self {
+        let mut disk = cx.disk();
+        let whole = disk.read("log").iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
+        disk.truncate("log", whole);
+        let log = serde_json::Deserializer::from_slice(disk.read("log")).into_iter();
+        Self { bugs: bugs.clone(), log: log.map(Result::unwrap).collect() }
+    }
+
+    fn request(&mut self, call: &Call, cx: &mut Context<Self>) {
+        match call.request() {
+            Request::Read { key } if self.bugs.local_reads => cx.reply(call.id, self.value(&key)),
+            _ => cx.send(0, call.clone()),
+        }
+    }
+
+    fn receive(&mut self, _: NodeId, call: &Call, cx: &mut Context<Self>) {
+        if self.log.contains(call) || self.bugs.deaf_after_restart && cx.life() > 0 {
+            return;
+        }
+        self.log.push(call.clone());
+        cx.disk().append("log", format!("{}\n", serde_json::json!(call)).as_bytes());
+        let answer = (call.id, self.value(call.request::<Request>().key()));
+        if self.bugs.unsynced {
+            self.timer(&answer, cx);
+        }
+        cx.sync(Time::millis(5), answer);
+    }
+
+    fn timer(&mut self, (id, value): &(u64, Value), cx: &mut Context<Self>) {
+        cx.reply(*id, value);
+    }
+}
+
+fn store() -> Simulation<Nodes<Store>> {
+    simulate::<Store>("store")
+        .sizes(2..=3)
+        .without([FaultKind::Replace, FaultKind::Crash, FaultKind::Leave, FaultKind::Absent])
+        .clients(KeyValue, KeyValue::workload)
+        .answers_within(Time::secs(10))
+        .bug("unsynced", |bugs| bugs.unsynced = true)
+        .bug("local-reads", |bugs| bugs.local_reads = true)
+        .bug("deaf-after-restart", |bugs| bugs.deaf_after_restart = true)
+        .logs("STORE")
+}
+
+#[test]
+fn a_correct_store_is_linearizable_and_makes_progress() {
+    let summary = store().sweep(&seeds(60)).unwrap().summary;
+    assert_eq!(summary.verdict, Verdict::Pass, "{summary}");
+    assert_eq!(summary.properties["progress"].exercised.seeds, 60);
+    assert_eq!(summary.properties["linearizability"].status, PropertyStatus::Held);
+}
+
+#[test]
+fn each_bug_shrinks_to_a_few_requests_and_replays() {
+    for (bug, rule, size) in [
+        ("unsynced", "linearizability/order", "2 requests and 1 fault in"),
+        ("local-reads", "linearizability/order", "2 requests and 0 faults in"),
+        ("deaf-after-restart", "progress", "2 nodes and 1 fault in"),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        let (bug, out) = (Some(bug), Some(folder.path().into()));
+        let sweep = Sweep { bug, out, fail_fast: true, ..seeds(300) };
+        let failure = store().sweep(&sweep).unwrap().summary.failures.remove(0);
+        assert!(failure.rule == rule && failure.story[0].contains(size), "{failure:#?}");
+        let repro = Document::read(failure.repro.unwrap().as_ref()).unwrap();
+        let replay = store().reproduce(&repro, &Reproduce::default()).unwrap().summary.replay;
+        assert!(replay.unwrap().same_run);
+    }
+}
+
+const STALE_READ: &str = r#"
+    nodes = 2
+    faults = []
+    requests = [
+        { at = "1s", node = 0, request = '{"write": {"key": "a", "value": 1}}' },
+        { at = "2s", node = 1, request = '{"read": {"key": "a"}}' },
+    ]
+"#;
+
+/// The failed rule of one seed's logs after an edit, or else the status of `linearizability`.
+fn judge_logs(
+    text: &str,
+    seed: u64,
+    edit: impl Fn(&str) -> String,
+) -> Result<PropertyStatus, String> {
+    let folder = tempfile::tempdir().unwrap();
+    let output = Output { logs: Some(folder.path().into()), ..Output::default() };
+    let sweep = Sweep { scenario: scenario(text), output, shrink: false, ..seeds(1) };
+    store().sweep(&Sweep { seeds: Seeds::one(seed).unwrap(), ..sweep }).unwrap();
+    let read = |node| std::fs::read_to_string(folder.path().join(format!("{node}.log"))).unwrap();
+    let logs = edit(&(read(0) + &read(1)));
+    let records = logs.lines().map(|line| line.strip_prefix("STORE ").unwrap());
+    let lines = (1..).map(|line| LineId::new(0, line));
+    let replayed = store().validate_records(lines.zip(records), None).unwrap();
+    let status = replayed.properties["linearizability"].status;
+    replayed.problem.map_or(Ok(status), |problem| Err(problem.violation.rule))
+}
+
+#[test]
+fn logs_are_judged_for_linearizability_only_on_a_common_clock() {
+    let buggy = format!("{STALE_READ}\n[settings]\nlocal_reads = true");
+    assert_eq!(judge_logs(STALE_READ, 0, str::to_owned), Ok(PropertyStatus::Held));
+    assert_eq!(judge_logs(&buggy, 0, str::to_owned), Err("linearizability/order".into()));
+    let own_clocks = |logs: &str| logs.replace("\"common_clock\":true", "\"common_clock\":false");
+    assert_eq!(judge_logs(&buggy, 0, own_clocks), Ok(PropertyStatus::NotJudged));
+    let falsified = |logs: &str| logs.replace("\"response\":1", "\"response\":2");
+    assert_eq!(judge_logs(STALE_READ, 0, falsified), Err("replay".into()));
+}
+
+#[test]
+fn simulated_logs_replay_what_crashes_did_to_the_disk() {
+    let crashes = "nodes = 2\nfaults = [{ kind = 'restart', when = 'write', skip = 2, times = 4 }]";
+    for seed in 0..5 {
+        assert_eq!(judge_logs(crashes, seed, str::to_owned), Ok(PropertyStatus::Held));
+    }
+}
+
+#[test]
+fn a_real_host_refuses_a_node_that_uses_the_simulated_disk() {
+    let setup = Setup { settings: &Bugs::default(), nodes: 1, seed: 0 };
+    let mut host = Host::<Store, _>::new("STORE", setup, 0, vec![]);
+    let error = host.step(Time::ZERO, Input::Start { new_identity: false }).unwrap_err();
+    assert!(error.to_string().contains("only simulated"), "{error}");
+}
+
+#[test]
+fn a_mistaken_request_is_refused() {
+    for (old, new, expected) in [
+        ("\"read\"", "\"peek\"", "unknown variant `peek`"),
+        ("\"a\"}}", "", "a request is JSON"),
+        ("node = 1", "node = 2", "there is no node 2"),
+        ("faults = []", "duration = '2s'", "the fault phase ends before this"),
+    ] {
+        let sweep = Sweep { scenario: scenario(&STALE_READ.replace(old, new)), ..seeds(1) };
+        let error = store().sweep(&sweep).unwrap_err().to_string();
+        assert!(error.contains(expected), "{error}");
+    }
+}

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    stepwell::App::new("raft-store").simulator(raft_store::raft()).main()
+}
