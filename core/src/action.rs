@@ -84,6 +84,8 @@ pub struct Effects<M, T, E> {
     pub points: Vec<&'static str>,
     /// Whether it changed a file on its disk.
     pub wrote: bool,
+    /// What a crash did to the changes on its disk that were not synced, a line for each file.
+    pub lost_writes: Vec<String>,
     /// Whether it exited.
     pub stopped: bool,
 }
@@ -98,6 +100,7 @@ impl<M, T, E> Default for Effects<M, T, E> {
             replies: vec![],
             points: vec![],
             wrote: false,
+            lost_writes: vec![],
             stopped: false,
         }
     }
@@ -114,6 +117,7 @@ impl<M, T, E> Effects<M, T, E> {
         self.replies.clear();
         self.points.clear();
         self.wrote = false;
+        self.lost_writes.clear();
         self.stopped = false;
     }
 }

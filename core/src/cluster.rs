@@ -123,7 +123,7 @@ impl<N: Node> Model for Cluster<N> {
             (Input::Crash, _) => {
                 *up = false;
                 if let Some(disk) = &mut cx.process.disk {
-                    disk.crash(action.now, &mut cx.process.rng);
+                    cx.effects.lost_writes = disk.crash(action.now, &mut cx.process.rng);
                 }
             }
             _ => {}

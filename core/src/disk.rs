@@ -13,6 +13,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use crate::text::count;
 use crate::{Rng, Time};
 
 /// Named files, which outlast a crash as far as they were [synced](crate::Context::sync).
@@ -107,23 +108,37 @@ impl Files {
         self.busy_until
     }
 
-    pub(crate) fn crash(&mut self, now: Time, rng: &mut Rng) {
+    /// Says what was lost, a line for each file.
+    pub(crate) fn crash(&mut self, now: Time, rng: &mut Rng) -> Vec<String> {
         self.busy_until = now;
-        for file in self.by_name.values_mut() {
+        let mut losses = vec![];
+        for (name, file) in &mut self.by_name {
             file.settle(now);
             if file.changes.is_empty() {
                 continue;
             }
             let kept = if rng.one_in(2) { 0 } else { 1 + rng.index(file.changes.len()) };
+            let (all, mut torn) = (file.changes.len(), String::new());
             file.changes.truncate(kept);
             if let Some((Change::Write { bytes, .. }, _)) = file.changes.back_mut()
                 && rng.one_in(2)
             {
-                bytes.truncate(rng.index(bytes.len()));
+                let whole = bytes.len();
+                bytes.truncate(rng.index(whole));
+                torn = format!(
+                    ", and keeps a torn write: {} of {}",
+                    bytes.len(),
+                    count(whole, "byte")
+                );
             }
             file.settle(Time::MAX);
+            if file.current != file.durable {
+                let (lost, all) = (all - kept, count(all, "unsynced change"));
+                losses.push(format!("file {name:?} loses {lost} of {all}{torn}"));
+            }
             file.current.clone_from(&file.durable);
         }
+        losses
     }
 }
 

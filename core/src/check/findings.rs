@@ -29,6 +29,9 @@ pub struct Violation {
     pub nodes: Vec<NodeId>,
     /// The earlier steps that it rests on.
     pub evidence: Vec<usize>,
+    /// Those of them that began operations which cannot be ordered.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unordered: Vec<usize>,
     /// The last step before it was found.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub step: Option<usize>,

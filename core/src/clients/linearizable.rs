@@ -67,7 +67,8 @@ impl<S: Sequential<Request: DeserializeOwned, Response: DeserializeOwned>> Linea
         id: u64,
         event: Event<S::Request, S::Response>,
     ) -> Result<(), String> {
-        self.history.push(step as u64, id as i64, event).map_err(|error| error.to_string())
+        // A reader counts steps from 1, as the page does.
+        self.history.push(step as u64 + 1, id as i64, event).map_err(|error| error.to_string())
     }
 
     /// Checks the history so far, and says whether that could be decided. An open operation may do
@@ -86,9 +87,13 @@ impl<S: Sequential<Request: DeserializeOwned, Response: DeserializeOwned>> Linea
                 let cited = conflict.operations.iter().chain(&conflict.sources);
                 let cited = cited.map(|&index| &self.history.operations()[index]);
                 let steps = cited.flat_map(|it| [Some(it.invoked), it.completed]).flatten();
-                let steps = Vec::from_iter(steps.map(|step| step as usize));
+                let steps = Vec::from_iter(steps.map(|step| step as usize - 1));
                 let message = || self.history.explain(&conflict, "step");
                 findings.fail_citing(ORDER, nodes, &steps, message);
+                if let Some(failed) = findings.violations.iter_mut().find(|it| it.rule == ORDER) {
+                    let invoked = |&at: &usize| self.history.operations()[at].invoked as usize - 1;
+                    failed.unordered = conflict.operations.iter().map(invoked).collect();
+                }
             }
         }
         true

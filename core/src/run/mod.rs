@@ -73,6 +73,7 @@ impl Run {
         for violation in &mut self.violations {
             violation.step = violation.step.and_then(&new);
             violation.evidence = violation.evidence.iter().copied().filter_map(&new).collect();
+            violation.unordered = violation.unordered.iter().copied().filter_map(&new).collect();
         }
     }
 }
@@ -104,6 +105,15 @@ pub struct RecordedStep {
     /// The events that the node reported.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub events: Vec<String>,
+    /// The id of the client's request that it received.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request: Option<u64>,
+    /// The requests that it answered: each an id and, unless it was refused, the response.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub replies: Vec<(u64, Option<String>)>,
+    /// What a crash did to the changes on its disk that were not synced.
+    #[serde(rename = "lostWrites", skip_serializing_if = "Vec::is_empty")]
+    pub lost_writes: Vec<String>,
     /// What the node logged through `tracing`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub logs: Vec<String>,
@@ -143,7 +153,10 @@ impl RecordedStep {
             Input::Leave => (StepKind::Leave, "leave".into()),
             Input::Pause => (StepKind::Pause, "pause".into()),
             Input::Resume => (StepKind::Resume, "resume".into()),
-            Input::Request(call) => (StepKind::Local, call.text()),
+            Input::Request(call) => {
+                step.request = Some(call.id);
+                (StepKind::Local, call.text())
+            }
             Input::Disconnect { peer } => (StepKind::Local, format!("disconnected from {peer}")),
         };
         step.with_effects::<M>(effects)
@@ -155,6 +168,9 @@ impl RecordedStep {
             self.sends = effects.sends.iter().map(sent).collect();
             self.events = effects.events.iter().map(|event| format!("{event:?}")).collect();
             self.events.extend(effects.replies.iter().map(crate::Reply::text));
+            let reply = |it: &crate::Reply| (it.id, it.response.as_ref().map(ToString::to_string));
+            self.replies = effects.replies.iter().map(reply).collect();
+            self.lost_writes.clone_from(&effects.lost_writes);
         }
         self
     }

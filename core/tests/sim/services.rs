@@ -107,6 +107,22 @@ fn each_bug_shrinks_to_a_few_requests_and_replays() {
     }
 }
 
+#[test]
+fn a_recorded_run_has_its_operations_and_the_writes_that_a_crash_lost() {
+    let sweep = Sweep { bug: Some("unsynced"), fail_fast: true, ..seeds(300) };
+    let run = store().sweep(&sweep).unwrap().runs.remove(0);
+    let lost = Vec::from_iter(run.steps.iter().flat_map(|step| &step.lost_writes));
+    assert!(lost[0].starts_with("file \"log\" loses"), "{lost:?}");
+    let violation = &run.violations[0];
+    assert!(!violation.unordered.is_empty());
+    for &begin in &violation.unordered {
+        let id = run.steps[begin].request.unwrap();
+        let end = run.steps.iter().position(|step| step.replies.iter().any(|it| it.0 == id));
+        let interval = format!("steps {} to {}", begin + 1, end.unwrap() + 1);
+        assert!(violation.message.contains(&interval), "{interval}: {}", violation.message);
+    }
+}
+
 const STALE_READ: &str = r#"
     nodes = 2
     faults = []
