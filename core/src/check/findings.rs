@@ -14,6 +14,8 @@ pub const DETERMINISM: &str = "determinism";
 pub(crate) const PANIC: &str = "hygiene/panic";
 pub(crate) const FROZEN_TIME: &str = "hygiene/frozen-time";
 pub(crate) const FLOOD: &str = "hygiene/flood";
+/// The rules that end a run even if they are expected.
+pub(crate) const ENDS_A_RUN: [&str; 2] = [FROZEN_TIME, FLOOD];
 pub(super) const HYGIENE_RULES: [&str; 3] = [PANIC, FROZEN_TIME, FLOOD];
 
 /// A rule that a run broke. Every driver reports failures as these.

@@ -5,7 +5,7 @@ mod property;
 mod world;
 
 pub use findings::{DETERMINISM, Findings, HYGIENE, Violation};
-pub(crate) use findings::{FLOOD, FROZEN_TIME, PANIC, covers};
+pub(crate) use findings::{ENDS_A_RUN, FLOOD, FROZEN_TIME, PANIC, covers};
 pub use property::Property;
 pub(crate) use property::{
     Always, Claim, Eventually, Invariant, NewChecker, Properties, Sometimes,

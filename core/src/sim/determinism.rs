@@ -6,7 +6,7 @@ use std::hash::Hasher;
 use rustc_hash::FxHasher;
 
 use crate::check::DETERMINISM;
-use crate::run::{MAX_STEPS, RecordedStep, Violation};
+use crate::run::{MAX_STEPS, RecordedStep, Run, Violation};
 use crate::sim::observer::Observer;
 use crate::sim::sweep::quietly;
 use crate::sim::{Ending, Execution, Outcome, Plan, Simulation, Step};
@@ -193,8 +193,18 @@ impl Execution<'_> {
     }
 }
 
+/// Whether a run that was recorded for a failure of `rule` has it, as one that does not repeat may not.
+pub(crate) fn came_again(run: &Run, rule: &str) -> bool {
+    run.violations.iter().any(|violation| violation.rule == rule)
+}
+
+/// The message for a failure that did not come again.
+pub(crate) fn unrepeated(rule: &str) -> String {
+    explained(&format!("{rule} failed in one run of this seed, and not at that time in the next"))
+}
+
 /// The message of a failure of determinism.
-pub(crate) fn explained(difference: &str) -> String {
+fn explained(difference: &str) -> String {
     format!("{difference}\n{CAUSES}")
 }
 

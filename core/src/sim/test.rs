@@ -5,7 +5,8 @@ use std::{env, fs, thread};
 
 use crate::report::Verdict;
 use crate::sim::{
-    Document, Failure, Output, Reproduce, Reproduced, Seeds, Simulation, Summary, Sweep, Telling,
+    Document, Failure, Output, Reproduce, Reproduced, Scenario, Seeds, Simulation, Summary, Sweep,
+    Telling,
 };
 use crate::text::printable_lines;
 use crate::{Error, Networked, files};
@@ -99,20 +100,21 @@ impl<'a, M: Networked> Test<'a, M> {
             None => self.seeds.clone()?,
         };
         let alone = chosen.is_some() && seeds.count() == 1;
-        if !alone
-            && let Some(summary) = self.first_failing_repro().map_err(|error| error.to_string())?
-        {
-            return Err(format!("A saved repro fails.\n{summary}"));
-        }
         let sweep = Sweep {
-            scenario: self.scenario.map_err(|error| error.to_string())?,
+            scenario: self.scenario.as_ref().map_err(|error| error.to_string())?.clone(),
             twice: self.twice,
-            expect: self.expect,
+            expect: self.expect.clone(),
             fail_fast: true,
-            out: Some(self.repros),
+            out: Some(self.repros.clone()),
             output: Output { trace: alone, story: Telling::Brief, ..Output::default() },
             ..Sweep::new(seeds)
         };
+        if !alone
+            && let Some(summary) =
+                self.first_failing_repro(&sweep).map_err(|error| error.to_string())?
+        {
+            return Err(format!("A saved repro fails.\n{summary}"));
+        }
         let simulated = self.simulation.sweep(&sweep).map_err(|error| error.to_string())?;
         let summary = simulated.summary;
         if summary.verdict == Verdict::Pass {
@@ -136,7 +138,7 @@ impl<'a, M: Networked> Test<'a, M> {
         Err(printable_lines(&if text.is_empty() { summary.sentence() } else { text }))
     }
 
-    fn first_failing_repro(&self) -> Result<Option<Summary>, Error> {
+    fn first_failing_repro(&self, sweep: &Sweep) -> Result<Option<Summary>, Error> {
         if !self.repros.is_dir() {
             return Ok(None);
         }
@@ -146,11 +148,14 @@ impl<'a, M: Networked> Test<'a, M> {
         paths.retain(|path| path.extension().is_some_and(|extension| extension == "toml"));
         paths.sort();
         let declared = &self.simulation.catalog;
+        // A repro may have been saved before the scenario came to exclude its rule.
+        let excluded = Scenario::new(self.simulation, sweep.scenario.clone(), None)?.excluded;
+        let mut options = Reproduce { expect: self.expect.clone(), ..Reproduce::default() };
+        options.expect.extend(excluded.into_iter().map(str::to_owned));
         for path in paths {
             let document = Document::read(&path)?;
             // One test may sweep several protocols.
             if document.repro_target()? == (declared.protocol.into(), declared.subject.into()) {
-                let options = Reproduce { expect: self.expect.clone(), ..Reproduce::default() };
                 let summary = self.simulation.reproduce(&document, &options)?.summary;
                 if summary.verdict != Verdict::Pass {
                     return Ok(Some(summary));

@@ -1,7 +1,8 @@
 //! A node whose runs differ fails `determinism`, and gets no repro.
 
 use std::fs;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use stepwell_core::report::{PropertyStatus, Verdict};
 use stepwell_core::sim::*;
@@ -104,4 +105,58 @@ fn it_can_be_expected_or_excluded() {
     assert_eq!((expected.verdict, expected.expected.len()), (Verdict::Pass, 1));
     let excluded = silent::<2>(2).excluding(DETERMINISM, "it counts").sweep(&pair(9)).unwrap();
     assert_eq!((rules(&excluded.summary), excluded.runs.len()), (vec!["silent"], 1));
+}
+
+/// Fails in the runs with these numbers, counted from 0.
+fn flaky(failing: &'static [u32]) -> Simulation<Nodes<Chatter<99>>> {
+    let runs = Arc::new(AtomicU32::new(0));
+    simulate::<Chatter<99>>("chatter").always("silent", move |step| {
+        match step.number == 0 && failing.contains(&runs.fetch_add(1, Relaxed)) {
+            true => Err("it spoke".into()),
+            false => Ok(()),
+        }
+    })
+}
+
+#[test]
+fn a_failure_of_a_repro_counts_even_if_it_does_not_come_again() {
+    let folder = tempfile::tempdir().unwrap();
+    let sweep = Sweep { out: Some(folder.path().into()), ..pair(1) };
+    let path = silent::<9>(2).sweep(&sweep).unwrap().summary.failures[0].repro.clone().unwrap();
+    let repro = Document::read(path.as_ref()).unwrap();
+    let replay = |failing, expect: &[&str]| {
+        let expect = expect.iter().map(|&name| name.to_owned()).collect();
+        let options = Reproduce { expect, ..Reproduce::default() };
+        flaky(failing).reproduce(&repro, &options).unwrap().summary
+    };
+    // In the two runs that are compared, or in one of those near them.
+    for failing in [&[0, 1][..], &[50]] {
+        assert_eq!(rules(&replay(failing, &[])), [DETERMINISM, "silent"]);
+    }
+    for failing in [&[0][..], &[1, 50]] {
+        let summary = replay(failing, &[DETERMINISM]);
+        assert_eq!(rules(&summary), ["silent"]);
+        assert!(summary.to_string().contains("it spoke"), "{summary}");
+    }
+}
+
+#[test]
+fn a_failure_that_is_gone_when_it_is_recorded_keeps_its_message() {
+    let sweep = Sweep { shrink: false, ..pair(1) };
+    let simulated = flaky(&[0, 1, 2]).excluding(DETERMINISM, "it counts").sweep(&sweep).unwrap();
+    let text = simulated.summary.to_string();
+    assert!(text.contains("it spoke\n  It has no story or repro"), "{text}");
+}
+
+#[test]
+fn a_seed_whose_second_run_is_interrupted_is_no_pass() {
+    static RUNS: AtomicU32 = AtomicU32::new(0);
+    static INTERRUPT: AtomicBool = AtomicBool::new(false);
+    let protocol = bank().always("any", |step| {
+        INTERRUPT.fetch_or(step.number == 0 && RUNS.fetch_add(1, Relaxed) == 1, Relaxed);
+        Ok(())
+    });
+    let summary =
+        protocol.sweep(&Sweep { interrupt: Some(&INTERRUPT), ..pair(1) }).unwrap().summary;
+    assert_eq!((summary.verdict, summary.stopped), (Verdict::Unfinished, Some(Stop::Interrupted)));
 }

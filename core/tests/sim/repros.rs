@@ -166,3 +166,13 @@ fn a_repro_loads_as_editors_save_it() {
         assert!(replayed.unwrap().summary.replay.unwrap().same_run);
     }
 }
+
+#[test]
+fn a_saved_repro_does_not_fail_a_test_whose_scenario_has_come_to_exclude_its_rule() {
+    let (protocol, folder) =
+        (bank().always("first", |_| Err("at once".into())), tempfile::tempdir().unwrap());
+    protocol.sweep(&Sweep { out: Some(folder.path().into()), ..seeds(1) }).unwrap();
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+    let test = Test::new(&protocol).seeds(0..5).repros(folder.path());
+    assert_eq!(test.scenario("exclude = ['first']").run().seeds, 5);
+}

@@ -162,6 +162,27 @@ fn what_should_happen_sometimes_fails_no_sweep_that_could_not_show_it() {
 }
 
 #[test]
+fn what_should_happen_sometimes_does_not_fail_because_another_failure_came_first() {
+    let protocol = ordered().sometimes("late", |step| step.number > 3);
+    let summary = protocol.sweep(&Sweep { shrink: false, ..seeds(120) }).unwrap().summary;
+    assert_eq!(rules(&summary.failures), [("order", "order/first")]);
+}
+
+#[test]
+fn expecting_a_panic_does_not_pass_runs_that_a_checker_cut_short() {
+    let in_a_step = bank().always("broken", |_| panic!("no"));
+    let at_once = bank().checker([Property::always("broken")], |_| -> Order { panic!("no") });
+    for protocol in [in_a_step, at_once] {
+        let summary = protocol
+            .sweep(&Sweep { expect: vec!["hygiene/panic".into()], ..buggy(30) })
+            .unwrap()
+            .summary;
+        assert_ne!(summary.verdict, Verdict::Pass);
+        assert!(summary.to_string().contains("hit a panic in a checker"), "{summary}");
+    }
+}
+
+#[test]
 fn a_failure_that_needs_no_planted_bug_says_so() {
     let failures =
         ordered().sweep(&Sweep { keep_going: true, ..buggy(30) }).unwrap().summary.failures;

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 
 use crate::Networked;
 use crate::Time;
-use crate::check::{PANIC, Violation};
+use crate::check::{ENDS_A_RUN, PANIC, Violation};
 use crate::run::panics;
 use crate::sim::engine::Engine;
 use crate::sim::observer::Observer;
@@ -91,6 +91,8 @@ pub(crate) enum Limit {
     Threads,
     /// This property was too hard to decide.
     Undecided(&'static str),
+    /// A checker panicked, and that passed for the expected panic of a node.
+    Checker,
 }
 
 impl fmt::Display for Limit {
@@ -101,6 +103,7 @@ impl fmt::Display for Limit {
             Self::Steps(steps) => write!(f, "the limit of {steps} steps"),
             Self::Undecided(name) => write!(f, "the limit on the search that decides {name}"),
             Self::Threads => f.write_str("the system's limit on threads"),
+            Self::Checker => f.write_str("a panic in a checker, so that nothing more was judged"),
         }
     }
 }
@@ -170,12 +173,17 @@ impl Execution<'_> {
         plan: &Plan<M::Settings>,
         observers: &mut [&mut dyn Observer<M>],
     ) -> Outcome {
-        panics::catch(|| Engine::new(protocol, plan, *self, observers).run()).unwrap_or_else(
-            |panic| {
-                let message = format!("building the model or its checker panicked: {panic}");
-                let violations = vec![Violation::new(PANIC, message)];
-                Outcome { violations, ..Outcome::default() }
-            },
-        )
+        let ran = panics::catch(|| Engine::new(protocol, plan, *self, observers).run());
+        let mut outcome = ran.unwrap_or_else(|panic| {
+            let message = format!("building the model or its checker panicked: {panic}");
+            Outcome { violations: vec![Violation::new(PANIC, message)], ..Outcome::default() }
+        });
+        if outcome.ending == Ending::Violated
+            && outcome.violations.iter().all(|violation| self.expects(violation))
+            && !outcome.expected.iter().any(|violation| ENDS_A_RUN.contains(&&*violation.rule))
+        {
+            outcome.ending = Ending::Limit(Limit::Checker);
+        }
+        outcome
     }
 }

@@ -1,9 +1,11 @@
 //! Runs a repro file.
 
+use super::shrink::Case;
 use super::story::{Teller, Telling};
 use super::{Repro, shift};
 use crate::check::{DETERMINISM, covers};
 use crate::report::coverage;
+use crate::sim::determinism;
 use crate::sim::observer::recording;
 use crate::sim::plan::validity;
 use crate::sim::sweep::quietly;
@@ -57,10 +59,10 @@ impl<M: Networked> Simulation<M> {
         quietly(true, || execution.prepare(self, || plan.clone()))?;
         let (first, difference) = quietly(true, || execution.twice(self, &plan));
         let compared = !execution.excludes_determinism(self);
-        let difference = difference.filter(|_| compared);
+        let is_expected = |rule| expect.iter().any(|name| covers(name, rule));
+        let fails_anyway = difference.is_some() && compared && !is_expected(DETERMINISM);
         let fails = first.violations.iter().chain(&first.expected).any(|found| found.is(rule));
-        let is_judged = !expect.iter().any(|name| covers(name, rule));
-        let (tried, near) = match !fails && is_judged && difference.is_none() {
+        let (tried, near) = match !fails && !is_expected(rule) && !fails_anyway {
             true => quietly(true, || shift::search(self, execution, rule, &plan)),
             false => (0, None),
         };
@@ -68,11 +70,19 @@ impl<M: Networked> Simulation<M> {
         let property = recorded.property.clone();
         let replay = Reproduced { property, same_run, tried, shifted: near.is_some() };
 
-        let plan = near.unwrap_or(plan);
+        let Case { plan, outcome: earlier } = near.unwrap_or(Case { plan, outcome: first });
         let (mut outcome, unwritten) =
             quietly(!output.trace, || output.run(self, &plan, execution, None))?;
+        // A failure that does not come again has still happened.
+        let mut unrepeated = earlier.violations;
+        unrepeated.retain(|found| outcome.violation(&found.rule).is_none());
+        let difference =
+            difference.or(unrepeated.first().map(|it| determinism::unrepeated(&it.rule)));
+        outcome.violations.extend(unrepeated);
         outcome.exercised.extend(compared.then_some((DETERMINISM, 1)));
-        difference.into_iter().for_each(|it| execution.fail_determinism(&mut outcome, it));
+        if let Some(difference) = difference.filter(|_| compared) {
+            execution.fail_determinism(&mut outcome, difference);
+        }
         let mut summary =
             Summary { replay: Some(replay), ran: vec![seeds], ..Summary::new(job, self) };
         for name in excluded {
@@ -91,6 +101,9 @@ impl<M: Networked> Simulation<M> {
         if !summary.failures.iter().any(|failure| failure.rule == DETERMINISM) {
             for failure in &mut summary.failures {
                 let run = record(Some(&failure.rule));
+                if !determinism::came_again(&run, &failure.rule) {
+                    continue;
+                }
                 failure.story = vec![format!("With {}.", plan.size())];
                 failure.story.extend(teller.failure(&run));
                 failure.repro = Some(document.path.clone());

@@ -1,5 +1,6 @@
 //! Looks for a repro's failure in the runs near it, since any change to a node shifts its timing.
 
+use super::shrink::Case;
 use crate::fault::{Fault, FaultKind, PacketId, Packets};
 use crate::rng::stream;
 use crate::sim::plan::validity;
@@ -11,13 +12,13 @@ const MAX_RUNS: u64 = 1_000;
 const BUDGET: usize = 1_000_000;
 const MIN_RUNS: u64 = 20;
 
-/// How many plans near `plan` were run, and the last of them if it violates `rule`.
+/// How many plans near `plan` were run, and the last of them with its outcome if it violates `rule`.
 pub(super) fn search<M: Networked>(
     protocol: &Simulation<M>,
     execution: Execution<'_>,
     rule: &str,
     plan: &Plan<M::Settings>,
-) -> (u64, Option<Plan<M::Settings>>) {
+) -> (u64, Option<Case<M::Settings>>) {
     let (round, rng) =
         (protocol.round_of(&plan.settings, plan.round), &mut Rng::new(plan.seed, stream::SHAPE));
     let (mut tried, mut steps) = (0, 0);
@@ -38,7 +39,7 @@ pub(super) fn search<M: Networked>(
         (tried, steps) = (tried + 1, steps + outcome.steps.max(near.nodes.pow(2)));
         if outcome.violation(rule).is_some() {
             near.trim();
-            return (tried, Some(near));
+            return (tried, Some(Case { plan: near, outcome }));
         }
     }
     (tried, None)

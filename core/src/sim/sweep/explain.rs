@@ -82,9 +82,7 @@ impl Sweep<'_> {
             match (difference, outcome.violation(rule)) {
                 (Some(difference), _) if !waived => Err(difference),
                 (_, Some(found)) if waived || found.time == time => Ok(outcome),
-                _ => Err(determinism::explained(&format!(
-                    "{rule} failed in one run of this seed, and not at that time in the next"
-                ))),
+                _ => Err(determinism::unrepeated(rule)),
             }
         };
         let outcome = confirm(self.until(scenario, rule, true), &plan, *time)?;
@@ -122,6 +120,9 @@ impl Sweep<'_> {
         let title = format!("{} ({}), seed {seed}: {}", job.protocol, job.subject, plan.size());
         let execution = self.until(scenario, rule, keep_going);
         let run = recording::record(protocol, &plan, execution, (&outcome, Some(rule)), title);
+        if !determinism::came_again(&run, rule) {
+            return;
+        }
         failure.story = vec![opening];
         failure.story.extend(Teller::new(protocol, &plan, self.output.story).failure(&run));
         failure.note_without_bug(without_bug);

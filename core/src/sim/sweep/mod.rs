@@ -234,6 +234,10 @@ impl Sweep<'_> {
         if let Some(difference) = execution.again(protocol, plan, (&outcome, &first)) {
             execution.fail_determinism(&mut outcome, difference);
         }
+        // The second run may have been abandoned, and then nothing was compared.
+        if self.interrupted() {
+            outcome.ending = Ending::Interrupted;
+        }
         outcome.exercised.extend(counts.then_some((DETERMINISM, 1)));
         Ok((outcome, unwritten))
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::check::covers;
+use crate::check::{ENDS_A_RUN, covers};
 use crate::report::coverage;
 use crate::report::{Case, Frequency, PropertyStatus, Report, Verdict};
 use crate::sim::sweep::summary::ENOUGH_SEEDS;
@@ -161,6 +161,9 @@ impl Summary {
         }
         let reproduced = self.replay.iter().flat_map(Reproduced::lines);
         let expected = |failure: &Failure| match failure.seed {
+            Some(_) if ENDS_A_RUN.contains(&&*failure.rule) => {
+                format!("{}, as expected; no run can go on from that", self.heading(failure))
+            }
             Some(_) => format!("{}, as expected", self.heading(failure)),
             None => format!("{} never happened, as expected", failure.rule),
         };

@@ -291,10 +291,13 @@ impl Summary {
         self.packets == 0 && self.seeds > 0 && !by_chance
     }
 
-    /// Whether its runs must reach all that should happen sometimes. What a shard, a few seeds or
-    /// one scenario lacks, a whole swarm may have.
+    /// Whether its runs must reach all that should happen sometimes. What a shard, a few seeds, runs
+    /// that were cut short or one scenario lack, a whole swarm may have.
     pub(super) fn could_show_all(&self) -> bool {
-        self.seeds >= ENOUGH_SEEDS && self.shard.is_none() && !self.job.narrowed
+        let ended = self.failures.iter().filter(|_| !self.job.keep_going).map(|it| it.count);
+        let cut_short = ended.chain(self.limited.as_ref().map(|it| it.count));
+        let whole = cut_short.fold(self.seeds, u64::saturating_sub);
+        whole >= ENOUGH_SEEDS && self.shard.is_none() && !self.job.narrowed
     }
 
     /// Gives the verdicts, once every run is in, in place of any that it had.
