@@ -7,7 +7,7 @@ use super::report::{Counterexample, Explored};
 use super::space::Space;
 use super::walk::Walk;
 use super::{Explorable, Reduction, Scope, Search, path, repro, seen};
-use crate::check::{Judge, covers};
+use crate::check::{Judge, PANIC, covers};
 use crate::report::{Frequency, coverage};
 use crate::sim::Simulation;
 use crate::{Cluster, Error};
@@ -33,6 +33,9 @@ pub(super) fn search<N: Explorable>(
     let job = Job { scope: &scope, search, liveness: !goals.is_empty() };
     let is_unexpected = |rule: &str| !search.expect.iter().any(|name| covers(name, rule));
     let bfs = job.run(search, job.liveness, &is_unexpected)?;
+    if let Some(panic) = bfs.judged.panic.as_ref().filter(|_| !is_unexpected(PANIC)) {
+        return Err(protocol.cannot_explore(&format!("a checker panicked: {panic}")));
+    }
 
     explored.states = bfs.states().min(search.max_states.unwrap_or(u64::MAX));
     (explored.depth, explored.stopped, explored.cut) = (bfs.depth, bfs.limit, bfs.space.cut);
@@ -47,6 +50,9 @@ pub(super) fn search<N: Explorable>(
     }
     for name in goals.into_iter().filter(|_| bfs.is_complete()) {
         job.judge_liveness(&bfs, name, &mut explored)?;
+        if bfs.failure(PANIC).is_some() {
+            explored.skip(&[name], "a search does not go on from a panic");
+        }
     }
     // Its memory is needed for the search that finds the path.
     let (found, mut kept) = (bfs.judged.found.clone(), Some(bfs).filter(Bfs::keeps_paths));
@@ -144,7 +150,7 @@ impl<'a, N: Explorable> Job<'a, N> {
         let Some((mut failure, run)) = walked.counterexample(rule, explored.title()) else {
             return Err(self.scope.protocol.cannot_explore(&format!(
                 "{rule} fails in the search, but not when its path is run, so it depends on more \
-                 than the state, such as a step's number or time"
+                 than the state, such as a step's number or time, or a timer's delay"
             )));
         };
         if let Some(folder) = self.search.out.as_ref().filter(|_| !explored.expects(rule)) {

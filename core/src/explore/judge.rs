@@ -60,11 +60,14 @@ pub(super) struct Judged {
     pub(super) exercised: BTreeMap<&'static str, u64>,
     /// For each `eventually`, the numbers of the states in which it does not hold.
     pub(super) unmet: BTreeMap<&'static str, Vec<u32>>,
+    /// The first panic of a checker, after which some states were not judged.
+    pub(super) panic: Option<String>,
 }
 
 impl Judged {
     /// Adds what later states showed.
     pub(super) fn absorb(&mut self, later: Self) {
+        self.panic = self.panic.take().or(later.panic);
         for found in later.found {
             if self.found.iter().all(|known| known.rule != found.rule) {
                 self.found.push(found);
@@ -135,6 +138,7 @@ impl<N: Explorable> Viewer<N> {
             of_states,
             world: world(scope.nodes),
             findings: Findings { excluded: scope.excluded.clone(), ..Findings::default() },
+            when_late: Findings::default(),
             judged: Judged::default(),
             at: (first, None),
             asked: None,
@@ -147,7 +151,8 @@ impl<N: Explorable> Viewer<N> {
                 judging.state(self, space, state);
             }
         };
-        if panics::catch(all).is_err() {
+        if let Err(panic) = panics::catch(all) {
+            judging.judged.panic = Some(panic);
             judging.findings.fail(PANIC, &[], String::new);
             judging.note_violations();
         }
@@ -155,7 +160,13 @@ impl<N: Explorable> Viewer<N> {
             let why = format!("{} asks for {what}", crate::text::list(names));
             return Err(scope.protocol.cannot_explore(&why));
         }
-        Ok(Judged { exercised: judging.findings.exercised.totals(), ..judging.judged })
+        let exercised = judging.findings.exercised.totals();
+        let mut when_late = judging.when_late.exercised.totals().into_keys();
+        if let Some(name) = when_late.find(|name| !exercised.contains_key(name)) {
+            let why = format!("{name} depends on a step's number or time");
+            return Err(scope.protocol.cannot_explore(&why));
+        }
+        Ok(Judged { exercised, ..judging.judged })
     }
 }
 
@@ -165,6 +176,8 @@ struct Judging<'a, N: Explorable> {
     of_states: Vec<Attached<'a, N>>,
     world: World,
     findings: Findings,
+    /// What would have happened if each step had come late.
+    when_late: Findings,
     judged: Judged,
     /// The state, and the step from it, that is being judged.
     at: (usize, Option<u32>),
@@ -216,9 +229,11 @@ impl<N: Explorable> Judging<'_, N> {
         let late = Action { now: Time::secs(1 << 32), ..action.clone() };
         for (is_sometimes, Attached { names, checker, .. }) in &mut self.of_steps {
             checker.step(&step, &mut self.findings);
-            if !*is_sometimes {
-                checker.step(&Step { number: 1 << 30, action: &late, ..step }, &mut self.findings);
+            for effects in &transition.other_delays {
+                checker.step(&Step { effects, ..step }, &mut self.findings);
             }
+            let findings = if *is_sometimes { &mut self.when_late } else { &mut self.findings };
+            checker.step(&Step { number: 1 << 30, action: &late, ..step }, findings);
             self.asked = self.asked.or(self.world.lacked.take().map(|what| (*names, what)));
         }
     }

@@ -193,8 +193,10 @@ type Bound<M> = Box<dyn Fn(&M, NodeId) -> bool + Sync>;
 
 /// What a protocol's definition says to the search.
 pub(crate) struct Exploring<M: Networked> {
-    /// The search for its type of node, or why there is none.
-    jobs: Result<Jobs<M>, &'static str>,
+    /// The search for its type of node.
+    jobs: Option<Jobs<M>>,
+    /// Why it must not be searched, even if it can be.
+    refusal: Option<&'static str>,
     bounds: Vec<(&'static str, Bound<M>)>,
     settings: fn(&mut M::Settings, usize),
 }
@@ -208,9 +210,7 @@ struct Jobs<M: Networked> {
 
 impl<M: Networked> Default for Exploring<M> {
     fn default() -> Self {
-        let why = "its definition does not call `explorable`, which needs a node with `Clone`, `Eq` \
-                   and `Hash`";
-        Self { jobs: Err(why), bounds: vec![], settings: |_, _| {} }
+        Self { jobs: None, refusal: None, bounds: vec![], settings: |_, _| {} }
     }
 }
 
@@ -218,7 +218,7 @@ impl<N: Explorable> Simulation<Cluster<N>> {
     /// Lets [`search`](Self::search) and the command line explore the protocol.
     pub fn explorable(mut self) -> Self {
         let jobs = Jobs { search: job::search, replay: repro::replay, kinds: kinds::compare };
-        self.exploring.jobs = Ok(jobs);
+        self.exploring.jobs = Some(jobs);
         self
     }
 
@@ -264,7 +264,7 @@ impl<N: Explorable> Simulation<Cluster<N>> {
 impl<M: Networked> Simulation<M> {
     /// Makes a search refuse the protocol, and say why.
     pub fn not_explorable(mut self, why: &'static str) -> Self {
-        self.exploring.jobs = Err(why);
+        self.exploring.refusal = Some(why);
         self
     }
 
@@ -321,7 +321,12 @@ impl<M: Networked> Simulation<M> {
         if *ordered_links {
             return Err(self.cannot_explore("its links are ordered, and those of a search are not"));
         }
-        exploring.jobs.as_ref().map_err(|why| self.cannot_explore(why))
+        if let Some(why) = exploring.refusal {
+            return Err(self.cannot_explore(why));
+        }
+        let why = "its definition does not call `explorable`, which needs a node with `Clone`, `Eq` \
+                   and `Hash`";
+        exploring.jobs.as_ref().ok_or_else(|| self.cannot_explore(why))
     }
 
     fn cannot_explore(&self, why: &str) -> Error {

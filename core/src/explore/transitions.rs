@@ -58,6 +58,8 @@ pub(super) struct Transition<N: Node> {
     pub(super) served: Vec<u32>,
     /// None if the input is not enabled, and so is dropped, as the simulator drops it.
     pub(super) step: Option<(ActionOf<N>, EffectsOf<N>)>,
+    /// Its effects at the other end of each draw that only sets a delay, which properties can see.
+    pub(super) other_delays: Vec<EffectsOf<N>>,
 }
 
 impl<N: Node> Transition<N> {
@@ -137,12 +139,20 @@ impl<'a, N: Explorable> Transitions<'a, N> {
         let mut watch = Watch::of_search();
         for _ in 0..MAX_COMBINATIONS {
             watch.beat(Some(self.local(state).id));
-            let (transition, bounds) = self.run(state, cause, &answers, 0)?;
-            self.check_wide_draws(&transition, &bounds)?;
+            let (mut transition, bounds) = self.run(state, cause, &answers, 0)?;
+            transition.other_delays = self.check_wide_draws(&transition, &bounds)?;
             answers.clone_from(&transition.answers);
-            if !self.all[first..].iter().any(|known| known.has_outcome_of(&transition)) {
-                self.bytes += 2 * size_of_val(&transition) + 64 * transition.sends.len();
-                self.all.push(transition);
+            match self.all[first..].iter_mut().find(|known| known.has_outcome_of(&transition)) {
+                None => {
+                    let each = 2 * size_of_val(&transition) + 64 * transition.sends.len();
+                    self.bytes += each * (1 + transition.other_delays.len());
+                    self.all.push(transition);
+                }
+                Some(known) if known.delays().ne(transition.delays()) => {
+                    known.other_delays = transition.other_delays;
+                    known.other_delays.extend(transition.step.map(|(_, effects)| effects));
+                }
+                Some(_) => {}
             }
             let has_more = |&at: &usize| bounds[at] <= MAX_ANSWERS && answers[at] + 1 < bounds[at];
             let Some(at) = (0..bounds.len()).rfind(has_more) else {
@@ -158,8 +168,13 @@ impl<'a, N: Explorable> Transitions<'a, N> {
     }
 
     /// Tries each draw that is too wide to enumerate at both its ends and in between. It must
-    /// change the delay of a timer, and nothing else.
-    fn check_wide_draws(&mut self, base: &Transition<N>, bounds: &[u64]) -> Result<(), Error> {
+    /// change the delay of a timer, and nothing else. Returns the effects at the upper ends.
+    fn check_wide_draws(
+        &mut self,
+        base: &Transition<N>,
+        bounds: &[u64],
+    ) -> Result<Vec<EffectsOf<N>>, Error> {
+        let mut upper = vec![];
         for (at, &bound) in bounds.iter().enumerate().filter(|&(_, &bound)| bound > MAX_ANSWERS) {
             let between = (1..=4).map(|salt| mix(salt << 32 | self.all.len() as u64) % bound);
             let (mut answers, mut sets_delay, mut does_more) = (base.answers.clone(), false, false);
@@ -168,6 +183,8 @@ impl<'a, N: Explorable> Transitions<'a, N> {
                 let (other, asked) = self.run(base.from, base.cause, &answers, 0)?;
                 sets_delay |= other.delays().ne(base.delays());
                 does_more |= asked.len() != bounds.len() || !other.has_outcome_of(base);
+                upper
+                    .extend(other.step.filter(|_| answer == bound - 1).map(|(_, effects)| effects));
             }
             if does_more || !sets_delay {
                 let what = format!(
@@ -177,7 +194,7 @@ impl<'a, N: Explorable> Transitions<'a, N> {
                 return Err(self.refusal(base.from, base.cause, &what));
             }
         }
-        Ok(())
+        Ok(upper)
     }
 
     /// Takes every transition again, with other timer ids. Each must do what it did before.
@@ -251,6 +268,7 @@ impl<'a, N: Explorable> Transitions<'a, N> {
             sends: vec![],
             served: vec![],
             step: None,
+            other_delays: vec![],
         };
         let Ok(action) = stepped else { return Ok((transition, asked.bounds)) };
 

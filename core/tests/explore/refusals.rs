@@ -40,6 +40,10 @@ const HABITS: &[(&str, Habit)] = &[
         let delay = cx.rng().time(Time::ZERO, Time::secs(9));
         node.timer.replace(cx.after(delay, false)).into_iter().for_each(|old| cx.cancel(old));
     }),
+    ("few delays", |node, cx| {
+        let delay = Time::secs(cx.rng().between(1, 9));
+        node.timer.replace(cx.after(delay, false)).into_iter().for_each(|old| cx.cancel(old));
+    }),
     ("choices", |node, cx| {
         let mut digits = [1, 2, 3];
         cx.rng().shuffle(&mut digits);
@@ -175,4 +179,36 @@ fn an_expected_failure_does_not_end_the_search() {
     });
     let explored = protocol.explore(Search { expect: vec!["zero".into()], ..Search::nodes(1) });
     assert_eq!((explored.states, explored.expected.len()), (13, 1));
+}
+
+#[test]
+fn a_property_that_looks_at_delays_sees_both_ends_of_their_draw() {
+    for habit in ["delay", "few delays"] {
+        let brief = probe(habit).always("brief", |step| {
+            let is_long = step.effects.timers.iter().any(|timer| timer.delay > Time::secs(8));
+            if is_long { Err("it is long".to_owned()) } else { Ok(()) }
+        });
+        refuses(brief, "a timer's delay");
+    }
+}
+
+#[test]
+fn what_happens_only_late_is_refused_and_does_not_fail() {
+    let late = probe("nothing").sometimes("late", |step| step.action.now > Time::secs(9));
+    refuses(late, "late depends on a step's number or time");
+}
+
+#[test]
+fn a_refusal_stands_even_if_the_node_can_be_explored() {
+    refuses(probe("nothing").not_explorable("it is timed").explorable(), "it is timed");
+}
+
+#[test]
+fn an_expected_panic_leaves_nothing_unjudged_in_silence() {
+    let expecting = Search { expect: vec!["hygiene/panic".into()], ..Search::nodes(1) };
+    let of_check = probe("nothing").invariant("any", |_| panic!("no")).search(&expecting);
+    assert!(of_check.unwrap_err().to_string().contains("a checker panicked: no"));
+    let never = probe("panic").eventually("never", Time::secs(1), |_| Err("not yet".to_owned()));
+    let status = never.search(&expecting).unwrap().properties["never"].status;
+    assert_eq!(status, stepwell_core::report::PropertyStatus::NotJudged);
 }
