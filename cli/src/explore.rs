@@ -38,6 +38,9 @@ pub(crate) struct Arguments {
     /// How many times in all a node may start again
     #[arg(long, value_name = "N", default_value_t = 0)]
     restarts: u32,
+    /// How many times in all a connection may break, on ordered links
+    #[arg(long, value_name = "N", default_value_t = Search::default().breaks)]
+    breaks: u32,
     /// How many packets may be in flight on a link, apart from retries and duplicates
     #[arg(long, value_name = "N")]
     in_flight: Option<NonZeroUsize>,
@@ -77,6 +80,7 @@ impl Arguments {
                 bug: self.bug.as_deref(),
                 crashes: self.crashes,
                 restarts: self.restarts,
+                breaks: self.breaks,
                 in_flight: self.in_flight.map(NonZeroUsize::get),
                 expect: self.expect.clone(),
                 max_states: self.max_states.map(NonZeroU64::get),

@@ -12,8 +12,7 @@ pub(super) struct Links {
 impl Links {
     pub(super) fn words(self) -> &'static str {
         match (self.ordered, self.lossy, self.duplicating) {
-            (true, true, _) => "ordered and lossy",
-            (true, false, _) => "ordered",
+            (true, ..) => "ordered",
             (false, true, true) => "unordered, lossy and duplicating",
             (false, true, false) => "unordered and lossy",
             (false, false, true) => "unordered and duplicating",
@@ -21,6 +20,9 @@ impl Links {
         }
     }
 }
+
+/// In place of a packet on an ordered link: the news that its connection broke.
+pub(super) const BROKEN: u32 = u32::MAX;
 
 /// The copies of one packet that are in flight.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -58,7 +60,17 @@ impl Inbox {
     /// The places of the packets that can arrive next.
     pub(super) fn next(&self, links: Links) -> impl Iterator<Item = usize> {
         let is_first = |at: usize| at == 0 || self.0[at - 1].from != self.0[at].from;
-        (0..self.0.len()).filter(move |&at| !links.ordered || is_first(at))
+        (0..self.0.len())
+            .filter(move |&at| self.0[at].packet != BROKEN && (!links.ordered || is_first(at)))
+    }
+
+    /// What is left once the node has heard of a break with `peer`, if it has yet to. The news can
+    /// come at any point, since the packets before it may have been lost in the break.
+    pub(super) fn after_news(&self, peer: u32) -> Option<Self> {
+        let news = self.0.iter().position(|it| (it.from, it.packet) == (peer, BROKEN))?;
+        let mut rest = self.clone();
+        rest.0.drain(self.0.partition_point(|it| it.from < peer)..=news);
+        Some(rest)
     }
 
     /// What is left once a copy of the packet at this place has arrived, or been lost.
@@ -74,7 +86,9 @@ impl Inbox {
 
     /// The most packets that are in flight from one sender, and are counted.
     pub(super) fn longest_link(&self) -> usize {
-        let counted = |link: &[Copies]| link.iter().map(|it| it.count as usize).sum();
+        let counted = |link: &[Copies]| {
+            link.iter().filter(|it| it.packet != BROKEN).map(|it| it.count as usize).sum()
+        };
         self.0.chunk_by(|one, other| one.from == other.from).map(counted).max().unwrap_or(0)
     }
 }

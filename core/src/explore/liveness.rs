@@ -99,7 +99,7 @@ impl<'a, N: Explorable> Liveness<'a, N> {
 
     fn owed(&self, vertex: u32) -> impl Iterator<Item = Duty> {
         let space = &self.bfs.space;
-        // On ordered links loss is a step of its own. On others, what is still there may be lost.
+        // An ordered link loses only in a break. On others, what is still there may be lost.
         let must_arrive = !space.links.lossy || space.links.ordered;
         self.bfs.state(self.unmet[vertex as usize] as usize).iter().flat_map(move |&part| {
             let local = space.transitions.local(space.local(part));

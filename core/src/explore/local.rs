@@ -22,11 +22,22 @@ pub(super) struct Local<N> {
     pub(super) generation: u32,
     /// How often it has crashed or been asked to leave.
     pub(super) downs: u32,
+    /// How many connections have broken at its end.
+    pub(super) breaks: u32,
 }
 
 impl<N: Hash> Local<N> {
     pub(super) fn unstarted(id: NodeId) -> Self {
-        Self { id, node: None, up: false, timers: vec![], life: 0, generation: 0, downs: 0 }
+        Self {
+            id,
+            node: None,
+            up: false,
+            timers: vec![],
+            life: 0,
+            generation: 0,
+            downs: 0,
+            breaks: 0,
+        }
     }
 
     /// Its hash, and a guess at the memory that it takes.

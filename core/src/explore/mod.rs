@@ -107,6 +107,9 @@ pub struct Search<'a> {
     pub crashes: u32,
     /// How many times in all a node may start again.
     pub restarts: u32,
+    /// How many times in all a connection may break, if links are ordered and the protocol admits a
+    /// fault that loses packets; by default once.
+    pub breaks: u32,
     /// How many packets may be in flight from one node to another, apart from those that can
     /// arrive any number of times.
     pub in_flight: Option<usize>,
@@ -148,6 +151,7 @@ impl Default for Search<'_> {
             bug: None,
             crashes: 0,
             restarts: 0,
+            breaks: 1,
             in_flight: None,
             expect: vec![],
             max_states: None,
@@ -295,7 +299,7 @@ impl<M: Networked> Simulation<M> {
             isolate,
             exploring,
             workload,
-            ordered_links,
+            ordered_links: _,
             catalog: _,
             sizes: _,
             rare: _,
@@ -317,9 +321,6 @@ impl<M: Networked> Simulation<M> {
         }
         if workload.is_some() {
             return Err(self.cannot_explore("it has clients, and a search makes no requests"));
-        }
-        if *ordered_links {
-            return Err(self.cannot_explore("its links are ordered, and those of a search are not"));
         }
         if let Some(why) = exploring.refusal {
             return Err(self.cannot_explore(why));

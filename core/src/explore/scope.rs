@@ -21,6 +21,7 @@ pub(super) struct Scope<'a, N: Explorable> {
     pub(super) links: Links,
     pub(super) crashes: u32,
     pub(super) restarts: u32,
+    pub(super) breaks: u32,
     pub(super) in_flight: Option<usize>,
     /// The properties and rules that are left out.
     pub(super) excluded: Vec<&'static str>,
@@ -58,10 +59,11 @@ impl<'a, N: Explorable> Scope<'a, N> {
             links: Links {
                 lossy: [Loss, Burst, Partition, Mute, Deaf, Cut].into_iter().any(admits),
                 duplicating: admits(FaultKind::Duplicate),
-                ordered: false,
+                ordered: protocol.ordered_links,
             },
             crashes: 0,
             restarts: 0,
+            breaks: 0,
             in_flight: None,
             excluded: excluded.chain(ruled_out.map(|it| it.name)).collect(),
         })
@@ -81,6 +83,12 @@ impl<'a, N: Explorable> Scope<'a, N> {
         scope.restarts = search.restarts;
         scope.crashes = search.crashes.max(search.restarts);
         scope.in_flight = search.in_flight;
+        scope.breaks = if scope.links.ordered && scope.links.lossy { search.breaks } else { 0 };
+
+        if scope.crashes > 0 && scope.links.ordered {
+            return Err(protocol
+                .cannot_explore("on ordered links a search covers no crash, so ask for none"));
+        }
 
         if scope.restarts > 0 && !scope.admits(&[Restart, Replace]) {
             return Err(protocol.cannot_explore("it admits no restart, so ask for none"));
@@ -119,6 +127,9 @@ impl<'a, N: Explorable> Scope<'a, N> {
                 format!("at most {more} crashes and {}", count(restarts, "restart"))
             }
         });
+        if self.links.ordered {
+            bounds.push(format!("at most {}", count(self.breaks, "broken connection")));
+        }
         let in_flight = |most| format!("at most {} in flight on a link", count(most, "packet"));
         bounds.extend(self.in_flight.map(in_flight));
         bounds.extend(self.protocol.exploring.bounds.iter().map(|&(name, _)| name.to_owned()));

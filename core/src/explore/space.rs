@@ -11,7 +11,7 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::inbox::{Copies, Inbox, Links};
+use super::inbox::{BROKEN, Copies, Inbox, Links};
 use super::interner::Interner;
 use super::transitions::{Cause, Transitions};
 use super::{Explorable, Reduction, Scope};
@@ -45,6 +45,8 @@ struct Moves {
     crashes: u32,
     /// From here on they are restarts, which are too.
     restarts: u32,
+    /// From here on they break connections, and so are bounded as well.
+    breaks: u32,
     /// From here on they lead back to the same state.
     loops: u32,
     end: u32,
@@ -90,12 +92,12 @@ impl<'a, N: Explorable> Space<'a, N> {
     pub(super) fn new(scope: &'a Scope<'a, N>, reduction: Reduction, liveness: bool) -> Self {
         let links = scope.links;
         let owes = liveness && !links.lossy;
-        let is_in_the_way = links.ordered || scope.in_flight.is_some() && !links.duplicating;
+        let is_in_the_way = scope.in_flight.is_some() && !links.duplicating;
         let mut space = Self {
             transitions: Transitions::new(scope.protocol, scope.cluster()),
             links,
             eager: reduction == Reduction::LossesAndRetries && !links.ordered && !owes,
-            loses: links.lossy && (reduction == Reduction::Off || is_in_the_way),
+            loses: links.lossy && !links.ordered && (reduction == Reduction::Off || is_in_the_way),
             cut: false,
             panics: FxHashSet::default(),
             scope,
@@ -153,11 +155,12 @@ impl<'a, N: Explorable> Space<'a, N> {
         next: &mut [u32],
         mut visit: impl FnMut(u32, &[u32]),
     ) -> Result<(), Missing> {
-        let (mut may_crash, mut may_restart) = (false, false);
-        if self.scope.crashes > 0 {
+        let (mut may_crash, mut may_restart, mut may_break) = (false, false, false);
+        if self.scope.crashes > 0 || self.scope.breaks > 0 {
             let locals = || state.iter().map(|&part| self.transitions.local(self.local(part)));
             may_crash = locals().map(|it| it.downs).sum::<u32>() < self.scope.crashes;
             may_restart = locals().map(|it| it.life).sum::<u32>() < self.scope.restarts;
+            may_break = locals().map(|it| it.breaks).sum::<u32>() < self.scope.breaks;
         }
         next.copy_from_slice(state);
         for node in self.unstarted(state).map_or(0..state.len(), |node| node..node + 1) {
@@ -165,7 +168,8 @@ impl<'a, N: Explorable> Space<'a, N> {
             let groups = [
                 (true, moves.first..moves.crashes),
                 (may_crash, moves.crashes..moves.restarts),
-                (may_restart, moves.restarts..moves.loops),
+                (may_restart, moves.restarts..moves.breaks),
+                (may_break, moves.breaks..moves.loops),
                 (loops, moves.loops..moves.end),
             ];
             for (allowed, group) in groups {
@@ -238,7 +242,7 @@ impl<'a, N: Explorable> Space<'a, N> {
             Missing::Arrival { part, batch } => {
                 let (local, mut inbox) = self.parts[part].clone();
                 self.batches[batch].iter().for_each(|&copies| inbox.add(copies, self.links));
-                let change = self.change(part, local, inbox, &[])?;
+                let change = self.change(part, local, inbox, &[], None)?;
                 self.arrivals.insert((part, batch), change);
                 Ok(())
             }
@@ -247,13 +251,14 @@ impl<'a, N: Explorable> Space<'a, N> {
 
     fn work_out_moves(&mut self, part: u32) -> Result<(), Error> {
         let (local, inbox) = self.parts[part].clone();
-        let mut groups: [Vec<Move>; 4] = Default::default();
+        let mut groups: [Vec<Move>; 5] = Default::default();
         for (group, cause, inbox) in self.causes(local, &inbox) {
             for transition in self.transitions.of(local, cause)? {
                 let taken = self.transitions.get(transition);
                 let (to, sends) = (taken.to, taken.sends.clone());
+                let broken = if let Cause::Break(peer) = cause { Some(peer) } else { None };
                 let change = match to {
-                    Some(to) => self.change(part, to, inbox.clone(), &sends)?,
+                    Some(to) => self.change(part, to, inbox.clone(), &sends, broken)?,
                     None => {
                         self.panics.insert(part);
                         Change { part, posts: 0..0 }
@@ -261,16 +266,16 @@ impl<'a, N: Explorable> Space<'a, N> {
                 };
                 if change.part != OUTSIDE {
                     let is_loop = group == 0 && change.part == part && change.posts.is_empty();
-                    groups[if is_loop { 3 } else { group }].push(Move { change, transition });
+                    groups[if is_loop { 4 } else { group }].push(Move { change, transition });
                 }
             }
         }
         let first = self.moves.len() as u32;
-        let [crashes, restarts, loops, end] = groups.map(|group| {
+        let [crashes, restarts, breaks, loops, end] = groups.map(|group| {
             self.moves.extend(group);
             self.moves.len() as u32
         });
-        self.moves_of[part as usize] = Some(Moves { first, crashes, restarts, loops, end });
+        self.moves_of[part as usize] = Some(Moves { first, crashes, restarts, breaks, loops, end });
         Ok(())
     }
 
@@ -289,6 +294,14 @@ impl<'a, N: Explorable> Space<'a, N> {
                 causes.push((0, Cause::Lose(inbox.0[at].packet), inbox.without(at, true)));
             }
         }
+        for peer in (0..self.scope.nodes).filter(|_| self.scope.breaks > 0) {
+            causes.extend(
+                inbox.after_news(peer as u32).map(|rest| (0, Cause::Disconnect(peer), rest)),
+            );
+            if peer > local.id && local.breaks < self.scope.breaks {
+                causes.push((3, Cause::Break(peer), inbox.clone()));
+            }
+        }
         let admits = |kind| self.scope.admits(&[kind]);
         let crashes = local.up && local.downs < self.scope.crashes;
         let restarts = !local.up && local.life < self.scope.restarts;
@@ -303,13 +316,15 @@ impl<'a, N: Explorable> Space<'a, N> {
         causes
     }
 
-    /// The change from the part `old` to one of `local` and `inbox`, in a step that sent `sends`.
+    /// The change from the part `old` to one of `local` and `inbox`, in a step that sent `sends`,
+    /// or in which its connection to a peer was `broken`.
     fn change(
         &mut self,
         old: u32,
         local: u32,
         mut inbox: Inbox,
         sends: &[u32],
+        broken: Option<NodeId>,
     ) -> Result<Change, Error> {
         let outside = Change { part: OUTSIDE, posts: 0..0 };
         if !self.transitions.states[local as usize].inside {
@@ -319,11 +334,18 @@ impl<'a, N: Explorable> Space<'a, N> {
         let (id, endless) = (self.transitions.local(local).id, self.links.duplicating);
         let mut batches = vec![vec![]; self.scope.nodes];
         let from = id as u32;
+        if let Some(peer) = broken {
+            let news = |from| Copies { packet: BROKEN, from, count: 1, endless: false };
+            inbox.add(news(peer as u32), self.links);
+            batches[peer].push(news(from));
+        }
         // What the old part's idle steps send is in flight for good.
         let is_new = |space: &Self, packet| !space.idle_sends[old as usize].contains(&packet);
         for &packet in sends.iter().filter(|&&packet| is_new(self, packet)) {
             let copies = Copies { packet, from, count: u32::from(!endless || self.owes), endless };
             match self.transitions.packets[packet].to {
+                // What it sends until it hears of a break is lost.
+                to if inbox.after_news(to as u32).is_some() => {}
                 to if to == id => inbox.add(copies, self.links),
                 to => batches[to].push(copies),
             }

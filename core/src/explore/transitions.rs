@@ -44,6 +44,10 @@ pub(super) enum Cause {
     Receive(u32),
     /// The packet of this number is lost.
     Lose(u32),
+    /// Its connection to this peer breaks. Neither knows yet.
+    Break(NodeId),
+    /// It hears of that.
+    Disconnect(NodeId),
 }
 
 /// What one cause does to one state of a node, given the answers to its draws.
@@ -227,7 +231,8 @@ impl<'a, N: Explorable> Transitions<'a, N> {
                 let Packet { from, message, .. } = &self.packets[packet];
                 Input::Receive { from: *from, message: message.clone() }
             }
-            Cause::Lose(_) => return None,
+            Cause::Disconnect(peer) => Input::Disconnect { peer },
+            Cause::Lose(_) | Cause::Break(_) => return None,
         })
     }
 
@@ -258,6 +263,13 @@ impl<'a, N: Explorable> Transitions<'a, N> {
         if let Some(what) = asked.uncovered {
             return Err(self.refusal(from, cause, what));
         }
+        if effects.stopped && self.protocol.ordered_links {
+            return Err(self.refusal(
+                from,
+                cause,
+                "stops, and on ordered links a search keeps every node up",
+            ));
+        }
         let mut answers = answers.to_vec();
         answers.resize(asked.bounds.len(), 0);
         let mut transition = Transition {
@@ -277,6 +289,7 @@ impl<'a, N: Explorable> Transitions<'a, N> {
             .map_err(|panic| Error::Input(format!("a bound panicked: {panic}")))?;
         local.leave(&mut self.cluster);
         local.downs += u32::from(action.is_some() && matches!(cause, Cause::Crash | Cause::Leave));
+        local.breaks += u32::from(matches!(cause, Cause::Break(_)));
         let fired = if let Cause::Timer(at) = cause { Some(at) } else { None };
         transition.served = self.timers.update(&mut local.timers, fired, &effects, local.up);
         for (to, message) in &effects.sends {
@@ -307,6 +320,7 @@ impl<'a, N: Explorable> Transitions<'a, N> {
             Some(Input::Receive { message, .. }) => format!("on receiving {}", N::label(&message)),
             Some(Input::Timer(timer)) => format!("on timer {timer:?}"),
             Some(Input::Start { .. }) => "as it starts".to_owned(),
+            Some(Input::Disconnect { .. }) => "on being disconnected".to_owned(),
             _ => "as it goes down".to_owned(),
         };
         self.protocol.cannot_explore(&format!("{when}, node {} {what}", self.local(state).id))

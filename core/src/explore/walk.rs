@@ -45,6 +45,10 @@ enum Kind {
     Timer,
     Receive,
     Lose,
+    /// Its connection to `from` breaks.
+    Break,
+    /// It hears of that.
+    Disconnect,
 }
 
 /// A packet that was sent.
@@ -78,6 +82,8 @@ pub(super) struct Walk<'a, N: Explorable> {
     kinds: TimerKinds<N::Timer>,
     timers: Vec<Vec<Pending>>,
     network: Vec<Flight<N::Message>>,
+    /// The breaks that nodes have yet to hear of: a node, its peer, and how many packets came before.
+    unheard: Vec<(NodeId, NodeId, usize)>,
     /// The `eventually` that the path is to break, if it is one.
     rule: &'a str,
     lap: Option<Lap<N>>,
@@ -107,6 +113,7 @@ impl<'a, N: Explorable> Walk<'a, N> {
             kinds: TimerKinds(vec![]),
             timers: vec![vec![]; scope.nodes],
             network: vec![],
+            unheard: vec![],
             rule,
             lap: None,
             panicked: false,
@@ -178,6 +185,8 @@ impl<'a, N: Explorable> Walk<'a, N> {
             Cause::Start { new_identity: true } => (Kind::Replace, None, None),
             Cause::Crash => (Kind::Crash, None, None),
             Cause::Leave => (Kind::Leave, None, None),
+            Cause::Break(peer) => (Kind::Break, Some(peer), None),
+            Cause::Disconnect(peer) => (Kind::Disconnect, Some(peer), None),
             Cause::Timer(at) => {
                 (Kind::Timer, None, Some(format!("{:?}", known.timers.get(local.timers[at]).0)))
             }
@@ -219,16 +228,23 @@ impl<'a, N: Explorable> Walk<'a, N> {
             );
         }
         let links = self.scope.links;
+        let end =
+            self.news(step.node, step.from).map_or(self.network.len(), |at| self.unheard[at].2);
         let is_open = |flight: &Flight<_>| {
             (Some(flight.packet.from), flight.packet.to) == (step.from, step.node)
                 && (links.duplicating || !flight.over)
         };
-        let open = (0..self.network.len()).filter(|&at| is_open(&self.network[at]));
+        let open = (0..end).filter(|&at| is_open(&self.network[at]));
         let next = open.take(if links.ordered { 1 } else { usize::MAX });
         let mut found =
             Vec::from_iter(next.filter(|&at| is_written(&self.network[at].packet.message)));
         found.sort_by_key(|&at| self.network[at].over);
         found
+    }
+
+    /// The place of the first break with `peer` that a node has yet to hear of.
+    fn news(&self, node: NodeId, peer: Option<NodeId>) -> Option<usize> {
+        self.unheard.iter().position(|it| (it.0, Some(it.1)) == (node, peer))
     }
 
     /// Returns whether the step was possible.
@@ -245,6 +261,22 @@ impl<'a, N: Explorable> Walk<'a, N> {
             (Kind::Timer, Some(at)) => {
                 fired = Some(at);
                 Input::Timer(self.kinds.get(self.timers[node][at]).0.clone())
+            }
+            (Kind::Break, _) if self.scope.links.ordered => {
+                let ends = step.from.into_iter().flat_map(|peer| [(node, peer), (peer, node)]);
+                self.unheard.extend(ends.map(|(node, peer)| (node, peer, self.network.len())));
+                return Ok(true);
+            }
+            (Kind::Disconnect, _) => {
+                let Some(at) = self.news(node, step.from) else { return Ok(false) };
+                let (_, peer, end) = self.unheard.remove(at);
+                for at in 0..end {
+                    let Flight { packet, over, .. } = &self.network[at];
+                    if (packet.from, packet.to, over) == (peer, node, &false) {
+                        self.lose(at, "connection broken");
+                    }
+                }
+                Input::Disconnect { peer }
             }
             (Kind::Lose, Some(at)) if self.scope.links.lossy => {
                 self.lose(at, "loss");
@@ -273,6 +305,7 @@ impl<'a, N: Explorable> Walk<'a, N> {
         for kind in self.kinds.update(&mut self.timers[node], fired, effects, is_up) {
             self.lap.iter_mut().for_each(|lap| _ = lap.timers.remove(&(node, kind)));
         }
+        let first = self.network.len();
         for (send, (to, message)) in effects.sends.iter().enumerate() {
             self.lap.iter_mut().for_each(|lap| lap.sent.push(self.network.len()));
             let packet = Packet { from: node, to: *to, message: message.clone() };
@@ -281,6 +314,11 @@ impl<'a, N: Explorable> Walk<'a, N> {
                 origin: (self.runner.steps - 1, send),
                 over: false,
             });
+        }
+        for at in first..self.network.len() {
+            if self.news(node, Some(self.network[at].packet.to)).is_some() {
+                self.lose(at, "connection broken");
+            }
         }
         if self.lap.is_some() && self.wrong().is_none() {
             self.lap = None;
@@ -383,7 +421,8 @@ impl<'a, N: Explorable> Walk<'a, N> {
         };
         let lost = Vec::from_iter(owed.into_iter().filter(|&at| !is_among(at, &delivered)));
         let is_fair = timers.is_empty()
-            && (lost.is_empty() || self.scope.links.lossy)
+            && self.unheard.is_empty()
+            && (lost.is_empty() || self.scope.links.lossy && !self.scope.links.ordered)
             && sent.iter().all(|&at| is_among(at, &delivered))
             && delivered.iter().all(|&at| is_among(at, &sent));
         let is_closed =

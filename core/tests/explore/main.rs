@@ -3,6 +3,7 @@
 mod against_naive;
 mod liveness;
 mod naive;
+mod ordered;
 mod refusals;
 mod textbook;
 

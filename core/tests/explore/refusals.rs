@@ -22,6 +22,8 @@ type Habit = fn(&mut Probe, &mut Context<Probe>);
 const HABITS: &[(&str, Habit)] = &[
     ("nothing", |_, _| {}),
     ("clock", |node, cx| node.value = u64::from(cx.now() > Time::secs(9))),
+    ("disk", |_, cx| cx.disk().append("log", b"x")),
+    ("sync", |_, cx| cx.sync(Time::secs(1), false)),
     ("bits", |node, cx| node.value = cx.rng().next_u64() % 2),
     ("fork", |node, cx| node.value = cx.rng().fork().below(2)),
     ("rare", |node, cx| node.value = u64::from(cx.rng().below(1 << 40) == 7)),
@@ -98,6 +100,8 @@ fn refuses(protocol: Simulation<Nodes<Probe>>, why: &str) {
 #[test]
 fn a_node_that_uses_more_than_its_state_is_refused() {
     refuses(probe("clock"), "on timer true, node 0 reads the clock");
+    refuses(probe("disk"), "uses the disk");
+    refuses(probe("sync"), "uses the disk");
     refuses(probe("bits"), "draws raw bits");
     refuses(probe("fork"), "draws raw bits");
     refuses(probe("rare"), "something other than a timer's delay");
@@ -211,4 +215,10 @@ fn an_expected_panic_leaves_nothing_unjudged_in_silence() {
     let never = probe("panic").eventually("never", Time::secs(1), |_| Err("not yet".to_owned()));
     let status = never.search(&expecting).unwrap().properties["never"].status;
     assert_eq!(status, stepwell_core::report::PropertyStatus::NotJudged);
+}
+
+#[test]
+fn a_protocol_with_clients_is_refused() {
+    use stepwell_core::history::KeyValue;
+    refuses(probe("nothing").clients(KeyValue, KeyValue::workload), "clients");
 }
