@@ -304,6 +304,7 @@ fn a_failure_whose_message_has_the_time_is_no_pass() {
 /// and a fraction. It panics when it is asked to leave.
 struct Lessee(bool);
 
+#[expect(clippy::disallowed_types, reason = "users' messages have floats")]
 impl Node for Lessee {
     type Settings = ();
     type Message = (u128, f64, u8);

@@ -8,14 +8,15 @@ use crate::{Input, Networked, Time};
 
 const NAME: &str = "progress";
 pub(super) const PROGRESS: Property =
-    Property::always(NAME).unexercised("no run had a calm phase with a majority up");
+    Property::always(NAME).unexercised("no run had a calm phase with a majority up and a write");
 
 #[derive(Clone)]
 pub(super) struct Progress {
     within: Time,
     is_read: IsRead,
-    /// When the calm phase had its first round of requests, and whether each request is a write.
+    /// When the calm phase had its first write or, until then, its first round of requests.
     since: Option<Time>,
+    /// Whether each request since that round is a write.
     asked: BTreeMap<u64, bool>,
     answered_read: bool,
     settled: bool,
@@ -26,6 +27,10 @@ impl Progress {
         let asked = BTreeMap::new();
         Self { within, is_read, since: None, asked, answered_read: false, settled: false }
     }
+
+    fn asked_to_write(&self) -> bool {
+        self.asked.values().any(|&is_write| is_write)
+    }
 }
 
 impl<M: Networked> Checker<M> for Progress {
@@ -34,7 +39,11 @@ impl<M: Networked> Checker<M> for Progress {
             return;
         }
         if let Input::Request(call) = &step.action.input {
-            self.asked.insert(call.id, (self.is_read)(&call.request).is_ok_and(|read| !read));
+            let is_write = (self.is_read)(&call.request).is_ok_and(|read| !read);
+            if is_write && !self.asked_to_write() {
+                self.since = Some(step.world.now());
+            }
+            self.asked.insert(call.id, is_write);
         }
         for reply in step.effects.replies.iter().filter(|reply| reply.response.is_some()) {
             match self.asked.get(&reply.id) {
@@ -61,9 +70,10 @@ impl<M: Networked> Checker<M> for Progress {
             return Liveness::Pending;
         }
         self.settled = true;
-        findings.exercise(NAME);
-        let writes = self.asked.values().any(|&is_write| is_write);
+        let writes = self.asked_to_write();
+        // Reads that were answered say nothing of writes.
         if writes || !self.answered_read {
+            findings.exercise(NAME);
             let (what, nodes) = (if writes { "write" } else { "request" }, world.nodes());
             findings.fail(NAME, &[], || {
                 format!(

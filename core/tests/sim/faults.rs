@@ -252,3 +252,42 @@ fn a_swarm_fires_every_kind() {
     assert_eq!(report.faults.len(), FaultKind::ALL.len());
     assert!(report.faults.values().all(|fired| (50..400).contains(&fired.seeds)), "{report:?}");
 }
+
+#[test]
+fn some_faults_outlast_a_timer_of_a_hundred_measured_rounds() {
+    /// Sends a heartbeat each 50 ms, and notes the longest time for which it heard none.
+    #[derive(Default)]
+    struct Beater {
+        heard: Time,
+        silence: Time,
+    }
+
+    impl Node for Beater {
+        type Settings = ();
+        type Message = ();
+        type Timer = ();
+        type Event = ();
+
+        fn start(_: &(), cx: &mut Context<Self>) -> Self {
+            cx.every(Time::millis(50), ());
+            Self::default()
+        }
+
+        fn receive(&mut self, _: NodeId, _: &(), cx: &mut Context<Self>) {
+            self.silence = self.silence.max(cx.now() - self.heard);
+            self.heard = cx.now();
+        }
+
+        fn timer(&mut self, _: &(), cx: &mut Context<Self>) {
+            cx.broadcast(());
+        }
+    }
+
+    let others = FaultKind::ALL.iter().copied().filter(|&kind| kind != FaultKind::Partition);
+    let lease =
+        simulate::<Beater>("lease").sizes(2..=2).without(others).sometimes("expiry", |step| {
+            step.model.nodes().any(|(_, node)| node.silence > Time::secs(5))
+        });
+    let summary = lease.sweep(&crate::toy::seeds(600)).unwrap().summary;
+    assert!(summary.properties["expiry"].exercised.seeds > 0, "{summary}");
+}

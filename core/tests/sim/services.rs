@@ -90,10 +90,20 @@ fn a_correct_store_is_linearizable_and_makes_progress() {
 }
 
 #[test]
+fn reads_alone_do_not_show_progress() {
+    let reads = simulate::<Store>("store")
+        .clients(KeyValue, |_, _| Request::Read { key: "a".into() })
+        .answers_within(Time::secs(10));
+    let quiet = Sweep { scenario: scenario("faults = []"), ..seeds(3) };
+    let summary = reads.sweep(&quiet).unwrap().summary;
+    assert_eq!(summary.properties["progress"].status, PropertyStatus::NotExercised, "{summary}");
+}
+
+#[test]
 fn each_bug_shrinks_to_a_few_requests_and_replays() {
     for (bug, rule, size) in [
         ("unsynced", "linearizability/order", "2 requests and 1 fault in"),
-        ("local-reads", "linearizability/order", "2 requests and 0 faults in"),
+        ("local-reads", "linearizability/order", "1 request and 0 faults in"),
         ("deaf-after-restart", "progress", "2 nodes and 1 fault in"),
     ] {
         let folder = tempfile::tempdir().unwrap();

@@ -9,7 +9,7 @@ use super::rules::{
 };
 use super::transition::Transition;
 use super::views::{Views, on_clock, size, speeds};
-use crate::{Packet, State, Subject};
+use crate::{Packet, Subject};
 
 #[derive(Default)]
 pub(super) struct Hygiene {
@@ -100,7 +100,7 @@ impl Hygiene {
         Liveness::Settled
     }
 
-    /// Is pending until each node of a quiet cluster has had nothing queued but its tombstones.
+    /// Is pending until each node of a quiet cluster has had nothing queued.
     fn check_drained<S: Subject>(
         &mut self,
         views: &Views<S>,
@@ -110,10 +110,7 @@ impl Hygiene {
         findings: &mut Findings,
     ) -> Liveness {
         let Some(calm) = world.calm_since() else { return Liveness::Settled };
-        let queued = |node| {
-            let tombstones = views.spec.observe(node)?.count(State::Dead) as usize;
-            model.observe(node)?.backlog().checked_sub(tombstones).filter(|&queued| queued > 0)
-        };
+        let queued = |node| Some(model.observe(node)?.backlog()).filter(|&queued| queued > 0);
         let waiting = (self.drained..world.nodes()).find_map(|node| Some((node, queued(node)?)));
         self.drained = waiting.map_or(world.nodes(), |(node, _)| node);
         let Some((node, queued)) = waiting else { return Liveness::Settled };

@@ -239,7 +239,7 @@ impl<A: Address> Swim<A> {
 
     /// The number of entries in its queues and timers.
     pub fn backlog(&self) -> usize {
-        self.gossip.len() + self.relays.len() + self.suspicions.len() + self.repair.tombstones()
+        self.gossip.len() + self.relays.len() + self.suspicions.len()
     }
 
     /// The number of live members, this node included.

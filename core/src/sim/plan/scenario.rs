@@ -289,6 +289,8 @@ impl<'a, M: Networked> Scenario<'a, M> {
         let rng = &mut Rng::new(seed, stream::SHAPE);
         let is_drawn = self.fixed.nodes.is_none() && self.fixed.faults.is_none();
         let (large, long) = if is_drawn { self.protocol.rare.draw(rng) } else { (None, None) };
+        let long =
+            long.or_else(|| swarm::long_run(seed).filter(|_| is_drawn && self.round.is_some()));
         let nodes = self.fixed.nodes.unwrap_or_else(|| {
             // Fixed settings may need more nodes than were drawn.
             let fits = |nodes: &usize| {

@@ -7,6 +7,7 @@
 use std::ops::RangeInclusive;
 
 use crate::fault::{Effect, Fault, FaultKind, Packets};
+use crate::rng::stream;
 use crate::sim::Latency;
 use crate::{NodeId, Ratio, Rng, Time};
 
@@ -40,6 +41,13 @@ impl Rare {
             None => (None, self.rounds.as_ref().and_then(draw)),
         }
     }
+}
+
+/// A large number of rounds, for one seed in 32. A round that was measured says nothing of a
+/// protocol's longest timer, such as that of a lease, which some faults must outlast.
+pub(crate) fn long_run(seed: u64) -> Option<u64> {
+    let rng = &mut Rng::new(!seed, stream::SHAPE);
+    rng.one_in(32).then(|| rng.between(200, 1_000))
 }
 
 /// The delay of a packet that no fault hits: at most a fifth of a round.
