@@ -2,7 +2,7 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use stepwell_core::sim::{Document, Reproduce, Summary, Seeds, Sweep, simulate};
+use stepwell_core::sim::{Document, Reproduce, Seeds, Summary, Sweep, simulate};
 use stepwell_core::{Context, Node, NodeId, Time};
 
 /// Says one thing and falls silent, so that a run is quick whatever the file asks for.

@@ -104,7 +104,7 @@ fn each_bug_shrinks_to_a_few_requests_and_replays() {
     for (bug, rule, size) in [
         ("unsynced", "linearizability/order", "2 requests and 1 fault in"),
         ("local-reads", "linearizability/order", "1 request and 0 faults in"),
-        ("deaf-after-restart", "progress", "2 nodes and 1 fault in"),
+        ("deaf-after-restart", "progress", "2 nodes, 1 request and 1 fault in"),
     ] {
         let folder = tempfile::tempdir().unwrap();
         let (bug, out) = (Some(bug), Some(folder.path().into()));

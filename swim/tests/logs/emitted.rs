@@ -27,9 +27,12 @@ fn runs<S: Subject>(
         let sweep = Sweep { bug, keep_going: bug.is_some(), shrink: false, output, ..one };
         let summary = protocol.sweep(&sweep).unwrap().summary;
         let read = |name: String| {
-            Some((name.clone(), std::fs::read_to_string(folder.path().join(name)).ok()?))
+            let text = std::fs::read_to_string(folder.path().join(&name)).unwrap();
+            (name, text)
         };
-        (seed, summary, (0..12).map(|node| format!("{node}.log")).filter_map(read).collect())
+        let files = std::fs::read_dir(folder.path()).unwrap();
+        let names = files.map(|file| file.unwrap().file_name().into_string().unwrap());
+        (seed, summary, names.filter(|name| name.ends_with(".log")).map(read).collect())
     })
 }
 
