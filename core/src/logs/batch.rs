@@ -13,7 +13,7 @@ pub enum Entry<'a> {
     Record(&'a str),
     /// The same, but it was not UTF-8.
     Garbled(&'a str),
-    /// A line with the format's [alarm](Format::alarm), from there on.
+    /// A line with the format's [alarm](super::Format::alarm), from there on.
     Alarm(&'a str),
 }
 

@@ -1,4 +1,5 @@
 //! The host of one `RawNode`. Raft's ids are the addresses plus one, since 0 means nobody there.
+#![expect(clippy::disallowed_types, reason = "each run is isolated, so hash maps follow the seed")]
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
