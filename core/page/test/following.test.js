@@ -9,7 +9,7 @@ const browser = await launch();
 after(() => browser.close());
 
 const stale = staleDead();
-const sweep = simulate(1, "--bug", "accuser-only-timer", "--seeds", "0..8", "--keep-going");
+const sweep = simulate(1, "--bug", "weak-refutation", "--seeds", "0..30", "--keep-going");
 const numberIn = (words) => Number(/\d+/.exec(words.replaceAll(",", ""))[0]);
 
 test("c keeps going back, and the browser's Back retraces it", () =>
@@ -80,7 +80,8 @@ test("switching tabs keeps the focus, each run's step and the filters", () =>
 
 test("a link keeps the violation that it is about", () =>
   visit(browser, sweep, async (page) => {
-    const at = (await runs(page)).findIndex(({ violations }) => violations.length > 1);
+    const failsTwice = ({ violations: [first, second] }) => second && second.step !== first.step;
+    const at = (await runs(page)).findIndex(failsTwice);
     assert(at >= 0);
     await page.locator("nav a").nth(at).click();
     await page.locator(`nav a:nth-child(${at + 1})[aria-current]`).waitFor();
