@@ -12,7 +12,7 @@ use crate::logs::{Format, LineId, RecordError};
 use crate::sim::Rare;
 use crate::sim::isolation::Isolate;
 use crate::trace::{Logger, Trace};
-use crate::validate::{Recording, Replayed, Replayer, Validated, Validation, Validator};
+use crate::validate::{Recording, Replayer, Validated, Validation, Validator};
 use crate::{Cluster, Error, Networked, Node, Rng, Time};
 
 /// Defines a protocol whose nodes are `N`, under every fault and with no property but `hygiene`.
@@ -361,8 +361,8 @@ impl<M: Networked> Simulation<M> {
         &self,
         records: impl IntoIterator<Item = (LineId, &'a str)>,
         participants: Option<usize>,
-    ) -> Result<Replayed, Error> {
-        let (_, mut validator) = self.validator()?;
+    ) -> Result<Validated, Error> {
+        let (format, mut validator) = self.validator()?;
         let mut records = records.into_iter().peekable();
         records.peek().ok_or_else(|| Error::Input("there is no record".to_owned()))?;
         for (line, record) in records {
@@ -371,7 +371,7 @@ impl<M: Networked> Simulation<M> {
                 RecordError::Limit(why) => Error::Limit(format!("{line:?}: {why}")),
             })?;
         }
-        Ok(validator.replay(participants, &mut Recording::default()))
+        Ok(validator.replay(participants, &mut Recording::default()).conclude(format.protocol))
     }
 
     fn validator(&self) -> Result<(Format, Box<dyn Validator + '_>), Error> {

@@ -5,7 +5,7 @@ use stepwell_core::logs::LineId;
 use stepwell_core::report::{PropertyStatus, Verdict};
 use stepwell_core::sim::{Nodes, Output, Seeds, Setup, Simulation, Sweep, simulate};
 use stepwell_core::trace::Finality;
-use stepwell_core::validate::{Replayed, Validation};
+use stepwell_core::validate::{Validated, Validation};
 use stepwell_core::{Context, Host, Input, Node, NodeId, NodeLog, State, Time};
 
 /// Node 0 counts up, by a random step each second, and tells the others.
@@ -115,7 +115,7 @@ fn logs(read_at: u64, common_clock: bool) -> String {
     String::from_utf8(log).unwrap()
 }
 
-fn validate(protocol: &Simulation<Nodes<Replica>>, log: &str) -> Replayed {
+fn validate(protocol: &Simulation<Nodes<Replica>>, log: &str) -> Validated {
     let records = log.lines().map(|line| line.strip_prefix("TRACE ").unwrap());
     protocol.validate_records((1..).map(|line| LineId::new(0, line)).zip(records), None).unwrap()
 }

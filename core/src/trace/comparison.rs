@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::fmt::Debug;
 use std::mem::take;
 
-use super::Obstacle;
+use super::{Citation, Obstacle};
 use crate::Enabled;
+use crate::logs::LineId;
 
 /// A recorded value that is not the model's.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,6 +19,14 @@ pub struct Difference {
     pub expected: String,
     /// The log's value.
     pub recorded: String,
+}
+
+impl Difference {
+    /// Underlines the field, in one of the `lines` of its turn.
+    pub(crate) fn citation(&self, lines: &[LineId]) -> Citation {
+        let label = format!("expected {}, recorded {}", self.expected, self.recorded);
+        Citation::new(lines[self.record.min(lines.len() - 1)], self.field, label)
+    }
 }
 
 /// Compares one turn with the model. Values become text only if someone will read them.

@@ -42,6 +42,12 @@ pub struct Location {
 }
 
 impl Diagnostic {
+    /// A problem of records that are in no log.
+    pub(super) fn unlocated(Problem { violation, notes, .. }: &Problem) -> Self {
+        let (rule, message) = (violation.rule.clone(), violation.message.clone());
+        Self { rule, message, locations: vec![], history: vec![], notes: notes.clone() }
+    }
+
     /// Names the lines that `problem` cites, and quotes them.
     pub(super) fn new(problem: Problem, reader: &mut Reader) -> Self {
         let texts = reader.quote(problem.citations.iter().map(|citation| citation.line));

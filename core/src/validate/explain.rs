@@ -75,10 +75,8 @@ fn problem(script: &impl Script, names: &[String], turn: Turn, obstacle: &Obstac
                 "node {name} recorded `{}` as {} on {what}, but the model expects {}",
                 first.field, first.recorded, first.expected
             );
-            differences.iter().fold(Problem::invalid("replay", message), |problem, each| {
-                let label = format!("expected {}, recorded {}", each.expected, each.recorded);
-                problem.cite(lines[each.record.min(lines.len() - 1)], each.field, label)
-            })
+            let citations = differences.iter().map(|each| each.citation(&lines)).collect();
+            Problem { citations, ..Problem::invalid("replay", message) }
         }
     }
 }

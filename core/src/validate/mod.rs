@@ -20,7 +20,6 @@ mod waiting;
 
 pub use diagnostic::{Diagnostic, Location};
 pub(crate) use recording::Recording;
-pub use replayer::Replayed;
 pub(crate) use replayer::{Replayer, Validator};
 #[cfg(feature = "schema")]
 pub use schema::check_schema;

@@ -6,7 +6,7 @@ use super::causal_order;
 use crate::logs::{LineId, Reader};
 use crate::run::{RecordedStep, Recorder, Run, StateChange, Violation};
 use crate::text::printable;
-use crate::trace::{Comparison, Obstacle, Problem, Script, Turn};
+use crate::trace::{Citation, Comparison, Obstacle, Problem, Script, Turn};
 use crate::{Model, NodeId};
 
 type Effects<S> = <<S as Script>::Model as Model>::Effects;
@@ -29,7 +29,7 @@ pub(crate) struct Recording {
     /// The turns that waited in vain. The page shows the one that the verdict is about.
     waiting: Vec<(RecordedStep, Vec<LineId>)>,
     /// The lines that differ from the model, and how.
-    mismatches: Vec<(LineId, String)>,
+    mismatches: Vec<Citation>,
     /// How many turns of each node were replayed, and how many were not.
     replayed: Vec<usize>,
     unreplayed: Vec<usize>,
@@ -95,10 +95,7 @@ impl Recording {
         let Some(recorder) = &mut self.recorder else { return };
         let (mut step, lines) = (script.describe(turn, None), script.lines(turn));
         let differences = if let Some(Obstacle::Differs(all)) = obstacle { &all[..] } else { &[] };
-        for each in differences {
-            let label = format!("expected {}, recorded {}", each.expected, each.recorded);
-            self.mismatches.push((lines[each.record.min(lines.len() - 1)], label));
-        }
+        self.mismatches.extend(differences.iter().map(|each| each.citation(&lines)));
         let taken = effects.map(|_| script.describe(turn, effects));
         let sends = taken.as_ref().map(|taken| taken.sends.clone()).unwrap_or_default();
         match taken {
@@ -180,9 +177,9 @@ impl Recording {
             }
         }
         let cited = problem.iter().flat_map(|problem| &problem.citations);
-        let cited = cited.map(|citation| (citation.line, citation.label.clone()));
-        let cite = |(line, label): (LineId, String)| (line.log(), line.line(), label);
-        run.citations = cited.chain(self.mismatches).map(cite).collect();
+        let cite =
+            |Citation { line, label, .. }: &Citation| (line.log(), line.line(), label.clone());
+        run.citations = cited.chain(&self.mismatches).map(cite).collect();
         run.unreplayed = self.unreplayed;
         let texts = reader.quote(lines.iter().flatten().copied());
         let quote =

@@ -3,12 +3,13 @@
 use std::borrow::Borrow;
 use std::mem::take;
 
+use super::Validated;
 use super::explain::{explain, miscount};
 use super::recording::Recording;
 use crate::check::{PANIC, Properties, Violation, World};
 use crate::logs::{LineId, RecordError};
 use crate::report::Frequency;
-use crate::report::coverage::{self, Coverages};
+use crate::report::coverage;
 use crate::run::{Driver, Runner, Watch, panics};
 use crate::trace::{Attempt, Comparison, Obstacle, Problem, Script, Trace, Turn, interleave};
 use crate::{Enabled, Model, NodeId, Reason, Time};
@@ -21,26 +22,7 @@ pub(crate) trait Validator {
     fn read(&mut self, record: &str, line: LineId) -> Result<(), RecordError>;
 
     /// Replays the records so far. `participants` is how many nodes the user expects.
-    fn replay(&mut self, participants: Option<usize>, recording: &mut Recording) -> Replayed;
-}
-
-/// What a replay of the records so far found.
-#[derive(Clone, Debug, Default)]
-pub struct Replayed {
-    /// How many actions agreed with the model.
-    pub actions: u64,
-    /// How many observations of the model agreed with the records.
-    pub observations: u64,
-    /// How many nodes have a record.
-    pub participants: usize,
-    /// What the records showed of each property.
-    pub properties: Coverages,
-    /// What happened in a valid run, a line each.
-    pub summary: Vec<String>,
-    /// What a user must be told whatever the verdict, a line each.
-    pub warnings: Vec<String>,
-    /// Why the run is not valid.
-    pub problem: Option<Problem>,
+    fn replay(&mut self, participants: Option<usize>, recording: &mut Recording) -> Validated;
 }
 
 /// The records of a run, and the properties that judge them.
@@ -60,7 +42,7 @@ impl<T: Trace, P: Borrow<Properties<T::Model>>> Validator for Replayer<T, P> {
         self.trace.read(record, line)
     }
 
-    fn replay(&mut self, expected: Option<usize>, recording: &mut Recording) -> Replayed {
+    fn replay(&mut self, expected: Option<usize>, recording: &mut Recording) -> Validated {
         let (script, properties) = (self.trace.order(), self.properties.borrow());
         let mut replay = Replay::new(script, properties, recording);
         let stops = replay.run();
@@ -86,7 +68,7 @@ impl<T: Trace, P: Borrow<Properties<T::Model>>> Validator for Replayer<T, P> {
         // Only a valid run is reported property by property.
         coverage::conclude(&mut coverages, |_| false, |_| false);
         let valid = problem.is_none();
-        Replayed {
+        Validated {
             actions,
             observations,
             participants: participants.len(),
@@ -94,6 +76,7 @@ impl<T: Trace, P: Borrow<Properties<T::Model>>> Validator for Replayer<T, P> {
             summary: if valid { script.summary(&runner.model, expected) } else { vec![] },
             warnings: script.warnings(&runner.model),
             problem,
+            ..Validated::default()
         }
     }
 }

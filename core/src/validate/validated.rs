@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::replayer::Replayed;
 use super::{Diagnostic, render};
 use crate::explore::Kinds;
 use crate::logs::{Highlight, Reader};
@@ -13,16 +12,16 @@ use crate::report::coverage::{self, Coverages};
 use crate::report::{Case, PropertyStatus, Report, Verdict};
 use crate::run::Run;
 use crate::text::{count, list};
-use crate::trace::Finality;
+use crate::trace::{Finality, Problem};
 
 /// The version of the JSON report.
 const FORMAT: u32 = 1;
 const VALID: &str = "the trace is valid";
 
 /// The verdict on a run's logs. It serializes as the JSON report.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Validated {
-    format: u32,
+    pub(super) format: u32,
     /// The protocol.
     pub protocol: &'static str,
     /// The verdict.
@@ -47,59 +46,47 @@ pub struct Validated {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub coverage: Option<Kinds>,
     /// Why the run is not valid.
+    #[serde(skip)]
+    pub problem: Option<Problem>,
+    /// That problem with its lines named and quoted, if the records came from logs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Diagnostic>,
     /// The steps, if they were asked for.
     #[serde(skip)]
     pub run: Option<Run>,
+    /// How long was waited in vain.
     #[serde(skip)]
-    waited: Option<Duration>,
+    pub(super) waited: Option<Duration>,
 }
 
 impl Validated {
-    pub(super) fn new(
-        protocol: &'static str,
-        replayed: Replayed,
-        waited: Option<Duration>,
-        reader: &mut Reader,
-        run: Option<Run>,
-    ) -> Self {
-        let Replayed { mut properties, mut summary, mut warnings, problem, .. } = replayed;
-        let verdict = match problem.as_ref().map(|problem| problem.finality) {
+    /// Gives the verdict of a replay.
+    pub(crate) fn conclude(mut self, protocol: &'static str) -> Self {
+        let verdict = match self.problem.as_ref().map(|problem| problem.finality) {
             None => Verdict::Pass,
             Some(Finality::Final | Finality::Provisional) => Verdict::Fail,
             Some(Finality::Incomplete) => Verdict::Incomplete,
         };
         match verdict {
-            Verdict::Pass => summary.extend(judged(&properties)),
+            Verdict::Pass => self.summary.extend(judged(&self.properties)),
             // Nothing can be said to have held in a run that was not replayed to its end.
-            _ => (summary, properties) = Default::default(),
+            _ => (self.summary, self.properties) = Default::default(),
         }
-        if verdict != Verdict::Fail {
-            warnings.extend(reader.remarks());
+        Self { format: FORMAT, protocol, verdict, ..self }
+    }
+
+    /// Adds what only the reader of the logs knows: their names, and the lines at fault.
+    pub(super) fn locate(mut self, reader: &mut Reader) -> Self {
+        if self.verdict != Verdict::Fail {
+            self.warnings.extend(reader.remarks());
         }
-        let error = problem.map(|mut problem| {
+        let error = self.problem.clone().map(|mut problem| {
             if let (Some(last), []) = (reader.last_line(), &*problem.citations) {
                 problem = problem.cite(last, Highlight::Record, "the last record read");
             }
             Diagnostic::new(problem, reader)
         });
-        Self {
-            format: FORMAT,
-            protocol,
-            verdict,
-            actions: replayed.actions,
-            observations: replayed.observations,
-            participants: replayed.participants,
-            logs: (0..reader.logs()).map(|log| reader.name(log)).collect(),
-            summary,
-            warnings,
-            properties,
-            coverage: None,
-            error,
-            run,
-            waited,
-        }
+        Self { logs: (0..reader.logs()).map(|log| reader.name(log)).collect(), error, ..self }
     }
 
     /// The report on it.
@@ -113,7 +100,8 @@ impl Validated {
             (format!("validate-trace.{}", self.protocol), self.warnings.clone());
         let mut report =
             Report { suite, title, verdict: self.verdict, warnings, ..Report::new(&self) };
-        match &self.error {
+        let unlocated = || self.problem.as_ref().map(Diagnostic::unlocated);
+        match &self.error.clone().or_else(unlocated) {
             Some(error) => self.rejected(error, &mut report),
             None => self.accepted(&mut report),
         }

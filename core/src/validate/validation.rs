@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::waiting::{Input, Next, Waiting};
-use super::{Recording, Replayed, Validated, Validator};
+use super::waiting::{LogState, Next, Waiting};
+use super::{Recording, Validated, Validator};
 use crate::Error;
 use crate::logs::{Format, Reader, RecordError};
 use crate::text::{count, list, printable};
@@ -51,28 +51,28 @@ impl Validation {
     ) -> Result<Validated, Error> {
         let (reader, recording) = (Reader::new(format, &self.paths), Recording::default());
         let mut follower = Follower { job: self, format, reader, validator, records: 0, recording };
-        let (replayed, waited) = follower.follow()?;
+        let replayed = follower.follow()?;
         let Follower { mut reader, recording, records, .. } = follower;
         let mut recording = recording.again(self.record);
         if records > 0 && (self.record || tracing::enabled!(tracing::Level::TRACE)) {
             validator.replay(self.participants, &mut recording);
         }
         let run = self.record.then(|| recording.finish(replayed.problem.as_ref(), &mut reader));
-        Ok(Validated::new(format.protocol, replayed, waited, &mut reader, run))
+        Ok(Validated { run, ..replayed }.conclude(format.protocol).locate(&mut reader))
     }
 }
 
-fn input(reader: &Reader) -> Input {
+fn input(reader: &Reader) -> LogState {
     if reader.open_pipes().next().is_some() {
-        Input::OpenPipe
+        LogState::OpenPipe
     } else if reader.absent().is_some() {
-        Input::Missing
+        LogState::Missing
     } else if !reader.may_grow() {
-        Input::Ended
+        LogState::Ended
     } else if reader.is_older_than(SETTLED) {
-        Input::Stale
+        LogState::Stale
     } else {
-        Input::Fresh
+        LogState::Fresh
     }
 }
 
@@ -88,18 +88,18 @@ struct Follower<'a> {
 }
 
 impl Follower<'_> {
-    /// The last replay, and the wait if it ran out.
-    fn follow(&mut self) -> Result<(Replayed, Option<Duration>), Error> {
+    /// Returns the last replay.
+    fn follow(&mut self) -> Result<Validated, Error> {
         let (started, mut waiting) = (now(), Waiting::new(self.job.wait));
         let clock = || now() - started;
-        let (mut replayed, mut judged) = (Replayed::default(), 0);
+        let (mut replayed, mut judged) = (Validated::default(), 0);
         loop {
             let (began, known) = (clock(), self.records);
             if let Some(malformed) = self.read()? {
                 if self.job.record && self.records > 0 {
                     self.replay();
                 }
-                return Ok((Replayed { problem: Some(malformed), ..Replayed::default() }, None));
+                return Ok(Validated { problem: Some(malformed), ..Validated::default() });
             }
             waiting.looked(began, clock(), self.records - known);
             let (input, began) = (input(&self.reader), clock());
@@ -109,13 +109,13 @@ impl Follower<'_> {
             }
             let problem = self.missing(replayed.problem.as_ref()).or(replayed.problem.clone());
             match waiting.next(input, problem.as_ref().map(|problem| problem.finality)) {
-                Next::Look if input == Input::OpenPipe => {}
+                Next::Look if input == LogState::OpenPipe => {}
                 Next::Look => thread::sleep(POLL),
-                Next::Answer => return Ok((Replayed { problem, ..replayed }, None)),
+                Next::Answer => return Ok(Validated { problem, ..replayed }),
                 Next::TimeOut => {
                     self.reader.absent().map_or(Ok(()), Err)?;
                     let problem = self.with_open_pipe(problem);
-                    return Ok((Replayed { problem, ..replayed }, Some(self.job.wait)));
+                    return Ok(Validated { problem, waited: Some(self.job.wait), ..replayed });
                 }
             }
         }
@@ -144,7 +144,7 @@ impl Follower<'_> {
         Err(Error::Limit(format!("{}:{}: {why}", self.reader.name(line.log()), line.line())))
     }
 
-    fn replay(&mut self) -> Replayed {
+    fn replay(&mut self) -> Validated {
         self.recording = Recording::default();
         let replayed = self.validator.replay(self.job.participants, &mut self.recording);
         let problem = replayed.problem.as_ref().map_or("valid", |it| &it.violation.message);

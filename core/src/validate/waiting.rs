@@ -13,7 +13,7 @@ const OVERTIME: Duration = Duration::from_secs(10);
 
 /// What may still come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Input {
+pub(super) enum LogState {
     /// A pipe has not ended.
     OpenPipe,
     /// A log is missing, in whole or in part.
@@ -81,8 +81,8 @@ impl Waiting {
 
     /// Whether to judge new records now. That holds up a pipe's writer, so it gets a fixed share of
     /// the time.
-    pub(super) fn may_judge(&self, now: Duration, input: Input) -> bool {
-        input != Input::OpenPipe || self.phase == Phase::Expired || now >= self.next_judgement
+    pub(super) fn may_judge(&self, now: Duration, input: LogState) -> bool {
+        input != LogState::OpenPipe || self.phase == Phase::Expired || now >= self.next_judgement
     }
 
     pub(super) fn judged(&mut self, began: Duration, ended: Duration) {
@@ -90,25 +90,25 @@ impl Waiting {
     }
 
     /// `problem` is that of the records so far, if they are not a valid run.
-    pub(super) fn next(&self, input: Input, problem: Option<Finality>) -> Next {
+    pub(super) fn next(&self, input: LogState, problem: Option<Finality>) -> Next {
         let late = self.phase != Phase::InTime;
         match (input, problem) {
-            (Input::Missing, _) if late => Next::TimeOut,
+            (LogState::Missing, _) if late => Next::TimeOut,
             (_, Some(Finality::Final)) => Next::Answer,
-            (Input::OpenPipe, _) if self.phase == Phase::Expired => Next::TimeOut,
-            (Input::OpenPipe | Input::Missing, _) => Next::Look,
-            (_, None) | (Input::Stale, Some(Finality::Provisional)) => Next::Answer,
+            (LogState::OpenPipe, _) if self.phase == Phase::Expired => Next::TimeOut,
+            (LogState::OpenPipe | LogState::Missing, _) => Next::Look,
+            (_, None) | (LogState::Stale, Some(Finality::Provisional)) => Next::Answer,
             (_, Some(Finality::Provisional)) if self.quiet >= QUIET => Next::Answer,
             _ if late => Next::TimeOut,
-            (Input::Ended, _) => Next::Answer,
-            (Input::Fresh | Input::Stale, _) => Next::Look,
+            (LogState::Ended, _) => Next::Answer,
+            (LogState::Fresh | LogState::Stale, _) => Next::Look,
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Input::{Ended, Fresh, Missing, OpenPipe, Stale};
+    use super::LogState::{Ended, Fresh, Missing, OpenPipe, Stale};
     use super::Next::{Answer, Look, TimeOut};
     use super::*;
     use crate::trace::Finality::{Final, Incomplete, Provisional};
@@ -119,7 +119,7 @@ mod tests {
 
     /// How a wait ends, and when the last look began. Each takes 10 ms, and a record comes in those
     /// that begin at a multiple of `every`.
-    fn end(wait: u64, every: u64, input: Input, problem: Option<Finality>) -> (Next, u64) {
+    fn end(wait: u64, every: u64, input: LogState, problem: Option<Finality>) -> (Next, u64) {
         let mut waiting = Waiting::new(ms(wait));
         let look = |at: u64| {
             waiting.looked(ms(at), ms(at + 10), usize::from(at.is_multiple_of(every)));

@@ -5,7 +5,7 @@ use std::ops::Range;
 use stepwell_core::Rng;
 use stepwell_core::sim::{Nodes, Output, Seeds, Simulation, Summary, Sweep};
 use stepwell_core::trace::{Finality, Logs};
-use stepwell_core::validate::Replayed;
+use stepwell_core::validate::Validated;
 use stepwell_swim::spec::{JUSTIFIED_DEATH, JUSTIFIED_INCARNATION, MONOTONIC_VIEW};
 use stepwell_swim::{Subject, swim};
 
@@ -40,7 +40,7 @@ fn breaks_a_rule(summary: &Summary) -> bool {
     summary.failures.iter().any(|failure| RULES.contains(&&*failure.property))
 }
 
-fn judge_all(logs: &Logs) -> Replayed {
+fn judge_all(logs: &Logs) -> Validated {
     judge(logs.values().map(String::as_str), Some(logs.len()))
 }
 

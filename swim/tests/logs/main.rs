@@ -7,14 +7,14 @@ mod rules;
 use stepwell_core::Error;
 use stepwell_core::logs::LineId;
 use stepwell_core::trace::Finality;
-use stepwell_core::validate::Replayed;
+use stepwell_core::validate::Validated;
 use stepwell_swim::trace::FORMAT;
 
 /// Validates logs, each of whose lines is a record.
 fn validate<'a>(
     logs: impl IntoIterator<Item = &'a str>,
     participants: Option<usize>,
-) -> Result<Replayed, Error> {
+) -> Result<Validated, Error> {
     let records = logs.into_iter().enumerate().flat_map(|(log, text)| {
         let records = text.lines().map(|text| text.strip_prefix(FORMAT.marker).unwrap_or(text));
         (1..).map(move |line| LineId::new(log, line)).zip(records)
@@ -22,12 +22,12 @@ fn validate<'a>(
     stepwell_swim::swim().validate_records(records, participants)
 }
 
-fn judge<'a>(logs: impl IntoIterator<Item = &'a str>, participants: Option<usize>) -> Replayed {
+fn judge<'a>(logs: impl IntoIterator<Item = &'a str>, participants: Option<usize>) -> Validated {
     validate(logs, participants).unwrap()
 }
 
 /// A verdict in a few words: `valid`, or its finality, its rule and the first `log:line` cited.
-fn verdict(judgement: &Replayed) -> String {
+fn verdict(judgement: &Validated) -> String {
     let Some(problem) = &judgement.problem else { return "valid".to_owned() };
     let finality = if problem.finality == Finality::Incomplete { "incomplete" } else { "invalid" };
     let place = problem.citations.first().map(|cited| format!(" {:?}", cited.line));
