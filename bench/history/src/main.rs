@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 use std::{env, fs, io, thread};
 
 use generate::{Mix, Shape};
-use stepwell_core::history::{Event, History, KeyValue, Request, Value, Verdict};
+use stepwell_core::history::{Event, History, KeyValue, Request, Value, Decision};
 use wait4::Wait4;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -64,8 +64,8 @@ fn ours(events: &mut Events) -> Result<bool> {
         history.push(at, process, event)?;
     }
     match history.check() {
-        Verdict::Linearizable => Ok(true),
-        Verdict::NotLinearizable(conflict) if conflict.minimal => Ok(false),
+        Decision::Linearizable => Ok(true),
+        Decision::NotLinearizable(conflict) if conflict.minimal => Ok(false),
         other => Err(format!("{other:?}").into()),
     }
 }

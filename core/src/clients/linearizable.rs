@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Call, Reply};
 use crate::check::{Checker, Findings, Property, Step, World};
-use crate::history::{Event, History, Sequential, Verdict};
+use crate::history::{Decision, Event, History, Sequential};
 use crate::{Input, Networked, NodeId};
 
 const NAME: &str = "linearizability";
@@ -78,12 +78,12 @@ impl<S: Sequential<Request: DeserializeOwned, Response: DeserializeOwned>> Linea
             return true;
         }
         match self.history.check_within(BUDGET) {
-            Verdict::Linearizable => self.checked = self.ended,
-            Verdict::Unfinished { .. } => {
+            Decision::Linearizable => self.checked = self.ended,
+            Decision::Unfinished { .. } => {
                 self.checked = usize::MAX / 2;
                 return false;
             }
-            Verdict::NotLinearizable(conflict) => {
+            Decision::NotLinearizable(conflict) => {
                 let cited = conflict.operations.iter().chain(&conflict.sources);
                 let cited = cited.map(|&index| &self.history.operations()[index]);
                 let steps = cited.flat_map(|it| [Some(it.invoked), it.completed]).flatten();

@@ -6,7 +6,7 @@ use std::thread;
 
 use rustc_hash::FxHashMap;
 
-use super::machine::Call;
+use super::machine::Invocation;
 use super::search::{self, Outcome};
 use super::{Conflict, History, Sequential};
 
@@ -19,7 +19,7 @@ const OPERATIONS_A_THREAD: usize = 5_000;
 /// Whether a history is linearizable.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
-pub enum Verdict {
+pub enum Decision {
     /// Each operation can be given an instant, between its invocation and its response, such that
     /// the model allows them in that order.
     Linearizable,
@@ -38,13 +38,13 @@ impl<M: Sequential> History<M> {
     /// Checks the history so far, within a billion steps and 20,000 more for each operation.
     ///
     /// An operation that is still open counts as one that ended in `info`.
-    pub fn check(&self) -> Verdict {
+    pub fn check(&self) -> Decision {
         self.check_within(BASE_STEPS + STEPS_AN_OPERATION * self.operations.len() as u64)
     }
 
     /// Checks within `budget` steps. A step tries one operation or compares two partial orders, so
     /// the verdict is the same on every machine. Making a conflict minimal may take as many again.
-    pub fn check_within(&self, budget: u64) -> Verdict {
+    pub fn check_within(&self, budget: u64) -> Decision {
         let keys = self.keys();
         // Each key first gets only its share, so that a hard one cannot hide a failure on another.
         let share = budget / 2 / self.operations.len().max(1) as u64;
@@ -52,7 +52,7 @@ impl<M: Sequential> History<M> {
             1 => vec![(Outcome::Unknown, 0)],
             _ => self.search_each(&keys, share),
         };
-        let failure = |key: &[usize], at| Verdict::NotLinearizable(self.conflict(key, at, budget));
+        let failure = |key: &[usize], at| Decision::NotLinearizable(self.conflict(key, at, budget));
         let mut left = budget;
         let mut undecided = Vec::new();
         for (key, (outcome, cost)) in keys.iter().zip(first) {
@@ -63,12 +63,12 @@ impl<M: Sequential> History<M> {
                 Outcome::Unknown => undecided.push(key),
             }
         }
-        let mut verdict = Verdict::Linearizable;
+        let mut verdict = Decision::Linearizable;
         for key in undecided {
             match self.search(key, |_| true, &mut left) {
                 Outcome::Stuck(at) => return failure(key, at),
-                Outcome::Unknown if verdict == Verdict::Linearizable => {
-                    verdict = Verdict::Unfinished { budget, operation: key[0] };
+                Outcome::Unknown if verdict == Decision::Linearizable => {
+                    verdict = Decision::Unfinished { budget, operation: key[0] };
                 }
                 Outcome::Ordered | Outcome::Unknown => {}
             }
@@ -129,9 +129,9 @@ impl<M: Sequential> History<M> {
         steps: &mut u64,
     ) -> Outcome {
         // Gather and then filter: without branches, the cache misses of scattered operations overlap.
-        let call = |&index: &usize| Call::new(&self.operations[index], required(index));
+        let call = |&index: &usize| Invocation::new(&self.operations[index], required(index));
         let mut calls = Vec::from_iter(key.iter().map(call));
-        calls.retain(|Call { operation, span }| {
+        calls.retain(|Invocation { operation, span }| {
             span.required || !(operation.failed || self.model.is_read(&operation.request))
         });
         let ends = calls.iter().filter(|call| call.span.required).map(|call| call.span.end);

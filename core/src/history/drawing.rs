@@ -1,6 +1,6 @@
 //! Chooses the operations of a history that its page draws.
 
-use super::{History, Sequential, Verdict};
+use super::{Decision, History, Sequential};
 use crate::run::{Interval, Role, Run};
 use crate::text::{abridged, count};
 
@@ -9,18 +9,18 @@ const MAX_DRAWN: usize = 100;
 
 impl<M: Sequential> History<M> {
     /// A conflict among the operations that overlap it on its key, or else the last operations.
-    pub(super) fn drawing(&self, verdict: &Verdict) -> Run {
+    pub(super) fn drawing(&self, verdict: &Decision) -> Run {
         let all = &self.operations;
         let on_key_of = |first: usize| {
             let key = self.model.key(&all[first].request);
             (0..all.len()).filter(move |&index| self.model.key(&all[index].request) == key)
         };
         let (groups, which) = match verdict {
-            Verdict::Linearizable => (vec![(None, Vec::from_iter(0..all.len()))], "the last ones"),
-            Verdict::Unfinished { operation, .. } => {
+            Decision::Linearizable => (vec![(None, Vec::from_iter(0..all.len()))], "the last ones"),
+            Decision::Unfinished { operation, .. } => {
                 (vec![(None, on_key_of(*operation).collect())], "the last on the undecided key")
             }
-            Verdict::NotLinearizable(conflict) => {
+            Decision::NotLinearizable(conflict) => {
                 let (blamed, sources) = (&conflict.operations, &conflict.sources);
                 let start = blamed.iter().map(|&index| all[index].start).min().unwrap_or(0);
                 let end = blamed.iter().map(|&index| all[index].end).max().unwrap_or(0);

@@ -7,7 +7,7 @@ use std::hash::Hash;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::machine::{Call, Machine, Span};
+use super::machine::{Invocation, Machine, Span};
 use super::observed::Observed;
 use super::{Operation, Sequential, Value};
 use crate::Rng;
@@ -161,7 +161,7 @@ impl Sequential for KeyValue {
         sources
     }
 
-    fn machine<'a>(&'a self, calls: Vec<Call<'a, Self>>) -> (impl Machine, Vec<Span>) {
+    fn machine<'a>(&'a self, calls: Vec<Invocation<'a, Self>>) -> (impl Machine, Vec<Span>) {
         Observed::prepare(&calls)
     }
 }

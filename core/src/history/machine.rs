@@ -36,12 +36,12 @@ pub struct Span {
 }
 
 /// An operation to be searched. Making a machine fills in its kind and action.
-pub struct Call<'a, M: Sequential> {
+pub struct Invocation<'a, M: Sequential> {
     pub(super) operation: &'a Operation<M>,
     pub(super) span: Span,
 }
 
-impl<'a, M: Sequential> Call<'a, M> {
+impl<'a, M: Sequential> Invocation<'a, M> {
     pub(super) fn new(operation: &'a Operation<M>, required: bool) -> Self {
         let (start, end) = (operation.start, operation.end);
         let answered = operation.response.is_some();
@@ -76,9 +76,9 @@ pub(super) struct Plain<'a, M: Sequential> {
 }
 
 impl<'a, M: Sequential> Plain<'a, M> {
-    pub(super) fn prepare(model: &'a M, mut calls: Vec<Call<'a, M>>) -> (Self, Vec<Span>) {
+    pub(super) fn prepare(model: &'a M, mut calls: Vec<Invocation<'a, M>>) -> (Self, Vec<Span>) {
         let mut unanswered = FxHashMap::default();
-        for (index, Call { operation, span }) in (0..).zip(calls.iter_mut()) {
+        for (index, Invocation { operation, span }) in (0..).zip(calls.iter_mut()) {
             span.action = match span.answered {
                 true => index,
                 false => *unanswered.entry(&operation.request).or_insert(index),

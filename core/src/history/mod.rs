@@ -4,7 +4,7 @@
 //! them against a [`Sequential`] model, such as [`KeyValue`]. [`read`] reads one from a file.
 //!
 //! ```
-//! use stepwell_core::history::{Event, History, KeyValue, Request, Value, Verdict};
+//! use stepwell_core::history::{Event, History, KeyValue, Request, Value, Decision};
 //!
 //! let write = |value: i64| Request::Write { key: "a".into(), value: value.into() };
 //! let events = [
@@ -19,7 +19,7 @@
 //! for (step, event) in (1..).zip(events) {
 //!     history.push(step, 0, event)?;
 //! }
-//! let Verdict::NotLinearizable(conflict) = history.check() else { panic!("the read is stale") };
+//! let Decision::NotLinearizable(conflict) = history.check() else { panic!("the read is stale") };
 //! assert_eq!((&conflict.operations[..], &conflict.sources[..]), (&[1, 2][..], &[0][..]));
 //! println!("{}", history.explain(&conflict, "step"));
 //! # Ok::<(), stepwell_core::Error>(())
@@ -41,7 +41,7 @@ mod report;
 mod search;
 mod value;
 
-pub use check::Verdict;
+pub use check::Decision;
 pub use conflict::Conflict;
 pub use key_value::{KeyValue, Request};
 pub use model::Sequential;

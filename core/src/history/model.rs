@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::hash::Hash;
 
 use super::Operation;
-use super::machine::{Call, Machine, Plain, Span};
+use super::machine::{Invocation, Machine, Plain, Span};
 
 /// A sequential model of a service.
 pub trait Sequential: Sized + Sync {
@@ -65,7 +65,7 @@ pub trait Sequential: Sized + Sync {
 
     /// The model in the form that is searched. The built-in one has a faster form of its own.
     #[doc(hidden)]
-    fn machine<'a>(&'a self, calls: Vec<Call<'a, Self>>) -> (impl Machine, Vec<Span>) {
+    fn machine<'a>(&'a self, calls: Vec<Invocation<'a, Self>>) -> (impl Machine, Vec<Span>) {
         Plain::prepare(self, calls)
     }
 }

@@ -8,7 +8,7 @@ use aho_corasick::AhoCorasick;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::key_value::text_of;
-use super::machine::{Call, Kind, Machine, NEVER, Span};
+use super::machine::{Invocation, Kind, Machine, NEVER, Span};
 use super::{KeyValue, Request, Value};
 
 const UNOBSERVED: u32 = 0;
@@ -42,7 +42,7 @@ pub(super) struct Observed<'a> {
 }
 
 impl<'a> Observed<'a> {
-    pub(super) fn prepare(calls: &[Call<'a, KeyValue>]) -> (Self, Vec<Span>) {
+    pub(super) fn prepare(calls: &[Invocation<'a, KeyValue>]) -> (Self, Vec<Span>) {
         let appends = calls.iter().any(|it| matches!(it.operation.request, Request::Append { .. }));
         let mut this = Self {
             nodes: vec![Node::default(); 2],
@@ -65,7 +65,7 @@ impl<'a> Observed<'a> {
         this.initial = state_of(&mut this, &Value::Null);
         let mut numbers = FxHashMap::with_capacity_and_hasher(calls.len() / 2, FxBuildHasher);
         let mut spans = Vec::with_capacity(calls.len());
-        for Call { operation, span } in calls {
+        for Invocation { operation, span } in calls {
             let mut state = |value| state_of(&mut this, value);
             let (kind, action) = match &operation.request {
                 Request::Read { .. } => {
@@ -158,7 +158,7 @@ impl<'a> Observed<'a> {
     }
 
     /// An unanswered append matters only until the last observer whose value contains its text.
-    fn shorten_appends(&self, calls: &[Call<'a, KeyValue>], spans: &mut [Span]) {
+    fn shorten_appends(&self, calls: &[Invocation<'a, KeyValue>], spans: &mut [Span]) {
         let mut patterns = FxHashMap::default();
         let mut texts = Vec::new();
         for span in spans.iter().filter(|span| !span.answered) {

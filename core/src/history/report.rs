@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{History, KeyValue, Verdict};
+use super::{Decision, History, KeyValue};
 use crate::report::{self, Case, Report};
 use crate::text::{abridged, count};
 
@@ -41,18 +41,18 @@ struct Listed {
 
 impl History<KeyValue> {
     /// Reports a verdict on this history, which was read from the file `name`.
-    pub fn report(&self, verdict: &Verdict, name: &str) -> Report {
+    pub fn report(&self, verdict: &Decision, name: &str) -> Report {
         let total = self.operations.len();
         let failed = self.operations.iter().filter(|it| it.failed).count();
         let answered = self.operations.iter().filter(|it| it.response.is_some()).count();
         let unanswered = total - answered - failed;
         let (mut failures, runs) = (Vec::new(), vec![self.drawing(verdict)]);
         let (verdict, headline, case) = match verdict {
-            Verdict::Linearizable => {
+            Decision::Linearizable => {
                 let headline = "the history is linearizable".to_owned();
                 (report::Verdict::Pass, headline, Case::Passed(PROPERTY.into()))
             }
-            Verdict::NotLinearizable(conflict) => {
+            Decision::NotLinearizable(conflict) => {
                 failures.push(Failure {
                     property: PROPERTY,
                     rule: PROPERTY,
@@ -66,7 +66,7 @@ impl History<KeyValue> {
                 let case = Case::failed(PROPERTY, &headline, &self.explain(conflict, "line"));
                 (report::Verdict::Fail, headline, case)
             }
-            Verdict::Unfinished { budget, operation } => {
+            Decision::Unfinished { budget, operation } => {
                 let key = self.operations[*operation].request.key().to_string();
                 let headline = format!(
                     "key {} is too hard to decide in {}, and this is not a pass; record fewer \

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use stepwell_core::Rng;
 use stepwell_core::history::{
-    Event, History, KeyValue, Operation, Request, Sequential, Value, Verdict,
+    Decision, Event, History, KeyValue, Operation, Request, Sequential, Value,
 };
 
 /// Whether some order of the operations includes all of `required`.
@@ -76,8 +76,8 @@ fn agrees<M: Sequential + Copy>(
         let all = Vec::from_iter(0..history.operations().len());
         let linearizable = brute_force(&model, &history, &all);
         match history.check() {
-            Verdict::Linearizable => assert!(linearizable, "seed {seed}: a false pass"),
-            Verdict::NotLinearizable(conflict) => {
+            Decision::Linearizable => assert!(linearizable, "seed {seed}: a false pass"),
+            Decision::NotLinearizable(conflict) => {
                 let told = format!("seed {seed}: {}", history.explain(&conflict, "step"));
                 assert!(conflict.minimal, "{told}");
                 assert!(!brute_force(&model, &history, &conflict.operations), "{told}");
@@ -88,15 +88,15 @@ fn agrees<M: Sequential + Copy>(
                 }
                 failures += 1;
             }
-            Verdict::Unfinished { .. } => panic!("seed {seed} is unfinished"),
+            Decision::Unfinished { .. } => panic!("seed {seed} is unfinished"),
         }
         // A budget that runs out at any point gives no wrong answer.
         match history.check_within(rng.below(300)) {
-            Verdict::Linearizable => assert!(linearizable, "seed {seed}"),
-            Verdict::NotLinearizable(conflict) => {
+            Decision::Linearizable => assert!(linearizable, "seed {seed}"),
+            Decision::NotLinearizable(conflict) => {
                 assert!(!brute_force(&model, &history, &conflict.operations), "seed {seed}");
             }
-            Verdict::Unfinished { .. } => {}
+            Decision::Unfinished { .. } => {}
         }
     }
     assert!((SEEDS / 20..SEEDS / 2).contains(&failures), "{failures} failures");

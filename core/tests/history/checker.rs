@@ -1,6 +1,6 @@
 //! Explanations, the budget, and large histories.
 
-use stepwell_core::history::{Event, History, KeyValue, Request, Sequential, Value, Verdict};
+use stepwell_core::history::{Decision, Event, History, KeyValue, Request, Sequential, Value};
 
 use crate::against_brute_force::{Call, Queue};
 
@@ -32,7 +32,7 @@ fn history(parts: impl IntoIterator<Item = Events>) -> History<KeyValue> {
 
 fn explained<M: Sequential>(history: &History<M>) -> String {
     match history.check() {
-        Verdict::NotLinearizable(conflict) => history.explain(&conflict, "line"),
+        Decision::NotLinearizable(conflict) => history.explain(&conflict, "line"),
         other => panic!("{other:?}"),
     }
 }
@@ -54,7 +54,7 @@ What was seen there was written by:
 fn a_write_from_long_ago_still_accounts_for_its_reads() {
     let reads = std::iter::repeat_n(read(1), 3_000);
     let history = history([done(write(1))].into_iter().chain(reads).chain([read(Value::Null)]));
-    let Verdict::NotLinearizable(conflict) = history.check() else { panic!() };
+    let Decision::NotLinearizable(conflict) = history.check() else { panic!() };
     assert_eq!((conflict.operations, conflict.sources), (vec![3_000, 3_001], vec![0]));
 }
 
@@ -62,7 +62,7 @@ fn a_write_from_long_ago_still_accounts_for_its_reads() {
 fn a_read_that_only_lacks_its_write_nearby_is_no_conflict_alone() {
     let reads = std::iter::repeat_n(read(1), 3_000);
     let parts = [done(write(1))].into_iter().chain(reads).chain([done(write(2)), read(1)]);
-    let Verdict::NotLinearizable(conflict) = history(parts).check() else { panic!() };
+    let Decision::NotLinearizable(conflict) = history(parts).check() else { panic!() };
     assert_eq!((conflict.operations, conflict.sources), (vec![3_001, 3_002], vec![0]));
 }
 
@@ -100,7 +100,7 @@ fn a_users_model_has_its_sources_found() {
         history.push(2 * at - 1, 0, Event::Invoke(call)).unwrap();
         history.push(2 * at, 0, Event::Ok(response)).unwrap();
     }
-    let Verdict::NotLinearizable(conflict) = history.check() else { panic!() };
+    let Decision::NotLinearizable(conflict) = history.check() else { panic!() };
     assert_eq!((conflict.operations, conflict.sources), (vec![0, 2], vec![1]));
 }
 
@@ -115,9 +115,9 @@ fn users_text_cannot_act_on_a_terminal() {
 fn an_unanswered_write_takes_effect_late_but_only_once() {
     let unanswered = vec![(2, Event::Invoke(write(1))), (2, Event::Info)];
     let once = [unanswered, done(write(2)), read(2), read(1)];
-    assert_eq!(history(once.clone()).check(), Verdict::Linearizable);
+    assert_eq!(history(once.clone()).check(), Decision::Linearizable);
     let twice = history(once.into_iter().chain([done(write(3)), read(1)]));
-    assert!(matches!(twice.check(), Verdict::NotLinearizable(_)));
+    assert!(matches!(twice.check(), Decision::NotLinearizable(_)));
 }
 
 fn at_once(requests: impl Iterator<Item = Request> + Clone) -> Events {
@@ -128,7 +128,7 @@ fn at_once(requests: impl Iterator<Item = Request> + Clone) -> Events {
 #[test]
 fn hundreds_of_writes_can_be_open_at_once() {
     let writes = at_once((0..300).map(write));
-    assert_eq!(history([writes.clone(), read(77)]).check(), Verdict::Linearizable);
+    assert_eq!(history([writes.clone(), read(77)]).check(), Decision::Linearizable);
     let both = history([writes, read(77), read(78)]);
     assert!(explained(&both).starts_with("These 2 operations"));
 }
@@ -136,7 +136,7 @@ fn hundreds_of_writes_can_be_open_at_once() {
 #[test]
 fn more_open_operations_than_the_limit_are_unfinished() {
     let verdict = history([at_once((0..4_097).map(write))]).check();
-    assert!(matches!(verdict, Verdict::Unfinished { operation: 0, .. }));
+    assert!(matches!(verdict, Decision::Unfinished { operation: 0, .. }));
 }
 
 #[test]
@@ -145,11 +145,11 @@ fn a_hard_key_is_unfinished_and_hides_no_failure_on_another() {
     let texts = (1..=24).map(|length| append(&"a".repeat(length)));
     let hard = [at_once(texts), read("a".repeat(299).as_str())];
     let verdict = history(hard.clone()).check_within(200_000);
-    assert_eq!(verdict, Verdict::Unfinished { budget: 200_000, operation: 0 });
+    assert_eq!(verdict, Decision::Unfinished { budget: 200_000, operation: 0 });
 
     let wrong = vec![(0, Event::Invoke(Request::Read { key: 1.into() })), (0, Event::Ok(1.into()))];
     let verdict = history(hard.into_iter().chain([wrong])).check_within(200_000);
-    assert!(matches!(verdict, Verdict::NotLinearizable(conflict) if conflict.operations == [25]));
+    assert!(matches!(verdict, Decision::NotLinearizable(conflict) if conflict.operations == [25]));
 }
 
 #[test]
@@ -164,9 +164,9 @@ fn of_many_keys_the_first_that_fails_is_reported() {
         };
         history((0..20_000).map(read)).check()
     };
-    assert_eq!(with_wrong(&[]), Verdict::Linearizable);
+    assert_eq!(with_wrong(&[]), Decision::Linearizable);
     for (wrong, first) in [(&[19_999][..], 19_999), (&[8, 9, 19_007], 19_007)] {
-        let Verdict::NotLinearizable(conflict) = with_wrong(wrong) else { panic!() };
+        let Decision::NotLinearizable(conflict) = with_wrong(wrong) else { panic!() };
         assert_eq!(conflict.operations, [first]);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use stepwell_core::history::{self, Verdict};
+use stepwell_core::history::{self, Decision};
 
 const STALE: &str = r#"{"process": 0, "type": "invoke", "f": "write", "key": "a", "value": 3}
 {"process": 0, "type": "ok", "f": "write", "key": "a", "value": 3}
@@ -13,7 +13,7 @@ const STALE: &str = r#"{"process": 0, "type": "invoke", "f": "write", "key": "a"
 fn passes(bytes: impl AsRef<[u8]>) -> Result<bool, String> {
     let history =
         history::read_from(bytes.as_ref(), Path::new("h")).map_err(|it| it.to_string())?;
-    Ok(history.check() == Verdict::Linearizable)
+    Ok(history.check() == Decision::Linearizable)
 }
 
 /// A write, and then a read, each with its key and value.
