@@ -58,8 +58,7 @@ impl Reporting {
         console: &mut Console<'_>,
         mut simulated: Simulated,
     ) -> Result<Status, Error> {
-        let expect = Vec::from_iter(simulated.summary.job.expect.clone());
-        let again = |path: &str| app.replay_command(path, &expect);
+        let again = |path: &str, expect: &[String]| app.replay_command(path, expect);
         let error = simulated.errors.drain(..).next();
         let status = self.deliver(console, &simulated.report(again))?;
         error.map_or(Ok(status), Err)

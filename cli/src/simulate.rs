@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::ArgGroup;
 use stepwell_core::Error;
-use stepwell_core::sim::{Document, Output, Seeds, Shard, Sweep, Telling};
+use stepwell_core::sim::{Document, Narration, Output, Seeds, Shard, Sweep};
 
 use crate::console::{Console, Logging, Status};
 use crate::reporting::Reporting;
@@ -101,8 +101,8 @@ impl Extras {
     pub(crate) fn output(&self) -> Output {
         let record = self.reporting.html.is_some();
         let story = match self.story {
-            Story::Main => Telling::Brief,
-            Story::All => Telling::All,
+            Story::Main => Narration::Brief,
+            Story::All => Narration::All,
         };
         Output { trace: self.logging.is_on(), logs: self.emit_logs.clone(), record, story }
     }

@@ -1,5 +1,6 @@
 //! The actions and effects of a model whose nodes exchange messages.
 
+use std::borrow::Cow;
 use std::fmt::Debug;
 
 use serde::Serialize;
@@ -145,6 +146,11 @@ pub trait Networked:
 
     /// A node's state, for the story and the page of a run.
     fn describe(&self, node: NodeId) -> State;
+
+    /// The phase of that state, which aimed faults ask for after each step.
+    fn phase(&self, node: NodeId) -> Cow<'static, str> {
+        self.describe(node).phase.into()
+    }
 
     /// A message as a user should read it. Its first word is the message's kind.
     fn label(message: &Self::Message) -> String;

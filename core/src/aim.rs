@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Networked, Ratio, Time};
 
+/// How many occurrences a fault may strike that goes on throughout a run.
+pub(crate) const SUSTAINED: u32 = 64;
+
 /// Makes a fault wait for something to happen to a node, and then strike that node.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Aim {

@@ -1,5 +1,7 @@
 //! Lifts nodes to a model.
 
+use std::borrow::Cow;
+
 use crate::action::{Action, Effects, Input, Networked};
 use crate::choices::Choices;
 use crate::node::{Context, Node, Process};
@@ -14,6 +16,7 @@ pub struct Cluster<N: Node> {
     settings: N::Settings,
     slots: Vec<Slot<N>>,
     describe: fn(&N) -> State,
+    phase: fn(&N) -> Cow<'static, str>,
 }
 
 struct Slot<N> {
@@ -30,12 +33,17 @@ impl<N: Node> Cluster<N> {
             let rng = Rng::new(seed, stream::node(node));
             Slot { node: None, up: false, process: Process::new(rng) }
         };
-        Self { settings, slots: (0..nodes).map(slot).collect(), describe: N::describe }
+        let slots = (0..nodes).map(slot).collect();
+        Self { settings, slots, describe: N::describe, phase: N::phase }
     }
 
-    /// Shows its nodes in stories and pages through `describe`, in place of [`Node::describe`].
-    pub fn described_by(self, describe: fn(&N) -> State) -> Self {
-        Self { describe, ..self }
+    /// Shows its nodes through these, in place of [`Node::describe`] and [`Node::phase`].
+    pub fn described_by(
+        self,
+        describe: fn(&N) -> State,
+        phase: fn(&N) -> Cow<'static, str>,
+    ) -> Self {
+        Self { describe, phase, ..self }
     }
 
     /// The settings of every node.
@@ -158,6 +166,10 @@ impl<N: Node> Networked for Cluster<N> {
 
     fn describe(&self, node: NodeId) -> State {
         self.observe(node).map_or_else(|| State::new("down"), self.describe)
+    }
+
+    fn phase(&self, node: NodeId) -> Cow<'static, str> {
+        self.observe(node).map_or(Cow::Borrowed("down"), self.phase)
     }
 
     fn label(message: &N::Message) -> String {

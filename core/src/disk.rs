@@ -7,6 +7,8 @@
 //! - A crash keeps every change that a finished sync covered.
 //! - Of the other changes to a file, it keeps the first few: none, some or all. The last one kept may
 //!   be torn, so that only the start of its bytes is there. A truncation is never torn.
+//! - Writes reach the disk in any order, so any write among those first few may be lost or torn too.
+//!   What it would have covered holds the earlier bytes, or zeros if the file ended before.
 //! - Files are independent: a later change to one may survive an earlier change to another.
 //! - Bytes that were synced never rot, no call fails, and a node that exits loses nothing.
 //! - A new identity starts with an empty disk.
@@ -18,7 +20,7 @@ use crate::{Rng, Time};
 
 /// Named files, which outlast a crash as far as they were [synced](crate::Context::sync).
 ///
-/// Of a file's other changes a crash keeps the first few, the last of them perhaps torn.
+/// Of a file's other changes a crash keeps none, some or all, and it may tear a write.
 pub struct Disk<'a> {
     pub(crate) files: &'a mut Files,
     pub(crate) wrote: &'a mut bool,
@@ -47,6 +49,10 @@ enum Change {
 }
 
 impl Change {
+    fn is_empty(&self) -> bool {
+        matches!(self, Self::Write { bytes, .. } if bytes.is_empty())
+    }
+
     fn apply(&self, file: &mut Vec<u8>) {
         match self {
             Self::Write { offset, bytes } => {
@@ -64,6 +70,29 @@ impl File {
         while let Some((change, _)) = self.changes.pop_front_if(|(_, synced)| *synced <= now) {
             change.apply(&mut self.durable);
         }
+    }
+
+    /// Cuts short the last write, and now and then earlier ones. Returns how many are lost whole, and
+    /// what is torn, in words.
+    fn damage_writes(&mut self, rng: &mut Rng) -> (usize, String) {
+        let reached = if self.changes.len() > 1 && rng.one_in(2) { usize::MAX } else { 1 };
+        let (mut lost, mut torn) = (0, String::new());
+        for (change, _) in self.changes.iter_mut().rev().take(reached) {
+            let Change::Write { bytes, .. } = change else { continue };
+            let whole = bytes.len();
+            match rng.below(4) {
+                _ if whole == 0 => {}
+                0 if reached > 1 => bytes.clear(),
+                0 | 1 => bytes.truncate(rng.index(whole)),
+                _ => {}
+            }
+            match bytes.len() {
+                kept if kept == whole => {}
+                0 => lost += 1,
+                kept => torn += &format!(", and tears one at {kept} of {}", count(whole, "byte")),
+            }
+        }
+        (lost, torn)
     }
 }
 
@@ -117,23 +146,14 @@ impl Files {
             if file.changes.is_empty() {
                 continue;
             }
-            let kept = if rng.one_in(2) { 0 } else { 1 + rng.index(file.changes.len()) };
-            let (all, mut torn) = (file.changes.len(), String::new());
-            file.changes.truncate(kept);
-            if let Some((Change::Write { bytes, .. }, _)) = file.changes.back_mut()
-                && rng.one_in(2)
-            {
-                let whole = bytes.len();
-                bytes.truncate(rng.index(whole));
-                torn = format!(
-                    ", and keeps a torn write: {} of {}",
-                    bytes.len(),
-                    count(whole, "byte")
-                );
-            }
+            let all = file.changes.len();
+            file.changes.truncate(if rng.one_in(2) { 0 } else { 1 + rng.index(all) });
+            let (lost, torn) = file.damage_writes(rng);
+            let lost = lost + all - file.changes.len();
+            file.changes.retain(|(change, _)| !change.is_empty());
             file.settle(Time::MAX);
             if file.current != file.durable {
-                let (lost, all) = (all - kept, count(all, "unsynced change"));
+                let all = count(all, "unsynced change");
                 losses.push(format!("file {name:?} loses {lost} of {all}{torn}"));
             }
             file.current.clone_from(&file.durable);
@@ -161,17 +181,19 @@ mod tests {
             disk.files.crash(now, &mut Rng::new(seed, 0));
             ["log", "vote"].map(|file| String::from_utf8_lossy(disk.read(file)).into_owned()).into()
         };
-        (0..500).map(crash).collect()
+        (0..30_000).map(crash).collect()
     }
 
     #[test]
-    fn a_crash_keeps_what_was_synced_and_the_first_few_other_changes_to_each_file() {
+    fn a_crash_keeps_what_was_synced_and_any_part_of_the_other_writes() {
         let each = |logs: &[&str]| {
             let both = |log: &&str| ["", "v"].map(|vote| (log.to_string(), vote.to_owned()));
             logs.iter().flat_map(both).collect()
         };
         assert_eq!(survivors(Time::millis(5)), each(&["ab", "abc", "abcd", "a"]));
-        assert_eq!(survivors(Time::millis(4)), each(&["", "ab", "abc", "abcd", "a"]));
+        let in_order = ["", "a", "ab", "abc", "abcd"];
+        let with_a_hole = ["\0", "\0\0c", "\0\0cd", "a\0c", "a\0cd"];
+        assert_eq!(survivors(Time::millis(4)), each(&[in_order, with_a_hole].concat()));
     }
 
     #[test]

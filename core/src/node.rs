@@ -1,5 +1,6 @@
 //! The sans-IO node, and what it can ask of its host.
 
+use std::borrow::Cow;
 use std::fmt::Debug;
 
 use serde::Serialize;
@@ -67,6 +68,12 @@ pub trait Node: Sized {
     /// Its state, for the story and the page of a run.
     fn describe(&self) -> State {
         State::default()
+    }
+
+    /// The phase of that state. Aimed faults ask for it after each step, so a sweep is faster if this
+    /// does less than [`describe`](Node::describe).
+    fn phase(&self) -> Cow<'static, str> {
+        self.describe().phase.into()
     }
 
     /// A message as a user should read it. Its first word is the message's kind.

@@ -82,7 +82,7 @@ fn a_failure_shrinks_is_told_with_its_log_and_replays() {
     assert!(failure.story.join("\n").contains("WARN heard 25"), "{summary}");
     let repro = Document::read(Path::new(failure.repro.as_ref().unwrap())).unwrap();
     let replayed = limited::<false>().reproduce(&repro, &Reproduce::default()).unwrap();
-    assert!(replayed.summary.replay.unwrap().same_run);
+    assert!(replayed.summary.to_string().contains("This is the run that the file recorded"));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! One location's part in the protocol.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use stepwell_core::text::list;
@@ -310,6 +311,10 @@ impl Node for RecoveryNode {
             .field("voters", or_none(list(self.voters().map(name))))
             .field("chosen", or_none(list(self.chosen.map(name))))
             .field("open kind", self.open_kind.map_or("none", Into::into))
+    }
+
+    fn phase(&self) -> Cow<'static, str> {
+        Cow::Borrowed(self.phase.into())
     }
 
     fn label(message: &Message) -> String {

@@ -8,7 +8,18 @@ use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
 /// How far a node has come. Its timeout phase uses the first three.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, EnumString, VariantArray,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Display,
+    EnumString,
+    IntoStaticStr,
+    VariantArray,
 )]
 pub enum Phase {
     /// It collects the locations' transaction ids.

@@ -27,7 +27,7 @@ pub fn membership<S: Subject>(name: &'static str) -> Simulation<Nodes<S>> {
     let asked = Asked::by::<S>();
     let cluster = |setup: Setup<'_, S::Settings>| {
         Cluster::new(setup.settings.clone(), setup.nodes, setup.seed)
-            .described_by(subject::describe)
+            .described_by(subject::describe, subject::phase)
     };
     let protocol = Simulation::new("swim", cluster)
         .subject(name)

@@ -100,14 +100,17 @@ impl Node for SimulatedSwim {
         self.flush(cx);
     }
 
+    fn phase(&self) -> std::borrow::Cow<'static, str> {
+        match self.swim.health() {
+            _ if !self.swim.view().any(|(_, record)| record.is_live()) => "alone".into(),
+            1 => "member".into(),
+            _ => "unhealthy".into(),
+        }
+    }
+
     fn describe(&self) -> run::State {
         let swim = &self.swim;
-        let phase = match swim.health() {
-            _ if !swim.view().any(|(_, record)| record.is_live()) => "alone",
-            1 => "member",
-            _ => "unhealthy",
-        };
-        let mut state = run::State::new(phase)
+        let mut state = run::State::new(self.phase())
             .field("identity", format!("{:?}", swim.identity()))
             .field("incarnation", swim.incarnation())
             .field("health", swim.health());

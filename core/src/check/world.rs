@@ -34,7 +34,7 @@ pub struct World {
     pub(crate) no_time: Option<&'static str>,
     pub(crate) no_faults: Option<&'static str>,
     /// The first of those reasons that the running checker has run into.
-    pub(crate) lacked: Cell<Option<&'static str>>,
+    pub(crate) asked_for_unknown: Cell<Option<&'static str>>,
 }
 
 impl World {
@@ -50,7 +50,7 @@ impl World {
             network: Network::default(),
             no_time: None,
             no_faults: None,
-            lacked: Cell::new(None),
+            asked_for_unknown: Cell::new(None),
         }
     }
 
@@ -58,7 +58,7 @@ impl World {
     fn need(&self, unknown: Option<&'static str>) {
         if unknown.is_some() {
             std::hint::cold_path();
-            self.lacked.set(self.lacked.get().or(unknown));
+            self.asked_for_unknown.set(self.asked_for_unknown.get().or(unknown));
         }
     }
 

@@ -234,7 +234,8 @@ impl<N: Explorable> Judging<'_, N> {
             }
             let findings = if *is_sometimes { &mut self.when_late } else { &mut self.findings };
             checker.step(&Step { number: 1 << 30, action: &late, ..step }, findings);
-            self.asked = self.asked.or(self.world.lacked.take().map(|what| (*names, what)));
+            self.asked =
+                self.asked.or(self.world.asked_for_unknown.take().map(|what| (*names, what)));
         }
     }
 

@@ -4,25 +4,25 @@ use serde::Serialize;
 
 /// An operation of a history, from the line of its request to that of its answer.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Interval {
+pub(crate) struct Interval {
     /// The client, the request and the response, in words.
-    pub text: String,
+    pub(crate) text: String,
     /// The line of its request.
-    pub begin: u64,
+    pub(crate) begin: u64,
     /// The line of its answer. Without one, it may take effect at any later time.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub end: Option<u64>,
+    pub(crate) end: Option<u64>,
     /// Whether the answer was that it has no effect.
-    pub failed: bool,
+    pub(crate) failed: bool,
     /// Its part in a failure of linearizability.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub role: Option<Role>,
+    pub(crate) role: Option<Role>,
 }
 
 /// An operation's part in a [`Conflict`](crate::history::Conflict).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Role {
+pub(crate) enum Role {
     /// It is one of those that cannot be ordered.
     Conflict,
     /// One of those saw what it wrote.

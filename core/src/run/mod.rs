@@ -11,7 +11,7 @@ mod watchdog;
 
 use serde::{Serialize, Serializer};
 
-pub use self::interval::{Interval, Role};
+pub(crate) use self::interval::{Interval, Role};
 pub(crate) use self::recorder::{MAX_STEPS, Recorder};
 pub(crate) use self::runner::{Driver, Runner};
 pub use self::state::{State, StateChange};
@@ -58,7 +58,7 @@ pub struct Run {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub loop_after: Option<usize>,
     /// The operations of a history, which has no steps.
-    pub operations: Vec<Interval>,
+    pub(crate) operations: Vec<Interval>,
     /// The steps.
     pub steps: Vec<RecordedStep>,
 }

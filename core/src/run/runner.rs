@@ -107,7 +107,7 @@ impl<'a, M: Model> Runner<'a, M> {
         while let Some((checker, _)) = self.checkers.get_mut(index) {
             let known = self.findings.violations.len();
             call(&mut **checker, &self.model, &self.effects, &self.world, &mut self.findings);
-            match self.world.lacked.get() {
+            match self.world.asked_for_unknown.get() {
                 None => index += 1,
                 Some(reason) => self.drop_checker(index, known, reason),
             }
@@ -117,7 +117,7 @@ impl<'a, M: Model> Runner<'a, M> {
     /// Drops a checker that asked for what the driver does not know, with what it made of that.
     #[cold]
     fn drop_checker(&mut self, index: usize, violations: usize, reason: &'static str) {
-        self.world.lacked.set(None);
+        self.world.asked_for_unknown.set(None);
         let first = self.findings.violations.drain(violations..).next();
         self.unconfirmed = self.unconfirmed.take().or(first.map(|first| (first, reason)));
         let (_, properties) = self.checkers.remove(index);

@@ -13,14 +13,15 @@ mod repro;
 mod sweep;
 mod test;
 
-pub use engine::digest::Digest;
+pub(crate) use engine::digest::Digest;
 pub use jobs::Simulated;
 pub use plan::document::Document;
 pub(crate) use plan::swarm::Rare;
 pub use repro::replay::Reproduce;
-pub use repro::story::Telling;
+pub use repro::story::Narration;
 pub use sweep::seeds::{Seeds, Shard};
-pub use sweep::summary::{Failure, Job, Limited, Reproduced, Stop, Summary};
+pub use sweep::summary::{Failure, Stop, Summary};
+pub(crate) use sweep::summary::{Job, Reproduced};
 pub use sweep::{Output, Sweep};
 pub use test::Test;
 

@@ -5,8 +5,8 @@ use std::{env, fs, thread};
 
 use crate::report::Verdict;
 use crate::sim::{
-    Document, Failure, Output, Reproduce, Reproduced, Scenario, Seeds, Simulation, Summary, Sweep,
-    Telling,
+    Document, Failure, Narration, Output, Reproduce, Reproduced, Scenario, Seeds, Simulation,
+    Summary, Sweep,
 };
 use crate::text::printable_lines;
 use crate::{Error, Networked, files};
@@ -106,7 +106,7 @@ impl<'a, M: Networked> Test<'a, M> {
             expect: self.expect.clone(),
             fail_fast: true,
             out: Some(self.repros.clone()),
-            output: Output { trace: alone, story: Telling::Brief, ..Output::default() },
+            output: Output { trace: alone, story: Narration::Brief, ..Output::default() },
             ..Sweep::new(seeds)
         };
         if !alone

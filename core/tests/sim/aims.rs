@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use stepwell_core::sim::*;
 use stepwell_core::{Context, Input, Node, NodeId, State, Time};
 
-use crate::toy::{scenario, seeds};
+use crate::toy::{is_recorded_run, scenario, seeds};
 
 #[derive(Clone, Debug)]
 enum Message {
@@ -125,8 +125,24 @@ fn the_swarm_finds_a_window_of_one_instant_and_its_repro_is_the_same_run() {
     let failure = &summary.summary.failures[0];
     assert!(failure.count >= 10 && failure.story[0].contains("and 1 fault in"), "{failure:#?}");
     let repro = Document::read(failure.repro.as_ref().unwrap().as_ref()).unwrap();
-    let replay = protocol.reproduce(&repro, &Reproduce::default()).unwrap().summary.replay;
-    assert!(replay.unwrap().same_run);
+    let replay = protocol.reproduce(&repro, &Reproduce::default()).unwrap().summary;
+    assert!(is_recorded_run(&replay));
+}
+
+#[test]
+fn a_fault_that_strikes_often_shrinks_to_the_strikes_that_matter() {
+    let protocol = simulate::<Holder>("ring").sizes(3..=3).always("node-2-runs", |step| {
+        let late = step.world.now() > Time::secs(3);
+        let paused = matches!(step.action.input, Input::Pause) && step.action.node == 2;
+        if late && paused { Err("it was paused".into()) } else { Ok(()) }
+    });
+    let fault = "{ kind = 'pause', for = '1ms', when = { point = 'took' }, times = 64 }";
+    let sweep = Sweep { scenario: scenario(&format!("faults = [{fault}]")), ..seeds(1) };
+    let story = protocol.sweep(&sweep).unwrap().summary.failures.remove(0).story;
+    assert!(
+        story[2].ends_with("pause node 2 for 1ms, when it passes the point took"),
+        "{story:#?}"
+    );
 }
 
 #[test]

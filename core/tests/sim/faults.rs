@@ -66,7 +66,10 @@ fn run_with(head: &str, faults: &str) -> Log {
     let text = format!("{head}\n{shape}\nfaults = [{faults}]");
     let sweep = Sweep { scenario: scenario(&text), ..Sweep::new(Seeds::one(7).unwrap()) };
     let summary = protocol.sweep(&sweep).unwrap().summary;
-    assert_eq!((summary.failures, summary.limited), (vec![], None));
+    assert!(
+        summary.failures.is_empty() && !summary.to_string().contains("hit a limit"),
+        "{summary}"
+    );
     let log = std::mem::take(&mut *log.lock().unwrap());
     assert!(log.is_sorted_by_key(|entry| entry.0));
     Log(log)

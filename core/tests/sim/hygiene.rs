@@ -88,7 +88,7 @@ fn each_misbehaviour_fails_hygiene_in_every_seed() {
 #[test]
 fn cancelled_timers_are_no_flood() {
     let report = sweep("rearm", false);
-    assert_eq!((report.failures, report.limited), (vec![], None));
+    assert!(report.failures.is_empty() && !report.to_string().contains("hit a limit"), "{report}");
 }
 
 #[test]
@@ -121,7 +121,8 @@ fn a_property_that_panics_fails_the_seed() {
 fn a_run_that_reaches_a_limit_is_no_pass() {
     let protocol = simulate::<Rogue>("rogue").eventually("never", Time::MAX, |_| Err("no".into()));
     let report = protocol.sweep(&seeds(2)).unwrap().summary;
-    assert_eq!((report.verdict, report.limited.unwrap().count), (Verdict::Unfinished, 2));
+    assert_eq!(report.verdict, Verdict::Unfinished);
+    assert!(report.to_string().contains("2 seeds hit a limit"), "{report}");
 }
 
 #[test]
@@ -132,8 +133,7 @@ fn a_run_that_would_exhaust_memory_stops_at_a_limit() {
         .sweep(&Sweep { scenario: scenario(text), ..seeds(1) })
         .unwrap()
         .summary;
-    let limit = summary.limited.as_ref().map(|limited| &limited.limit);
-    assert!(limit.is_some_and(|limit| limit.contains("pending timers and packets")), "{summary}");
+    assert!(summary.to_string().contains("pending timers and packets"), "{summary}");
 }
 
 #[test]

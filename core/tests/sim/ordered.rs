@@ -1,9 +1,9 @@
 //! Ordered links deliver in order and once, and lose messages only where both ends hear of it.
 
 use stepwell_core::sim::*;
-use stepwell_core::{Context, Node, NodeId, Time};
+use stepwell_core::{Context, Input, Node, NodeId, Time};
 
-use crate::toy::seeds;
+use crate::toy::{scenario, seeds};
 
 /// Its sender's life, its number, and how many breaks its sender had heard of.
 type Numbered = (u32, u64, u32);
@@ -72,8 +72,42 @@ fn a_gap_comes_only_after_both_ends_heard_of_a_break() {
 }
 
 #[test]
+fn a_node_that_panics_at_a_break_is_heard_again_after_its_restart() {
+    struct Fragile;
+    impl Node for Fragile {
+        type Settings = ();
+        type Message = u32;
+        type Timer = ();
+        type Event = ();
+
+        fn start(_: &(), cx: &mut Context<Self>) -> Self {
+            cx.every(Time::millis(100), ());
+            Self
+        }
+
+        fn timer(&mut self, (): &(), cx: &mut Context<Self>) {
+            cx.broadcast(cx.life());
+        }
+
+        fn receive(&mut self, _: NodeId, _: &u32, _: &mut Context<Self>) {}
+
+        fn disconnected(&mut self, _: NodeId, cx: &mut Context<Self>) {
+            assert!(cx.id() == 0 || cx.life() > 0);
+        }
+    }
+    let protocol = simulate::<Fragile>("fragile").ordered_links().sometimes("heard", |step| {
+        matches!(step.action.input, Input::Receive { from: 1, message: 1 })
+    });
+    let script = "nodes = 2\nlatency = { min = '1ms', max = '1ms' }\nfaults = [
+        { kind = 'burst', at = '1s', for = '0.2s' }, { kind = 'restart', at = '2s', nodes = [1] }]";
+    let sweep = Sweep { scenario: scenario(script), expect: vec!["hygiene".into()], ..seeds(1) };
+    let summary = protocol.sweep(&sweep).unwrap().summary;
+    assert!(summary.expected.len() == 1 && summary.properties["heard"].exercised.times > 0);
+}
+
+#[test]
 fn with_no_fault_no_connection_breaks() {
-    let sweep = Sweep { scenario: crate::toy::scenario("faults = []"), ..seeds(5) };
+    let sweep = Sweep { scenario: scenario("faults = []"), ..seeds(5) };
     let summary = counter().ordered_links().sweep(&sweep).unwrap().summary;
     assert_eq!(summary.properties["a-gap"].exercised.times, 0);
 }

@@ -7,7 +7,7 @@ use stepwell_core::report::Verdict;
 use stepwell_core::sim::*;
 use stepwell_core::{Error, Rng, Time};
 
-use crate::toy::{bank, buggy, scenario, seeds};
+use crate::toy::{bank, buggy, is_recorded_run, scenario, seeds};
 
 fn save(sweep: Sweep, folder: &Path) -> String {
     let simulated = bank().sweep(&Sweep { out: Some(folder.into()), ..sweep }).unwrap();
@@ -49,7 +49,7 @@ fn a_repro_fails_the_same_way_and_passes_after_the_fix() {
         let text = text(Sweep { seeds, shrink, ..buggy(1) });
         let (before, after) = (replay(&text, false).unwrap(), replay(&text, true).unwrap());
         assert_eq!(before.failures[0].property, "paid-once");
-        assert!(before.replay.unwrap().same_run);
+        assert!(is_recorded_run(&before));
         assert_eq!(after.verdict, Verdict::Pass);
         assert!(after.to_string().contains("This run differs from the recorded one"));
     }
@@ -67,7 +67,7 @@ fn a_repro_whose_run_has_shifted_still_fails_and_only_with_its_bug() {
     let shifted = text.replace(line, "nth = 12").replace(duration, "duration = '2s'");
     let (with, without) = (replay(&shifted, false).unwrap(), replay(&shifted, true).unwrap());
     assert_eq!((&*with.failures[0].rule, without.verdict), ("paid-once", Verdict::Pass));
-    assert!(with.replay.unwrap().shifted);
+    assert_eq!(serde_json::json!(with)["replay"]["shifted"], true);
     assert!(without.to_string().contains("in 1000 runs with nearby timings and seeds: none"));
 }
 
@@ -104,9 +104,7 @@ fn a_failure_behind_another_gets_a_repro_of_its_own() {
     let failures = protocol.sweep(&sweep).unwrap().summary.failures;
     let hidden = failures.iter().find(|failure| failure.property == "paid-once").unwrap();
     let repro = Document::read(Path::new(hidden.repro.as_ref().unwrap())).unwrap();
-    assert!(
-        protocol.reproduce(&repro, &Reproduce::default()).unwrap().summary.replay.unwrap().same_run
-    );
+    assert!(is_recorded_run(&protocol.reproduce(&repro, &Reproduce::default()).unwrap().summary));
 }
 
 #[test]
@@ -163,7 +161,7 @@ fn a_repro_loads_as_editors_save_it() {
         fs::write::<_, Vec<u8>>(&file, bytes).unwrap();
         let replayed =
             bank().reproduce(&Document::read(file.path()).unwrap(), &Reproduce::default());
-        assert!(replayed.unwrap().summary.replay.unwrap().same_run);
+        assert!(is_recorded_run(&replayed.unwrap().summary));
     }
 }
 

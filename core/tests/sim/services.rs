@@ -7,7 +7,7 @@ use stepwell_core::report::{PropertyStatus, Verdict};
 use stepwell_core::sim::*;
 use stepwell_core::{Call, Context, Host, Input, Node, NodeId, Time};
 
-use crate::toy::{scenario, seeds};
+use crate::toy::{is_recorded_run, scenario, seeds};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -38,10 +38,10 @@ impl Node for Store {
 
     fn start(bugs: &Bugs, cx: &mut Context<Self>) -> Self {
         let mut disk = cx.disk();
-        let whole = disk.read("log").iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
-        disk.truncate("log", whole);
-        let log = serde_json::Deserializer::from_slice(disk.read("log")).into_iter();
-        Self { bugs: bugs.clone(), log: log.map(Result::unwrap).collect() }
+        let mut records = serde_json::Deserializer::from_slice(disk.read("log")).into_iter();
+        let log = records.by_ref().map_while(Result::ok).collect();
+        disk.truncate("log", records.byte_offset());
+        Self { bugs: bugs.clone(), log }
     }
 
     fn request(&mut self, call: &Call, cx: &mut Context<Self>) {
@@ -90,6 +90,17 @@ fn a_correct_store_is_linearizable_and_makes_progress() {
 }
 
 #[test]
+fn a_write_that_no_client_reads_is_still_found_lost() {
+    let script = r#"nodes = 2
+        faults = [{ kind = "replace", nodes = [0], at = "2s" }]
+        requests = [{ at = "1s", node = 0, request = '{"write": {"key": "b", "value": 1}}' }]"#;
+    let store = simulate::<Store>("store").clients(KeyValue, KeyValue::workload);
+    let sweep = Sweep { scenario: scenario(script), shrink: false, ..seeds(20) };
+    let failure = store.sweep(&sweep).unwrap().summary.failures.remove(0);
+    assert_eq!((&*failure.rule, failure.count), ("linearizability/order", 20));
+}
+
+#[test]
 fn reads_alone_do_not_show_progress() {
     let reads = simulate::<Store>("store")
         .clients(KeyValue, |_, _| Request::Read { key: "a".into() })
@@ -102,7 +113,7 @@ fn reads_alone_do_not_show_progress() {
 #[test]
 fn each_bug_shrinks_to_a_few_requests_and_replays() {
     for (bug, rule, size) in [
-        ("unsynced", "linearizability/order", "2 requests and 1 fault in"),
+        ("unsynced", "linearizability/order", "1 request and 1 fault in"),
         ("local-reads", "linearizability/order", "1 request and 0 faults in"),
         ("deaf-after-restart", "progress", "2 nodes, 1 request and 1 fault in"),
     ] {
@@ -112,8 +123,8 @@ fn each_bug_shrinks_to_a_few_requests_and_replays() {
         let failure = store().sweep(&sweep).unwrap().summary.failures.remove(0);
         assert!(failure.rule == rule && failure.story[0].contains(size), "{failure:#?}");
         let repro = Document::read(failure.repro.unwrap().as_ref()).unwrap();
-        let replay = store().reproduce(&repro, &Reproduce::default()).unwrap().summary.replay;
-        assert!(replay.unwrap().same_run);
+        let replay = store().reproduce(&repro, &Reproduce::default()).unwrap().summary;
+        assert!(is_recorded_run(&replay));
     }
 }
 
@@ -157,8 +168,10 @@ fn judge_logs(
     let records = logs.lines().map(|line| line.strip_prefix("STORE ").unwrap());
     let lines = (1..).map(|line| LineId::new(0, line));
     let replayed = store().validate_records(lines.zip(records), None).unwrap();
-    let status = replayed.properties["linearizability"].status;
-    replayed.problem.map_or(Ok(status), |problem| Err(problem.violation.rule))
+    match replayed.problem {
+        None => Ok(replayed.properties["linearizability"].status),
+        Some(problem) => Err(problem.violation.rule),
+    }
 }
 
 #[test]

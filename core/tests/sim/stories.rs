@@ -46,7 +46,7 @@ impl Node for Ticker {
     }
 }
 
-fn told(protocol: Simulation<Nodes<Ticker>>, story: Telling) -> String {
+fn told(protocol: Simulation<Nodes<Ticker>>, story: Narration) -> String {
     let text = "nodes = 3\nfaults = []\nduration = '100s'\nlatency = { min = '2ms', max = '3ms' }";
     let output = Output { story, ..Output::default() };
     let sweep = Sweep { scenario: scenario(text), shrink: false, output, ..seeds(1) };
@@ -68,7 +68,7 @@ fn assert_has(text: &str, parts: &[&str]) {
 
 #[test]
 fn an_old_change_of_phase_outweighs_recent_changes_and_debug_lines() {
-    let text = told(one_leader(), Telling::Failures);
+    let text = told(one_leader(), Narration::Failures);
     let election = "7s  node 1 timer: tick\nnow leader, ticks 7\n";
     assert_has(&text, &[election, "WARN taking over", "Latency: 2ms to 3ms"]);
     assert_has(&text, &["State of node 1: leader, ticks 89"]);
@@ -89,7 +89,7 @@ impl Checker<Nodes<Ticker>> for Citing {
 #[test]
 fn a_cited_step_is_told_however_dull() {
     let protocol = simulate::<Ticker>("ticker").check(Property::always("cites"), Citing);
-    assert_has(&told(protocol, Telling::Failures), &["0s  node 0: start", "steps left out"]);
+    assert_has(&told(protocol, Narration::Failures), &["0s  node 0: start", "steps left out"]);
 }
 
 #[test]
@@ -97,19 +97,19 @@ fn a_missed_deadline_shows_the_last_exchanges_of_the_nodes_that_disagree() {
     let disagree = |_: &_| Err("node 0 and node 1 disagree".to_owned());
     let protocol = simulate::<Ticker>("ticker").eventually("agreed", Time::secs(5), disagree);
     let silence = "No packet arrived between nodes 0 and 1 after 3.00";
-    assert_has(&told(protocol, Telling::Failures), &["node 0 gets from 1: beat 3", silence]);
+    assert_has(&told(protocol, Narration::Failures), &["node 0 gets from 1: beat 3", silence]);
 }
 
 #[test]
 fn every_step_and_line_can_be_told() {
-    let text = told(one_leader(), Telling::All);
+    let text = told(one_leader(), Narration::All);
     let ticks = text.matches("timer: tick").count();
     assert_eq!((ticks, text.matches("DEBUG detail 19").count()), (89 * 3 + 1, ticks));
 }
 
 #[test]
 fn one_seed_that_passes_is_told_briefly() {
-    let text = told(simulate::<Ticker>("ticker"), Telling::Brief);
+    let text = told(simulate::<Ticker>("ticker"), Narration::Brief);
     let end = "Nodes at the end: 1 follower and 2 leader.";
     assert_has(&text, &["With 3 nodes and 0 faults.", "now leader, ticks 7", end]);
     assert!(text.lines().count() < 30, "{text}");

@@ -24,7 +24,9 @@ fn a_report_is_the_same_for_any_number_of_threads() {
 
 #[test]
 fn different_seeds_have_different_digests() {
-    let digest = |seed| report(Sweep::new(Seeds::one(seed).unwrap())).digest.to_string();
+    let digest = |seed| {
+        serde_json::json!(report(Sweep::new(Seeds::one(seed).unwrap())))["digest"].to_string()
+    };
     assert_eq!((0..50).map(digest).collect::<std::collections::BTreeSet<_>>().len(), 50);
 }
 
@@ -111,6 +113,8 @@ fn merge_names_the_shard_to_run_again() {
     };
     let second = report(Sweep { shard: "2/3".parse().ok(), ..seeds(30) });
     let cut_short = interrupted(Sweep { shard: "2/3".parse().ok(), ..seeds(30) }, 2);
+    let mut lie = second;
+    lie.verdict = Verdict::Fail;
     for (second, expected) in [
         (None, "shard 2/3 is missing"),
         (Some(shard("1/3", seeds(30))), "both are shard 1/3"),
@@ -125,7 +129,7 @@ fn merge_names_the_shard_to_run_again() {
             Some(shard("2/3", Sweep { scenario: scenario("faults = []"), ..seeds(30) })),
             "another scen",
         ),
-        (Some(stored("lie", &Summary { verdict: Verdict::Fail, ..second })), "contradicts itself"),
+        (Some(stored("lie", &lie)), "contradicts itself"),
         (Some(shard("2/4", seeds(30))), "has number of shards 4"),
         (Some(Document::new("empty", "")), "shard 2/3 is missing"),
         (Some(Document::new("new", r#"{"format": 2}"#)), "a newer Stepwell wrote it"),

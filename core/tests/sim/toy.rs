@@ -125,3 +125,8 @@ pub(crate) fn buggy(end: u64) -> Sweep<'static> {
 pub(crate) fn scenario(text: &str) -> Document {
     Document::new("test.toml", text)
 }
+
+/// Whether a replay took the very steps that its file recorded.
+pub(crate) fn is_recorded_run(replay: &Summary) -> bool {
+    serde_json::json!(replay)["replay"]["same_run"] == true
+}

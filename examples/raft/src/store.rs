@@ -68,15 +68,12 @@ impl Node for Store {
     fn start(settings: &Settings, cx: &mut Context<Self>) -> Self {
         let storage = MemStorage::new_with_conf_state((1..=cx.nodes() as u64, []));
         let mut disk = cx.disk();
-        let mut rest = disk.read(LOG);
-        while let Some((length, body)) = rest.split_first_chunk()
-            && let Some((record, after)) = body.split_at_checked(u32::from_le_bytes(*length) as _)
-        {
-            load(&storage, &Message::parse_from_bytes(record).unwrap());
-            rest = after;
+        let mut records = serde_json::Deserializer::from_slice(disk.read(LOG)).into_iter();
+        while let Some(Ok::<Vec<u8>, _>(record)) = records.next() {
+            load(&storage, &Message::parse_from_bytes(&record).unwrap());
         }
-        // What is left is a torn record. What was read may not be durable yet, after a clean exit.
-        disk.truncate(LOG, disk.read(LOG).len() - rest.len());
+        // A torn record is no JSON. What was read may not be durable yet, after a clean exit.
+        disk.truncate(LOG, records.byte_offset());
         cx.sync(SYNC, Timer::Synced(0));
         cx.every(TICK, Timer::Tick);
         let config = Config {
@@ -197,8 +194,7 @@ impl Store {
         let vote = if self.has(Bug::VoteNotStored) { 0 } else { vote };
         let entries = ready.entries().clone().into();
         let record = Message { term, from: vote, commit, entries, ..Message::default() };
-        let bytes = record.write_to_bytes().unwrap();
-        cx.disk().append(LOG, &[&(bytes.len() as u32).to_le_bytes()[..], &bytes].concat());
+        cx.disk().append(LOG, &serde_json::to_vec(&record.write_to_bytes().unwrap()).unwrap());
         load(self.node.store(), &record);
         for entry @ &Entry { index, term, .. } in ready.entries() {
             let after_term = self.node.raft.raft_log.term(index - 1).unwrap();

@@ -25,7 +25,7 @@ fn a_sweep_catches_each_bug_and_its_repro_passes_without_it() {
                 .unwrap()
                 .summary
         };
-        assert!(replay(false).replay.unwrap().same_run, "{bug}");
+        assert_eq!(serde_json::json!(replay(false))["replay"]["same_run"], true, "{bug}");
         assert_eq!(replay(true).verdict, Verdict::Pass, "{bug}");
     }
 }

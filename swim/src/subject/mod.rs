@@ -82,6 +82,16 @@ pub trait Subject: Node + 'static {
     }
 }
 
+/// A node's own phase, or else whether it knows a live member.
+pub(crate) fn phase<S: Subject>(node: &S) -> std::borrow::Cow<'static, str> {
+    let is_peer = |(member, record): (_, Record)| member != node.identity() && record.is_live();
+    match node.phase() {
+        own if !own.is_empty() => own,
+        _ if node.view().any(is_peer) => "member".into(),
+        _ => "alone".into(),
+    }
+}
+
 /// A node's state for stories and the page: its own description, or else its view.
 pub(crate) fn describe<S: Subject>(node: &S) -> run::State {
     let own = node.describe();
@@ -91,8 +101,7 @@ pub(crate) fn describe<S: Subject>(node: &S) -> run::State {
     let identity = node.identity();
     let mut view = Vec::from_iter(node.view().filter(|(member, _)| *member != identity));
     view.sort_unstable();
-    let phase = if view.iter().any(|(_, record)| record.is_live()) { "member" } else { "alone" };
-    let mut state = run::State::new(phase).field("identity", format!("{identity:?}"));
+    let mut state = run::State::new(phase(node)).field("identity", format!("{identity:?}"));
     if S::EXPOSES.incarnation {
         state = state.field("incarnation", node.incarnation());
     }

@@ -1,5 +1,6 @@
 //! Watches for what aimed faults wait for, and makes them strike.
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::ops::ControlFlow::Continue;
 use std::rc::Rc;
@@ -8,12 +9,14 @@ use super::schedule::{self, Planned};
 use super::{Engine, Flow};
 use crate::aim::{Aim, Trigger};
 use crate::run::panics;
-use crate::sim::observer::Origin;
+use crate::sim::observer::{Origin, Strike};
 use crate::sim::{Digest, Fault, Status};
 use crate::{Networked, NodeId, Time};
 
 /// A fault that waits, and how many occurrences it has seen.
 pub(super) struct Armed<'a> {
+    /// Its place in the plan.
+    index: usize,
     fault: &'a Fault,
     aim: &'a Aim,
     seen: u32,
@@ -21,9 +24,9 @@ pub(super) struct Armed<'a> {
     salt: Digest,
 }
 
-/// The phase of a node. A `describe` that panics must not change the run.
-pub(in crate::sim) fn phase(model: &impl Networked, node: NodeId) -> String {
-    panics::catch(|| model.describe(node).phase).unwrap_or_default()
+/// The phase of a node. A panic in finding it must not change the run.
+pub(in crate::sim) fn phase(model: &impl Networked, node: NodeId) -> Cow<'static, str> {
+    panics::catch(|| model.phase(node)).unwrap_or_default()
 }
 
 impl Armed<'_> {
@@ -32,15 +35,16 @@ impl Armed<'_> {
     }
 
     /// Counts an occurrence at `node`, and gives the fault that strikes there, if it is time.
-    fn count(&mut self, node: NodeId, nodes: usize, now: Time) -> Option<Fault> {
+    fn count(&mut self, node: NodeId, nodes: usize, now: Time) -> Option<(usize, Fault)> {
         self.seen += 1;
         let lucky = self.aim.chance.covers(self.salt.seal(self.seen.into()).low_bits());
-        (self.seen > self.aim.skip && lucky).then(|| Fault {
+        let strike = || Fault {
             at: now + self.aim.after,
             nodes: (node..=node + self.aim.others).map(|node| node % nodes).collect(),
             aim: None,
             ..*self.fault
-        })
+        };
+        (self.seen > self.aim.skip && lucky).then(|| (self.index, strike()))
     }
 
     fn is_spent(&self) -> bool {
@@ -49,10 +53,11 @@ impl Armed<'_> {
 }
 
 impl<'a, M: Networked> Engine<'a, '_, M> {
-    pub(super) fn arm(&mut self, fault: &'a Fault) -> Flow {
+    pub(super) fn arm(&mut self, index: usize) -> Flow {
+        let fault = &self.plan.faults[index];
         let Some(aim) = &fault.aim else { return Continue(()) };
         let salt = Digest::of_text(&format!("{} {} {:?}", self.plan.seed, fault.kind(), aim.when));
-        let (mut armed, nodes) = (Armed { fault, aim, seen: 0, salt }, self.plan.nodes);
+        let (mut armed, nodes) = (Armed { index, fault, aim, seen: 0, salt }, self.plan.nodes);
         let mut strikes = vec![];
         for node in 0..nodes {
             if !aim.when.needs_phase() || !armed.watches(node) {
@@ -73,17 +78,17 @@ impl<'a, M: Networked> Engine<'a, '_, M> {
 
     pub(super) fn disarm(&mut self, done: impl Fn(&Armed<'a>) -> bool) {
         self.armed.retain(|armed| !done(armed));
-        self.attentive = !self.armed.is_empty() || self.connections.is_some();
+        self.watches_steps = !self.armed.is_empty() || self.connections.is_some();
     }
 
     /// The faults that the last step of `node` sets off. A crash inside it takes its later messages.
-    pub(super) fn triggered(&mut self, node: NodeId, started: bool) -> Vec<Fault> {
+    pub(super) fn triggered(&mut self, node: NodeId, started: bool) -> Vec<(usize, Fault)> {
         let mut entered = None;
         if self.armed.iter().any(|armed| armed.aim.when.needs_phase() && armed.watches(node)) {
             let (new, old) = (phase(&self.runner.model, node), &mut self.processes[node].phase);
             let changed = new != *old && !started;
             *old = new;
-            entered = changed.then_some(old.as_str());
+            entered = changed.then_some(&**old);
         }
         let (mut strikes, mut sent, labels) = (vec![], usize::MAX, OnceCell::new());
         let (effects, now) = (&self.runner.effects, self.runner.world.now);
@@ -109,11 +114,14 @@ impl<'a, M: Networked> Engine<'a, '_, M> {
         strikes
     }
 
-    /// Adds a fault to the run. One that is due begins before anything else can happen.
-    pub(super) fn strike(&mut self, fault: Fault) -> Flow {
+    /// Adds a strike of the `aimed` fault to the run. One that is due begins before anything else
+    /// can happen.
+    pub(super) fn strike(&mut self, (aimed, fault): (usize, Fault)) -> Flow {
         if fault.at >= self.plan.duration {
             return Continue(());
         }
+        let strike = Strike { fault: aimed, node: fault.nodes[0], at: self.runner.world.now };
+        self.observers.iter_mut().for_each(|each| each.struck(strike));
         let index = self.plan.faults.len() + self.struck.len();
         let (begin, end) = schedule::events(self.plan, index, &fault);
         self.struck.push(Rc::new(fault));

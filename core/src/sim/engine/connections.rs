@@ -33,9 +33,11 @@ impl Connections {
         &mut self.links[from * self.nodes + to]
     }
 
-    /// `node` has been told that its connection to `peer` broke, or is not up to be told.
-    pub(super) fn told(&mut self, node: NodeId, peer: NodeId) {
-        self.link(node, peer).unheard -= 1;
+    /// Notes an action that is taken or dropped, which may be the news of a broken connection.
+    pub(super) fn take<M, T>(&mut self, action: &Action<M, T>) {
+        if let Input::Disconnect { peer } = action.input {
+            self.link(action.node, peer).unheard -= 1;
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use crate::rng::mix;
 
 /// A 64-bit hash that is the same on every platform. It tells runs apart; it is not a signature.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Digest(u64);
+pub(crate) struct Digest(u64);
 
 impl Digest {
     pub(crate) fn of_text(text: &str) -> Self {

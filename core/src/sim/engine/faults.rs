@@ -16,7 +16,7 @@ impl<M: Networked> Engine<'_, '_, M> {
         let plan = self.plan;
         match planned {
             Planned::Start(node) => self.inject(node, Input::Start { new_identity: false }),
-            Planned::Arm(index) => self.arm(&plan.faults[index]),
+            Planned::Arm(index) => self.arm(index),
             Planned::Request(index) => {
                 let planned = &plan.requests[index];
                 self.request(planned.node, index as u64 + 1, &planned.request)
@@ -32,6 +32,7 @@ impl<M: Networked> Engine<'_, '_, M> {
                 self.runner.world.late_packets_until =
                     self.runner.world.network.drained_at().max(now);
                 self.next_poll = now + self.round;
+                self.plan_final_reads();
                 self.change(Change::Calm)
             }
             Planned::Calm => self.finish(),

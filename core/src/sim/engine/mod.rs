@@ -12,6 +12,7 @@ mod queue;
 mod schedule;
 mod stepping;
 
+use std::borrow::Cow;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::rc::Rc;
 use std::sync::atomic::Ordering;
@@ -22,6 +23,7 @@ use crate::clients::Workload;
 use crate::fault::{Effect, Fault};
 use crate::run::{Runner, Watch, panics};
 use crate::sim::engine::aiming::Armed;
+use crate::sim::engine::clients::CalmClients;
 use crate::sim::engine::connections::Connections;
 use crate::sim::engine::execution::{Ending, Execution, Limit, MAX_TIME, Outcome};
 use crate::sim::engine::network::Links;
@@ -66,7 +68,7 @@ struct Process {
     pauses: u32,
     backlog: Vec<Slot>,
     /// Its phase, while an aimed fault watches that.
-    phase: String,
+    phase: Cow<'static, str>,
 }
 
 impl Process {
@@ -102,11 +104,10 @@ pub(super) struct Engine<'a, 'o, M: Networked> {
     struck: Vec<Rc<Fault>>,
     /// The state of ordered links.
     connections: Option<Connections>,
-    /// Whether a step needs a second look, for either of those.
-    attentive: bool,
     workload: Option<&'a Workload>,
-    /// How many requests the calm phase has had.
-    calm_requests: u64,
+    calm_clients: CalmClients,
+    /// Whether aimed faults, ordered links or final reads need a look at each step.
+    watches_steps: bool,
     round: Time,
     next_poll: Time,
     /// The time of the next poll or event of the schedule.
@@ -163,9 +164,9 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
             armed: vec![],
             struck: vec![],
             connections: protocol.ordered_links.then(|| Connections::new(plan.nodes)),
-            attentive: protocol.ordered_links,
             workload: protocol.workload.as_ref(),
-            calm_requests: 0,
+            calm_clients: CalmClients::default(),
+            watches_steps: protocol.ordered_links,
             round,
             next_poll: round,
             horizon: Time::ZERO,
@@ -234,10 +235,11 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
         let liveness = self.runner.poll();
         self.judge()?;
         if self.runner.world.now > self.runner.world.late_packets_until {
-            if liveness == Liveness::Settled {
-                return self.finish();
+            match liveness {
+                _ if self.calm_clients.are_reading() => self.read_from_each_node()?,
+                Liveness::Settled => return self.finish(),
+                Liveness::Pending => self.request_of_each_node()?,
             }
-            self.request_of_each_node()?;
         }
         if self.runner.world.now >= MAX_TIME {
             return Break(Ending::Limit(Limit::Time));

@@ -105,6 +105,9 @@ impl<M: Networked> Engine<'_, '_, M> {
             return Continue(());
         }
         action.now = self.runner.world.clock(node);
+        if let Some(connections) = &mut self.connections {
+            connections.take(action);
+        }
         self.watch.beat(Some(node));
         let mut driver =
             Stepping { observers: self.observers, number: self.runner.steps, now, source };
@@ -118,18 +121,19 @@ impl<M: Networked> Engine<'_, '_, M> {
         self.outcome.digest.absorb(cause ^ shape);
         self.outcome.packets += u64::from(matches!(source, Source::Packet(_)));
         self.outcome.events += u64::from(!matches!(source, Source::Plan));
-        if self.attentive {
-            return self.conclude_attentively(slot, node, source);
+        if self.watches_steps {
+            return self.conclude_watched(slot, node, source);
         }
         self.conclude(slot, node, source)
     }
 
-    /// [`conclude`](Self::conclude), in a run with ordered links or with an aimed fault that waits.
+    /// [`conclude`](Self::conclude), for a step that aimed faults, ordered links or clients watch.
     #[inline(never)]
-    fn conclude_attentively(&mut self, slot: Slot, node: NodeId, source: Source) -> Flow {
-        self.note_disconnect(slot);
+    fn conclude_watched(&mut self, slot: Slot, node: NodeId, source: Source) -> Flow {
+        self.calm_clients.note(&self.runner.effects.replies);
         let input = &self.queue.get(slot).action.input;
         let strikes = match input {
+            _ if self.armed.is_empty() => vec![],
             Input::Crash | Input::Pause | Input::Resume => vec![],
             _ => {
                 let started = matches!(input, Input::Start { .. });
@@ -142,15 +146,6 @@ impl<M: Networked> Engine<'_, '_, M> {
             self.disconnect_all(node);
         }
         strikes.into_iter().try_for_each(|fault| self.strike(fault))
-    }
-
-    /// Notes the end of an action that may be the news of a broken connection.
-    fn note_disconnect(&mut self, slot: Slot) {
-        if let (Some(connections), &Action { node, input: Input::Disconnect { peer }, .. }) =
-            (&mut self.connections, &self.queue.get(slot).action)
-        {
-            connections.told(node, peer);
-        }
     }
 
     /// Carries out the effects of the step that `node` has just taken.
@@ -182,7 +177,6 @@ impl<M: Networked> Engine<'_, '_, M> {
     #[inline(never)]
     fn skip(&mut self, slot: Slot, node: NodeId, source: Source) -> Flow {
         self.idle += 1;
-        self.note_disconnect(slot);
         self.retire(slot, node, source);
         match source {
             Source::Packet(origin) => {
@@ -290,8 +284,11 @@ impl<M: Networked> Engine<'_, '_, M> {
         let process = &mut self.processes[node];
         process.stale_timers = process.timers;
         for slot in std::mem::take(&mut process.backlog) {
-            self.note_disconnect(slot);
-            if let Source::Packet(origin) = self.queue.get(slot).source {
+            let Pending { action, source } = self.queue.get(slot);
+            if let Some(connections) = &mut self.connections {
+                connections.take(action);
+            }
+            if let Source::Packet(origin) = *source {
                 self.observers.iter_mut().for_each(|each| each.undelivered(origin, "node down"));
             }
             self.queue.release(slot);

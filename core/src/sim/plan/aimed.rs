@@ -3,36 +3,37 @@
 //! The windows in which a protocol is weak are short, and open when something has just happened to a
 //! node. A run strikes there in one or both of two ways. It isolates a node that has news, so that
 //! the others go on without that. Or it briefly restarts a node that has made a promise, to see
-//! whether it remembers. Deep bugs need several strikes in a row, so most go on throughout the run.
+//! whether it remembers, and may delay messages so that a rival request comes after the restart.
+//! Deep bugs need several strikes in a row, so most go on throughout the run.
 
-use super::survey::Sort;
+use super::survey::TriggerGroup;
 use super::swarm::{rounded, span};
-use crate::aim::{Aim, Trigger};
+use crate::aim::{Aim, SUSTAINED, Trigger};
 use crate::fault::FaultKind::{self, *};
-use crate::fault::{Effect, Fault};
+use crate::fault::{Effect, Fault, Packets};
 use crate::{Ratio, Rng, Time};
 
-/// The kinds of fault for each way, with their weights.
+/// The kinds of fault for each strategy, with their weights.
 const ISOLATING: &[(FaultKind, usize)] =
     &[(Partition, 4), (Mute, 3), (Cut, 4), (Deaf, 1), (Pause, 1), (Restart, 1)];
 const RESTARTING: &[(FaultKind, usize)] = &[(Restart, 12), (Replace, 1)];
-/// How many occurrences a fault may strike that goes on throughout a run.
-const SUSTAINED: u32 = 64;
+/// The most triggers that one strategy aims at.
+const MAX_TRIGGERS: usize = 8;
 /// Looking at a step takes time, so in a larger cluster a fault watches only this many nodes.
 const WATCHED: usize = 7;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Way {
+enum Strategy {
     Isolate,
     Restart,
 }
 
-impl Way {
-    fn weight(self, sort: &Sort) -> usize {
-        match (self, &sort.triggers[0]) {
+impl Strategy {
+    fn weight(self, group: &TriggerGroup) -> usize {
+        match (self, &group.triggers[0]) {
             (Self::Isolate, Trigger::Point(_)) => 12,
             (Self::Isolate, Trigger::Enters(_)) => 5,
-            (Self::Restart, _) if sort.answers => 12,
+            (Self::Restart, _) if group.answers => 12,
             (Self::Restart, Trigger::Point(_)) => 2,
             _ => 1,
         }
@@ -48,25 +49,31 @@ pub(super) struct Aimer<'a> {
 }
 
 impl Aimer<'_> {
-    pub(super) fn amend(mut self, faults: &mut Vec<Fault>, triggers: &[Sort]) {
+    pub(super) fn amend(mut self, faults: &mut Vec<Fault>, triggers: &[TriggerGroup]) {
         for fault in faults.iter_mut().filter(|fault| fault.kind().blocks_links()) {
             fault.in_flight = self.rng.one_in(2);
         }
         // A node that names fault points asks to be struck there.
         let invited =
-            u64::from(triggers.iter().any(|sort| matches!(sort.triggers[0], Trigger::Point(_))));
+            u64::from(triggers.iter().any(|group| matches!(group.triggers[0], Trigger::Point(_))));
         if !triggers.is_empty() && self.rng.below(4) < 2 + invited {
-            let ways = match self.rng.below(8) {
-                0..5 => &[Way::Isolate, Way::Restart][..],
-                5..7 => &[Way::Isolate],
-                _ => &[Way::Restart],
+            let strategies = match self.rng.below(8) {
+                0..6 => &[Strategy::Isolate, Strategy::Restart][..],
+                6 => &[Strategy::Isolate],
+                _ => &[Strategy::Restart],
             };
-            let aimed = Vec::from_iter(ways.iter().flat_map(|&way| self.strikes(way, triggers)));
+            let aimed = Vec::from_iter(
+                strategies.iter().flat_map(|&strategy| self.strikes(strategy, triggers)),
+            );
             // Other faults often keep a run from getting as far as the aimed ones need.
             if !aimed.is_empty() && self.rng.below(4) <= invited {
                 faults.clear();
             }
+            let restarts = aimed.iter().any(|fault| fault.kind() == Restart);
             faults.extend(aimed);
+            if restarts && self.rng.one_in(2) {
+                faults.extend(self.delays());
+            }
             faults.sort_by_key(|fault| fault.at);
         }
         if !self.rng.one_in(4) {
@@ -74,26 +81,27 @@ impl Aimer<'_> {
         }
     }
 
-    /// Faults that are alike, for a few triggers of one sort.
-    fn strikes(&mut self, way: Way, triggers: &[Sort]) -> Vec<Fault> {
-        let Some(kind) = self.kind(way) else { return vec![] };
-        let sorts = weighted(triggers.iter().map(|sort| (sort, way.weight(sort))));
-        let mut chosen = self.rng.pick(&sorts).triggers.clone();
+    /// Faults that are alike, for a few triggers of one group.
+    fn strikes(&mut self, strategy: Strategy, triggers: &[TriggerGroup]) -> Vec<Fault> {
+        let Some(kind) = self.kind(strategy) else { return vec![] };
+        let groups = weighted(triggers.iter().map(|group| (group, strategy.weight(group))));
+        let mut chosen = self.rng.pick(&groups).triggers.clone();
         self.rng.shuffle(&mut chosen);
-        chosen.truncate(self.rng.pick(match way {
+        chosen.truncate(self.rng.pick(match strategy {
             _ if kind == Crash => &[1],
-            Way::Isolate => &[1, 2, 2, 3, 3],
-            Way::Restart => &[1, 2, 3, 3],
+            Strategy::Isolate => &[1, 2, 2, 3, 3],
+            // A brief restart hides little, so it can try every promise in one run.
+            Strategy::Restart => &[1, 2, MAX_TRIGGERS, MAX_TRIGGERS],
         }));
-        let (fault, aim) = self.pattern(way, kind);
+        let (fault, aim) = self.pattern(strategy, kind);
         let sustained = kind != Crash && !self.rng.one_in(6);
         let mut faults = vec![];
         for when in chosen {
             let mut aim = Aim { when, ..aim.clone() };
             if sustained {
-                let chance = Ratio::percent(self.rng.pick(match way {
-                    Way::Isolate => &[25, 50, 75, 75, 75, 100],
-                    Way::Restart => &[25, 50, 100, 100, 100, 100],
+                let chance = Ratio::percent(self.rng.pick(match strategy {
+                    Strategy::Isolate => &[25, 50, 75, 75, 75, 100],
+                    Strategy::Restart => &[25, 50, 100, 100, 100, 100],
                 }));
                 let aim = Some(Aim { times: SUSTAINED, chance, ..aim });
                 faults.push(Fault { aim, ..fault.clone() });
@@ -112,11 +120,19 @@ impl Aimer<'_> {
         faults
     }
 
-    fn kind(&mut self, way: Way) -> Option<FaultKind> {
+    /// Delays of less than a round, throughout the run.
+    fn delays(&mut self) -> Option<Fault> {
+        let share = Packets::Share(Ratio::percent(self.rng.pick(&[30, 100])));
+        let by = span(self.round / 8, self.round, &mut self.rng);
+        self.kinds.contains(&Delay).then(|| Fault::of(Effect::Delay(share, by)))
+    }
+
+    fn kind(&mut self, strategy: Strategy) -> Option<FaultKind> {
         let usable = |kind: &FaultKind| {
             self.kinds.contains(kind) && (self.nodes > 1 || !kind.blocks_links())
         };
-        let mut kinds = weighted(if way == Way::Isolate { ISOLATING } else { RESTARTING }.to_vec());
+        let mut kinds =
+            weighted(if strategy == Strategy::Isolate { ISOLATING } else { RESTARTING }.to_vec());
         kinds.retain(usable);
         // A crash is for good, so it stands in only where nothing else will do.
         if kinds.is_empty() {
@@ -126,17 +142,17 @@ impl Aimer<'_> {
     }
 
     /// A strike from the start of the run, with any trigger.
-    fn pattern(&mut self, way: Way, kind: FaultKind) -> (Fault, Aim) {
+    fn pattern(&mut self, strategy: Strategy, kind: FaultKind) -> (Fault, Aim) {
         let Self { rng, nodes, round, .. } = self;
         let (nodes, round, mut aim) = (*nodes, *round, Aim::new(Trigger::Write));
-        let lasts = match way {
+        let lasts = match strategy {
             _ if rng.one_in(6) => span(round / 2, round * 16, rng),
-            Way::Isolate => span(round * 2, round * 5, rng),
-            Way::Restart => span(round / 2_000, round / 50, rng),
+            Strategy::Isolate => span(round * 2, round * 5, rng),
+            Strategy::Restart => span(round / 2_000, round / 50, rng),
         };
         if rng.one_in(8) {
             aim.after = span(round / 200, round / 2, rng);
-        } else if kind.crashes() && rng.one_in(if way == Way::Isolate { 2 } else { 6 }) {
+        } else if kind.crashes() && rng.one_in(if strategy == Strategy::Isolate { 2 } else { 6 }) {
             aim.sent = Some(rng.index(nodes));
         }
         aim.others = match kind {

@@ -12,7 +12,7 @@ use crate::sim::plan::aimed::Aimer;
 use crate::sim::plan::document::{Document, Mistake};
 use crate::sim::plan::requests::{self, PlannedRequest};
 use crate::sim::plan::stored_fault::{self, LAST, StoredFault};
-use crate::sim::plan::survey::Sort;
+use crate::sim::plan::survey::TriggerGroup;
 use crate::sim::plan::{survey, swarm, validity};
 use crate::sim::{Catalog, Digest, Fault, FaultKind, Latency, Plan, Settings, Simulation};
 use crate::text::unknown;
@@ -36,7 +36,7 @@ pub(crate) struct Scenario<'a, M: Networked> {
     pub(crate) excluded: Vec<&'static str>,
     /// What trial runs showed: the round, if the protocol declares none, and what to aim faults at.
     round: Option<Time>,
-    triggers: OnceLock<Vec<Sort>>,
+    triggers: OnceLock<Vec<TriggerGroup>>,
 }
 
 /// A scenario file.
@@ -264,7 +264,7 @@ impl<'a, M: Networked> Scenario<'a, M> {
         &self,
         mut plan: Plan<M::Settings>,
         kinds: &[FaultKind],
-        triggers: &[Sort],
+        triggers: &[TriggerGroup],
     ) -> Plan<M::Settings> {
         let Plan { seed, nodes, duration, .. } = plan;
         let round = self.protocol.round_of(&plan.settings, self.round);
@@ -288,9 +288,8 @@ impl<'a, M: Networked> Scenario<'a, M> {
     fn shape(&self, seed: u64) -> Plan<M::Settings> {
         let rng = &mut Rng::new(seed, stream::SHAPE);
         let is_drawn = self.fixed.nodes.is_none() && self.fixed.faults.is_none();
-        let (large, long) = if is_drawn { self.protocol.rare.draw(rng) } else { (None, None) };
-        let long =
-            long.or_else(|| swarm::long_run(seed).filter(|_| is_drawn && self.round.is_some()));
+        let rare = is_drawn.then(|| self.protocol.rare.draw(self.round.is_some(), rng));
+        let (large, long) = rare.unwrap_or_default();
         let nodes = self.fixed.nodes.unwrap_or_else(|| {
             // Fixed settings may need more nodes than were drawn.
             let fits = |nodes: &usize| {

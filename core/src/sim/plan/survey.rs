@@ -2,6 +2,7 @@
 //!
 //! The runs have fixed seeds, no checkers and no planted bug, so every job learns the same.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::discriminant;
 
@@ -15,6 +16,10 @@ use crate::{Input, Networked, Time};
 
 const RUNS: u64 = 8;
 const STEPS: usize = 1_000;
+/// A fault point may come late or seldom, and costs nothing to look for. So runs go on for this many
+/// steps, and a protocol that has one gets this many of them.
+const STEPS_FOR_POINTS: usize = 5_000;
+const RUNS_FOR_POINTS: u64 = 40;
 const LONGEST_ROUND: Time = Time::secs(600);
 /// In a round, at most about this many of a node's timers fire.
 const TIMERS_A_ROUND: u64 = 32;
@@ -24,9 +29,10 @@ const MAX_TRIGGERS: usize = 256;
 fn trial<M: Networked>(
     protocol: &Simulation<M>,
     plan: &Plan<M::Settings>,
+    steps: usize,
     observer: &mut (impl Observer<M> + Send),
 ) {
-    let execution = Execution { max_steps: Some(STEPS), trial: true, ..Execution::default() };
+    let execution = Execution { max_steps: Some(steps), trial: true, ..Execution::default() };
     quietly(true, || execution.observe(protocol, plan, observer));
 }
 
@@ -42,7 +48,7 @@ pub(super) fn round<M: Networked>(
         let plan = Plan { faults, duration, round, calm: false, requests: vec![], ..plan(seed) };
         let mut pace =
             Pace { last: vec![Time::ZERO; plan.nodes], gaps: vec![], timers: 0, end: Time::ZERO };
-        trial(protocol, &plan, &mut pace);
+        trial(protocol, &plan, STEPS, &mut pace);
         pace.gaps.sort_unstable();
         let gap = *pace.gaps.get(pace.gaps.len() / 2)?;
         let tick = pace.end * plan.nodes as u64 / pace.timers;
@@ -75,8 +81,8 @@ impl<M: Networked> Observer<M> for Pace {
     }
 }
 
-/// Triggers of one sort, such as the phases that nodes enter.
-pub(super) struct Sort {
+/// Triggers of one kind, such as the phases that nodes enter.
+pub(super) struct TriggerGroup {
     pub(super) triggers: Vec<Trigger>,
     /// Whether they are messages that nodes mostly send in answer to others.
     pub(super) answers: bool,
@@ -86,33 +92,39 @@ pub(super) struct Sort {
 pub(super) fn triggers<M: Networked>(
     protocol: &Simulation<M>,
     plan: impl Fn(u64) -> Plan<M::Settings>,
-) -> Vec<Sort> {
+) -> Vec<TriggerGroup> {
     let mut seen = Seen::default();
-    for seed in 0..RUNS {
+    for seed in 0..RUNS_FOR_POINTS {
+        if seed >= RUNS && !seen.counts.keys().any(|it| matches!(it, Trigger::Point(_))) {
+            break;
+        }
         seen.phases.clear();
-        trial(protocol, &plan(seed), &mut seen);
+        seen.steps_in_full = if seed < RUNS { STEPS } else { 0 };
+        trial(protocol, &plan(seed), STEPS_FOR_POINTS, &mut seen);
     }
     let is_send = |trigger: &Trigger| matches!(trigger, Trigger::Sends(_));
     let sends = Vec::from_iter(seen.counts.iter().filter(|it| is_send(it.0)).map(|it| *it.1));
     let (kinds, all) = (sends.len() as u64, sends.iter().sum::<u64>());
     seen.counts.retain(|trigger, count| !is_send(trigger) || *count * kinds <= all);
-    let mut sorts: Vec<Sort> = vec![];
+    let mut groups: Vec<TriggerGroup> = vec![];
     for (trigger, count) in seen.counts {
         let answers = is_send(&trigger) && seen.on_receipt.get(&trigger) > Some(&(count / 2));
-        let is_alike = |sort: &&mut Sort| {
-            sort.answers == answers && discriminant(&sort.triggers[0]) == discriminant(&trigger)
+        let is_alike = |group: &&mut TriggerGroup| {
+            group.answers == answers && discriminant(&group.triggers[0]) == discriminant(&trigger)
         };
-        match sorts.iter_mut().find(is_alike) {
-            Some(sort) => sort.triggers.push(trigger),
-            None => sorts.push(Sort { triggers: vec![trigger], answers }),
+        match groups.iter_mut().find(is_alike) {
+            Some(group) => group.triggers.push(trigger),
+            None => groups.push(TriggerGroup { triggers: vec![trigger], answers }),
         }
     }
-    sorts
+    groups
 }
 
 #[derive(Default)]
 struct Seen {
-    phases: BTreeMap<usize, String>,
+    /// After this many steps of a run, only fault points are looked for.
+    steps_in_full: usize,
+    phases: BTreeMap<usize, Cow<'static, str>>,
     /// The nodes that a message has made write to their disks.
     syncing: BTreeSet<usize>,
     /// How often each trigger happened, and how often in answer to a message.
@@ -121,7 +133,11 @@ struct Seen {
 }
 
 impl<M: Networked> Observer<M> for Seen {
-    fn stepped(&mut self, Step { action, effects, model, .. }: &Step<'_, M>) {
+    fn stepped(&mut self, Step { number, action, effects, model, .. }: &Step<'_, M>) {
+        if *number >= self.steps_in_full {
+            let points = effects.points.iter().map(|&name| Trigger::Point(name.into()));
+            return self.counts.extend(points.map(|point| (point, 1)));
+        }
         if matches!(action.input, Input::Crash) || effects.stopped {
             return;
         }

@@ -7,7 +7,6 @@
 use std::ops::RangeInclusive;
 
 use crate::fault::{Effect, Fault, FaultKind, Packets};
-use crate::rng::stream;
 use crate::sim::Latency;
 use crate::{NodeId, Ratio, Rng, Time};
 
@@ -31,23 +30,18 @@ pub(crate) struct Rare {
 }
 
 impl Rare {
-    /// A large size or a large number of rounds, or most often neither.
-    pub(crate) fn draw(&self, rng: &mut Rng) -> (Option<usize>, Option<u64>) {
+    /// A large size or a large number of rounds, or most often neither. A round that was `measured`
+    /// says nothing of the longest timer, such as a lease's, so by default some runs are then long.
+    pub(crate) fn draw(&self, measured: bool, rng: &mut Rng) -> (Option<usize>, Option<u64>) {
+        let rounds = self.rounds.clone().or(measured.then_some((32, 200..=1_000)));
         let mut draw = |(one_in, range): &(u64, RangeInclusive<usize>)| {
             rng.one_in(*one_in).then(|| rng.between(*range.start() as u64, *range.end() as u64))
         };
         match self.sizes.iter().find_map(&mut draw) {
             Some(size) => (Some(size as usize), None),
-            None => (None, self.rounds.as_ref().and_then(draw)),
+            None => (None, rounds.as_ref().and_then(draw)),
         }
     }
-}
-
-/// A large number of rounds, for one seed in 32. A round that was measured says nothing of a
-/// protocol's longest timer, such as that of a lease, which some faults must outlast.
-pub(crate) fn long_run(seed: u64) -> Option<u64> {
-    let rng = &mut Rng::new(!seed, stream::SHAPE);
-    rng.one_in(32).then(|| rng.between(200, 1_000))
 }
 
 /// The delay of a packet that no fault hits: at most a fifth of a round.

@@ -1,9 +1,10 @@
 //! Plans that are one step simpler than a given one, the boldest first.
 
+use crate::aim::{Aim, SUSTAINED};
 use crate::fault::{Effect, Fault, FaultKind, PacketId, Packets};
 use crate::sim::plan::settings::{self, Settings};
 use crate::sim::{Latency, Plan};
-use crate::{NodeId, Time};
+use crate::{NodeId, Ratio, Time};
 
 /// Plans whose fault phase ends sooner.
 pub(super) fn shorter<S: Settings>(plan: &Plan<S>, failed_at: Time, round: Time) -> Vec<Plan<S>> {
@@ -29,6 +30,30 @@ pub(super) fn fewer_faults<S: Settings>(plan: &Plan<S>) -> impl Iterator<Item = 
     (0..plan.faults.len()).map(|index| {
         let mut plan = plan.clone();
         plan.faults.remove(index);
+        plan
+    })
+}
+
+/// Plans with only one of several aimed faults, which strikes whenever it can.
+pub(super) fn one_aimed_fault<S: Settings>(plan: &Plan<S>) -> impl Iterator<Item = Plan<S>> {
+    plan.faults.iter().filter(|_| plan.faults.len() > 1).filter_map(|fault| {
+        let aim = Some(Aim { chance: Ratio::ONE, times: SUSTAINED, ..fault.aim.clone()? });
+        Some(Plan { faults: vec![Fault { at: Time::ZERO, aim, ..fault.clone() }], ..plan.clone() })
+    })
+}
+
+/// Plans without all of the requests, then without each half, each quarter, and so on.
+pub(super) fn fewer_requests<S: Settings>(
+    plan: &Plan<S>,
+) -> impl Iterator<Item = Plan<S>> + use<S> {
+    let (plan, count) = (plan.clone(), plan.requests.len());
+    let sizes = std::iter::successors(Some(count), |size| Some(size / 2)).take_while(|&it| it > 0);
+    let ranges = sizes.flat_map(move |size| {
+        (1..=count).rev().step_by(size).map(move |end| end.saturating_sub(size)..end)
+    });
+    ranges.map(move |range| {
+        let mut plan = plan.clone();
+        plan.requests.drain(range);
         plan
     })
 }
@@ -62,6 +87,10 @@ fn without<S: Settings>(plan: &Plan<S>, mut gone: Vec<NodeId>) -> Plan<S> {
         if let Some(id) = fault.packet() {
             let id = PacketId { from: renumber(id.from)?, to: renumber(id.to)?, ..id };
             fault.effect = fault.effect.map(|_| Packets::One(id), |by| by);
+        }
+        if let Some(aim) = &mut fault.aim {
+            aim.others =
+                aim.others.min(nodes.saturating_sub(1 + usize::from(old.kind().divides())));
         }
         let moot = match fault.kind() {
             _ if fault.aim.is_some() => fault.nodes.is_empty() && !old.nodes.is_empty(),
@@ -147,7 +176,18 @@ fn simpler(fault: &Fault, round: Time) -> Vec<Fault> {
             vary(&|fault| _ = fault.nodes.remove(at));
         }
     }
-    super::simpler_aims::of_fault(&mut vary);
+    vary(&|fault| fault.in_flight = false);
+    let aims: [fn(&mut Aim); 6] = [
+        |aim| aim.times = 1,
+        |aim| aim.chance = Ratio::ONE,
+        |aim| aim.skip = 0,
+        |aim| aim.others = aim.others.saturating_sub(1),
+        |aim| aim.after = Time::ZERO,
+        |aim| aim.sent = None,
+    ];
+    for change in aims {
+        vary(&|fault| fault.aim.iter_mut().for_each(change));
+    }
     let halve = |time: Time| if time >= round * 2 { floor(time / 2, round) } else { time };
     vary(&|fault| fault.lasts = fault.lasts.map(halve));
     vary(&|fault| fault.effect = fault.effect.map(|which| which, halve));

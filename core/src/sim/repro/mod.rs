@@ -4,7 +4,6 @@ mod candidates;
 pub(super) mod replay;
 mod shift;
 pub(super) mod shrink;
-mod simpler_aims;
 pub(super) mod story;
 
 use std::fs;

@@ -1,7 +1,7 @@
 //! Runs a repro file.
 
 use super::shrink::Case;
-use super::story::{Teller, Telling};
+use super::story::{Narration, Narrator};
 use super::{Repro, shift};
 use crate::check::{DETERMINISM, covers};
 use crate::report::coverage;
@@ -92,7 +92,7 @@ impl<M: Networked> Simulation<M> {
         summary.conclude();
         summary.failures.sort_by_key(|failure| !covers(rule, &failure.rule));
 
-        let (title, teller) = (summary.title(), Teller::new(self, &plan, output.story));
+        let (title, narrator) = (summary.title(), Narrator::new(self, &plan, output.story));
         let record = |rule: Option<&str>| {
             recording::record(self, &plan, execution, (&outcome, rule), title.clone())
         };
@@ -105,7 +105,7 @@ impl<M: Networked> Simulation<M> {
                     continue;
                 }
                 failure.story = vec![format!("With {}.", plan.size())];
-                failure.story.extend(teller.failure(&run));
+                failure.story.extend(narrator.failure(&run));
                 failure.repro = Some(document.path.clone());
                 failure.note_without_bug(quietly(true, || {
                     execution.fails_without_bug(self, &plan, &failure.rule)
@@ -113,10 +113,10 @@ impl<M: Networked> Simulation<M> {
                 runs.push(run);
             }
         }
-        if summary.failures.is_empty() && (output.record || output.story == Telling::All) {
+        if summary.failures.is_empty() && (output.record || output.story == Narration::All) {
             runs.push(record(None));
-            if output.story == Telling::All {
-                summary.story = teller.whole_run(runs.first(), &outcome);
+            if output.story == Narration::All {
+                summary.story = narrator.whole_run(runs.first(), &outcome);
             }
         }
         Ok(Simulated { summary, runs, errors: Vec::from_iter(unwritten) })

@@ -1,13 +1,14 @@
 //! Finds a smaller plan that fails the same rule.
 
-use super::{candidates, simpler_aims};
-use crate::Networked;
-use crate::Time;
+use super::candidates;
+use crate::aim::Aim;
 use crate::fault::Packets;
 use crate::rng::mix;
 use crate::sim::engine::network::Hit;
+use crate::sim::observer::Strike;
 use crate::sim::plan::validity;
 use crate::sim::{Execution, Fault, Outcome, Plan, Simulation, Until};
+use crate::{Networked, Ratio, Time};
 
 /// The steps that shrinking one failure may take, unless that allows fewer than [`MIN_RUNS`].
 const BUDGET: u64 = 6_000_000;
@@ -16,8 +17,12 @@ const MIN_RUNS: u64 = 40;
 const SETUP: u64 = 100;
 /// How many other seeds a smaller plan gets, since removing a node or a fault shifts timing.
 const RESEEDS: u64 = 24;
+/// A failure that took luck needs more seeds than that, so one with aimed faults gets these steps.
+const RESEED_STEPS: u64 = 1_000_000;
 /// More single packets than this are harder to read than the rate that they replace.
 const MAX_SINGLES: usize = 3;
+/// The same for the single strikes that replace a run's aimed faults.
+const MAX_STRIKES: usize = 8;
 
 /// A plan, and its failed run.
 #[derive(Clone)]
@@ -36,7 +41,8 @@ pub(crate) fn shrink<M: Networked>(
     let steps = case.outcome.steps;
     let mut shrinker = Shrinker {
         protocol,
-        execution: Execution { max_steps: Some(steps.saturating_mul(4).max(100_000)), ..execution },
+        execution,
+        max_steps: steps.saturating_mul(4).max(100_000),
         rule,
         budget: BUDGET.max(MIN_RUNS * steps as u64),
         found: (case.plan.nodes, case.plan.faults.len(), steps),
@@ -47,7 +53,11 @@ pub(crate) fn shrink<M: Networked>(
     while shrinker.reseed() {
         shrinker.simplify();
     }
-    // Last, since a packet's ordinal holds only while the rest of the plan stays as it is.
+    // Last, since a strike's time and a packet's ordinal hold only while the rest of the plan stays
+    // as it is.
+    if shrinker.single_out_strikes() {
+        shrinker.simplify();
+    }
     if shrinker.single_out_packets() {
         shrinker.simplify();
     }
@@ -70,6 +80,8 @@ impl Execution<'_> {
 struct Shrinker<'a, M: Networked> {
     protocol: &'a Simulation<M>,
     execution: Execution<'a>,
+    /// Of one run.
+    max_steps: usize,
     rule: &'a str,
     budget: u64,
     /// The nodes, faults and steps of the case as it was found.
@@ -82,12 +94,17 @@ struct Shrinker<'a, M: Networked> {
 impl<M: Networked> Shrinker<'_, M> {
     /// Keeps `plan` if it still fails for the same reason, and is no longer unless it is simpler.
     fn attempt(&mut self, plan: Plan<M::Settings>) -> bool {
+        self.attempt_within(plan, self.max_steps)
+    }
+
+    fn attempt_within(&mut self, plan: Plan<M::Settings>, max_steps: usize) -> bool {
         let setup = SETUP + (plan.faults.len() + plan.nodes) as u64;
         self.budget = self.budget.saturating_sub(setup);
         if self.budget == 0 || validity::check(self.protocol, &plan).is_err() {
             return false;
         }
-        let outcome = self.execution.run(self.protocol, &plan);
+        let execution = Execution { max_steps: Some(max_steps), ..self.execution };
+        let outcome = execution.run(self.protocol, &plan);
         self.budget = self.budget.saturating_sub(outcome.steps as u64);
         if outcome.ending == crate::sim::Ending::Interrupted {
             self.budget = 0;
@@ -95,8 +112,7 @@ impl<M: Networked> Shrinker<'_, M> {
         let (nodes, faults, steps) = self.found;
         let fails = outcome.violation(self.rule).is_some()
             && (outcome.steps <= steps || plan.nodes < nodes || plan.faults.len() < faults)
-            && !(self.needs_bug
-                && self.execution.fails_without_bug(self.protocol, &plan, self.rule));
+            && !(self.needs_bug && execution.fails_without_bug(self.protocol, &plan, self.rule));
         if fails {
             self.best = Case { plan, outcome };
         }
@@ -126,7 +142,7 @@ impl<M: Networked> Shrinker<'_, M> {
         let least = *self.protocol.sizes.start();
         while self.descend(|plan, failed_at| candidates::shorter(plan, failed_at, round))
             | self.remove_faults(0)
-            | self.descend(|plan, _| simpler_aims::fewer_requests(plan))
+            | self.descend(|plan, _| candidates::fewer_requests(plan))
             | self.descend(|plan, _| candidates::fewer_nodes(plan, least))
             | self.descend(|plan, _| candidates::simpler_settings(plan, round))
             | self.descend(|plan, _| candidates::earlier(plan, round))
@@ -152,18 +168,29 @@ impl<M: Networked> Shrinker<'_, M> {
         self.best.plan.faults.len() < before
     }
 
-    /// Tries the plans that are one step simpler under other seeds, on half of the budget left.
+    /// Tries the plans that are one step simpler, or end sooner, under other seeds, on half of the budget left.
     fn reseed(&mut self) -> bool {
         let least = *self.protocol.sizes.start();
         let round = self.protocol.round_of(&self.best.plan.settings, self.best.plan.round);
         let mut base = self.best.plan.clone();
         // With other timing, the violation may need longer to come.
         base.duration += round * 10;
+        // One fault may do the work of two if it lasts longer.
+        let mut lasting = base.clone();
+        let timed =
+            lasting.faults.iter_mut().filter(|it| it.kind().is_network() && it.aim.is_none());
+        timed.for_each(|fault| fault.lasts = None);
         let reserve = self.budget / 2;
-        for attempt in 1..=RESEEDS {
+        let is_aimed = base.faults.iter().any(|fault| fault.aim.is_some());
+        let enough = self.budget.saturating_sub(if is_aimed { RESEED_STEPS } else { 0 });
+        for attempt in 1.. {
+            if attempt > RESEEDS && self.budget <= enough {
+                break;
+            }
             let seed = mix(self.best.plan.seed ^ mix(attempt)) >> 44;
             let smaller = candidates::fewer_nodes(&base, least)
-                .chain(candidates::fewer_faults(&base))
+                .chain(candidates::one_aimed_fault(&base))
+                .chain(candidates::fewer_faults(if attempt % 4 == 0 { &lasting } else { &base }))
                 .chain(candidates::simpler_settings(&base, round));
             for plan in smaller {
                 if self.budget <= reserve {
@@ -173,8 +200,46 @@ impl<M: Networked> Shrinker<'_, M> {
                     return true;
                 }
             }
+            let sooner = self.best.outcome.steps * 3 / 4;
+            if is_aimed && self.attempt_within(Plan { seed, ..base.clone() }, sooner) {
+                return true;
+            }
         }
         false
+    }
+
+    /// Replaces the aimed faults with the few strikes that matter, where there are only a few.
+    fn single_out_strikes(&mut self) -> bool {
+        let before = &self.best;
+        let mut strikes: Vec<Strike> = vec![];
+        if before.plan.faults.iter().flat_map(|fault| &fault.aim).any(|aim| aim.times > 1) {
+            self.execution.observe(self.protocol, &before.plan, &mut strikes);
+        }
+        let single = |&Strike { fault, node, at }: &Strike| {
+            let fault = &before.plan.faults[fault];
+            let once = |aim| Aim { skip: 0, times: 1, chance: Ratio::ONE, ..aim };
+            Fault { at, nodes: vec![node], aim: fault.aim.clone().map(once), ..fault.clone() }
+        };
+        let mut plan = before.plan.clone();
+        plan.faults.retain(|fault| fault.aim.is_none());
+        let first = plan.faults.len();
+        plan.faults.extend(strikes.iter().map(single));
+        !strikes.is_empty() && self.replace(plan, first, MAX_STRIKES)
+    }
+
+    /// Takes `plan` if at most `most` of its faults from `first` on matter, and with only those.
+    fn replace(&mut self, plan: Plan<M::Settings>, first: usize, most: usize) -> bool {
+        let before = self.best.clone();
+        let reserve = self.budget / 2;
+        self.budget -= reserve;
+        let fails = self.attempt(plan);
+        while fails && self.remove_faults(first) {}
+        self.budget += reserve;
+        let replaced = fails && self.best.plan.faults.len() - first <= most;
+        if !replaced {
+            self.best = before;
+        }
+        replaced
     }
 
     /// Replaces each rate with the few packets that matter, where there are only a few.
@@ -189,22 +254,11 @@ impl<M: Networked> Shrinker<'_, M> {
             self.execution.observe(self.protocol, &self.best.plan, &mut hits);
             let single =
                 |hit: &Hit| Fault::of(effect.map(|_| Packets::One(hit.packet), |_| hit.by));
-            let before = self.best.clone();
-            let mut plan = before.plan.clone();
+            let mut plan = self.best.plan.clone();
             plan.faults.remove(index);
             let first = plan.faults.len();
             plan.faults.extend(hits.iter().filter(|hit| hit.fault == index).map(single));
-
-            let reserve = self.budget / 2;
-            self.budget -= reserve;
-            let replaced = self.attempt(plan);
-            while replaced && self.remove_faults(first) {}
-            self.budget += reserve;
-            if replaced && self.best.plan.faults.len() - first <= MAX_SINGLES {
-                progress = true;
-            } else {
-                self.best = before;
-            }
+            progress |= self.replace(plan, first, MAX_SINGLES);
         }
         progress
     }

@@ -4,7 +4,7 @@ use crate::check::DETERMINISM;
 use crate::run::MAX_STEPS;
 use crate::sim::observer::recording;
 use crate::sim::repro::shrink::{Case, shrink};
-use crate::sim::repro::story::{Teller, Telling};
+use crate::sim::repro::story::{Narration, Narrator};
 use crate::sim::repro::{Recorded, Repro};
 use crate::sim::{Execution, Failure, Outcome, Scenario, Simulated, Sweep, Until, determinism};
 use crate::{Error, Networked};
@@ -124,7 +124,7 @@ impl Sweep<'_> {
             return;
         }
         failure.story = vec![opening];
-        failure.story.extend(Teller::new(protocol, &plan, self.output.story).failure(&run));
+        failure.story.extend(Narrator::new(protocol, &plan, self.output.story).failure(&run));
         failure.note_without_bug(without_bug);
         runs.push(run);
 
@@ -154,13 +154,13 @@ impl Sweep<'_> {
         let (story, execution) = (self.output.story, self.execution(scenario));
         // A few lines are not worth recording a long run or a large cluster for.
         let is_small = outcome.steps <= MAX_STEPS.min(1_000_000 / plan.nodes);
-        let is_told = story == Telling::All || story == Telling::Brief && is_small;
+        let is_told = story == Narration::All || story == Narration::Brief && is_small;
         let run = (is_told || self.output.record).then(|| {
             recording::record(protocol, &plan, execution, (outcome, None), summary.title())
         });
-        if story != Telling::Failures {
+        if story != Narration::Failures {
             let told = run.as_ref().filter(|_| is_told);
-            summary.story = Teller::new(protocol, &plan, story).whole_run(told, outcome);
+            summary.story = Narrator::new(protocol, &plan, story).whole_run(told, outcome);
         }
         runs.extend(run.filter(|_| self.output.record));
     }

@@ -24,8 +24,8 @@ use crate::sim::observer::tracer::Tracer;
 use crate::sim::observer::{Observer, emit};
 use crate::sim::sweep::summary::{Stop, Summary};
 use crate::sim::{
-    DETERMINISM, Document, Ending, Execution, Outcome, Plan, Scenario, Seeds, Shard, Simulation,
-    Telling, Until,
+    DETERMINISM, Document, Ending, Execution, Narration, Outcome, Plan, Scenario, Seeds, Shard,
+    Simulation, Until,
 };
 use crate::trace::Logs;
 
@@ -76,7 +76,7 @@ pub struct Output {
     /// Records the run of a single seed even if it passes.
     pub record: bool,
     /// How much of it is told.
-    pub story: Telling,
+    pub story: Narration,
 }
 
 impl Sweep<'_> {

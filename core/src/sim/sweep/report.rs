@@ -11,10 +11,13 @@ use crate::sim::{Failure, Reproduced, Simulated, Stop, Summary};
 use crate::text::{count, list, printable};
 
 impl Simulated {
-    /// The report on it. `again` gives the command that runs a repro file, from its path.
-    pub fn report(self, again: impl Fn(&str) -> Option<String>) -> Report {
+    /// The report on it. `command` gives the one that runs a repro file, from its path and the
+    /// rules that are expected to fail.
+    pub fn report(self, command: impl Fn(&str, &[String]) -> Option<String>) -> Report {
         let Self { summary, mut runs, .. } = self;
-        let mut report = summary.report(&again);
+        let expect = Vec::from_iter(summary.job.expect.clone());
+        let again = |path: &str| command(path, &expect);
+        let mut report = summary.report(again);
         for run in &mut runs {
             let rule = run.violations.first().map(|violation| &violation.rule);
             let Some(failure) = summary.failures.iter().find(|it| Some(&it.rule) == rule) else {
@@ -23,7 +26,7 @@ impl Simulated {
             // A story begins with the size of its run, and what that was shrunk from.
             run.notes = vec![summary.heading(failure) + "."];
             run.notes.extend(failure.story.first().cloned());
-            run.command = failure.repro.as_deref().and_then(&again);
+            run.command = failure.repro.as_deref().and_then(again);
         }
         match (runs.as_slice(), summary.job.range.count()) {
             ([run], 1) if summary.verdict != Verdict::Unfinished => {
@@ -169,7 +172,7 @@ impl Summary {
         };
         // What one shard or one repro lacks, the rest of a sweep may have.
         let whole = self.shard.is_none() && self.replay.is_none();
-        let mended = |name: &String| {
+        let fixed = |name: &String| {
             let gone = whole && !self.expected.iter().any(|failure| covers(name, &failure.rule));
             let seeds = count(self.seeds, "seed");
             gone.then(|| format!("{name} is expected to fail, but no longer did in {seeds}; if it is fixed, stop expecting it"))
@@ -191,7 +194,7 @@ impl Summary {
             },
             cases,
             summary: self.expected.iter().map(expected).chain(reproduced).collect(),
-            warnings: self.job.expect.iter().filter_map(mended).collect(),
+            warnings: self.job.expect.iter().filter_map(fixed).collect(),
             closing: Some(format!("{}: {}", self.verdict, self.sentence())),
             ..Report::new(self)
         }

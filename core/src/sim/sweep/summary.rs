@@ -17,38 +17,38 @@ pub(super) const ENOUGH_SEEDS: u64 = 100;
 
 /// What was asked for. Shards of one sweep agree on all of it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Job {
+pub(crate) struct Job {
     /// The version of Stepwell.
-    pub version: String,
+    pub(crate) version: String,
     /// For a shard, a hash of the executable that ran it.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub build: Option<String>,
+    pub(crate) build: Option<String>,
     /// The protocol.
-    pub protocol: String,
+    pub(crate) protocol: String,
     /// Its implementation.
-    pub subject: String,
+    pub(crate) subject: String,
     /// The planted bug.
-    pub bug: Option<String>,
+    pub(crate) bug: Option<String>,
     /// The rules and properties that are known to fail.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub expect: BTreeSet<String>,
+    pub(crate) expect: BTreeSet<String>,
     /// The scenario's name or path, or the repro's path.
-    pub scenario: String,
+    pub(crate) scenario: String,
     /// A digest of what the scenario fixes, `--nodes` included.
-    pub scenario_digest: Digest,
+    pub(crate) scenario_digest: Digest,
     /// The cluster's size, unless each seed draws it.
-    pub nodes: Option<usize>,
+    pub(crate) nodes: Option<usize>,
     /// Whether the scenario or `--nodes` fixes anything that a seed would draw.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub narrowed: bool,
+    pub(crate) narrowed: bool,
     /// The whole range, of which a shard runs a slice.
-    pub range: Seeds,
+    pub(crate) range: Seeds,
     /// Whether runs went on after a violation.
-    pub keep_going: bool,
+    pub(crate) keep_going: bool,
     /// Whether failures were shrunk.
-    pub shrink: bool,
+    pub(crate) shrink: bool,
     /// Whether every seed ran twice.
-    pub twice: bool,
+    pub(crate) twice: bool,
 }
 
 /// What the runs of a job add up to. It serializes as the JSON report, and holds no wall-clock
@@ -60,7 +60,7 @@ pub struct Summary {
     /// The verdict.
     pub verdict: Verdict,
     /// What was asked for.
-    pub job: Job,
+    pub(crate) job: Job,
     /// The slice of the range that this report covers, if not all.
     pub shard: Option<Shard>,
     /// The seeds that ran.
@@ -74,7 +74,7 @@ pub struct Summary {
     /// The number of packets delivered.
     pub packets: u64,
     /// Covers every step of every seed.
-    pub digest: Digest,
+    pub(crate) digest: Digest,
     /// The protocol's counters.
     pub counters: BTreeMap<String, u64>,
     /// How often each property was exercised.
@@ -89,10 +89,10 @@ pub struct Summary {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub expected: Vec<Failure>,
     /// The runs that reached a limit.
-    pub limited: Option<Limited>,
+    pub(crate) limited: Option<Limited>,
     /// For a replay, whether the run was the recorded one.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub replay: Option<Reproduced>,
+    pub(crate) replay: Option<Reproduced>,
     /// The only run, line by line, if nothing failed in it and it was to be told.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub story: Vec<String>,
@@ -146,28 +146,28 @@ impl Failure {
 
 /// The runs that reached a limit, and so prove nothing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Limited {
+pub(crate) struct Limited {
     /// How many.
-    pub count: u64,
+    pub(crate) count: u64,
     /// The lowest seed among them.
-    pub seed: u64,
+    pub(crate) seed: u64,
     /// The limit that it reached.
-    pub limit: String,
+    pub(crate) limit: String,
 }
 
 /// A replay beside the run that its file recorded.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Reproduced {
+pub(crate) struct Reproduced {
     /// The property that failed then.
-    pub property: String,
+    pub(crate) property: String,
     /// Whether every step was the same.
-    pub same_run: bool,
+    pub(crate) same_run: bool,
     /// How many runs with nearby timings and seeds were tried, since its rule no longer failed.
     #[serde(default)]
-    pub tried: u64,
+    pub(crate) tried: u64,
     /// Whether the last of them failed it, and so is the run that is reported.
     #[serde(default)]
-    pub shifted: bool,
+    pub(crate) shifted: bool,
 }
 
 impl Summary {
@@ -282,7 +282,7 @@ impl Summary {
         });
     }
 
-    /// Whether the runs tested nothing, since no node ever heard from another. That may befall a
+    /// Whether the runs tested nothing, since no node ever heard from another. That can happen to a
     /// shard, a repro, or one seed of a swarm, with no mistake in the job.
     pub(super) fn is_idle(&self) -> bool {
         let by_chance = self.shard.is_some()

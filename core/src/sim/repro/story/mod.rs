@@ -21,7 +21,7 @@ const GAP: usize = 100;
 
 /// How much is told of a run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Telling {
+pub enum Narration {
     /// The steps that led to each failure.
     #[default]
     Failures,
@@ -32,21 +32,21 @@ pub enum Telling {
 }
 
 /// Tells the runs of one plan.
-pub(crate) struct Teller<'a, S> {
+pub(crate) struct Narrator<'a, S> {
     plan: &'a Plan<S>,
     round: Time,
     all: bool,
 }
 
-impl<'a, S: Settings> Teller<'a, S> {
-    pub(crate) fn new<M>(protocol: &Simulation<M>, plan: &'a Plan<S>, telling: Telling) -> Self
+impl<'a, S: Settings> Narrator<'a, S> {
+    pub(crate) fn new<M>(protocol: &Simulation<M>, plan: &'a Plan<S>, telling: Narration) -> Self
     where
         M: Networked<Settings = S>,
     {
         Self {
             plan,
             round: protocol.round_of(&plan.settings, plan.round),
-            all: telling == Telling::All,
+            all: telling == Narration::All,
         }
     }
 
