@@ -38,7 +38,7 @@ pub use protocol::membership;
 pub use record::{Incarnation, Record, State, Update};
 pub use settings::Settings;
 pub use simulated::{SimulatedSwim, Tick, swim};
-pub use subject::{Bounds, Exposes, Kind, Packet, Style, Subject, Target, Ticks};
+pub use subject::{Bounds, Datagram, Kind, Packet, Style, Subject, Target, Ticks};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/swim-subjects.md")]

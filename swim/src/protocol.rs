@@ -3,7 +3,7 @@
 use stepwell_core::sim::{Nodes, Setup, Simulation};
 use stepwell_core::{Cluster, Time};
 
-use crate::check::{self, Asked, Checks};
+use crate::check::{self, Checks};
 use crate::trace::{FORMAT, SimulatedLogs, SwimTrace};
 use crate::{Subject, spec, subject};
 
@@ -24,7 +24,6 @@ const SCENARIOS: &[(&str, &str)] = &[
 /// If it asks for a style rule that does not exist.
 pub fn membership<S: Subject>(name: &'static str) -> Simulation<Nodes<S>> {
     let not_judged = "logs hold changes of view, and no packets, faults or common clock";
-    let asked = Asked::by::<S>();
     let cluster = |setup: Setup<'_, S::Settings>| {
         Cluster::new(setup.settings.clone(), setup.nodes, setup.seed)
             .described_by(subject::describe, subject::phase)
@@ -40,8 +39,8 @@ pub fn membership<S: Subject>(name: &'static str) -> Simulation<Nodes<S>> {
         .rare_sizes(100, 20..=40)
         .rare_rounds(500, 1_000..=5_000)
         .round_from(|settings| S::bounds(settings, 2, 2).period)
-        .checker(check::properties::<S>(), move |cluster| {
-            Checks::<S>::new(cluster.settings(), cluster.size(), asked)
+        .checker(check::properties::<S>(), |cluster| {
+            Checks::<S>::new(cluster.settings(), cluster.size())
         })
         .needs_latency_below(check::CONVERGENCE, |settings| {
             let bounds = S::bounds(settings, 2, 2);

@@ -4,8 +4,8 @@ use stepwell_core::sim::{Nodes, Simulation};
 use stepwell_core::{Context, Node, NodeId, Rng, Time, TimerId, run};
 
 use crate::{
-    Body, Bounds, Event, Exposes, Identity, Incarnation, Kind, Message, Packet, Record, Settings,
-    Style, Subject, Swim, Target, membership,
+    Body, Bounds, Event, Identity, Incarnation, Kind, Message, Packet, Record, Settings, Style,
+    Subject, Swim, Target, membership,
 };
 
 /// The most bytes of a packet over IPv4, without its updates and for each of them. The checkers go
@@ -15,8 +15,16 @@ const UPDATE: usize = 22;
 
 /// SWIM, with our node as the subject.
 pub fn swim() -> Simulation<Nodes<SimulatedSwim>> {
-    // Enough members for a count of them to overflow a byte.
-    SimulatedSwim::configure(membership("stepwell")).rare_sizes(3_000, 258..=270)
+    let protocol = membership("stepwell")
+        // Enough members for a count of them to overflow a byte.
+        .rare_sizes(3_000, 258..=270)
+        .draw(Settings::draw)
+        .validate_settings(|it, _| it.validate::<u16>());
+    #[cfg(feature = "bugs")]
+    let protocol = <crate::Bug as strum::VariantArray>::VARIANTS
+        .iter()
+        .fold(protocol, |all, &bug| all.bug(bug.into(), move |it| it.bug = Some(bug)));
+    protocol
 }
 
 /// A [`Swim`] node with one simulated timer, which follows its next deadline.
@@ -30,20 +38,6 @@ pub struct SimulatedSwim {
 pub struct Tick;
 
 impl SimulatedSwim {
-    /// Gives a protocol whose nodes have our [`Settings`] their swarm, their checks and their bugs.
-    pub fn configure<S: Subject<Settings = Settings>>(
-        protocol: Simulation<Nodes<S>>,
-    ) -> Simulation<Nodes<S>> {
-        let protocol =
-            protocol.draw(Settings::draw).validate_settings(|it, _| it.validate::<u16>());
-        #[cfg(feature = "bugs")]
-        let protocol =
-            <crate::Bug as strum::VariantArray>::VARIANTS.iter().fold(protocol, |all, &bug| {
-                all.bug(bug.into(), move |settings| settings.bug = Some(bug))
-            });
-        protocol
-    }
-
     #[inline(always)]
     fn flush(&mut self, cx: &mut Context<'_, Self>) {
         // Even an empty drain shows in a profile.
@@ -143,9 +137,6 @@ impl Node for SimulatedSwim {
 impl Subject for SimulatedSwim {
     type Identity = Identity<u16>;
 
-    const EXPOSES: Exposes = Exposes::ALL;
-    const STYLE: &'static [&'static str] = Style::ALL;
-
     fn bounds(settings: &Settings, _: usize, members: u32) -> Bounds {
         let (min_suspicion, max_suspicion) = settings.suspicion(members);
         let repair_interval = settings.exchange_every(members).max(settings.reconnect_interval);
@@ -163,15 +154,18 @@ impl Subject for SimulatedSwim {
     }
 
     fn style(settings: &Settings, members: u32) -> Style {
-        Style {
-            sends: settings.sends(members),
-            update_size: UPDATE,
-            confirmations: settings.enough_confirmations(),
-            accusing_pings: settings.accusing_pings,
-            // It tries a seed and a dead member in one interval, and exchanges state in another.
-            contact_interval: settings.reconnect_interval.min(settings.exchange_interval) / 3,
-            retries_seeds: settings.retry_seeds,
-        }
+        // It tries a seed and a dead member in one interval, and exchanges state in another.
+        let contacts_often =
+            settings.reconnect_interval.min(settings.exchange_interval) < settings.period * 9;
+        let mut rules = Style::ALL.to_vec();
+        rules.retain(|&rule| match rule {
+            "hygiene/contacts" => !contacts_often,
+            "convergence/seeds" => settings.retry_seeds,
+            "lifeguard/accusing-ping" => settings.accusing_pings,
+            _ => true,
+        });
+        let confirmations = settings.enough_confirmations();
+        Style { rules, sends: settings.sends(members), confirmations }
     }
 
     #[inline]
@@ -184,8 +178,8 @@ impl Subject for SimulatedSwim {
     }
 
     #[inline]
-    fn incarnation(&self) -> Incarnation {
-        self.swim.incarnation()
+    fn incarnation(&self) -> Option<Incarnation> {
+        Some(self.swim.incarnation())
     }
 
     #[inline]

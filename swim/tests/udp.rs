@@ -1,5 +1,4 @@
 //! The driver on a network in memory, and the wire format.
-#![cfg(feature = "udp")]
 
 use std::collections::BTreeMap;
 use std::io;

@@ -3,8 +3,8 @@
 use stepwell_core::sim::{Findings, Liveness, Status, World};
 use stepwell_core::{Cluster, NodeId, Time};
 
+use super::node_step::RecordChange;
 use super::rules::ACCURACY;
-use super::transition::Delta;
 use super::views::{Views, in_true_time, on_clock, speeds};
 use crate::{State, Subject};
 
@@ -17,9 +17,9 @@ pub(super) enum Accuracy {
     #[default]
     Disturbed,
     /// They can fail a probe of a correct node.
-    Unfit,
+    Faulty,
     /// They cannot, but the views do not agree.
-    Fit,
+    Disagreeing,
     /// The views agree, but older packets and probes can be out until this time.
     Draining(Time),
     /// Every probe must succeed, and has had to for so many rounds.
@@ -31,7 +31,6 @@ impl Accuracy {
         *self = Self::Disturbed;
     }
 
-    #[inline]
     pub(super) fn is_idle(&self) -> bool {
         !matches!(self, Self::Draining(_) | Self::Quiet { .. })
     }
@@ -45,7 +44,7 @@ impl Accuracy {
         &mut self,
         views: &Views<S>,
         node: NodeId,
-        delta: &Delta,
+        delta: &RecordChange,
         member_is_up: bool,
         findings: &mut Findings,
     ) {
@@ -64,7 +63,7 @@ impl Accuracy {
                 )
             });
         }
-        *self = Self::Fit;
+        *self = Self::Disagreeing;
     }
 
     pub(super) fn poll<S: Subject>(
@@ -76,12 +75,13 @@ impl Accuracy {
         findings: &mut Findings,
     ) -> Liveness {
         if matches!(self, Self::Disturbed) {
-            *self = if is_fit(views, world) { Self::Fit } else { Self::Unfit };
+            *self =
+                if probes_must_succeed(views, world) { Self::Disagreeing } else { Self::Faulty };
         }
         match self {
-            Self::Fit if agreed() => {
+            Self::Disagreeing if agreed() => {
                 // A probe that is still out has the multiplier that it began with, or a lower one.
-                let health = match views.asked.lifeguard {
+                let health = match views.style.lifeguard {
                     true => model.nodes().map(|(_, node)| node.health()).max().unwrap_or(1),
                     false => views.bounds.max_health,
                 };
@@ -106,7 +106,7 @@ impl Accuracy {
 }
 
 /// Whether every probe between running nodes must get its ack in time.
-fn is_fit<S: Subject>(views: &Views<S>, world: &World) -> bool {
+fn probes_must_succeed<S: Subject>(views: &Views<S>, world: &World) -> bool {
     let (network, bounds) = (world.network(), &views.bounds);
     let delay = on_clock(network.max_delay(), speeds(world).1) + views.slack;
     let running: Vec<NodeId> = views.running(world).map(|(node, _)| node).collect();

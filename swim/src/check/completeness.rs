@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use stepwell_core::sim::{Findings, Liveness, World};
 use stepwell_core::{NodeId, Time};
 
+use super::node_step::RecordChange;
 use super::rules::{COMPLETENESS, STILL_ALIVE, STILL_SUSPECT};
-use super::transition::Delta;
 use super::views::{Views, on_clock};
 use crate::spec::Member;
 use crate::{State, Subject};
@@ -47,19 +47,18 @@ impl Completeness {
         self.changed_at[node] = world.now();
     }
 
-    #[inline]
     pub(super) fn changed(
         &mut self,
         node: NodeId,
-        delta: &Delta,
+        delta: &RecordChange,
         world: &World,
         findings: &mut Findings,
     ) {
         let gone = delta.old.is_some() && self.gone.contains_key(&delta.member);
-        if gone || delta.old.is_none() || delta.joins_or_parts() {
+        if gone || delta.old.is_none() || delta.changes_membership() {
             self.changed_at[node] = world.now();
         }
-        if gone && delta.joins_or_parts() && !delta.was(State::Dead) {
+        if gone && delta.changes_membership() && !delta.was(State::Dead) {
             findings.exercise(COMPLETENESS);
         }
         if gone && delta.new.is_none() {

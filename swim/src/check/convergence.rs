@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use stepwell_core::sim::{Findings, Liveness, World};
 use stepwell_core::{NodeId, Time, text};
 
-use super::completeness;
-use super::rules::{AGREEMENT, CONVERGENCE, ENDLESS_SUSPICION};
+use super::rules::{AGREEMENT, CONVERGENCE, ENDLESS_SUSPICION, SEEDS};
 use super::views::{ROUNDING, Views, in_true_time, on_clock, speeds};
+use super::{completeness, suspicion};
 use crate::spec::{Member, Observer};
 use crate::{Bounds, Record, State, Subject};
 
@@ -61,7 +61,7 @@ impl Convergence {
         let (drained, bound) = *self.window.get_or_insert_with(|| {
             (world.network().drained_at().max(world.now()), bound(views, world))
         });
-        // Even where nothing is claimed, the late packets of the fault phase are worth seeing.
+        // Even where nothing is promised, the late packets of the fault phase are worth seeing.
         if world.now() < drained {
             return Liveness::Pending;
         }
@@ -78,7 +78,7 @@ impl Convergence {
                 .running(world)
                 .any(|(node, view)| view.count(State::Suspect) > 0 && !views.is_rejoining(node))
         };
-        if !self.is_claimed(views, world) {
+        if !self.is_promised(views, world) {
             // Even with no repair, a suspicion ends one way or the other.
             if overdue {
                 end_of_suspicions(views, world, bound, findings);
@@ -130,7 +130,7 @@ impl Convergence {
         pairs.peek().is_some() && pairs.all(|reunited| reunited)
     }
 
-    fn is_claimed<S: Subject>(&self, views: &Views<S>, world: &World) -> bool {
+    fn is_promised<S: Subject>(&self, views: &Views<S>, world: &World) -> bool {
         let bounds = &views.bounds;
         bounds.repair_interval.is_some()
             && (bounds.heals_partitions || !self.false_death)
@@ -154,13 +154,8 @@ fn end_of_suspicions<S: Subject>(
     for (node, observer) in views.running(world).filter(|&(node, _)| !views.is_rejoining(node)) {
         for (member, since) in observer.accused() {
             let lasted = world.clock(node) - since.max(views.awake_since[node]);
-            if let Some(held) = observer.record(member).filter(|it| it.is_live() && lasted > bound)
-            {
-                let truth = if views.host(member, world).is_some() { "live" } else { "gone" };
-                let longest = views.among(views.largest[node]).max_suspicion;
-                views.fail(findings, ENDLESS_SUSPICION, (node, member), &[], |who| {
-                    format!("has held {who:?} ({truth}) {held} for {lasted}; a suspicion lasts {longest}")
-                });
+            if lasted > bound && observer.record(member).is_some_and(Record::is_live) {
+                suspicion::report_endless(views, (node, member), lasted, world, findings);
                 return true;
             }
         }
@@ -188,11 +183,12 @@ fn components<S: Subject>(views: &Views<S>, world: &World) -> Vec<NodeId> {
         node
     }
     let heals = views.bounds.heals_partitions;
+    let retries_seeds = views.style.applies(SEEDS);
     let mut parents: Vec<NodeId> = (0..world.nodes()).collect();
     for (node, observer) in views.running(world) {
         let held = observer.view().filter(|(_, record)| heals || record.is_live());
         let peers = held.filter_map(|(member, _)| views.host(member, world));
-        let tries = views.style.retries_seeds || views.largest[node] == 1;
+        let tries = retries_seeds || views.largest[node] == 1;
         let seeds = views.running(world).map(|(seed, _)| seed);
         let seeds = seeds.take_while(|&seed| tries && seed < views.bounds.seeds);
         for peer in peers.chain(seeds) {

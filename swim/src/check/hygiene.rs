@@ -1,13 +1,11 @@
-//! SWIM's share of `hygiene`: traffic, queues and tombstones stay bounded, and nodes join and
-//! leave at all.
+//! SWIM's share of `hygiene`: traffic, queues and tombstones stay bounded, and nodes neither
+//! fall silent nor take for ever to leave.
 
 use stepwell_core::sim::{Findings, Liveness, Status, World};
 use stepwell_core::{Cluster, Model, NodeId, Time};
 
-use super::rules::{
-    BACKLOG, CONTACTS, DRAIN, JOIN, PACKET_RATE, PACKET_SIZE, SILENCE, STOP, TOMBSTONES,
-};
-use super::transition::Transition;
+use super::node_step::NodeStep;
+use super::rules::{BACKLOG, CONTACTS, DRAIN, PACKET_RATE, PACKET_SIZE, SILENCE, STOP, TOMBSTONES};
 use super::views::{Views, on_clock, size, speeds};
 use crate::{Packet, Subject};
 
@@ -31,7 +29,6 @@ fn allowance<S: Subject>(views: &Views<S>) -> usize {
 }
 
 impl Hygiene {
-    #[inline]
     pub(super) fn stepped(&mut self, step: usize, sends: usize) {
         if sends > 0 {
             self.sent += sends as u64;
@@ -134,12 +131,12 @@ impl Hygiene {
     ) {
         /// What a node may begin at once, such as the last pulls of its join.
         const BURST: u64 = 5;
-        let (interval, nodes) = (views.style.contact_interval, views.running(world).count() as u64);
+        /// The fewest periods, on average, from one to the next.
+        const PERIODS: u64 = 3;
+        let (interval, nodes) =
+            (views.bounds.period * PERIODS, views.running(world).count() as u64);
         // A pull over a cut link is not answered, and so is repeated.
-        if interval == Time::ZERO
-            || self.contacts <= nodes * BURST
-            || world.network().has_blocked_links()
-        {
+        if self.contacts <= nodes * BURST || world.network().has_blocked_links() {
             return;
         }
         let lasted = on_clock(world.now() - since, speeds(world).1);
@@ -178,23 +175,6 @@ pub(super) fn tombstones<S: Subject>(
                 )
             });
         }
-    }
-}
-
-/// Checks, at the end of a run with no faults, that each node has joined. Empty views would satisfy
-/// every other property.
-pub(super) fn joins<S: Subject>(views: &Views<S>, world: &World, findings: &mut Findings) {
-    /// More periods than a join takes where nothing is lost.
-    const PERIODS: u64 = 10;
-    let period = views.bounds.period.max(world.network().max_delay());
-    if world.disturbed_at().is_some() || world.now() < period * PERIODS {
-        return;
-    }
-    let mut joiners = views.bounds.seeds.max(1)..world.nodes();
-    if let Some(node) = joiners.find(|&node| views.largest[node] == 1) {
-        views.fail_at(findings, JOIN, &[node], &[views.own_steps[node]], || {
-            format!("node {node} has learnt of no member in {} with no faults", world.now())
-        });
     }
 }
 
@@ -248,16 +228,15 @@ pub(super) fn rejoins<S: Subject>(
     liveness
 }
 
-#[inline(always)]
 pub(super) fn packet_size<S: Subject>(
-    transition: &Transition<'_, S>,
+    step: &NodeStep<'_, S>,
     to: NodeId,
     packet: &Packet<'_, S::Identity>,
     findings: &mut Findings,
 ) {
-    let most = transition.views.bounds.packet_size;
+    let most = step.views.bounds.packet_size;
     if packet.size > most {
-        transition.fail_with(findings, PACKET_SIZE, to, &[], || {
+        step.fail_with(findings, PACKET_SIZE, to, &[], || {
             format!("sends node {to} {} bytes; a packet holds {most}", packet.size)
         });
     }

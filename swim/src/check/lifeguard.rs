@@ -4,9 +4,9 @@ use smallvec::SmallVec;
 use stepwell_core::sim::Findings;
 use stepwell_core::{NodeId, Time, text};
 
+use super::node_step::NodeStep;
 use super::probe::Ending;
 use super::rules::{DYNAMIC_SUSPICION, HEALTH, LIFEGUARD};
-use super::transition::Transition;
 use super::views::Views;
 use crate::spec::Member;
 use crate::{Packet, Record, State, Subject, Update, scale};
@@ -51,7 +51,6 @@ impl Suspicion {
         scale::suspicion(range, self.confirmations(), views.style.confirmations)
     }
 
-    #[inline]
     fn check_overdue<S: Subject>(
         &mut self,
         views: &Views<S>,
@@ -82,7 +81,6 @@ impl Suspicion {
 }
 
 impl Lifeguard {
-    #[inline]
     pub(super) fn take_confirmed(&mut self) -> Option<Member> {
         self.confirmed.pop()
     }
@@ -91,29 +89,24 @@ impl Lifeguard {
         self.suspicions.binary_search_by_key(&member, |&(member, _)| member)
     }
 
-    #[inline(never)]
-    pub(super) fn changed<S: Subject>(
-        &mut self,
-        transition: &Transition<'_, S>,
-        findings: &mut Findings,
-    ) {
-        let (views, now, sizes) = (transition.views, transition.now, transition.before.sizes);
+    pub(super) fn changed<S: Subject>(&mut self, step: &NodeStep<'_, S>, findings: &mut Findings) {
+        let (views, now, sizes) = (step.views, step.now, step.before.sizes);
         if sizes.0 != sizes.1 {
             for (_, suspicion) in &mut self.suspicions {
                 suspicion.sizes = (suspicion.sizes.0.min(sizes.0), suspicion.sizes.1.max(sizes.1));
             }
         }
-        for delta in transition.deltas {
+        for delta in step.deltas {
             if delta.was(State::Suspect)
                 && let Ok(index) = self.position(delta.member)
             {
                 let (_, mut suspicion) = self.suspicions.remove(index);
-                suspicion.check_overdue(views, (transition.node, now), delta.member, findings);
-                if delta.is(State::Dead) && transition.decided(delta) {
+                suspicion.check_overdue(views, (step.node, now), delta.member, findings);
+                if delta.is(State::Dead) && step.decided(delta) {
                     findings.exercise(LIFEGUARD);
                     let timeout = suspicion.timeout(views, suspicion.sizes.0);
                     if now + views.slack < suspicion.since + timeout {
-                        transition.fail_citing(
+                        step.fail_citing(
                             findings,
                             DYNAMIC_SUSPICION,
                             delta.member,
@@ -147,89 +140,85 @@ impl Lifeguard {
         }
     }
 
-    #[inline(never)]
     pub(super) fn received<S: Subject>(
         &mut self,
-        transition: &Transition<'_, S>,
+        step: &NodeStep<'_, S>,
         packet: &Packet<'_, S::Identity>,
         findings: &mut Findings,
     ) {
-        let mut own = Record::new(State::Alive, transition.before.incarnation);
-        let raised = transition.observer.incarnation() != Some(own.incarnation);
+        let mut own = Record::new(State::Alive, step.before.incarnation);
+        let raised = step.observer.incarnation() != Some(own.incarnation);
         if !raised && self.suspicions.is_empty() {
             return;
         }
         packet.news().for_each(|update| {
-            if raised && update.record() > own && update.member == *transition.identity() {
+            if raised && update.record() > own && update.member == *step.identity() {
                 own.incarnation = update.incarnation.saturating_add(1);
-                self.worsen(transition, u32::from(update.state != State::Alive));
+                self.worsen(step, u32::from(update.state != State::Alive));
             } else if update.state == State::Suspect
-                && let Some(member) = transition.views.find(&update.member)
+                && let Some(member) = step.views.find(&update.member)
             {
                 let accusation =
                     Update { accuser: update.accuser, ..Update::new(member, update.record()) };
-                self.accused(transition, accusation, findings);
+                self.accused(step, accusation, findings);
             }
         });
     }
 
-    #[inline]
     pub(super) fn probe_ended<S: Subject>(
         &mut self,
-        transition: &Transition<'_, S>,
+        step: &NodeStep<'_, S>,
         ending: Ending,
         findings: &mut Findings,
     ) {
         match ending {
             Ending::Acked => self.health = (self.health - 1).max(1),
             Ending::Failed(member, incarnation, penalty) => {
-                self.worsen(transition, penalty);
-                let (state, accuser) = (State::Suspect, transition.node as u16);
-                self.accused(transition, Update { member, incarnation, state, accuser }, findings);
+                self.worsen(step, penalty);
+                let (state, accuser) = (State::Suspect, step.node as u16);
+                self.accused(step, Update { member, incarnation, state, accuser }, findings);
             }
         }
     }
 
-    #[inline(never)]
     fn accused<S: Subject>(
         &mut self,
-        transition: &Transition<'_, S>,
+        step: &NodeStep<'_, S>,
         accusation: Update<Member>,
         findings: &mut Findings,
     ) {
         let Ok(index) = self.position(accusation.member) else { return };
         let (_, suspicion) = &mut self.suspicions[index];
-        if transition.observer.record(accusation.member) != Some(accusation.record())
-            || suspicion.accusers.len() as u32 > transition.views.style.confirmations
+        if step.observer.record(accusation.member) != Some(accusation.record())
+            || suspicion.accusers.len() as u32 > step.views.style.confirmations
             || suspicion.accusers.contains(&accusation.accuser)
         {
             return;
         }
         suspicion.accusers.push(accusation.accuser);
-        suspicion.steps.push(transition.step);
+        suspicion.steps.push(step.number);
         if suspicion.confirmations() > 0 {
-            (suspicion.confirmed_at, suspicion.safe_until) = (transition.now, transition.now);
+            (suspicion.confirmed_at, suspicion.safe_until) = (step.now, step.now);
             self.confirmed.push(accusation.member);
             findings.count("confirmation");
         }
     }
 
-    fn worsen<S: Subject>(&mut self, transition: &Transition<'_, S>, by: u32) {
-        self.health_step = transition.step;
-        self.health = (self.health + by).min(transition.views.bounds.max_health).max(1);
+    fn worsen<S: Subject>(&mut self, step: &NodeStep<'_, S>, by: u32) {
+        self.health_step = step.number;
+        self.health = (self.health + by).min(step.views.bounds.max_health).max(1);
     }
 
-    #[inline]
     pub(super) fn check_health<S: Subject>(
         &mut self,
-        transition: &Transition<'_, S>,
+        step: &NodeStep<'_, S>,
         findings: &mut Findings,
     ) {
-        let (expected, actual) = (self.health, transition.health.0);
+        let (expected, actual) = (self.health, step.health.0);
         if actual != expected {
             self.health = actual.max(1);
-            if !transition.ended {
-                transition.fail_citing(findings, HEALTH, transition.observer.member(), &[self.health_step], |_| {
+            if !step.ended {
+                step.fail_citing(findings, HEALTH, step.observer.member(), &[self.health_step], |_| {
                     format!(
                         "has a health multiplier of {actual}; its probes and refutations make it \
                          {expected}"
@@ -239,7 +228,6 @@ impl Lifeguard {
         }
     }
 
-    #[inline]
     pub(super) fn poll<S: Subject>(
         &mut self,
         views: &Views<S>,

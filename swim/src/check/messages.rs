@@ -5,10 +5,10 @@ use stepwell_core::{Cluster, Input, Model, NodeId, Time};
 
 use super::gossip::Gossip;
 use super::lifeguard::Lifeguard;
+use super::node_step::{Before, NodeStep, RecordChange};
 use super::probe::Ending;
 use super::prober::Prober;
 use super::relay::Relays;
-use super::transition::{Before, Delta, Transition};
 use super::views::Views;
 use super::{hygiene, merge, refutation};
 use crate::spec::Observer;
@@ -32,20 +32,19 @@ impl Messages {
     }
 
     /// A step is read as the packet received, then the changes of view, then the packets sent.
-    #[inline(always)]
     pub(super) fn step<S: Subject>(
         &mut self,
         views: &Views<S>,
-        step: &Step<'_, Cluster<S>>,
+        sim_step: &Step<'_, Cluster<S>>,
         before: Before,
         (subject, observer): (&S, &Observer),
-        deltas: &[Delta],
+        deltas: &[RecordChange],
         findings: &mut Findings,
     ) {
-        let (node, now) = (step.action.node, step.action.now);
+        let (node, now) = (sim_step.action.node, sim_step.action.now);
 
         let packet;
-        let received = match &step.action.input {
+        let received = match &sim_step.action.input {
             Input::Receive { from, message } => {
                 packet = S::decode(message, *from, node);
                 packet.as_ref().map(|packet| (*from, packet))
@@ -54,9 +53,9 @@ impl Messages {
             _ => None,
         };
 
-        let transition = &Transition {
+        let step = &NodeStep {
             views,
-            step: step.number,
+            number: sim_step.number,
             node,
             now,
             observer,
@@ -65,100 +64,99 @@ impl Messages {
             received,
             may_ignore: received
                 .is_some_and(|received| may_ignore(views, observer, before, deltas, received)),
-            ended: step.effects.stopped || observer.member() != before.member,
-            health: match views.asked.lifeguard {
+            ended: sim_step.effects.stopped || observer.member() != before.member,
+            health: match views.style.lifeguard {
                 true => (subject.health(), subject.health()),
                 false => (1, views.bounds.max_health),
             },
         };
 
         if observer.is_leaving() {
-            return self.leaving(transition, step, findings);
+            return self.leaving(step, sim_step, findings);
         }
         if !deltas.is_empty()
-            || transition.ended
+            || step.ended
             || observer.incarnation().unwrap_or(0) != before.incarnation
         {
-            if views.asked.gossip {
-                self.gossip.changed(transition);
+            if views.style.gossip {
+                self.gossip.changed(step);
             }
-            if views.asked.lifeguard {
-                self.lifeguard.changed(transition, findings);
+            if views.style.lifeguard {
+                self.lifeguard.changed(step, findings);
             }
-            let ending = self.prober.changed(transition, findings);
-            self.ended(transition, ending, findings);
+            let ending = self.prober.changed(step, findings);
+            self.ended(step, ending, findings);
         }
-        let mut owed = None;
-        if let Some((from, packet)) = transition.to_handle() {
-            merge::received(transition, from, packet, findings);
+        let mut reply = None;
+        if let Some((from, packet)) = step.to_handle() {
+            merge::received(step, from, packet, findings);
             // The header of a packet from an earlier life can be an accusation too.
             if packet.accusation.is_some() || !packet.updates.is_empty() || from == node {
-                refutation::received(transition, from, packet, findings);
-                if views.asked.lifeguard {
-                    self.lifeguard.received(transition, packet, findings);
+                refutation::received(step, from, packet, findings);
+                if views.style.lifeguard {
+                    self.lifeguard.received(step, packet, findings);
                     self.spread_confirmations();
                 }
             }
-            let (ending, accused) = self.prober.received(transition, from, packet, findings);
+            let (ending, accused) = self.prober.received(step, from, packet, findings);
             if let Some(accused) = accused {
-                refutation::acked(transition, accused, findings);
+                refutation::acked(step, accused, findings);
             }
-            self.ended(transition, ending, findings);
-            owed = self.relays.received(transition, from, &packet.kind);
+            self.ended(step, ending, findings);
+            reply = self.relays.received(step, from, &packet.kind);
         }
 
         let helping = matches!(received, Some((_, Packet { kind: Kind::PingReq { .. }, .. })));
         if let (Some((from, Packet { kind: Kind::PingReq { seq, .. }, .. })), None) =
-            (received, owed)
+            (received, reply)
         {
-            self.relays.allow(transition, from, *seq);
+            self.relays.allow(step, from, *seq);
         }
         let (mut state, mut asked) = (0, false);
-        for (to, message) in &step.effects.sends {
-            let Some(packet) = &S::decode(message, transition.node, *to) else { continue };
+        for (to, message) in &sim_step.effects.sends {
+            let Some(packet) = &S::decode(message, step.node, *to) else { continue };
             match &packet.kind {
                 Kind::Ping { seq, target } if !helping => {
-                    let ending =
-                        self.prober.pinged(transition, (*to, packet), (*seq, target), findings);
-                    self.ended(transition, ending, findings);
+                    let ending = self.prober.pinged(step, (*to, packet), (*seq, target), findings);
+                    self.ended(step, ending, findings);
                 }
                 Kind::PingReq { seq, target } => {
-                    self.prober.asked(transition, *to, (*seq, target), findings);
+                    self.prober.asked(step, *to, (*seq, target), findings);
                     asked = true;
                 }
                 Kind::State => state += packet.updates.len(),
                 Kind::Pull | Kind::Other => self.contacts += u64::from(received.is_none()),
                 kind => {
                     if matches!(kind, Kind::Ack { .. }) {
-                        refutation::replied(transition, *to, packet, findings);
+                        refutation::replied(step, *to, packet, findings);
                     }
-                    self.relays.sent(transition, *to, kind, &mut owed, findings);
+                    self.relays.sent(step, *to, kind, &mut reply, findings);
                 }
             }
-            refutation::sent(transition, *to, packet, findings);
-            hygiene::packet_size(transition, *to, packet, findings);
-            if views.asked.gossip {
-                self.gossip.sent(transition, packet, findings);
+            refutation::sent(step, *to, packet, findings);
+            hygiene::packet_size(step, *to, packet, findings);
+            if views.style.gossip {
+                self.gossip.sent(step, packet, findings);
             }
         }
 
         if asked {
-            self.prober.count_helpers(transition, findings);
+            self.prober.count_helpers(step, findings);
         }
-        if let Some(owed) = owed {
-            owed.report(transition, findings);
+        if let Some(reply) = reply {
+            reply.report(step, findings);
         }
-        if let Some((from, Packet { kind: Kind::Pull, .. })) = transition.to_handle() {
-            merge::pulled(transition, from, state, findings);
+        if let Some((from, Packet { kind: Kind::Pull, .. })) = step.to_handle() {
+            merge::pulled(step, from, state, findings);
         }
         if let Some((from, Packet { kind: Kind::Other, accusation: Some(accusation), .. })) =
-            transition.to_handle()
+            step.to_handle()
         {
-            let answered = step.effects.sends.iter().any(|&(to, _)| to == from);
-            refutation::accused(transition, from, accusation, answered, findings);
+            let answered = sim_step.effects.sends.iter().any(|&(to, _)| to == from);
+            refutation::accused(step, from, accusation, answered, findings);
         }
-        if views.asked.lifeguard {
-            self.lifeguard.check_health(transition, findings);
+        if views.style.lifeguard {
+            self.lifeguard.check_health(step, findings);
         }
     }
 
@@ -166,40 +164,38 @@ impl Messages {
     #[cold]
     fn leaving<S: Subject>(
         &mut self,
-        transition: &Transition<'_, S>,
-        step: &Step<'_, Cluster<S>>,
+        step: &NodeStep<'_, S>,
+        sim_step: &Step<'_, Cluster<S>>,
         findings: &mut Findings,
     ) {
-        if matches!(step.action.input, Input::Leave) {
-            self.gossip.leave(transition);
+        if matches!(sim_step.action.input, Input::Leave) {
+            self.gossip.leave(step);
         }
-        for (to, message) in &step.effects.sends {
-            let Some(packet) = &S::decode(message, transition.node, *to) else { continue };
-            refutation::sent(transition, *to, packet, findings);
-            refutation::sent_while_leaving(transition, *to, packet, findings);
-            hygiene::packet_size(transition, *to, packet, findings);
-            self.gossip.sent_while_leaving(transition, packet);
+        for (to, message) in &sim_step.effects.sends {
+            let Some(packet) = &S::decode(message, step.node, *to) else { continue };
+            refutation::sent(step, *to, packet, findings);
+            refutation::sent_while_leaving(step, *to, packet, findings);
+            hygiene::packet_size(step, *to, packet, findings);
+            self.gossip.sent_while_leaving(step, packet);
         }
-        if step.effects.stopped {
-            self.gossip.stopped(transition, findings);
+        if sim_step.effects.stopped {
+            self.gossip.stopped(step, findings);
         }
     }
 
-    #[inline]
     fn ended<S: Subject>(
         &mut self,
-        transition: &Transition<'_, S>,
+        step: &NodeStep<'_, S>,
         ending: Option<Ending>,
         findings: &mut Findings,
     ) {
-        if let Some(ending) = ending.filter(|_| transition.views.asked.lifeguard) {
-            self.lifeguard.probe_ended(transition, ending, findings);
+        if let Some(ending) = ending.filter(|_| step.views.style.lifeguard) {
+            self.lifeguard.probe_ended(step, ending, findings);
             self.spread_confirmations();
         }
     }
 
     /// A confirmation is news, although it changes no record.
-    #[inline]
     fn spread_confirmations(&mut self) {
         while let Some(member) = self.lifeguard.take_confirmed() {
             self.gossip.restart(member, true);
@@ -207,7 +203,6 @@ impl Messages {
     }
 
     /// Looks for what a running node has left undone for too long.
-    #[inline]
     pub(super) fn poll<S: Subject>(
         &mut self,
         views: &Views<S>,
@@ -215,37 +210,34 @@ impl Messages {
         observer: &Observer,
         findings: &mut Findings,
     ) {
-        if !observer.is_leaving() {
-            self.prober.poll(views, at, observer, findings);
-            self.relays.poll(views, at, findings);
-            self.lifeguard.poll(views, at, findings);
-        }
+        self.prober.poll(views, at, observer, findings);
+        self.relays.poll(views, at, findings);
+        self.lifeguard.poll(views, at, findings);
     }
 }
 
 /// Whether a step handed a node a packet that it had to act on, and left it its identity.
 pub(super) fn must_handle<S: Subject>(
     views: &Views<S>,
-    step: &Step<'_, Cluster<S>>,
+    sim_step: &Step<'_, Cluster<S>>,
     before: Before,
-    deltas: &[Delta],
+    deltas: &[RecordChange],
 ) -> bool {
     let (Input::Receive { message, from }, Some(observer)) =
-        (&step.action.input, views.spec.observe(step.action.node))
+        (&sim_step.action.input, views.spec.observe(sim_step.action.node))
     else {
         return false;
     };
-    let binds = |packet| !may_ignore(views, observer, before, deltas, (*from, &packet));
+    let must_act_on = |packet| !may_ignore(views, observer, before, deltas, (*from, &packet));
     observer.member() == before.member
-        && S::decode(message, *from, step.action.node).map_or(!S::EXPOSES.messages, binds)
+        && S::decode(message, *from, sim_step.action.node).map_or(!views.decodes, must_act_on)
 }
 
-#[inline]
 fn may_ignore<S: Subject>(
     views: &Views<S>,
     observer: &Observer,
     before: Before,
-    deltas: &[Delta],
+    deltas: &[RecordChange],
     (from, packet): (NodeId, &Packet<'_, S::Identity>),
 ) -> bool {
     let from_the_dead = || {
@@ -266,6 +258,6 @@ fn may_ignore<S: Subject>(
         )
     };
     packet.recipient.as_ref().is_some_and(|to| to != views.spec.identity(before.member))
-        || !views.asked.dead_sender && from_the_dead()
+        || !views.style.dead_sender && from_the_dead()
         || observer.is_leaving()
 }

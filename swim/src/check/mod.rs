@@ -5,16 +5,19 @@ mod completeness;
 mod convergence;
 mod gossip;
 mod hygiene;
+mod joining;
 mod lifeguard;
 mod merge;
 mod messages;
+mod node_step;
+mod pace;
 mod probe;
 mod prober;
 mod refutation;
 mod relay;
 mod round_robin;
 mod rules;
-mod transition;
+mod suspicion;
 mod views;
 
 use stepwell_core::sim::{Checker, Findings, Liveness, Step, World};
@@ -26,12 +29,13 @@ use self::convergence::Convergence;
 pub(crate) use self::convergence::latency_bound;
 use self::hygiene::Hygiene;
 use self::messages::Messages;
-pub(crate) use self::rules::{Asked, CONVERGENCE, counters, needing_suspicion, properties};
-use self::rules::{EVENTS, REFUTATION};
-use self::transition::{Before, Delta};
+use self::node_step::{Before, RecordChange};
+pub(crate) use self::rules::{CONVERGENCE, counters, needing_suspicion, properties};
+use self::rules::{EVENTS, GOSSIP, REFUTATION};
+use self::suspicion::Suspicions;
 use self::views::{Views, size};
-use crate::spec::{Change, Exercise, Feed, Observer, Taken};
-use crate::{State, Subject};
+use crate::spec::{Applied, Change, ChangeFinder, Exercise, Member, Observer};
+use crate::{Record, State, Subject};
 
 /// One node's whole view is read once in so many polls, and each node's at the end.
 const AUDIT_EVERY: usize = 4;
@@ -39,13 +43,14 @@ const AUDIT_EVERY: usize = 4;
 /// Judges one run of subject `S`.
 pub(crate) struct Checks<S: Subject> {
     views: Views<S>,
-    feed: Feed,
+    finder: ChangeFinder<S>,
     changes: Vec<Change>,
-    deltas: Vec<Delta>,
+    deltas: Vec<RecordChange>,
     accuracy: Accuracy,
     completeness: Completeness,
     convergence: Convergence,
     hygiene: Hygiene,
+    suspicions: Vec<Suspicions>,
     messages: Vec<Messages>,
     polls: usize,
     /// The number of the last step that may have changed a view.
@@ -53,42 +58,43 @@ pub(crate) struct Checks<S: Subject> {
 }
 
 impl<S: Subject> Checks<S> {
-    pub(crate) fn new(settings: &S::Settings, nodes: usize, asked: Asked) -> Self {
-        let decoded = if S::EXPOSES.messages { nodes } else { 0 };
+    pub(crate) fn new(settings: &S::Settings, nodes: usize) -> Self {
         Self {
-            views: Views::new(settings, nodes, asked),
-            feed: Feed::new::<S>(settings, nodes),
+            views: Views::new(settings, nodes),
+            finder: ChangeFinder::new(settings, nodes),
             changes: vec![],
             deltas: vec![],
             accuracy: Accuracy::default(),
             completeness: Completeness::new(nodes),
             convergence: Convergence::default(),
             hygiene: Hygiene::default(),
-            messages: (0..decoded).map(|_| Messages::default()).collect(),
+            messages: (0..nodes).map(|_| Messages::default()).collect(),
+            suspicions: vec![Suspicions::default(); nodes],
             polls: 0,
             step: 0,
         }
     }
 
     /// Checks a step that may have changed something.
-    #[inline(never)]
-    fn follow(&mut self, step: &Step<'_, Cluster<S>>, findings: &mut Findings) {
+    fn check_changes(&mut self, step: &Step<'_, Cluster<S>>, findings: &mut Findings) {
         let (node, input) = (step.action.node, &step.action.input);
         let earlier =
             self.views.spec.observe(node).filter(|_| !matches!(input, Input::Start { .. }));
         let before = earlier.map(Before::of);
         self.deltas.clear();
         self.step = step.number;
-        self.feed.step(step, &mut self.views.spec, &mut self.changes);
+        self.finder.step(step, &mut self.views.spec, &mut self.changes);
         let sizes = self.apply((node, step.action.now), Some(input), step.world, findings);
         if !matches!(input, Input::Receive { .. } | Input::Timer(_)) || step.effects.stopped {
             self.disturb(step);
         }
-        if let (Some(messages), Some(subject), Some(observer)) =
-            (self.messages.get_mut(node), step.model.last(node), self.views.spec.observe(node))
+        // A node may start with members, before any message shows whether the subject decodes.
+        if (self.views.decodes || before.is_none())
+            && let Some(after @ (_, observer)) =
+                step.model.last(node).zip(self.views.spec.observe(node))
         {
             let before = Before { sizes, ..before.unwrap_or_else(|| Before::of(observer)) };
-            messages.step(&self.views, step, before, (subject, observer), &self.deltas, findings);
+            self.messages[node].step(&self.views, step, before, after, &self.deltas, findings);
         }
         if let Some(before) = before.filter(|_| self.views.is_rejoining(node))
             && messages::must_handle(&self.views, step, before, &self.deltas)
@@ -127,21 +133,37 @@ impl<S: Subject> Checks<S> {
         let (mut fewest, mut most) = (members(&self.views), members(&self.views));
         for index in 0..self.changes.len() {
             let change = self.changes[index];
-            if !matches!(change, Change::Hold(..) | Change::Forget(_)) {
-                self.before_own_change(node, change, world, findings);
+            match change {
+                Change::Hold(member, new) => {
+                    self.before_record_change((node, now), input, (member, Some(new)), findings);
+                }
+                Change::Forget(member) => {
+                    self.before_record_change((node, now), input, (member, None), findings);
+                }
+                _ => self.before_own_change(node, change, world, findings),
             }
-            let Taken { replaced: old, refused, .. } =
-                Feed::take::<S>(&mut self.views.spec, (node, now), input, change);
+            let Applied { replaced: old, refused, .. } =
+                self.finder.apply(&mut self.views.spec, (node, now), input, change);
             Exercise::count(change, old, findings);
             if let Some(why) = refused {
-                self.refuse(node, change, why, findings);
+                self.report_rejected(node, change, why, findings);
             }
             match change {
                 Change::Hold(member, new) => {
-                    self.note(node, Delta { member, old, new: Some(new) }, world, findings);
+                    self.record_changed(
+                        node,
+                        RecordChange { member, old, new: Some(new) },
+                        world,
+                        findings,
+                    );
                 }
                 Change::Forget(member) => {
-                    self.note(node, Delta { member, old, new: None }, world, findings);
+                    self.record_changed(
+                        node,
+                        RecordChange { member, old, new: None },
+                        world,
+                        findings,
+                    );
                 }
                 Change::Start { .. } => (fewest, most, self.views.largest[node]) = (1, 1, 1),
                 _ => {}
@@ -149,13 +171,13 @@ impl<S: Subject> Checks<S> {
             (fewest, most) = (fewest.min(members(&self.views)), most.max(members(&self.views)));
         }
         self.changes.clear();
-        self.views.largest[node] = self.views.largest[node].max(most);
+        self.views.has_held(node, most);
         (fewest, most)
     }
 
     /// Reports a change that the specification does not allow.
     #[cold]
-    fn refuse(&self, node: NodeId, change: Change, why: Reason, findings: &mut Findings) {
+    fn report_rejected(&self, node: NodeId, change: Change, why: Reason, findings: &mut Findings) {
         let (mut nodes, mut steps) = (vec![node], vec![self.step]);
         if let Change::Hold(member, _) | Change::Forget(member) = change {
             nodes.extend(self.views.spec.address(member));
@@ -163,8 +185,38 @@ impl<S: Subject> Checks<S> {
         } else {
             steps.push(self.views.own_steps[node]);
         }
-        let rule = rules::of_refusal(why.rule, change);
+        let rule = rules::of_rejection(why.rule, change);
         self.views.fail_at(findings, rule, &nodes, &steps, || why.message.into());
+    }
+
+    /// Is called before a node changes its record of a member.
+    fn before_record_change(
+        &mut self,
+        (node, now): (NodeId, Time),
+        input: Option<&Input<S::Message, S::Timer>>,
+        (member, new): (Member, Option<Record>),
+        findings: &mut Findings,
+    ) {
+        let spec = &self.views.spec;
+        let Some(observer) = spec.observe(node) else { return };
+        let accusation = new.filter(|new| new.state != State::Alive);
+        if accusation.is_none() && observer.record(member).is_none() {
+            return;
+        }
+        // A member that leaves says so itself, and its successor shows that it is gone.
+        if let Some(new) =
+            accusation.filter(|_| !spec.has_left(member) && !spec.is_superseded(member))
+        {
+            let told = matches!(input, Some(&Input::Receive { from, .. }) if Some(from) != spec.address(member));
+            let suspected = observer.suspicion(member, new, now).1.unwrap_or_default();
+            if told
+                || !new.is_live() && suspected + self.views.slack < self.views.bounds.min_suspicion
+            {
+                findings.exercise(GOSSIP);
+            }
+        }
+        let on_timer = matches!(input, Some(Input::Timer(_)));
+        self.suspicions[node].changing(&self.views, (node, now), (member, new), on_timer, findings);
     }
 
     /// Is called before a change that concerns the node itself, and not its view.
@@ -176,15 +228,13 @@ impl<S: Subject> Checks<S> {
         world: &World,
         findings: &mut Findings,
     ) {
-        let messages = self.messages.get_mut(node);
         match change {
             Change::Start { member, .. } => {
                 self.convergence.started(&self.views, member);
                 self.completeness.started(member);
                 self.views.rejoining[node] = None;
-                if let Some(messages) = messages {
-                    *messages = Messages::default();
-                }
+                self.suspicions[node] = Suspicions::default();
+                self.messages[node] = Messages::default();
             }
             Change::Renew(member, _) => {
                 if let Some(old) = self.views.spec.observe(node).map(Observer::member) {
@@ -194,8 +244,8 @@ impl<S: Subject> Checks<S> {
                 self.accuracy.disturb();
                 self.views.rejoining[node] = Some(world.clock(node));
                 // Our node goes on with its probe and its relays.
-                if let Some(messages) = messages.filter(|_| !self.views.asked.period) {
-                    messages.renew();
+                if !self.views.style.schedule {
+                    self.messages[node].renew();
                 }
                 findings.count("renewal");
             }
@@ -204,19 +254,19 @@ impl<S: Subject> Checks<S> {
         }
     }
 
-    #[inline(always)]
-    fn note(&mut self, node: NodeId, delta: Delta, world: &World, findings: &mut Findings) {
+    fn record_changed(
+        &mut self,
+        node: NodeId,
+        delta: RecordChange,
+        world: &World,
+        findings: &mut Findings,
+    ) {
         self.deltas.push(delta);
         self.completeness.changed(node, &delta, world, findings);
         // A member's first record is by far the commonest change, and says little.
         if delta.old.is_none() && delta.is(State::Alive) && self.accuracy.is_idle() {
             return;
         }
-        self.note_unusual(node, delta, world, findings);
-    }
-
-    #[inline(never)]
-    fn note_unusual(&mut self, node: NodeId, delta: Delta, world: &World, findings: &mut Findings) {
         self.views.record_changed(node, delta.member, self.step);
         let host = self.views.host(delta.member, world);
         self.accuracy.changed(&self.views, node, &delta, host.is_some(), findings);
@@ -229,9 +279,7 @@ impl<S: Subject> Checks<S> {
                 }
             }
             Some(State::Alive) if delta.was(State::Dead) => findings.count("revival"),
-            Some(State::Alive) if delta.was(State::Suspect) && !rules::sees_refutations::<S>() => {
-                findings.exercise(REFUTATION)
-            }
+            Some(State::Alive) if delta.was(State::Suspect) => findings.exercise(REFUTATION),
             None if delta.was(State::Dead)
                 && !(self.views.bounds.takes_over_addresses
                     && self.views.spec.is_superseded(delta.member)) =>
@@ -246,12 +294,10 @@ impl<S: Subject> Checks<S> {
     fn audit(&mut self, node: NodeId, model: &Cluster<S>, world: &World, findings: &mut Findings) {
         let Some(subject) = model.observe(node) else { return };
         hygiene::tombstones(&self.views, node, world, findings);
-        if !S::EXPOSES.changes {
-            return;
-        }
-        self.feed.compare(
+        self.finder.compare(
             subject,
-            Some((node, world.clock(node))),
+            node,
+            Some(world.clock(node)),
             &mut self.views.spec,
             &mut self.changes,
         );
@@ -263,7 +309,11 @@ impl<S: Subject> Checks<S> {
             let reported = self.views.spec.observe(node).and_then(|view| view.record(member));
             let reported = reported.map_or("no record".to_owned(), |record| record.to_string());
             self.views.fail(findings, EVENTS, (node, member), &[], |who| {
-                format!("has {held} of {who:?} in its view, but its events add up to {reported}")
+                let source = match self.finder.reports_changes {
+                    true => "its events add up to",
+                    false => "by `only_merges` it should still have",
+                };
+                format!("has {held} of {who:?} in its view, but {source} {reported}")
             });
             self.apply((node, world.clock(node)), None, world, findings);
         }
@@ -288,27 +338,33 @@ impl<S: Subject> Checks<S> {
 }
 
 impl<S: Subject> Checker<Cluster<S>> for Checks<S> {
-    #[inline]
     fn step(&mut self, step: &Step<'_, Cluster<S>>, findings: &mut Findings) {
         let node = step.action.node;
         self.hygiene.stepped(step.number, step.effects.sends.len());
+        self.finder.learn(step);
+        self.views.decodes = self.finder.decodes;
         // Most steps change no view, and leave only their packets to read.
         if let (Some(observer), Some(subject)) =
             (self.views.spec.observe(node), step.model.last(node))
             && !self.views.is_rejoining(node)
-            && Feed::is_routine(step, subject, observer, &self.views.spec)
+            && self.finder.changes_nothing(step, subject, observer, &self.views.spec)
         {
             // A timer that sends nothing leaves only the health to check.
             let silent =
                 step.effects.sends.is_empty() && matches!(step.action.input, Input::Timer(_));
-            if let Some(messages) =
-                self.messages.get_mut(node).filter(|_| self.views.asked.lifeguard || !silent)
-            {
+            if self.views.decodes && (self.views.style.lifeguard || !silent) {
                 let after = (subject, observer);
-                messages.step(&self.views, step, Before::of(observer), after, &[], findings);
+                self.messages[node].step(
+                    &self.views,
+                    step,
+                    Before::of(observer),
+                    after,
+                    &[],
+                    findings,
+                );
             }
         } else {
-            self.follow(step, findings);
+            self.check_changes(step, findings);
         }
     }
 
@@ -323,9 +379,14 @@ impl<S: Subject> Checker<Cluster<S>> for Checks<S> {
         }
         let views = &self.views;
         let mut contacts = 0;
-        for (node, observer) in views.running(world).filter(|_| S::EXPOSES.messages) {
-            contacts += std::mem::take(&mut self.messages[node].contacts);
-            self.messages[node].poll(views, (node, world.clock(node)), observer, findings);
+        for (node, observer) in views.running(world).filter(|(_, it)| !it.is_leaving()) {
+            if !views.is_rejoining(node) {
+                self.suspicions[node].poll(views, node, world, findings);
+            }
+            if views.decodes {
+                contacts += std::mem::take(&mut self.messages[node].contacts);
+                self.messages[node].poll(views, (node, world.clock(node)), observer, findings);
+            }
         }
         let quiet_since = self.accuracy.quiet_since();
         let bounded = self.hygiene.poll(views, model, world, quiet_since, contacts, findings);
@@ -339,8 +400,9 @@ impl<S: Subject> Checker<Cluster<S>> for Checks<S> {
         };
         let accurate = self.accuracy.poll(views, model, world, agreed, findings);
         let converged = self.convergence.poll(views, world, agreed, findings);
-        let settled =
-            hygiene::leaves(views, world, findings).max(hygiene::rejoins(views, world, findings));
+        let settled = hygiene::leaves(views, world, findings)
+            .max(hygiene::rejoins(views, world, findings))
+            .max(joining::discovery(views, world, findings));
         complete.max(accurate).max(converged).max(bounded).max(settled)
     }
 
@@ -348,6 +410,6 @@ impl<S: Subject> Checker<Cluster<S>> for Checks<S> {
         (0..world.nodes()).for_each(|node| self.audit(node, model, world, findings));
         self.completeness.finish(&self.views, world, findings);
         self.convergence.finish(findings);
-        hygiene::joins(&self.views, world, findings);
+        joining::joins(&self.views, world, findings);
     }
 }

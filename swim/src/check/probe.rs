@@ -1,11 +1,10 @@
 //! One probe: who was pinged, who was asked to help, and what came back.
 
-use smallvec::SmallVec;
 use stepwell_core::sim::Findings;
 use stepwell_core::{NodeId, Time, text};
 
-use super::rules::{EARLY, HELPERS, MISSED, PERIOD, TIMEOUT};
-use super::transition::Transition;
+use super::node_step::NodeStep;
+use super::rules::{EARLY, HELPERS, MISSED, SCHEDULE, TIMEOUT};
 use super::views::Views;
 use crate::spec::Member;
 use crate::{Incarnation, Record, State, Subject};
@@ -25,13 +24,19 @@ pub(super) struct Probe {
     /// Who acked, if the ack says.
     pub(super) acked_by: Option<Member>,
     /// Whether it need not end in suspicion, as when the target was found Dead meanwhile.
-    pub(super) moot: bool,
+    pub(super) excused: bool,
     /// The fewest helpers that the node could have asked meanwhile.
     pub(super) helpers: u32,
-    /// The helpers asked, and whether each has nacked.
-    pub(super) asked: SmallVec<[(u16, bool); 4]>,
+    pub(super) asked: Vec<Request>,
     /// The steps of the ping, and of the latest request for help or answer.
     pub(super) steps: [usize; 2],
+}
+
+/// A request that a helper ping the target.
+pub(super) struct Request {
+    pub(super) helper: NodeId,
+    pub(super) seq: u64,
+    pub(super) nacked: bool,
 }
 
 /// How a probe ended.
@@ -43,17 +48,14 @@ pub(super) enum Ending {
 }
 
 /// How many helpers a node can ask about a target.
-#[inline]
-pub(super) fn helpers<S: Subject>(transition: &Transition<'_, S>, target: Option<Member>) -> u32 {
-    let is_alive =
-        |target| transition.observer.record(target).map(|it| it.state) == Some(State::Alive);
+pub(super) fn helpers<S: Subject>(step: &NodeStep<'_, S>, target: Option<Member>) -> u32 {
+    let is_alive = |target| step.observer.record(target).map(|it| it.state) == Some(State::Alive);
     let others =
-        transition.observer.count(State::Alive).saturating_sub(target.is_none_or(is_alive).into());
-    others.min(transition.views.bounds.helpers)
+        step.observer.count(State::Alive).saturating_sub(target.is_none_or(is_alive).into());
+    others.min(step.views.bounds.helpers)
 }
 
 impl Probe {
-    #[inline]
     pub(super) fn member(&self) -> Option<Member> {
         self.target.map(|(member, _)| member)
     }
@@ -66,50 +68,64 @@ impl Probe {
     pub(super) fn has_failed_for<S: Subject>(&self, member: Member, views: &Views<S>) -> bool {
         let by_another =
             self.acked_by.is_some_and(|by| by != member) || views.spec.is_superseded(member);
-        !self.acked || by_another && !views.asked.period
+        !self.acked || by_another && !views.style.schedule
+    }
+
+    /// Whether an ack or a nack with this number answers it.
+    pub(super) fn has_number(&self, seq: u64) -> bool {
+        self.seq == seq || self.asked.iter().any(|request| request.seq == seq)
+    }
+
+    pub(super) fn has_asked(&self, helper: NodeId) -> bool {
+        self.asked.iter().any(|request| request.helper == helper)
+    }
+
+    /// Whether its timeout ends at this step. A timer may stand still while its node is paused.
+    pub(super) fn times_out<S: Subject>(&self, step: &NodeStep<'_, S>) -> bool {
+        let (views, timeout) = (step.views, step.views.bounds.timeout);
+        let earliest = self.began + timeout * self.health.0.into();
+        let latest = self.began.max(views.awake_since[step.node]) + timeout * self.health.1.into();
+        earliest <= step.now + views.slack && step.now <= latest + views.slack
     }
 
     /// Notes a request for help.
     pub(super) fn ask<S: Subject>(
         &mut self,
-        transition: &Transition<'_, S>,
-        helper: NodeId,
+        step: &NodeStep<'_, S>,
+        request: Request,
         findings: &mut Findings,
     ) {
-        let (views, now) = (transition.views, transition.now);
-        let after = |health: u32| self.began + views.bounds.timeout * health.into();
-        let (earliest, latest) =
-            (after(self.health.0), after(self.health.1).max(views.awake_since[transition.node]));
-        if let Some(member) = self.member()
-            && (now + views.slack < earliest || now > latest + views.slack)
+        // After an ack from another member at that address, it need not wait.
+        if let Some(member) = self.member().filter(|_| self.asked.is_empty() && !self.acked)
+            && !self.times_out(step)
         {
-            transition.fail_citing(findings, TIMEOUT, member, &self.steps, |who| {
-                let (waited, timeout) = (now - self.began, earliest - self.began);
+            step.fail_citing(findings, TIMEOUT, member, &self.steps, |who| {
+                let waited = step.now - self.began;
+                let timeout = step.views.bounds.timeout * self.health.0.into();
                 format!(
                     "turns to helpers {waited} into its probe of {who:?}; its timeout is {timeout}"
                 )
             });
         }
-        self.asked.push((helper as u16, false));
-        self.steps[1] = transition.step;
+        self.asked.push(request);
+        self.steps[1] = step.number;
     }
 
     /// Is called after a step that asked helpers.
     pub(super) fn count_helpers<S: Subject>(
         &self,
-        transition: &Transition<'_, S>,
+        step: &NodeStep<'_, S>,
         findings: &mut Findings,
     ) {
-        let (Some(member), views) = (self.member(), transition.views) else { return };
+        let (Some(member), views) = (self.member(), step.views) else { return };
         let (asked, most) = (self.asked.len() as u32, views.bounds.helpers);
         // Only a member that once had the target's address can be asked there.
-        let asks_target = !views.has_successors()
-            && self.asked.iter().any(|&(helper, _)| usize::from(helper) == self.address);
+        let asks_target = !views.has_successors() && self.has_asked(self.address);
         if asked < self.helpers || asked > most || asks_target {
-            transition.fail_citing(findings, HELPERS, member, &self.steps, |who| {
+            step.fail_citing(findings, HELPERS, member, &self.steps, |who| {
                 format!(
                     "asks {} to ping {who:?}; it should ask {} other than that",
-                    text::list(self.asked.iter().map(|(helper, _)| format!("node {helper}"))),
+                    text::list(self.asked.iter().map(|it| format!("node {}", it.helper))),
                     text::count(asked.clamp(self.helpers, most), "helper"),
                 )
             });
@@ -117,18 +133,17 @@ impl Probe {
     }
 
     /// Ends a probe of `member` that has had no ack.
-    #[inline(never)]
     pub(super) fn fail<S: Subject>(
         self,
-        transition: &Transition<'_, S>,
+        step: &NodeStep<'_, S>,
         member: Member,
         findings: &mut Findings,
     ) -> Option<Ending> {
-        let (views, lasted) = (transition.views, transition.now - self.began);
+        let (views, lasted) = (step.views, step.now - self.began);
         let direct = views.bounds.timeout * self.health.0.into();
         let full = direct + views.bounds.indirect_window * self.health.0.into();
         let mut mistake = |rule, what: String| {
-            transition.fail_citing(findings, rule, member, &self.steps, |who| {
+            step.fail_citing(findings, rule, member, &self.steps, |who| {
                 format!("ends its probe of {who:?} {what}")
             });
         };
@@ -137,23 +152,18 @@ impl Probe {
         let least = if self.asked.is_empty() { direct } else { full };
         if is_short(least) {
             mistake(EARLY, format!("after {lasted}; it should wait {least} for an ack"));
-        } else if self.asked.is_empty() && self.helpers > 0 && !self.moot {
+        } else if self.asked.is_empty() && self.helpers > 0 && !self.excused {
             mistake(
                 HELPERS,
                 "without asking helpers, although it holds other members Alive".into(),
             );
         } else if is_short(full) {
-            mistake(PERIOD, format!("after {lasted}; it should wait {full} for an ack"));
+            mistake(SCHEDULE, format!("after {lasted}; it should wait {full} for an ack"));
         } else {
-            self.check_suspected(
-                views,
-                transition.node,
-                transition.observer.record(member),
-                findings,
-            );
+            self.check_suspected(views, step.node, step.observer.record(member), findings);
         }
         findings.count("failed-probe");
-        let silent = self.asked.iter().filter(|(_, nacked)| !nacked).count() as u32;
+        let silent = self.asked.iter().filter(|request| !request.nacked).count() as u32;
         let penalty = if self.asked.is_empty() { 1 } else { silent };
         self.target.map(|(member, record)| Ending::Failed(member, record.incarnation, penalty))
     }
@@ -178,9 +188,9 @@ impl Probe {
         held: Option<Record>,
         findings: &mut Findings,
     ) {
-        if !self.acked && !self.moot && !self.asked.is_empty() && self.lifetimes(views, at) > 0 {
+        if !self.acked && !self.excused && !self.asked.is_empty() && self.lifetimes(views, at) > 0 {
             self.check_suspected(views, at.0, held, findings);
-            self.moot = true;
+            self.excused = true;
         }
     }
 

@@ -3,29 +3,28 @@
 use stepwell_core::NodeId;
 use stepwell_core::sim::Findings;
 
+use super::node_step::NodeStep;
 use super::rules::{ACCUSER, ANSWER, DEAD_SENDER, HEADER, OUTRANK, REFUTATION, STALE_LEAVE};
-use super::transition::Transition;
 use crate::spec::Member;
 use crate::{Incarnation, Kind, Packet, State, Subject, Update};
 
-#[inline(never)]
 pub(super) fn received<S: Subject>(
-    transition: &Transition<'_, S>,
+    step: &NodeStep<'_, S>,
     from: NodeId,
     packet: &Packet<'_, S::Identity>,
     findings: &mut Findings,
 ) {
-    let Some(own) = transition.observer.incarnation() else { return };
+    let Some(own) = step.observer.incarnation() else { return };
     packet.news().filter(|news| news.state != State::Alive).for_each(|accusation| {
-        let fatal = transition.views.bounds.dead_is_final && accusation.state == State::Dead;
-        let stands = fatal || accusation.incarnation >= transition.before.incarnation;
-        if !stands || accusation.member != *transition.identity() {
+        let fatal = step.views.bounds.dead_is_final && accusation.state == State::Dead;
+        let is_current = fatal || accusation.incarnation >= step.before.incarnation;
+        if !is_current || accusation.member != *step.identity() {
             return;
         }
         findings.exercise(REFUTATION);
-        if !transition.ended && (fatal || own <= accusation.incarnation) {
-            transition.fail_with(findings, OUTRANK, from, &[transition.views.own_steps[transition.node]], || {
-                let (record, was) = (accusation.record(), transition.before.incarnation);
+        if !step.ended && (fatal || own <= accusation.incarnation) {
+            step.fail_with(findings, OUTRANK, from, &[step.views.own_steps[step.node]], || {
+                let (record, was) = (accusation.record(), step.before.incarnation);
                 let must = if fatal { "renew its identity" } else { "exceed that" };
                 format!(
                     "heard at incarnation {was} that it is {record}, and should {must}, but is now \
@@ -38,42 +37,37 @@ pub(super) fn received<S: Subject>(
 
 /// A packet must not understate its sender's incarnation. One of a step that raises it may come
 /// before the raise.
-#[inline]
 pub(super) fn sent<S: Subject>(
-    transition: &Transition<'_, S>,
+    step: &NodeStep<'_, S>,
     to: NodeId,
     packet: &Packet<'_, S::Identity>,
     findings: &mut Findings,
 ) {
-    let own = transition.before.incarnation;
+    let own = step.before.incarnation;
     if let Some(sender) = packet.sender.as_ref().filter(|sender| sender.incarnation < own)
-        && sender.member == *transition.identity()
-        && !transition.ended
+        && sender.member == *step.identity()
+        && !step.ended
     {
-        transition.fail_with(
-            findings,
-            HEADER,
-            to,
-            &[transition.views.own_steps[transition.node]],
-            || format!("is at incarnation {own}, but tells node {to} {sender:?}"),
-        );
+        step.fail_with(findings, HEADER, to, &[step.views.own_steps[step.node]], || {
+            format!("is at incarnation {own}, but tells node {to} {sender:?}")
+        });
     }
 }
 
 /// Is called after a step that received a packet with no other purpose than to accuse.
 pub(super) fn accused<S: Subject>(
-    transition: &Transition<'_, S>,
+    step: &NodeStep<'_, S>,
     from: NodeId,
     accusation: &Update<S::Identity>,
     answered: bool,
     findings: &mut Findings,
 ) {
     if !answered
-        && !transition.ended
-        && S::EXPOSES.incarnation
-        && accusation.member == *transition.identity()
+        && !step.ended
+        && step.observer.incarnation().is_some()
+        && accusation.member == *step.identity()
     {
-        transition.fail_with(findings, ANSWER, from, &[], || {
+        step.fail_with(findings, ANSWER, from, &[], || {
             format!(
                 "is told by node {from} that it is {}, but sends no answer",
                 accusation.record()
@@ -83,16 +77,15 @@ pub(super) fn accused<S: Subject>(
 }
 
 /// Is called when a member acks a ping that accused it at an incarnation, in an earlier step.
-#[inline(never)]
 pub(super) fn acked<S: Subject>(
-    transition: &Transition<'_, S>,
+    step: &NodeStep<'_, S>,
     (member, accused_at, ping): (Member, Incarnation, usize),
     findings: &mut Findings,
 ) {
-    let refutes = S::EXPOSES.incarnation && !transition.views.spec.has_left(member);
-    let held = transition.observer.record(member).filter(|_| refutes);
+    let refutes = step.observer.incarnation().is_some() && !step.views.spec.has_left(member);
+    let held = step.observer.record(member).filter(|_| refutes);
     if let Some(held) = held.filter(|held| held.is_live() && held.incarnation <= accused_at) {
-        transition.fail_citing(findings, ACCUSER, member, &[ping], |who| {
+        step.fail_citing(findings, ACCUSER, member, &[ping], |who| {
             format!(
                 "accused {who:?} at {accused_at} in a ping and has its ack, so it should hold it \
                  Alive, but holds it {held}"
@@ -103,40 +96,39 @@ pub(super) fn acked<S: Subject>(
 
 /// A leave below the node's own incarnation would lose to what its peers hold.
 pub(super) fn sent_while_leaving<S: Subject>(
-    transition: &Transition<'_, S>,
+    step: &NodeStep<'_, S>,
     to: NodeId,
     packet: &Packet<'_, S::Identity>,
     findings: &mut Findings,
 ) {
-    let own = transition.before.incarnation;
+    let own = step.before.incarnation;
     let leaves =
-        packet.news().filter(|it| it.state == State::Dead && it.member == *transition.identity());
+        packet.news().filter(|it| it.state == State::Dead && it.member == *step.identity());
     if let Some(at) = leaves.map(|leave| leave.incarnation).max().filter(|&at| at < own)
-        && !transition.views.bounds.dead_is_final
+        && !step.views.bounds.dead_is_final
     {
-        let raised = transition.views.own_steps[transition.node];
-        transition.fail_with(findings, STALE_LEAVE, to, &[raised], || {
+        let raised = step.views.own_steps[step.node];
+        step.fail_with(findings, STALE_LEAVE, to, &[raised], || {
             format!("is at incarnation {own}, but tells node {to} that it leaves at {at}")
         });
     }
 }
 
 /// An ack to a member that is held Dead must say so, or that cannot refute.
-#[inline]
 pub(super) fn replied<S: Subject>(
-    transition: &Transition<'_, S>,
+    step: &NodeStep<'_, S>,
     to: NodeId,
     ack: &Packet<'_, S::Identity>,
     findings: &mut Findings,
 ) {
-    if transition.observer.count(State::Dead) > 0
+    if step.observer.count(State::Dead) > 0
         && let Some((from, Packet { sender: Some(sender), kind: Kind::Ping { .. }, .. })) =
-            transition.received
-        && let Some(member) = transition.views.find(&sender.member).filter(|_| from == to)
-        && let Some(held) = transition.observer.record(member).filter(|held| !held.is_live())
+            step.received
+        && let Some(member) = step.views.find(&sender.member).filter(|_| from == to)
+        && let Some(held) = step.observer.record(member).filter(|held| !held.is_live())
         && !ack.news().any(|news| news.member == sender.member && news.record() == held)
     {
-        transition.fail(findings, DEAD_SENDER, member, |who| {
+        step.fail(findings, DEAD_SENDER, member, |who| {
             format!("holds {who:?} {held}, but acks its ping without saying so")
         });
     }

@@ -3,8 +3,8 @@
 use stepwell_core::sim::Findings;
 use stepwell_core::{NodeId, Time};
 
-use super::rules::{ACK, LATE_RELAY, NACK, RELAY, STRAY_ACK};
-use super::transition::Transition;
+use super::node_step::NodeStep;
+use super::rules::{ACK, EVERY_RELAY, NACK, RELAY, STRAY_ACK};
 use super::views::Views;
 use crate::{Kind, Packet, Subject, Target};
 
@@ -24,11 +24,12 @@ struct Relay {
 
 /// What a node must send in this step: for whom, and under which of that node's numbers.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Owed {
+pub(super) enum Reply {
     Ack(NodeId, u64),
     /// With the rule that asks for it, and the step of the request.
     RelayedAck(NodeId, u64, &'static str, usize),
-    Ping(NodeId, u64),
+    /// With the rule that asks for it.
+    Ping(NodeId, u64, &'static str),
 }
 
 impl Relays {
@@ -41,126 +42,118 @@ impl Relays {
     #[cold]
     pub(super) fn allow<S: Subject>(
         &mut self,
-        transition: &Transition<'_, S>,
+        step: &NodeStep<'_, S>,
         origin: NodeId,
         origin_seq: u64,
     ) {
-        let (since, step) = (transition.now, transition.step);
-        self.0.push(Relay { seq: None, origin, origin_seq, since, step, nacked: false });
+        self.0.push(Relay::new(step, None, origin, origin_seq));
     }
 
-    #[inline(always)]
     pub(super) fn received<S: Subject>(
         &mut self,
-        transition: &Transition<'_, S>,
+        step: &NodeStep<'_, S>,
         from: NodeId,
         kind: &Kind<S::Identity>,
-    ) -> Option<Owed> {
+    ) -> Option<Reply> {
         match kind {
-            Kind::Ping { seq, target } => transition.is(target).then_some(Owed::Ack(from, *seq)),
+            Kind::Ping { seq, target } => step.is(target).then_some(Reply::Ack(from, *seq)),
             Kind::PingReq { seq, target } => {
                 // Whoever else was at its own address is gone.
-                let views = transition.views;
+                let views = step.views;
                 let address = match target {
                     Target::Member(member) => {
                         views.find(member).and_then(|it| views.spec.address(it))
                     }
                     Target::Address(address) => Some(*address),
                 };
-                (address != Some(transition.node)).then_some(Owed::Ping(from, *seq))
+                // A helper may not know where a stranger is, and need not ping the dead.
+                let known = step.live_targets(target).next().is_some();
+                let rule = if known { RELAY } else { EVERY_RELAY };
+                (address != Some(step.node)).then_some(Reply::Ping(from, *seq, rule))
             }
             Kind::Ack { seq } => {
                 let relay = self.0.remove(self.0.iter().position(|relay| relay.seq == Some(*seq))?);
-                let (views, waited) = (transition.views, transition.now - relay.since);
+                let (views, waited) = (step.views, step.now - relay.since);
                 // Any helper waits as long as it would in a probe of its own.
                 let least = views.bounds.timeout.min(views.bounds.indirect_window) - views.slack;
-                let rule = if waited <= least { RELAY } else { LATE_RELAY };
-                let owed = Owed::RelayedAck(relay.origin, relay.origin_seq, rule, relay.step);
-                (waited <= views.bounds.indirect_window).then_some(owed)
+                let rule = if waited <= least { RELAY } else { EVERY_RELAY };
+                let reply = Reply::RelayedAck(relay.origin, relay.origin_seq, rule, relay.step);
+                (waited <= views.bounds.indirect_window).then_some(reply)
             }
             _ => None,
         }
     }
 
-    #[inline(always)]
     pub(super) fn sent<S: Subject>(
         &mut self,
-        transition: &Transition<'_, S>,
+        step: &NodeStep<'_, S>,
         to: NodeId,
         kind: &Kind<S::Identity>,
-        owed: &mut Option<Owed>,
+        reply: &mut Option<Reply>,
         findings: &mut Findings,
     ) {
-        let received = transition.received.map(|(_, Packet { kind, .. })| kind);
-        match (kind, *owed) {
+        let received = step.received.map(|(_, Packet { kind, .. })| kind);
+        match (kind, *reply) {
             (
                 &Kind::Ack { seq },
-                Some(Owed::Ack(peer, wanted) | Owed::RelayedAck(peer, wanted, ..)),
+                Some(Reply::Ack(peer, wanted) | Reply::RelayedAck(peer, wanted, ..)),
             ) if (to, seq) == (peer, wanted) => {
-                *owed = None;
+                *reply = None;
             }
             (Kind::Ack { .. }, _) => {
                 let why = match received {
-                    // A helper may relay an ack that came too late to be owed.
+                    // A helper may relay an ack that came too late for it to have to.
                     Some(Kind::Ack { .. }) => return,
                     Some(Kind::Ping { target, .. } | Kind::PingReq { target, .. })
-                        if transition.is(target) =>
+                        if step.is(target) =>
                     {
                         return;
                     }
                     Some(Kind::Ping { target, .. }) => {
-                        format!("as {:?}, for a ping of {target:?}", transition.identity())
+                        format!("as {:?}, for a ping of {target:?}", step.identity())
                     }
                     _ => "that answers nothing".to_owned(),
                 };
-                transition.fail_with(findings, STRAY_ACK, to, &[], || {
+                step.fail_with(findings, STRAY_ACK, to, &[], || {
                     format!("sends node {to} an ack {why}")
                 });
             }
-            (Kind::Ping { seq, target }, Some(Owed::Ping(origin, origin_seq))) => {
+            (Kind::Ping { seq, target }, Some(Reply::Ping(origin, origin_seq, _))) => {
                 if matches!(received, Some(Kind::PingReq { target: wanted, .. }) if wanted == target)
                 {
-                    let (seq, since, step) = (Some(*seq), transition.now, transition.step);
-                    self.0.push(Relay { seq, origin, origin_seq, since, step, nacked: false });
-                    *owed = None;
+                    self.0.push(Relay::new(step, Some(*seq), origin, origin_seq));
+                    *reply = None;
                 }
             }
-            (&Kind::Nack { seq }, _) => self.nacked(transition, to, seq, findings),
+            (&Kind::Nack { seq }, _) => self.nacked(step, to, seq, findings),
             _ => {}
         }
     }
 
-    #[inline(never)]
     fn nacked<S: Subject>(
         &mut self,
-        transition: &Transition<'_, S>,
+        step: &NodeStep<'_, S>,
         to: NodeId,
         seq: u64,
         findings: &mut Findings,
     ) {
-        let after = nack_after(transition.views);
+        let after = nack_after(step.views);
         let due = |relay: &&mut Relay| {
             (relay.origin, relay.origin_seq, relay.nacked) == (to, seq, false)
-                && relay.since + after <= transition.now + transition.views.slack
+                && relay.since + after <= step.now + step.views.slack
         };
         // Of two copies of a request, it answers the one that must be answered.
-        match self
-            .0
-            .iter_mut()
-            .filter(due)
-            .min_by_key(|it| it.is_optional(transition.views, transition.node))
-        {
+        match self.0.iter_mut().filter(due).min_by_key(|it| it.is_optional(step.views, step.node)) {
             Some(relay) => {
-                relay.check(transition.views, (transition.node, transition.now), findings);
+                relay.check(step.views, (step.node, step.now), findings);
                 relay.nacked = true;
             }
-            None => transition.fail_with(findings, NACK, to, &[], || {
+            None => step.fail_with(findings, NACK, to, &[], || {
                 format!("nacks a request of node {to}, which has not waited {after} for an answer")
             }),
         }
     }
 
-    #[inline]
     pub(super) fn poll<S: Subject>(
         &mut self,
         views: &Views<S>,
@@ -168,8 +161,8 @@ impl Relays {
         findings: &mut Findings,
     ) {
         self.0.retain(|relay| {
-            let owes_nack = relay.check(views, at, findings);
-            owes_nack || at.1 <= relay.since + views.bounds.indirect_window
+            let nack_pending = relay.check(views, at, findings);
+            nack_pending || at.1 <= relay.since + views.bounds.indirect_window
         });
     }
 }
@@ -180,6 +173,15 @@ fn nack_after<S: Subject>(views: &Views<S>) -> Time {
 }
 
 impl Relay {
+    fn new<S: Subject>(
+        step: &NodeStep<'_, S>,
+        seq: Option<u64>,
+        origin: NodeId,
+        origin_seq: u64,
+    ) -> Self {
+        Self { seq, origin, origin_seq, since: step.now, step: step.number, nacked: false }
+    }
+
     /// A node that was paused for the whole window may find a request not worth an answer.
     fn is_optional<S: Subject>(&self, views: &Views<S>, node: NodeId) -> bool {
         self.seq.is_none() || views.awake_since[node] >= self.since + views.bounds.indirect_window
@@ -211,23 +213,19 @@ impl Relay {
     }
 }
 
-impl Owed {
+impl Reply {
     /// Reports that the step did not send it.
     #[cold]
-    pub(super) fn report<S: Subject>(
-        self,
-        transition: &Transition<'_, S>,
-        findings: &mut Findings,
-    ) {
-        let (rule, peer, step, packet, omission) = match self {
-            _ if transition.ended => return,
+    pub(super) fn report<S: Subject>(self, step: &NodeStep<'_, S>, findings: &mut Findings) {
+        let (rule, peer, request, packet, omission) = match self {
+            _ if step.ended => return,
             Self::Ack(peer, _) => (ACK, peer, None, "a ping from", "ack it"),
-            Self::RelayedAck(peer, _, rule, step) => {
-                (rule, peer, Some(step), "the ack for a request of", "relay it")
+            Self::RelayedAck(peer, _, rule, request) => {
+                (rule, peer, Some(request), "the ack for a request of", "relay it")
             }
-            Self::Ping(peer, _) => (RELAY, peer, None, "a ping-req from", "ping its target"),
+            Self::Ping(peer, _, rule) => (rule, peer, None, "a ping-req from", "ping its target"),
         };
-        transition.fail_with(findings, rule, peer, step.as_slice(), || {
+        step.fail_with(findings, rule, peer, request.as_slice(), || {
             format!("is handed {packet} node {peer}, but does not {omission}")
         });
     }

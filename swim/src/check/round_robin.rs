@@ -3,8 +3,8 @@
 use stepwell_core::Time;
 use stepwell_core::sim::Findings;
 
+use super::node_step::NodeStep;
 use super::rules::{ROUND_ROBIN, SUSPECTS};
-use super::transition::Transition;
 use super::views::size;
 use crate::spec::Member;
 use crate::{State, Subject};
@@ -24,43 +24,35 @@ pub(super) struct RoundRobin {
 }
 
 impl RoundRobin {
-    #[inline]
     pub(super) fn restart(&mut self) {
         (self.restarted, self.oldest) = (self.probes, self.probes);
     }
 
     /// Is called for a ping that may be a probe of any of `members`.
-    #[inline]
     pub(super) fn pinged<S: Subject>(
         &mut self,
-        transition: &Transition<'_, S>,
-        members: &[Member],
+        step: &NodeStep<'_, S>,
+        members: impl Iterator<Item = Member>,
         findings: &mut Findings,
     ) {
-        let views = transition.views;
+        let views = step.views;
         // A ping may also serve to join or to reconnect, so only one a period is counted.
-        if views.asked.period || transition.now >= self.next_at {
-            self.next_at = transition.now + views.bounds.period - views.slack;
+        if views.style.schedule || step.now >= self.next_at {
+            self.next_at = step.now + views.bounds.period - views.slack;
             self.probes += 1;
-            self.steps[self.probes as usize % self.steps.len()] = transition.step;
+            self.steps[self.probes as usize % self.steps.len()] = step.number;
         }
         self.pinged.resize(views.spec.members(), 0);
-        members.iter().for_each(|member| self.pinged[member.index()] = self.probes);
-        let window = 2 * (size(transition.observer) - 1) - u32::from(views.asked.period);
+        members.for_each(|member| self.pinged[member.index()] = self.probes);
+        let window = 2 * (size(step.observer) - 1) - u32::from(views.style.schedule);
         if self.probes - self.oldest >= window {
-            self.check(transition, window, findings);
+            self.check(step, window, findings);
         }
     }
 
-    #[inline(never)]
-    fn check<S: Subject>(
-        &mut self,
-        transition: &Transition<'_, S>,
-        window: u32,
-        findings: &mut Findings,
-    ) {
-        let worst = if transition.views.asked.suspects { State::Suspect } else { State::Alive };
-        let targets = transition.observer.view().filter(|(_, record)| record.state <= worst);
+    fn check<S: Subject>(&mut self, step: &NodeStep<'_, S>, window: u32, findings: &mut Findings) {
+        let worst = if step.views.style.suspects { State::Suspect } else { State::Alive };
+        let targets = step.observer.view().filter(|(_, record)| record.state <= worst);
         let last = |member: Member| self.pinged[member.index()].max(self.restarted);
         let Some((member, record)) = targets.min_by_key(|&(member, _)| last(member)) else {
             return;
@@ -69,11 +61,12 @@ impl RoundRobin {
         if self.probes - self.oldest >= window {
             let rule = if record.state == State::Alive { ROUND_ROBIN } else { SUSPECTS };
             let steps = Vec::from_iter(self.steps.into_iter().filter(|&step| step > 0));
-            transition.fail_citing(findings, rule, member, &steps, |who| {
+            step.fail_citing(findings, rule, member, &steps, |who| {
                 format!(
                     "holds {who:?} {record}, but left it out of {window} probes in a row; a round \
-                     robin over {} members reaches each in that many",
-                    size(transition.observer) - 1
+                     robin over {} members reaches each in that many (if it picks at random, exclude \
+                     this rule and `completeness`)",
+                    size(step.observer) - 1
                 )
             });
             self.restart();

@@ -34,6 +34,7 @@ rules! {
     }
     JUSTIFIED_DEATH_RULES {
         VERDICT = "justified-death/verdict",
+        SCALED_SUSPICION = "justified-death/scaled-suspicion",
         OWN_DEATH = "justified-death/own-death",
     }
     COMPLETENESS_RULES {
@@ -43,6 +44,8 @@ rules! {
     CONVERGENCE_RULES {
         AGREEMENT = "convergence/agreement",
         ENDLESS_SUSPICION = "convergence/suspicion",
+        DISCOVERY = "convergence/discovery",
+        SEEDS = "convergence/seeds",
     }
     HYGIENE_RULES {
         PACKET_SIZE = "hygiene/packet-size",
@@ -67,7 +70,7 @@ rules! {
     MERGE_RULES {
         UPDATE = "merge/update",
         PULL = "merge/pull",
-        HEARSAY = "merge/hearsay",
+        SECOND_HAND = "merge/second-hand",
     }
     PROBE_RULES {
         UNFOUNDED = "probe/unfounded-suspicion",
@@ -80,9 +83,10 @@ rules! {
         RELAY = "probe/relay",
         PERIOD = "probe/period",
         TIMEOUT = "probe/timeout",
+        SCHEDULE = "probe/schedule",
         SUSPECTS = "probe/suspects",
         STRAY_ACK = "probe/stray-ack",
-        LATE_RELAY = "probe/late-relay",
+        EVERY_RELAY = "probe/every-relay",
         NACK = "probe/nack",
     }
     GOSSIP_RULES {
@@ -99,17 +103,35 @@ rules! {
 }
 
 impl Style {
-    /// Every style rule, for [`Subject::STYLE`]. All other rules are guarantees.
+    /// Every style rule. All other rules are guarantees.
+    ///
+    /// | Rule | Holds |
+    /// | --- | --- |
+    /// | `probe/schedule` | Every ping of a live member is a probe. There is one a period, even after a renewal, and it lasts its full length. 2*m* − 1 of them reach each of *m* members |
+    /// | `probe/suspects` | The round robin includes suspects |
+    /// | `probe/stray-ack` | A node acks only the pings that name it |
+    /// | `probe/every-relay`, `probe/nack` | A helper pings any target, relays for the whole window, and nacks after half of it |
+    /// | `refutation/answer` | A node answers a packet that was sent only to accuse it |
+    /// | `refutation/dead-sender` | A member that is held Dead is heard like any other, and an ack tells it that it is Dead |
+    /// | `merge/second-hand` | Suspect is applied to a member that is not held Alive, and Dead in a state is not taken for Suspect |
+    /// | `gossip/quota`, `gossip/current` | A change is piggybacked at most [`sends`](Self::sends) times, and not once it is superseded |
+    /// | `gossip/freshest-first` | Until then, a packet leaves it out only if it would not fit beside those that were sent no more often. Updates are taken to be of one size |
+    /// | `gossip/leave` | A node that leaves says so |
+    /// | `lifeguard/suspicion` | A suspicion lasts what Lifeguard's curve gives for its distinct confirmations. Each decoded suspicion needs its [`accuser`](crate::Update::accuser) |
+    /// | `lifeguard/health` | [`Subject::health`] moves as that of [`Swim`](crate::Swim) does |
+    /// | `lifeguard/accusing-ping` | A ping to a suspect carries the accusation |
+    /// | `convergence/seeds` | It tries missing seeds even after it has joined, so `convergence/agreement` counts it as connected to them |
+    /// | `hygiene/contacts` | In a quiet cluster, it begins a pull or a reconnection at most every third period, on average |
     pub const ALL: &[&str] = &[
+        SEEDS,
         CONTACTS,
         ANSWER,
         DEAD_SENDER,
-        HEARSAY,
-        PERIOD,
-        TIMEOUT,
+        SECOND_HAND,
+        SCHEDULE,
         SUSPECTS,
         STRAY_ACK,
-        LATE_RELAY,
+        EVERY_RELAY,
         NACK,
         CURRENT,
         QUOTA,
@@ -123,40 +145,50 @@ impl Style {
 
 /// Whether `name` is a rule, or its property.
 fn covers(name: &str, rule: &str) -> bool {
-    rule == name || rule.split_once('/').is_some_and(|(property, _)| property == name)
+    rule.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
-/// Whether a rule is a guarantee, or a style rule that the subject asks for.
-pub(super) fn applies<S: Subject>(rule: &str) -> bool {
-    !Style::ALL.contains(&rule) || S::STYLE.iter().any(|name| covers(name, rule))
-}
-
-/// The style rules that change how a step is read, and not only what is reported.
-#[derive(Clone, Copy)]
-pub(crate) struct Asked {
+/// The style rules of one run. Those with a field change how a step is read, and not only what is
+/// reported.
+pub(super) struct StyleRules {
+    names: Vec<&'static str>,
+    pub(super) confirmations: u32,
     /// Every ping of a live member is a probe, and ends the one before it.
-    pub(super) period: bool,
+    pub(super) schedule: bool,
     pub(super) suspects: bool,
     pub(super) dead_sender: bool,
     pub(super) gossip: bool,
     pub(super) lifeguard: bool,
 }
 
-impl Asked {
-    pub(crate) fn by<S: Subject>() -> Self {
-        let any = |rules: &[&str]| rules.iter().any(|rule| applies::<S>(rule));
+impl StyleRules {
+    pub(super) fn of<S: Subject>(settings: &S::Settings) -> Self {
+        let Style { rules: names, confirmations, .. } = S::style(settings, 2);
+        for name in &names {
+            let known = Style::ALL.iter().any(|rule| covers(name, rule));
+            assert!(known, "{name:?} is no style rule; those are {}", text::list(Style::ALL));
+        }
+        let any = |rules: &[&str]| names.iter().any(|name| rules.iter().any(|it| covers(name, it)));
+        let lifeguard = any(LIFEGUARD_RULES);
         Self {
-            period: any(&[PERIOD]) || any(LIFEGUARD_RULES),
+            schedule: lifeguard || any(&[SCHEDULE]),
             suspects: any(&[SUSPECTS]),
             dead_sender: any(&[DEAD_SENDER]),
             gossip: any(GOSSIP_RULES),
-            lifeguard: any(LIFEGUARD_RULES),
+            lifeguard,
+            confirmations,
+            names,
         }
+    }
+
+    /// Whether a rule is a guarantee, or a style rule that the subject asks for.
+    pub(super) fn applies(&self, rule: &str) -> bool {
+        !Style::ALL.contains(&rule) || self.names.iter().any(|name| covers(name, rule))
     }
 }
 
-/// The rule under which a property of the specification refused a change.
-pub(super) fn of_refusal(property: &'static str, change: Change) -> &'static str {
+/// The rule under which a property of the specification rejected a change.
+pub(super) fn of_rejection(property: &'static str, change: Change) -> &'static str {
     match (property, change) {
         (MONOTONIC_VIEW, Change::Forget(_)) => REMOVAL,
         (MONOTONIC_VIEW, _) => ORDER,
@@ -171,36 +203,24 @@ pub(super) fn of_refusal(property: &'static str, change: Change) -> &'static str
 /// The properties that rest on a Suspect state, if the subject has none.
 pub(crate) fn needing_suspicion<S: Subject>() -> &'static [&'static str] {
     match S::bounds(&S::Settings::default(), 2, 2).min_suspicion {
-        Time::ZERO => &[MONOTONIC_VIEW, JUSTIFIED_DEATH, ACCURACY, REFUTATION, MERGE, PROBE],
+        Time::ZERO => {
+            &[MONOTONIC_VIEW, JUSTIFIED_DEATH, ACCURACY, REFUTATION, MERGE, PROBE, GOSSIP]
+        }
         _ => &[],
     }
 }
 
 pub(crate) fn properties<S: Subject>() -> Vec<Property> {
-    for name in S::STYLE {
-        let known = Style::ALL.iter().any(|rule| covers(name, rule));
-        assert!(known, "{name:?} is no style rule; those are {}", text::list(Style::ALL));
-    }
-    let asked = Asked::by::<S>();
-    let incarnation = (S::EXPOSES.incarnation, "the subject does not show its own incarnation");
-    let messages = (S::EXPOSES.messages, "the subject does not decode its messages");
-    let style = |asked| (asked, "it has only style rules, and the subject asks for none");
+    let style = StyleRules::of::<S>(&S::Settings::default());
     let [monotonic_view, justified_incarnation, justified_death] = spec::PROPERTIES;
     let always = |name, rules, why| Property::always(name).rules(rules).unexercised(why);
-    let unless = |property: Property, needs: &[(bool, &'static str)]| {
-        let unmet = needs.iter().find(|(met, _)| !met);
-        unmet.map_or(property.clone(), |&(_, reason)| Property::excluded(property.name(), reason))
-    };
-    let refutation = match sees_refutations::<S>() {
-        true => always(REFUTATION, REFUTATION_RULES, "no node was handed an accusation of itself"),
-        // An accusation may never reach its suspect, so views fault no single run.
-        false => Property::sometimes(REFUTATION)
-            .rules(REFUTATION_RULES)
-            .unexercised("no suspect came back to Alive at a higher incarnation"),
-    };
+    // News may be lost in any one run, so only a whole sweep can show that it never arrives.
+    let sometimes = |name, rules, why| Property::sometimes(name).rules(rules).unexercised(why);
     vec![
         monotonic_view.rules(MONOTONIC_VIEW_RULES),
-        unless(justified_incarnation.rules(JUSTIFIED_INCARNATION_RULES), &[incarnation]),
+        justified_incarnation
+            .rules(JUSTIFIED_INCARNATION_RULES)
+            .unexercised("no node raised its incarnation, or the subject does not show it"),
         justified_death.rules(JUSTIFIED_DEATH_RULES),
         always(
             ACCURACY,
@@ -214,27 +234,22 @@ pub(crate) fn properties<S: Subject>() -> Vec<Property> {
             "no run had a calm phase in which the subject promises to repair its views",
         ),
         Property::always(HYGIENE).rules(HYGIENE_RULES),
-        refutation,
-        unless(always(MERGE, MERGE_RULES, "no node received a packet"), &[messages]),
-        unless(always(PROBE, PROBE_RULES, "no node probed another"), &[messages]),
-        unless(
-            always(GOSSIP, GOSSIP_RULES, "no packet carried gossip"),
-            &[messages, style(asked.gossip)],
-        ),
-        unless(
-            always(LIFEGUARD, LIFEGUARD_RULES, "no suspicion ran to its end"),
-            &[messages, style(asked.lifeguard)],
-        ),
+        sometimes(REFUTATION, REFUTATION_RULES, "no suspect refuted its accusation"),
+        sometimes(GOSSIP, GOSSIP_RULES, "no node heard from another that a third had failed"),
+        always(MERGE, MERGE_RULES, "no node received a packet that the subject decodes"),
+        always(PROBE, PROBE_RULES, "no node sent a ping that the subject decodes"),
+        match style.lifeguard {
+            true => always(LIFEGUARD, LIFEGUARD_RULES, "no suspicion ran to its end"),
+            false => Property::excluded(
+                LIFEGUARD,
+                "it has only style rules, and the subject asks for none",
+            ),
+        },
     ]
 }
 
-/// Whether each accusation, and the answer to it, can be seen.
-pub(super) const fn sees_refutations<S: Subject>() -> bool {
-    S::EXPOSES.messages && S::EXPOSES.incarnation
-}
-
 pub(crate) fn counters<S: Subject>() -> Vec<&'static str> {
-    let asked = Asked::by::<S>();
+    let style = StyleRules::of::<S>(&S::Settings::default());
     let mut counters = vec![
         "crash-detected",
         "false-suspicion",
@@ -244,12 +259,14 @@ pub(crate) fn counters<S: Subject>() -> Vec<&'static str> {
         "tombstone-expired",
         "healed-partition",
         "slow-convergence",
+        "refuted",
+        "probes",
+        "failed-probe",
+        "indirect-ack",
+        "late-ack",
+        "nack",
     ];
-    counters.extend(S::EXPOSES.incarnation.then_some("refuted"));
-    if S::EXPOSES.messages {
-        counters.extend(["probes", "failed-probe", "indirect-ack", "late-ack", "nack"]);
-        counters.extend(asked.gossip.then_some("full-packet"));
-        counters.extend(asked.lifeguard.then_some("confirmation"));
-    }
+    counters.extend(style.gossip.then_some("full-packet"));
+    counters.extend(style.lifeguard.then_some("confirmation"));
     counters
 }

@@ -6,9 +6,9 @@ use rustc_hash::FxHashMap;
 use stepwell_core::sim::{Findings, Status, World};
 use stepwell_core::{Model, NodeId, Ratio, Time};
 
-use super::rules::{self, Asked};
+use super::rules::StyleRules;
 use crate::spec::{Member, Observer, Specification};
-use crate::{Bounds, State, Style, Subject};
+use crate::{Bounds, State, Subject};
 
 /// Rounding between a drifting clock and true time can make a timer this late.
 pub(super) const ROUNDING: Time = Time::micros(10);
@@ -18,8 +18,9 @@ pub(super) struct Views<S: Subject> {
     pub(super) spec: Specification<S::Identity>,
     /// The bounds that do not depend on the number of members.
     pub(super) bounds: Bounds,
-    pub(super) style: Style,
-    pub(super) asked: Asked,
+    pub(super) style: StyleRules,
+    /// Whether the subject has decoded a message so far.
+    pub(super) decodes: bool,
     /// How early or late a timer may be.
     pub(super) slack: Time,
     /// When each node last started or resumed, on its own clock.
@@ -32,21 +33,24 @@ pub(super) struct Views<S: Subject> {
     record_steps: FxHashMap<(NodeId, usize), [usize; 2]>,
     /// The most members that each node has held in this life, itself included.
     pub(super) largest: Vec<u32>,
+    /// For the style rules of `gossip`, the sends of an update among each number of members.
+    sends: Vec<u32>,
     settings: S::Settings,
     /// The bounds last asked for by size. Sizes seldom change, and a logarithm is slow.
     sized: Cell<(u32, Bounds)>,
 }
 
 impl<S: Subject> Views<S> {
-    pub(super) fn new(settings: &S::Settings, nodes: usize, asked: Asked) -> Self {
+    pub(super) fn new(settings: &S::Settings, nodes: usize) -> Self {
         let bounds = S::bounds(settings, nodes, 2);
         Self {
             spec: Specification::new(nodes),
             bounds,
             slack: bounds.slack + ROUNDING,
             awake_since: vec![Time::ZERO; nodes],
-            style: S::style(settings, 2),
-            asked,
+            style: StyleRules::of::<S>(settings),
+            decodes: false,
+            sends: vec![],
             rejoining: vec![None; nodes],
             own_steps: vec![0; nodes],
             record_steps: FxHashMap::default(),
@@ -70,14 +74,22 @@ impl<S: Subject> Views<S> {
     }
 
     /// The quota of sends among so many members.
-    pub(super) fn sends(&self, members: u32) -> u32 {
-        S::style(&self.settings, members).sends
+    pub(super) fn sends(&self, members: u32) -> usize {
+        self.sends[members as usize] as usize
+    }
+
+    /// Notes that a node has held so many members, itself included.
+    pub(super) fn has_held(&mut self, node: NodeId, members: u32) {
+        self.largest[node] = self.largest[node].max(members);
+        if self.style.gossip {
+            let new = self.sends.len() as u32..=members;
+            self.sends.extend(new.map(|members| S::style(&self.settings, members.max(1)).sends));
+        }
     }
 
     /// Whether a node has yet to be answered under a new identity, and so need not probe.
-    #[inline]
     pub(super) fn is_rejoining(&self, node: NodeId) -> bool {
-        !self.asked.period && self.rejoining[node].is_some()
+        !self.style.schedule && self.rejoining[node].is_some()
     }
 
     /// Whether any address has had more than one identity.
@@ -111,7 +123,6 @@ impl<S: Subject> Views<S> {
         (self.spec.observe(node)?.member() == member).then_some(node)
     }
 
-    #[inline]
     pub(super) fn find(&self, identity: &S::Identity) -> Option<Member> {
         self.spec.find(identity, S::address(identity))
     }
@@ -145,7 +156,7 @@ impl<S: Subject> Views<S> {
         steps: &[usize],
         message: impl FnOnce() -> String,
     ) {
-        if rules::applies::<S>(rule) {
+        if self.style.applies(rule) {
             let mut steps = steps.to_vec();
             steps.sort_unstable();
             steps.dedup();
@@ -155,7 +166,6 @@ impl<S: Subject> Views<S> {
 }
 
 /// The number of live members that an observer holds, itself included.
-#[inline]
 pub(super) fn size(observer: &Observer) -> u32 {
     observer.count(State::Alive) + observer.count(State::Suspect) + 1
 }

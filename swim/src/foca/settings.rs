@@ -5,9 +5,15 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use foca::Config;
 use serde::{Deserialize, Serialize};
 use stepwell_core::Rng;
-use stepwell_core::sim::BadSetting;
+use stepwell_core::sim::{BadSetting, Nodes, Simulation};
 
-use crate::Bounds;
+use super::Foca;
+use crate::{Bounds, membership};
+
+/// SWIM, with foca as the subject.
+pub fn simulation() -> Simulation<Nodes<Foca>> {
+    membership("foca").draw(Settings::draw).validate_settings(Settings::validate)
+}
 
 /// Departures from foca's LAN profile, `Config::new_lan`. The default has none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,7 +34,7 @@ impl Default for Settings {
 }
 
 impl Settings {
-    pub(super) fn draw(rng: &mut Rng) -> Self {
+    fn draw(_nodes: usize, rng: &mut Rng) -> Self {
         Self {
             healing: !rng.one_in(8),
             periodic_gossip: !rng.one_in(4),
@@ -36,7 +42,7 @@ impl Settings {
         }
     }
 
-    pub(super) fn validate(&self) -> Result<(), BadSetting> {
+    fn validate(&self, _nodes: usize) -> Result<(), BadSetting> {
         let message = "packet_size must be from 48 to 65507".to_owned();
         let fits = (48..=65_507).contains(&self.packet_size);
         fits.then_some(()).ok_or(BadSetting { key: "packet_size", message })
@@ -57,7 +63,6 @@ impl Settings {
     pub(super) fn bounds(&self, nodes: usize) -> Bounds {
         let config = self.config(nodes);
         let repair = config.periodic_announce_to_down_members.or(config.periodic_announce);
-
         Bounds {
             helpers: config.num_indirect_probes.get() as u32,
             tombstone_lifetime: config.remove_down_after.map(Into::into),

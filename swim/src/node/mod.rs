@@ -26,6 +26,20 @@ use crate::{Incarnation, Record, Settings, State, Update};
 /// call, it takes [`drain_events`](Self::drain_events) and sends
 /// [`drain_outbox`](Self::drain_outbox). Time must not run backwards.
 ///
+/// | Part | Rule |
+/// | --- | --- |
+/// | Identity | An address and a generation. Two generations at one address are unrelated members. A node ignores news of others at its own address |
+/// | Records | The greater wins. Every packet says that its sender is Alive. Dead is ignored for an unknown member, or tombstones would circulate for ever |
+/// | Probe | One a period, in shuffled round robin, suspects included. A ping names its target. After the timeout, helpers are asked, and get their whole window even if the prober was held up |
+/// | Helper | Pings the target, nacks after half the window, and relays an ack for a period |
+/// | Refutation | A node that hears a record of itself above its own takes that incarnation + 1. If incarnations run out, it takes a random generation |
+/// | Gossip | Each change rides on pings, acks, requests and nacks, the least sent first. New members from a pulled state are not gossiped, since the cluster knows them |
+/// | Join | A node pulls the state of a seed, and tries again each period. It pulls twice, since the first answer lacks those that join at the same moment |
+/// | State exchange | Now and then, a push and a pull with a random member. A state travels as packets that are each of use alone |
+/// | Healing | At each reconnection, a node tries one missing seed and one dead member, in turn, even if it has no live peer. Whoever is held Dead is told so, and refutes |
+/// | Leave | It tells as many members as an update has sends, and stops |
+/// | Lifeguard | Health multiplies the period and the timeout. It falls by 1 with an acked probe, and rises by 1 with a refutation and by the number of silent helpers with a failed probe. A suspicion shortens with the logarithm of its confirmations. A ping to a suspect carries the accusation |
+///
 /// ```
 /// use stepwell_core::{Rng, Time};
 /// use stepwell_swim::{Identity, Settings, Swim};

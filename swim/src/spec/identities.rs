@@ -20,17 +20,18 @@ impl Member {
     }
 }
 
-/// The first identity known at each address has that address for its number, and is found without
-/// a search.
+/// The first identity known at each address has that address for its number. It and the latest one
+/// there are found without a search.
 pub(super) struct Identities<I> {
-    nodes: usize,
     identities: Vec<Option<I>>,
+    latest: Vec<Member>,
     later: BTreeMap<I, Member>,
 }
 
 impl<I: Clone + Ord> Identities<I> {
     pub(super) fn new(nodes: usize) -> Self {
-        Self { nodes, identities: vec![None; nodes], later: BTreeMap::new() }
+        let latest = (0..nodes).map(Member::at).collect();
+        Self { identities: vec![None; nodes], latest, later: BTreeMap::new() }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -47,23 +48,27 @@ impl<I: Clone + Ord> Identities<I> {
         let first = |&address: &NodeId| {
             self.identities.get(address).is_some_and(|first| first.as_ref() == Some(identity))
         };
-        address.filter(first).map(Member::at).or_else(|| self.search(identity))
+        address.filter(first).map(Member::at).or_else(|| self.search(identity, address))
     }
 
-    #[inline(never)]
-    fn search(&self, identity: &I) -> Option<Member> {
-        self.later.get(identity).copied()
+    fn search(&self, identity: &I, address: Option<NodeId>) -> Option<Member> {
+        let latest = address.and_then(|address| self.latest.get(address));
+        let latest = latest.filter(|&&latest| self.get(latest) == Some(identity));
+        latest.or_else(|| self.later.get(identity)).copied()
     }
 
     pub(super) fn add(&mut self, identity: &I, address: Option<NodeId>) -> Member {
-        let free = |&address: &NodeId| address < self.nodes && self.identities[address].is_none();
-        if let Some(address) = address.filter(free) {
+        let address = address.filter(|&address| address < self.latest.len());
+        if let Some(address) = address.filter(|&address| self.identities[address].is_none()) {
             self.identities[address] = Some(identity.clone());
             return Member::at(address);
         }
         let member = Member::at(self.identities.len());
         self.identities.push(Some(identity.clone()));
         self.later.insert(identity.clone(), member);
+        if let Some(address) = address {
+            self.latest[address] = member;
+        }
         member
     }
 }

@@ -5,7 +5,7 @@
 //! stays true once it holds, so a replayer may take enabled actions in any order.
 
 mod cause;
-mod feed;
+mod changes;
 mod identities;
 mod properties;
 mod rules;
@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 use stepwell_core::{Enabled, Model, NodeId, Time};
 
 pub use self::cause::Cause;
-pub(crate) use self::feed::{Feed, Taken};
+pub(crate) use self::changes::{Applied, ChangeFinder};
 use self::identities::Identities;
 pub use self::identities::Member;
 pub(crate) use self::properties::{Exercise, PROPERTIES};
@@ -132,7 +132,7 @@ impl Observer {
 
     /// Whether its identity had an earlier life.
     #[inline]
-    pub(crate) fn has_lived(&self) -> bool {
+    pub(crate) fn has_restarted(&self) -> bool {
         self.earlier.is_some()
     }
 
@@ -250,6 +250,13 @@ impl<I: Clone + Ord + Debug> Specification<I> {
         self.histories[member.index()].left
     }
 
+    /// Whether a node can take a member for Dead without a suspicion of its own: another has
+    /// done so, or the member has left or has a successor.
+    pub(crate) fn may_be_heard_dead(&self, member: Member) -> bool {
+        let history = &self.histories[member.index()];
+        !history.verdicts.is_empty() || history.left || history.superseded
+    }
+
     /// One more than the highest number of a member.
     pub(crate) fn members(&self) -> usize {
         self.identities.len()
@@ -266,7 +273,7 @@ impl<I: Clone + Ord + Debug> Specification<I> {
     }
 
     /// Gives `node` an identity, and returns the highest incarnation that this had before.
-    fn assume(
+    fn set_identity(
         &mut self,
         node: NodeId,
         member: Member,
@@ -317,7 +324,7 @@ impl<I: Clone + Ord + Debug> Specification<I> {
             Change::Renew(member, incarnation) => {
                 let shown =
                     self.observe(node).and_then(Observer::incarnation).and(Some(incarnation));
-                self.assume(node, member, shown)
+                self.set_identity(node, member, shown)
             }
             _ => None,
         };
@@ -388,7 +395,7 @@ impl<I: Clone + Ord + Debug> Model for Specification<I> {
             Change::Hold(member, record) => *replaced = self.set(action, member, Some(record)),
             Change::Forget(member) => *replaced = self.set(action, member, None),
             Change::Start { member, incarnation, declared } => {
-                let earlier = self.assume(action.node, member, incarnation);
+                let earlier = self.set_identity(action.node, member, incarnation);
                 self.observers[action.node] = Some(Observer {
                     member,
                     incarnation,

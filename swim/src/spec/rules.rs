@@ -76,12 +76,12 @@ impl<I: Clone + Ord + Debug> Specification<I> {
     ) -> Allowed {
         let (history, declared) = (&self.histories[member.index()], &observer.declared);
         let (suspect, suspected) = observer.suspicion(member, dead, now);
-        let hearsay = match declared.dead_is_final {
+        let second_hand = match declared.dead_is_final {
             true => !history.verdicts.is_empty(),
             false => history.verdicts.binary_search(&dead.incarnation).is_ok(),
         };
         if suspected >= Some(declared.min_suspicion)
-            || hearsay
+            || second_hand
             || history.left_unseen
             || declared.takes_over_addresses && history.superseded
         {
@@ -177,7 +177,7 @@ impl<I: Clone + Ord + Debug> Specification<I> {
 
 impl Observer {
     /// The record that precedes `dead`, and for how long it has held that, if it does.
-    pub(super) fn suspicion(
+    pub(crate) fn suspicion(
         &self,
         member: Member,
         dead: Record,

@@ -2,25 +2,6 @@
 
 use stepwell_core::Time;
 
-/// What a subject lets the checkers see, beyond its view.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Exposes {
-    /// Its own incarnation, which `justified-incarnation` and `refutation` need.
-    pub incarnation: bool,
-    /// An event for each change of its view. The view is then compared with them now and then,
-    /// in place of being read after every step.
-    pub changes: bool,
-    /// What its messages say, which the properties on messages need.
-    pub messages: bool,
-}
-
-impl Exposes {
-    /// Only its view.
-    pub const VIEW: Self = Self { incarnation: false, changes: false, messages: false };
-    /// Everything.
-    pub const ALL: Self = Self { incarnation: true, changes: true, messages: true };
-}
-
 /// What a subject promises under given settings. Durations are on its own clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Bounds {
@@ -58,22 +39,15 @@ pub struct Bounds {
     pub takes_over_addresses: bool,
 }
 
-/// The figures of the style rules, for a subject that [asks](super::Subject::STYLE) for those.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// The style rules that a subject follows. They say how our node does things, and no other needs them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Style {
+    /// Rules of [`Style::ALL`], or properties, which stand for their style rules.
+    pub rules: Vec<&'static str>,
     /// For `gossip`: how many times each update is sent.
     pub sends: u32,
-    /// For `gossip/freshest-first`: the bytes of an update.
-    pub update_size: usize,
     /// For `lifeguard`: how many confirmations take a suspicion from the longest to the shortest.
     pub confirmations: u32,
-    /// For `lifeguard/accusing-ping`: whether a ping to a suspect carries the accusation.
-    pub accusing_pings: bool,
-    /// For `hygiene/contacts`: the least mean time between the pulls and reconnections that it
-    /// begins once it has joined.
-    pub contact_interval: Time,
-    /// Whether it tries missing seeds even after it has joined, which `convergence` then counts on.
-    pub retries_seeds: bool,
 }
 
 impl Bounds {

@@ -1,14 +1,16 @@
 //! The trait through which a membership implementation is tested.
 
+mod datagram;
 mod declared;
 mod packet;
 mod ticks;
 
 use std::fmt::Debug;
 
-use stepwell_core::{Node, NodeId, run};
+use stepwell_core::{Input, Node, NodeId, run};
 
-pub use self::declared::{Bounds, Exposes, Style};
+pub use self::datagram::Datagram;
+pub use self::declared::{Bounds, Style};
 pub use self::packet::{Kind, Packet, Target};
 pub use self::ticks::Ticks;
 use crate::{Incarnation, Record};
@@ -16,26 +18,15 @@ use crate::{Incarnation, Record};
 /// A membership implementation under test. The checkers see nothing else of it.
 ///
 /// Its bounds, identity and view are enough for the properties on views. Each method with a
-/// default adds properties or speed, once [`EXPOSES`](Self::EXPOSES) lists it.
+/// default adds rules or speed.
 pub trait Subject: Node + 'static {
     /// What tells members apart. Failures print it with `{:?}`.
     type Identity: Clone + Ord + Debug;
-
-    /// Which of the optional methods it has.
-    const EXPOSES: Exposes = Exposes::VIEW;
-    /// The style rules that it follows, by the name of a rule or of a property. They say how our
-    /// node does things, and are off unless they are listed.
-    const STYLE: &'static [&'static str] = &[];
 
     /// What it promises, in a run of `nodes` addresses, while it holds `members` live members,
     /// itself included. Only the suspicion and the repair interval may depend
     /// on `members`, and none may fall as that grows.
     fn bounds(settings: &Self::Settings, nodes: usize, members: u32) -> Bounds;
-
-    /// The figures of its style rules. Only the quota of sends may depend on `members`.
-    fn style(_settings: &Self::Settings, _members: u32) -> Style {
-        Style::default()
-    }
 
     /// Who it is now.
     fn identity(&self) -> Self::Identity;
@@ -43,19 +34,13 @@ pub trait Subject: Node + 'static {
     /// Its record of each other member, tombstones included, in any order.
     fn view(&self) -> impl Iterator<Item = (Self::Identity, Record)>;
 
-    /// Its own incarnation, for [`Exposes::incarnation`].
-    fn incarnation(&self) -> Incarnation {
-        0
-    }
-
-    /// The change of view that an event reports, for [`Exposes::changes`]: a member, and its new
-    /// record unless it was forgotten.
-    fn change(_event: &Self::Event) -> Option<(Self::Identity, Option<Record>)> {
+    /// Its own incarnation, which `justified-incarnation` and the rules of `refutation` need.
+    fn incarnation(&self) -> Option<Incarnation> {
         None
     }
 
-    /// What a message from one address to another says, for [`Exposes::messages`]; none if it is
-    /// no part of the protocol.
+    /// What a message from one address to another says, which `merge`, `probe` and the rules of
+    /// `refutation` need. It is none for a message that is no part of the protocol.
     fn decode(
         _message: &Self::Message,
         _from: NodeId,
@@ -64,13 +49,8 @@ pub trait Subject: Node + 'static {
         None
     }
 
-    /// Its health multiplier, for the style rules of `lifeguard`.
-    fn health(&self) -> u32 {
-        1
-    }
-
-    /// The number of entries in its queues, which must drain once nothing changes. One entry for
-    /// each tombstone may stay.
+    /// The number of entries in its queues, which must drain once nothing changes. Leave out those
+    /// that are meant to stay, such as tombstones.
     fn backlog(&self) -> usize {
         0
     }
@@ -79,6 +59,30 @@ pub trait Subject: Node + 'static {
     /// the page its matrix of views.
     fn address(_identity: &Self::Identity) -> Option<NodeId> {
         None
+    }
+
+    /// For speed: whether an input changes the view only by merging what its packet says. A timer
+    /// of that kind changes nothing. The view is then read only if the packet differs from it.
+    fn only_merges(_input: &Input<Self::Message, Self::Timer>) -> bool {
+        false
+    }
+
+    /// For speed, if it emits an event for every change of its view: the member that an event is
+    /// about, and its new record unless it was forgotten. The view is then read only now and then,
+    /// to check the events.
+    fn change(_event: &Self::Event) -> Option<(Self::Identity, Option<Record>)> {
+        None
+    }
+
+    /// The style rules that it follows; by default none. Only the number of sends may depend on
+    /// `members`.
+    fn style(_settings: &Self::Settings, _members: u32) -> Style {
+        Style::default()
+    }
+
+    /// Its health multiplier, for the style rules of `lifeguard`.
+    fn health(&self) -> u32 {
+        1
     }
 }
 
@@ -102,8 +106,8 @@ pub(crate) fn describe<S: Subject>(node: &S) -> run::State {
     let mut view = Vec::from_iter(node.view().filter(|(member, _)| *member != identity));
     view.sort_unstable();
     let mut state = run::State::new(phase(node)).field("identity", format!("{identity:?}"));
-    if S::EXPOSES.incarnation {
-        state = state.field("incarnation", node.incarnation());
+    if let Some(incarnation) = node.incarnation() {
+        state = state.field("incarnation", incarnation);
     }
     let mut beliefs = std::collections::BTreeMap::<NodeId, Vec<String>>::new();
     for (member, record) in view.into_iter().rev() {

@@ -5,7 +5,7 @@ use std::fmt;
 
 use stepwell_core::NodeId;
 
-use crate::Update;
+use crate::{State, Update};
 
 /// A decoded message, whose members have identities of type `I`.
 #[derive(Clone, Debug)]
@@ -45,7 +45,7 @@ pub enum Kind<I> {
     },
     /// A request that a helper ping `target`.
     PingReq {
-        /// The number of the probe.
+        /// Its number, which may be that of the probe's ping.
         seq: u64,
         /// Who is to be pinged.
         target: Target<I>,
@@ -89,6 +89,14 @@ impl<I: Clone> Packet<'_, I> {
     pub fn new(kind: Kind<I>, size: usize) -> Self {
         let updates = Cow::Borrowed(&[][..]);
         Self { kind, sender: None, recipient: None, accusation: None, updates, size }
+    }
+
+    /// Whether it says that `member` is Suspect or Dead.
+    pub fn accuses(&self, member: &I) -> bool
+    where
+        I: PartialEq,
+    {
+        self.news().any(|news| news.state != State::Alive && news.member == *member)
     }
 
     /// Everything that it says of members.

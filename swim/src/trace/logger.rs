@@ -6,12 +6,12 @@ use stepwell_core::{Cluster, Input, Time};
 
 use super::Writer;
 use crate::Subject;
-use crate::spec::{Change, Feed, Specification};
+use crate::spec::{Change, ChangeFinder, Specification};
 
 /// Gives each address one file, with all its lives.
 pub(crate) struct SimulatedLogs<S: Subject> {
-    feed: Feed,
-    /// The feed finds what a step changed by comparing with this.
+    finder: ChangeFinder<S>,
+    /// The views so far, with which each step is compared.
     spec: Specification<S::Identity>,
     changes: Vec<Change>,
     addresses: Vec<Address>,
@@ -28,7 +28,7 @@ impl<S: Subject> SimulatedLogs<S> {
     pub(crate) fn new(settings: &S::Settings, nodes: usize) -> Self {
         let address = |node| Address { file: format!("{node}.log"), lives: 0, writer: None };
         Self {
-            feed: Feed::new::<S>(settings, nodes),
+            finder: ChangeFinder::new(settings, nodes),
             spec: Specification::new(nodes),
             changes: vec![],
             addresses: (0..nodes).map(address).collect(),
@@ -42,7 +42,7 @@ impl<S: Subject> SimulatedLogs<S> {
             _ => None,
         };
         for &change in &self.changes {
-            let cause = Feed::take::<S>(&mut self.spec, (node, now), Some(input), change).cause;
+            let cause = self.finder.apply(&mut self.spec, (node, now), Some(input), change).cause;
             let address = &mut self.addresses[node];
             if let Change::Start { .. } = change {
                 address.writer = Some(Writer::new(node.to_string(), address.lives));
@@ -68,7 +68,8 @@ impl Address {
 impl<S: Subject> Logger<Cluster<S>> for SimulatedLogs<S> {
     fn step(&mut self, step: &Step<'_, Cluster<S>>, logs: &mut Logs) {
         let node = step.action.node;
-        self.feed.step(step, &mut self.spec, &mut self.changes);
+        self.finder.learn(step);
+        self.finder.step(step, &mut self.spec, &mut self.changes);
         if !self.changes.is_empty() {
             self.write(step, logs.entry(self.addresses[node].file.clone()).or_default());
         }

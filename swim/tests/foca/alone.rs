@@ -16,7 +16,7 @@ fn address(port: u16) -> SocketAddr {
 }
 
 /// One instance in the LAN profile, whose peers ack each ping unless they are silent.
-struct Rig {
+struct Harness {
     foca: Foca<SocketAddr, PostcardCodec, Xoshiro256PlusPlus, NoCustomBroadcast>,
     runtime: AccumulatingRuntime<SocketAddr>,
     now: Duration,
@@ -26,14 +26,15 @@ struct Rig {
     acks_at: Option<u16>,
 }
 
-impl Rig {
+impl Harness {
     fn knowing(peer: Member<SocketAddr>) -> Self {
         let config = Config::new_lan(NonZeroU32::new(3).unwrap());
         let foca = Foca::new(address(1), config, SeedableRng::seed_from_u64(0), PostcardCodec);
         let (runtime, now) = (AccumulatingRuntime::new(), Duration::ZERO);
-        let mut rig = Self { foca, runtime, now, timers: vec![], sent: vec![], acks_at: Some(0) };
-        rig.foca.apply_many([peer].into_iter(), true, &mut rig.runtime).unwrap();
-        rig
+        let mut harness =
+            Self { foca, runtime, now, timers: vec![], sent: vec![], acks_at: Some(0) };
+        harness.foca.apply_many([peer].into_iter(), true, &mut harness.runtime).unwrap();
+        harness
     }
 
     fn hear(&mut self, src: SocketAddr, src_incarnation: u16, message: Message<SocketAddr>) {
@@ -81,41 +82,41 @@ const HOUR: Duration = Duration::from_secs(3_600);
 
 #[test]
 fn a_member_that_refuted_its_suspicion_is_told_that_it_is_down() {
-    let mut rig = Rig::knowing(Member::alive(address(2)));
-    rig.fail_one_probe();
-    rig.acks_at = Some(1);
-    rig.run_until(Duration::from_secs(10));
-    assert_eq!(rig.peer(), State::Alive);
-    assert!(rig.sent.iter().any(|header| header.message == Message::TurnUndead));
+    let mut harness = Harness::knowing(Member::alive(address(2)));
+    harness.fail_one_probe();
+    harness.acks_at = Some(1);
+    harness.run_until(Duration::from_secs(10));
+    assert_eq!(harness.peer(), State::Alive);
+    assert!(harness.sent.iter().any(|header| header.message == Message::TurnUndead));
 }
 
 #[test]
 fn a_suspicion_that_was_only_heard_of_never_ends() {
-    let mut rig = Rig::knowing(Member::new(address(2), 0, State::Suspect));
-    rig.run_until(HOUR);
-    assert_eq!(rig.peer(), State::Suspect);
+    let mut harness = Harness::knowing(Member::new(address(2), 0, State::Suspect));
+    harness.run_until(HOUR);
+    assert_eq!(harness.peer(), State::Suspect);
 
     // One failed probe is now fatal, with no accusation sent that the member could refute.
-    rig.acks_at = None;
-    rig.run_until(HOUR + Duration::from_millis(1_900));
-    rig.acks_at = Some(0);
-    rig.run_until(HOUR + Duration::from_secs(2));
-    assert_eq!(rig.foca.updates_backlog(), 0);
-    rig.run_until(HOUR + Duration::from_secs(10));
-    assert_eq!(rig.peer(), State::Down);
+    harness.acks_at = None;
+    harness.run_until(HOUR + Duration::from_millis(1_900));
+    harness.acks_at = Some(0);
+    harness.run_until(HOUR + Duration::from_secs(2));
+    assert_eq!(harness.foca.updates_backlog(), 0);
+    harness.run_until(HOUR + Duration::from_secs(10));
+    assert_eq!(harness.peer(), State::Down);
 }
 
 #[test]
 fn a_change_of_identity_leaves_a_suspicion_without_its_timer() {
     let [kept, changed] = [false, true].map(|change| {
-        let mut rig = Rig::knowing(Member::alive(address(2)));
-        rig.fail_one_probe();
+        let mut harness = Harness::knowing(Member::alive(address(2)));
+        harness.fail_one_probe();
         if change {
-            rig.foca.change_identity(address(3), &mut rig.runtime).unwrap();
-            rig.hear(address(2), 0, Message::Gossip);
+            harness.foca.change_identity(address(3), &mut harness.runtime).unwrap();
+            harness.hear(address(2), 0, Message::Gossip);
         }
-        rig.run_until(HOUR);
-        rig.peer()
+        harness.run_until(HOUR);
+        harness.peer()
     });
     assert_eq!((kept, changed), (State::Down, State::Suspect));
 }
@@ -123,20 +124,20 @@ fn a_change_of_identity_leaves_a_suspicion_without_its_timer() {
 #[test]
 fn a_forwarded_ack_counts_whichever_member_it_is_from() {
     let [none, foreign] = [false, true].map(|forward| {
-        let mut rig = Rig::knowing(Member::alive(address(2)));
-        rig.hear(address(3), 0, Message::Gossip);
-        rig.acks_at = None;
-        rig.run_until(Duration::from_millis(1_500));
-        let request = rig.sent.iter().find_map(|header| match header.message {
+        let mut harness = Harness::knowing(Member::alive(address(2)));
+        harness.hear(address(3), 0, Message::Gossip);
+        harness.acks_at = None;
+        harness.run_until(Duration::from_millis(1_500));
+        let request = harness.sent.iter().find_map(|header| match header.message {
             Message::PingReq { probe_number, .. } => Some((header.dst, probe_number)),
             _ => None,
         });
         let (helper, probe_number) = request.unwrap();
         if forward {
-            rig.hear(helper, 0, Message::ForwardedAck { origin: address(9), probe_number });
+            harness.hear(helper, 0, Message::ForwardedAck { origin: address(9), probe_number });
         }
-        rig.run_until(Duration::from_secs(2));
-        rig.foca.iter_members().filter(|member| member.state() == State::Suspect).count()
+        harness.run_until(Duration::from_secs(2));
+        harness.foca.iter_members().filter(|member| member.state() == State::Suspect).count()
     });
     assert_eq!((none, foreign), (1, 0));
 }

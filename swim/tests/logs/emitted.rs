@@ -7,11 +7,16 @@ use stepwell_core::sim::{Nodes, Output, Seeds, Simulation, Summary, Sweep};
 use stepwell_core::trace::{Finality, Logs};
 use stepwell_core::validate::Validated;
 use stepwell_swim::spec::{JUSTIFIED_DEATH, JUSTIFIED_INCARNATION, MONOTONIC_VIEW};
-use stepwell_swim::{Subject, swim};
+use stepwell_swim::{SimulatedSwim, Subject, swim};
 
-use crate::{judge, verdict};
+use super::{replay, verdict};
 
 const RULES: [&str; 3] = [MONOTONIC_VIEW, JUSTIFIED_INCARNATION, JUSTIFIED_DEATH];
+
+/// Without the rare large clusters, one of which takes a minute in a debug build.
+fn small_clusters() -> Simulation<Nodes<SimulatedSwim>> {
+    swim().sizes(2..=12)
+}
 
 /// With a bug, a run goes on after a violation, as a real node does, so that later records could
 /// excuse it.
@@ -37,43 +42,48 @@ fn runs<S: Subject>(
 }
 
 fn breaks_a_rule(summary: &Summary) -> bool {
-    summary.failures.iter().any(|failure| RULES.contains(&&*failure.property))
+    // A log states only the shortest suspicion of the smallest cluster.
+    let mut failures = summary.failures.iter().filter(|it| !it.rule.ends_with("/scaled-suspicion"));
+    failures.any(|failure| RULES.contains(&&*failure.property))
 }
 
-fn judge_all(logs: &Logs) -> Validated {
-    judge(logs.values().map(String::as_str), Some(logs.len()))
+fn replay_all(logs: &Logs) -> Validated {
+    replay(logs.values().map(String::as_str), Some(logs.len()))
 }
 
-fn are_valid(seeds: Range<u64>) {
+fn are_valid(protocol: Simulation<Nodes<SimulatedSwim>>, seeds: Range<u64>) {
     let mut actions = 0;
-    for (seed, _, logs) in runs(swim(), seeds.clone(), None) {
-        let judgement = judge_all(&logs);
-        assert_eq!(judgement.problem, None, "seed {seed}");
+    for (seed, _, logs) in runs(protocol, seeds.clone(), None) {
+        let validated = replay_all(&logs);
+        assert_eq!(validated.problem, None, "seed {seed}");
         let changes = logs.values().flat_map(|log| log.lines());
         let changes = changes.filter(|line| !line.ends_with(r#""end"}"#)).count();
-        assert_eq!(judgement.actions, changes as u64, "seed {seed}");
-        actions += judgement.actions;
+        assert_eq!(validated.actions, changes as u64, "seed {seed}");
+        actions += validated.actions;
     }
     println!("seeds {seeds:?}: all valid, with {actions} actions");
 }
 
 #[test]
 fn the_logs_of_a_correct_node_are_valid() {
-    are_valid(0..200);
+    are_valid(small_clusters(), 0..200);
+    are_valid(swim().sizes(20..=20), 0..1);
 }
 
 #[test]
 #[ignore = "slow unless optimised"]
 fn the_logs_of_ten_thousand_seeds_are_valid() {
-    are_valid(0..10_000);
+    are_valid(swim(), 0..10_000);
 }
 
 #[test]
 #[cfg(feature = "foca")]
 fn the_logs_of_another_subject_get_the_verdict_of_its_run() {
     let (seeds, mut valid) = (if cfg!(debug_assertions) { 30 } else { 2_000 }, 0);
-    for (seed, outcome, logs) in runs(stepwell_swim::foca::simulation(), 0..seeds, None) {
-        let problem = judge_all(&logs).problem;
+    for (seed, outcome, logs) in
+        runs(stepwell_swim::foca::simulation().sizes(2..=12), 0..seeds, None)
+    {
+        let problem = replay_all(&logs).problem;
         let expected = breaks_a_rule(&outcome);
         assert_eq!(problem.is_some(), expected, "seed {seed}: {problem:?}, {:?}", outcome.failures);
         valid += u64::from(problem.is_none());
@@ -85,7 +95,7 @@ fn the_logs_of_another_subject_get_the_verdict_of_its_run() {
 #[test]
 fn logs_that_are_cut_short_or_left_out_are_never_invalid() {
     let mut incomplete = 0;
-    for (seed, _, logs) in runs(swim(), 200..240, None) {
+    for (seed, _, logs) in runs(small_clusters(), 200..240, None) {
         let rng = &mut Rng::new(seed, 0);
         for _ in 0..3 {
             let cut = |log: &String| {
@@ -97,12 +107,12 @@ fn logs_that_are_cut_short_or_left_out_are_never_invalid() {
             if logs.iter().all(String::is_empty) {
                 continue;
             }
-            let judgement = judge(logs.iter().map(String::as_str), None);
-            let finality = judgement.problem.as_ref().map(|problem| problem.finality);
+            let validated = replay(logs.iter().map(String::as_str), None);
+            let finality = validated.problem.as_ref().map(|problem| problem.finality);
             assert!(
                 finality.is_none_or(|it| it == Finality::Incomplete),
                 "seed {seed}: {}",
-                verdict(&judgement)
+                verdict(&validated)
             );
             incomplete += u32::from(finality.is_some());
         }
@@ -118,9 +128,9 @@ mod planted {
     /// and at a record of the kind that such a bug writes.
     fn is_caught(bug: &str, (seed, outcome, logs): (u64, Summary, Logs)) -> bool {
         let broken = breaks_a_rule(&outcome);
-        let judgement = judge_all(&logs);
-        let context = format!("{bug}, seed {seed}: {broken:?}, {:?}", judgement.problem);
-        let Some(problem) = judgement.problem else {
+        let validated = replay_all(&logs);
+        let context = format!("{bug}, seed {seed}: {broken:?}, {:?}", validated.problem);
+        let Some(problem) = validated.problem else {
             assert!(!broken, "{context}");
             return false;
         };
@@ -128,9 +138,9 @@ mod planted {
             problem.finality != Finality::Incomplete && RULES.contains(&&*problem.violation.rule),
             "{context}"
         );
-        let place = problem.citations[0].line;
-        let log = logs.values().nth(place.log()).unwrap();
-        let line = log.lines().nth(place.line() as usize - 1).unwrap();
+        let cited = problem.citations[0].line;
+        let log = logs.values().nth(cited.log()).unwrap();
+        let line = log.lines().nth(cited.line() as usize - 1).unwrap();
         let marks: &[&str] = match &*problem.violation.rule {
             JUSTIFIED_INCARNATION => &[r#""kind":"raise""#],
             JUSTIFIED_DEATH => &[r#""kind":"dead""#],
@@ -143,7 +153,7 @@ mod planted {
     #[test]
     fn the_logs_of_each_bug_that_breaks_a_safety_rule_are_rejected_at_the_line() {
         for bug in ["stale-dead", "repeat-refutation", "stale-suspicion-timer", "no-tombstone"] {
-            let caught = runs(swim(), 0..300, Some(bug)).map(|run| is_caught(bug, run));
+            let caught = runs(small_clusters(), 0..300, Some(bug)).map(|run| is_caught(bug, run));
             assert_eq!(caught.filter(|&caught| caught).take(3).count(), 3, "{bug}");
         }
     }

@@ -1,11 +1,11 @@
 //! Restarts, kills, and logs that are missing, mixed or cut short.
 
-use crate::{judge, log, run, verdict};
+use super::{log, replay, run, verdict};
 
 const IDLE: &str = "start; end";
 
 fn of(logs: &[&str]) -> String {
-    verdict(&judge(logs.iter().copied(), None))
+    verdict(&replay(logs.iter().copied(), None))
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn the_logs_of_only_some_nodes_are_never_valid() {
 #[test]
 fn the_number_of_participants_is_checked() {
     let logs = [log("a", "start; alive ghost 0; end"), log("b", IDLE)];
-    let with = |participants| verdict(&judge(logs.iter().map(String::as_str), Some(participants)));
+    let with = |participants| verdict(&replay(logs.iter().map(String::as_str), Some(participants)));
     assert_eq!(with(1), "invalid scenario 1:1");
     assert_eq!(with(2), "invalid justified-incarnation 0:2");
     assert_eq!(with(3), "incomplete scenario");
@@ -87,9 +87,9 @@ fn a_life_may_break_off_at_any_byte_of_a_record() {
     for length in "SWIM_TRACE ".len()..lines[1].len() {
         let (torn, whole) = (&lines[1][..length], length + 1 == lines[1].len());
         for next in ["\n".to_owned(), lines[2..].concat(), format!("\n{}", lines[2..].concat())] {
-            let judgement = judge([&*format!("{}{torn}{next}", lines[0]), &b], None);
-            assert_eq!(verdict(&judgement), "valid", "{torn}{next}");
-            assert_eq!(judgement.warnings.is_empty(), whole, "{torn}{next}");
+            let validated = replay([&*format!("{}{torn}{next}", lines[0]), &b], None);
+            assert_eq!(verdict(&validated), "valid", "{torn}{next}");
+            assert_eq!(validated.warnings.is_empty(), whole, "{torn}{next}");
         }
     }
 }

@@ -5,7 +5,7 @@ use stepwell_core::logs::MAX_NODES;
 use stepwell_core::report::PropertyStatus::{Held, NotExercised, NotJudged};
 use stepwell_swim::trace::MAX_IDENTITIES;
 
-use crate::{judge, log, run, validate};
+use super::{log, replay, run, validate};
 
 const IDLE: &str = "start; end";
 
@@ -86,12 +86,12 @@ fn a_node_gives_up_its_identity_only_once_it_was_held_dead() {
 #[test]
 fn a_valid_run_says_what_was_not_judged() {
     let logs = [log("a", "start; alive b 9; suspect b 9"), log("b", "start incarnation=null; end")];
-    let judgement = judge(logs.iter().map(String::as_str), None);
-    assert_eq!(judgement.problem, None);
-    let status = |name: &str| judgement.properties[name].status;
+    let validated = replay(logs.iter().map(String::as_str), None);
+    assert_eq!(validated.problem, None);
+    let status = |name: &str| validated.properties[name].status;
     let names = ["monotonic-view", "justified-death", "accuracy", "hygiene"];
     assert_eq!(names.map(status), [Held, NotExercised, NotJudged, NotJudged]);
-    assert!(judgement.warnings[0].starts_with("justified-incarnation cannot be judged"));
+    assert!(validated.warnings[0].starts_with("justified-incarnation cannot be judged"));
 }
 
 #[test]

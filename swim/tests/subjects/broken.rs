@@ -1,9 +1,6 @@
 //! For each property, a broken node that fails it.
 
-use stepwell_swim::{Body, Bounds, Message, Record, State, Swim};
-
-use super::fails;
-use super::variant::{Id, Quirk, Screened, Variant};
+use super::variant::variant;
 
 #[cfg(feature = "bugs")]
 #[test]
@@ -41,77 +38,60 @@ fn each_planted_bug_fails_the_rule_that_names_it() {
             "accuser-only-timer" => "lossy-crash",
             _ => "swarm",
         };
-        fails::<stepwell_swim::SimulatedSwim>(scenario, Some(bug), rule, words);
+        super::our_node().fails(scenario, Some(bug), rule, words);
     }
 }
 
 #[cfg(feature = "bugs")]
 #[test]
 fn views_alone_show_bugs_of_the_failure_detector() {
-    use super::variant::ViewOnly;
-    fails::<ViewOnly>("cut-link", Some("ack-not-relayed"), "accuracy", "although that is running");
-    fails::<ViewOnly>(
-        "rolling-restart",
-        Some("anonymous-ping"),
-        "completeness/alive",
-        "has been gone",
-    );
-    let quiet = "nodes = 2\nfaults = []\nsettings = { local_health = false }
+    let subject = variant!(ViewOnly);
+    subject.fails("cut-link", Some("ack-not-relayed"), "accuracy", "although that is running");
+    subject.fails("rolling-restart", Some("anonymous-ping"), "completeness/alive", "has been gone");
+    let quiet = "nodes = 2\nfaults = []\nsettings = { change = 'ViewOnly', node = { local_health = false } }
         latency = { min = '1ms', max = '5ms' }";
-    fails::<ViewOnly>(quiet, Some("double-tick"), "hygiene/packet-rate", "cluster sent");
-    let split =
-        "nodes = 2\nsettings = { retry_seeds = false }\nlatency = { min = '1ms', max = '5ms' }
+    subject.fails(quiet, Some("double-tick"), "hygiene/packet-rate", "cluster sent");
+    let split = "nodes = 2\nsettings = { change = 'ViewOnly', node = { retry_seeds = false } }
+        latency = { min = '1ms', max = '5ms' }
         faults = [{ kind = 'burst', at = '5s', for = '60s' }]";
-    fails::<ViewOnly>(split, Some("dead-ping-pong"), "hygiene/packet-rate", "with no fault left");
+    subject.fails(split, Some("dead-ping-pong"), "hygiene/packet-rate", "with no fault left");
 }
 
 #[test]
-fn a_node_that_skips_piggybacked_news_fails_merge() {
-    struct Deaf;
-    impl Quirk for Deaf {
-        fn screen(_: &Swim<u16>, message: &mut Message<u16>) -> Screened {
-            message.updates.retain(|_| !matches!(message.body, Body::Ping { .. }));
-            Screened::Deliver
-        }
+fn each_broken_variant_fails_its_rule() {
+    for (subject, rule, words) in [
+        (variant!(IgnoresGossipOnPings), "merge/update", "should hold at least that"),
+        (variant!(CountsRepeats), "lifeguard/suspicion", "gives its verdict"),
+        (variant!(HidesTombstones), "hygiene/events", "its events add up to Dead"),
+        (variant!(StatesSmallPackets), "hygiene/packet-size", "a packet holds 120"),
+        (variant!(StatesLongSuspicions), "justified-death/scaled-suspicion", "members that takes"),
+    ] {
+        subject.fails("lossy-crash", None, rule, words);
     }
-    fails::<Variant<Deaf>>("lossy-crash", None, "merge/update", "should hold at least that");
 }
 
 #[test]
-fn a_node_that_takes_every_repeat_for_a_confirmation_fails_lifeguard() {
-    struct Credulous;
-    impl Quirk for Credulous {
-        // It gossips its false confirmations too.
-        const STYLE: &[&str] = &["lifeguard"];
-
-        fn screen(_: &Swim<u16>, message: &mut Message<u16>) -> Screened {
-            message.updates.iter_mut().for_each(|update| update.accuser = message.from.address);
-            Screened::Deliver
-        }
-    }
-    fails::<Variant<Credulous>>("lossy-crash", None, "lifeguard/suspicion", "gives its verdict");
+fn a_change_that_only_merges_denies_is_found() {
+    let crash = "nodes = 2\nsettings = { change = 'MisjudgesTimers' }
+        faults = [{ kind = 'crash', at = '5s', nodes = [1] }]";
+    variant!(MisjudgesTimers).fails(crash, None, "hygiene/events", "by `only_merges` it should");
 }
 
+/// Prints a table for the manual: what catches each bug in a subject with no style rule.
+#[cfg(feature = "bugs")]
 #[test]
-fn a_view_that_departs_from_its_events_fails_hygiene() {
-    struct Evasive;
-    impl Quirk for Evasive {
-        fn shows(_: &Swim<u16>, _: Id, record: Record) -> bool {
-            record.state != State::Dead
+#[ignore = "slow unless optimised"]
+fn guarantees_alone_catch_most_planted_bugs() {
+    use stepwell_core::sim::Sweep;
+    let (subject, mut missed) = (variant!(Plain), vec![]);
+    for bug in subject.protocol.catalog().bugs.clone() {
+        let report = subject.sweep("swarm", 1_000, |sweep| Sweep { bug: Some(bug), ..sweep });
+        match report.failures.iter().max_by_key(|failure| failure.count) {
+            Some(failure) => println!("{bug}: {} in {} of 1000 seeds", failure.rule, failure.count),
+            None => missed.push(bug),
         }
     }
-    fails::<Variant<Evasive>>("lossy-crash", None, "hygiene/events", "its events add up to Dead");
-}
-
-#[test]
-fn a_packet_above_the_declared_size_fails_with_no_style_rule() {
-    struct Oversized;
-    impl Quirk for Oversized {
-        const STYLE: &[&str] = &[];
-
-        fn adjust(bounds: &mut Bounds) {
-            bounds.packet_size = 120;
-        }
-    }
-    fails::<Variant<Oversized>>("lossy-crash", None, "hygiene/packet-size", "a packet holds 120");
+    let style_or_settings =
+        ["oldest-gossip-first", "incarnation-wraps", "count-wraps", "dead-not-answered"];
+    assert_eq!(missed, style_or_settings);
 }

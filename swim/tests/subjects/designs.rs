@@ -1,36 +1,29 @@
 //! An independent SWIM passes the guarantees in each legal design, and its bugs still fail.
 
-use stepwell_core::Time;
 use stepwell_core::report::Verdict;
-use stepwell_swim::Exposes;
 
-use super::textbook::Choice::{self, *};
-use super::textbook::{Design, Textbook};
-use super::{fails, passes, sweep};
+use super::Tested;
+use super::textbook::Choice::*;
+use super::textbook::{Design, Textbook, tested};
 
-/// `DESIGN_SEEDS` asks for a longer test.
-#[track_caller]
-fn swarm<D: Design>() {
-    let seeds = std::env::var("DESIGN_SEEDS").map_or(40, |seeds| seeds.parse().unwrap());
-    passes::<Textbook<D>>("swarm", seeds);
-}
-
-macro_rules! design {
-    ($name:ident, $choices:expr $(, $key:ident: $type:ty = $value:expr)*) => {
-        struct $name;
-        impl Design for $name {
-            const CHOICES: &[Choice] = &$choices;
-            $(const $key: $type = $value;)*
-        }
+macro_rules! textbook {
+    ($($choice:expr),*) => {
+        tested(|_, _| Design { choices: vec![$($choice),*], bug: String::new() })
     };
 }
 
+/// `DESIGN_SEEDS` asks for a longer test.
+#[track_caller]
+fn passes(subject: Tested<Textbook>) {
+    let seeds = std::env::var("DESIGN_SEEDS").map_or(40, |seeds| seeds.parse().unwrap());
+    subject.passes("swarm", seeds);
+}
+
 macro_rules! legal {
-    ($($test:ident: $choices:expr,)*) => {$(
+    ($($test:ident: [$($choice:expr),*],)*) => {$(
         #[test]
         fn $test() {
-            design!(Legal, $choices);
-            swarm::<Legal>();
+            passes(textbook!($($choice),*));
         }
     )*};
 }
@@ -38,73 +31,95 @@ macro_rules! legal {
 legal! {
     a_node_may_go_on_with_its_probe_after_a_renewal: [DeadIsFinal, NoRepair],
     a_node_may_keep_no_tombstones: [NoTombstones, NoRepair],
-    a_node_may_doubt_what_it_hears: [DoubtsHearsay],
+    a_view_may_show_only_live_members: [NoTombstones, NoRepair, ViewOnly],
+    a_node_may_doubt_what_it_hears: [DoubtsSecondHand],
     a_node_may_probe_at_random: [ProbesAtRandom],
     a_node_may_send_no_header: [NoHeader],
     a_node_may_leave_suspects_unprobed: [SkipsSuspects],
     a_node_with_no_helper_may_suspect_at_once: [SuspectsWithoutHelpers],
     a_helper_may_give_up_before_the_prober: [BriefRelays],
+    a_helper_may_ping_only_its_members: [HelpsOnlyMembers],
     a_node_may_join_by_pings_and_give_up: [JoinsByPing, NoRepair],
     a_relayed_ack_may_have_the_header_of_the_target: [RelaysHeader],
     a_node_may_count_its_timeouts_in_ticks: [CountsTicks],
     a_ping_may_name_no_target: [AnonymousPings, RelaysHeader],
-    a_node_may_do_all_of_that: [
+    a_request_for_help_may_have_a_number_of_its_own: [NumbersRequests],
+    a_node_may_ping_twice_before_it_asks_helpers: [RepeatsPing],
+    a_period_may_count_from_the_end_of_a_probe: [SleepsBetweenProbes],
+    the_turn_of_a_dead_member_may_pass_with_no_probe: [IdleTurns],
+    a_node_may_go_on_working_while_it_leaves: [LeavesSlowly],
+    a_node_may_ask_for_the_style_rules_that_it_follows: [AsksForStyle],
+    a_node_may_do_much_of_that_at_once: [
         SkipsSuspects, SuspectsWithoutHelpers, BriefRelays, JoinsByPing, NoRepair, RelaysHeader,
-        CountsTicks, AnonymousPings
+        CountsTicks, AnonymousPings, NumbersRequests
     ],
 }
 
 #[test]
-fn a_node_may_ask_for_the_style_rules_that_it_follows() {
-    design!(Plain, [], STYLE: &[&str] = &["gossip", "probe", "merge"]);
-    design!(Hasty, [SuspectsWithoutHelpers], STYLE: &[&str] = &["probe/period"]);
-    swarm::<Plain>();
-    fails::<Textbook<Hasty>>("swarm", None, "probe/period", "it should wait 1s");
+fn a_style_rule_binds_a_node_that_asks_for_it() {
+    let hasty = textbook!(SuspectsWithoutHelpers, AsksForStyle);
+    hasty.fails("swarm", None, "probe/schedule", "it should wait 1s");
+    let silent = textbook!(NoHeader, AsksForStyle);
+    silent.fails("lossy", Some("silent-refutation"), "gossip/freshest-first", "has room");
 }
 
 #[test]
-fn a_node_may_go_on_working_while_it_leaves_but_not_for_ever() {
-    design!(Lingering, [], LINGERS: Time = Time::secs(3));
-    design!(Staying, [], LINGERS: Time = Time::secs(9_999));
-    swarm::<Lingering>();
+fn a_node_must_keep_to_the_bounds_that_it_states() {
+    for (bug, rule, words) in [
+        ("long-period", "probe/pace", "began no probe in"),
+        ("short-period", "probe/period", "ahead of its schedule"),
+        ("long-timeout", "probe/timeout", "turns to helpers 600ms into"),
+        ("short-timeout", "probe/timeout", "turns to helpers 200ms into"),
+        ("long-suspicion", "convergence/suspicion", "a suspicion lasts 4s"),
+    ] {
+        textbook!().fails("lossy-crash", Some(bug), rule, words);
+    }
+    textbook!(ViewOnly).fails("lossy-crash", Some("long-suspicion"), "convergence/suspicion", "");
+}
+
+#[test]
+fn a_node_must_not_leave_for_ever() {
     let leave = "nodes = 2\nfaults = [{ kind = 'leave', at = '0s', nodes = [1] }]";
-    fails::<Textbook<Staying>>(leave, None, "hygiene/leave", "has not stopped");
+    textbook!().fails(leave, Some("never-stops"), "hygiene/leave", "has not stopped");
 }
 
-#[test]
-fn a_view_may_show_only_live_members() {
-    design!(Seen, [NoTombstones, NoRepair], EXPOSES: Exposes = Exposes::VIEW);
-    swarm::<Seen>();
-}
-
-#[test]
-fn a_node_with_no_header_must_gossip_its_refutation() {
-    design!(Silent, [NoHeader], BUG: &str = "silent-refutation", STYLE: &[&str] = &["gossip"]);
-    fails::<Textbook<Silent>>("lossy", None, "gossip/freshest-first", "has room");
+/// The rules that a bug fails in a sweep that is large enough to judge what should happen sometimes.
+fn failed(subject: &Tested<Textbook>, bug: &'static str) -> Vec<String> {
+    let report =
+        subject.sweep("swarm", 110, |it| stepwell_core::sim::Sweep { bug: Some(bug), ..it });
+    assert_eq!(report.verdict, Verdict::Fail);
+    report.failures.into_iter().map(|failure| failure.rule).collect()
 }
 
 #[test]
 fn a_node_that_never_refutes_fails_on_its_views_alone() {
-    design!(Meek, [NoRepair], BUG: &str = "never-refutes", EXPOSES: Exposes = Exposes::VIEW);
-    let report = sweep::<Textbook<Meek>>("swarm", 100, |sweep| sweep);
-    assert_eq!(report.verdict, Verdict::Fail);
-    assert!(report.failures.iter().all(|failure| failure.rule == "refutation"), "{report}");
+    assert_eq!(failed(&textbook!(NoRepair, ViewOnly), "never-refutes"), ["refutation"]);
+}
+
+#[test]
+fn a_node_that_never_gossips_fails_on_its_views_alone() {
+    let joins_by_ping = textbook!(NoRepair, ViewOnly, JoinsByPing);
+    let quiet = "nodes = 5\nfaults = []";
+    joins_by_ping.fails(quiet, Some("never-gossips"), "convergence/discovery", "no two of the 4");
+    assert!(
+        failed(&textbook!(NoRepair, ViewOnly), "spreads-only-good-news")
+            .contains(&"gossip".to_owned())
+    );
 }
 
 #[test]
 fn a_node_that_never_joins_fails_even_if_it_promises_no_repair() {
-    design!(Deaf, [NoRepair], BUG: &str = "deaf", EXPOSES: Exposes = Exposes::VIEW);
-    fails::<Textbook<Deaf>>("swarm", None, "hygiene/join", "has learnt of no member");
+    let quiet = "nodes = 3\nfaults = []";
+    textbook!(NoRepair, ViewOnly).fails(quiet, Some("deaf"), "hygiene/join", "learnt of no member");
 }
 
 #[test]
 fn a_target_is_no_helper_although_identities_give_no_address() {
-    design!(Confused, [], BUG: &str = "target-helps");
-    fails::<Textbook<Confused>>("lossy", None, "probe/helpers", "other than that");
+    textbook!().fails("lossy", Some("target-helps"), "probe/helpers", "other than that");
 }
 
 #[test]
 fn a_successor_must_not_keep_its_predecessor_alive() {
-    design!(Trusting, [AnonymousPings, RelaysHeader], BUG: &str = "ack-by-number");
-    fails::<Textbook<Trusting>>("rolling-restart", None, "completeness/alive", "has been gone");
+    let subject = textbook!(AnonymousPings, RelaysHeader);
+    subject.fails("rolling-restart", Some("ack-by-number"), "completeness/alive", "has been gone");
 }

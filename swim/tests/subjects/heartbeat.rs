@@ -2,36 +2,47 @@
 
 use std::collections::BTreeMap;
 
-use stepwell_core::sim::{Nodes, Simulation};
+use serde::{Deserialize, Serialize};
 use stepwell_core::{Context, Node, NodeId, Time};
 use stepwell_swim::{Bounds, Record, State, Subject};
 
-use super::{fails, passes};
+use super::Tested;
 
 const PERIOD: Time = Time::secs(1);
 const SILENCE: Time = Time::secs(5);
 
 type Name = (NodeId, u32);
 
-/// With `REVIVES` off, it has the bug that a dead member stays dead.
-struct Heartbeat<const REVIVES: bool> {
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Settings {
+    /// The bug that a dead member stays dead.
+    never_revives: bool,
+}
+
+struct Heartbeat {
+    revives: bool,
     name: Name,
     heard: BTreeMap<Name, (Time, State)>,
 }
 
-impl<const REVIVES: bool> Node for Heartbeat<REVIVES> {
-    type Settings = ();
+impl Node for Heartbeat {
+    type Settings = Settings;
     type Message = Name;
     type Timer = ();
     type Event = ();
 
-    fn start((): &(), cx: &mut Context<Self>) -> Self {
+    fn start(settings: &Settings, cx: &mut Context<Self>) -> Self {
         cx.every(PERIOD, ());
-        Self { name: (cx.id(), cx.generation()), heard: BTreeMap::new() }
+        Self {
+            revives: !settings.never_revives,
+            name: (cx.id(), cx.generation()),
+            heard: BTreeMap::new(),
+        }
     }
 
     fn receive(&mut self, _: NodeId, &name: &Name, cx: &mut Context<Self>) {
-        if REVIVES || self.heard.get(&name).is_none_or(|held| held.1 == State::Alive) {
+        if self.revives || self.heard.get(&name).is_none_or(|held| held.1 == State::Alive) {
             self.heard.insert(name, (cx.now(), State::Alive));
         }
     }
@@ -43,10 +54,10 @@ impl<const REVIVES: bool> Node for Heartbeat<REVIVES> {
     }
 }
 
-impl<const REVIVES: bool> Subject for Heartbeat<REVIVES> {
+impl Subject for Heartbeat {
     type Identity = Name;
 
-    fn bounds((): &(), _: usize, _: u32) -> Bounds {
+    fn bounds(_: &Settings, _: usize, _: u32) -> Bounds {
         Bounds {
             max_suspicion: SILENCE,
             repair_interval: Some(PERIOD),
@@ -64,18 +75,15 @@ impl<const REVIVES: bool> Subject for Heartbeat<REVIVES> {
     }
 }
 
-impl<const REVIVES: bool> crate::Tested for Heartbeat<REVIVES> {
-    fn protocol() -> Simulation<Nodes<Self>> {
-        stepwell_swim::membership("heartbeat").sizes(2..=6)
-    }
-}
-
 #[test]
 fn a_protocol_with_no_suspect_state_gets_the_guarantees_that_apply() {
-    let report = passes::<Heartbeat<true>>("swarm", 60);
-    let judged = report.properties.iter().filter(|(_, it)| it.excluded.is_none());
+    let protocol = stepwell_swim::membership::<Heartbeat>("heartbeat").sizes(2..=6);
+    let subject = Tested { protocol, design: "never_revives = true".into() };
+    let report = subject.passes("swarm", 60);
+    let judged =
+        report.properties.iter().filter(|(_, it)| it.excluded.is_none() && it.exercised.seeds > 0);
     let judged = Vec::from_iter(judged.map(|(name, _)| name.as_str()));
     assert_eq!(judged, ["completeness", "convergence", "determinism", "hygiene"]);
     assert!(report.counters["revival"] > 0);
-    fails::<Heartbeat<false>>("split-brain", None, "convergence/agreement", "(live) Dead");
+    subject.fails("split-brain", None, "convergence/agreement", "(live) Dead");
 }

@@ -2,13 +2,14 @@
 //! choice of designs.
 
 use std::collections::BTreeMap;
-use std::marker::PhantomData;
 
-use stepwell_core::sim::{FaultKind, Nodes, Simulation};
-use stepwell_core::{Context, Node, NodeId, Time};
-use stepwell_swim::{Bounds, Exposes, Kind, Packet, Record, State, Style, Subject, Target, Update};
+use serde::{Deserialize, Serialize};
+use stepwell_core::sim::FaultKind;
+use stepwell_core::{Context, Node, NodeId, Rng, Time};
+use stepwell_swim::{Bounds, Kind, Packet, Record, State, Style, Subject, Target, Update};
 
 use self::Choice::*;
+use super::Tested;
 
 const TICK: Time = Time::millis(100);
 const PERIOD: Time = Time::secs(1);
@@ -20,7 +21,7 @@ const SENDS: u32 = 4;
 const PER_PACKET: usize = 4;
 
 /// A legal way in which one implementation differs from the next.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Choice {
     /// A packet does not give its sender's incarnation.
     NoHeader,
@@ -29,7 +30,7 @@ pub(crate) enum Choice {
     NoRepair,
     DeadIsFinal,
     /// It ignores Suspect of a member that it does not hold Alive, and takes Dead in a state for Suspect.
-    DoubtsHearsay,
+    DoubtsSecondHand,
     ProbesAtRandom,
     SkipsSuspects,
     /// With no helper to ask, it suspects at the direct timeout.
@@ -44,19 +45,75 @@ pub(crate) enum Choice {
     CountsTicks,
     /// A ping names no target, so the prober checks who answered.
     AnonymousPings,
+    /// A helper ignores a request to ping a stranger or a dead member.
+    HelpsOnlyMembers,
+    /// Its requests for help have another number than its ping.
+    NumbersRequests,
+    /// It pings again half way through the timeout.
+    RepeatsPing,
+    /// It waits a period from the end of one probe to the start of the next.
+    SleepsBetweenProbes,
+    /// A dead member keeps its turn in the round, which then passes with no probe.
+    IdleTurns,
+    /// It goes on working for a while once it has said that it leaves.
+    LeavesSlowly,
+    AsksForStyle,
+    /// It shows nothing but its view.
+    ViewOnly,
 }
 
-pub(crate) trait Design: 'static {
-    const CHOICES: &[Choice] = &[];
-    const EXPOSES: Exposes = Exposes::ALL;
-    const STYLE: &[&str] = &[];
-    /// How long it goes on working once it has said that it leaves.
-    const LINGERS: Time = Time::ZERO;
-    const BUG: &str = "";
+const BUGS: &[&str] = &[
+    "ack-by-number",
+    "deaf",
+    "long-period",
+    "long-suspicion",
+    "long-timeout",
+    "never-gossips",
+    "never-refutes",
+    "never-stops",
+    "short-period",
+    "short-timeout",
+    "silent-refutation",
+    "spreads-only-good-news",
+    "target-helps",
+];
 
-    fn has(choice: Choice) -> bool {
-        Self::CHOICES.contains(&choice)
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Design {
+    pub(crate) choices: Vec<Choice>,
+    pub(crate) bug: String,
+}
+
+impl Design {
+    fn has(&self, choice: Choice) -> bool {
+        self.choices.contains(&choice)
     }
+
+    /// A duration, which the bugs `short-NAME` and `long-NAME` change by half.
+    fn time(&self, name: &str, stated: Time) -> Time {
+        match self.bug.strip_suffix(name) {
+            Some("short-") => stated / 2,
+            Some("long-") => stated * 3 / 2,
+            _ => stated,
+        }
+    }
+}
+
+pub(super) fn tested(draw: fn(usize, &mut Rng) -> Design) -> Tested<Textbook> {
+    let design = draw(2, &mut Rng::new(0, 0));
+    let mut protocol = stepwell_swim::membership::<Textbook>("textbook")
+        .sizes(2..=12)
+        .without(design.has(DeadIsFinal).then_some(FaultKind::Restart))
+        .draw(draw);
+    for &bug in BUGS {
+        protocol = protocol.bug(bug, move |design| design.bug = bug.into());
+    }
+    if design.has(ProbesAtRandom) {
+        let why = "it probes at random";
+        protocol = protocol.excluding("completeness", why).excluding("probe/round-robin", why);
+    }
+    Tested { protocol, design: format!("choices = {}", serde_json::json!(design.choices)) }
 }
 
 #[derive(Clone, Debug)]
@@ -64,10 +121,12 @@ pub(crate) struct Message {
     kind: Kind<String>,
     sender: Option<Update<String>>,
     updates: Vec<Update<String>>,
+    decoded: bool,
 }
 
 struct Probe {
-    seq: u64,
+    /// Those of its pings and its requests.
+    seqs: Vec<u64>,
     target: String,
     /// When to ask helpers, and then when to give up.
     due: Time,
@@ -82,7 +141,7 @@ struct Relay {
     nacked: bool,
 }
 
-pub(crate) struct Textbook<S> {
+pub(crate) struct Textbook {
     name: String,
     incarnation: u32,
     /// Each member's record, and since when it is held.
@@ -98,20 +157,20 @@ pub(crate) struct Textbook<S> {
     joins_left: u32,
     stop_at: Time,
     ticked: Time,
-    design: PhantomData<S>,
+    design: Design,
 }
 
 fn address(name: &str) -> NodeId {
     name.split('.').next().unwrap().parse().unwrap()
 }
 
-impl<S: Design> Textbook<S> {
+impl Textbook {
     fn now(&self, cx: &Context<Self>) -> Time {
-        if S::has(CountsTicks) { self.ticked } else { cx.now() }
+        if self.design.has(CountsTicks) { self.ticked } else { cx.now() }
     }
 
-    fn target(name: &str) -> Target<String> {
-        if S::has(AnonymousPings) {
+    fn target(&self, name: &str) -> Target<String> {
+        if self.design.has(AnonymousPings) {
             Target::Address(address(name))
         } else {
             Target::Member(name.into())
@@ -132,7 +191,7 @@ impl<S: Design> Textbook<S> {
     }
 
     fn message(&mut self, kind: Kind<String>) -> Message {
-        let updates = if matches!(kind, Kind::Pull | Kind::State) {
+        let mut updates: Vec<_> = if matches!(kind, Kind::Pull | Kind::State) {
             let view = self.view().map(|(name, record)| Update::new(name, record));
             view.chain([self.own(State::Alive)]).collect()
         } else {
@@ -145,7 +204,13 @@ impl<S: Design> Textbook<S> {
             fresh.map(count).collect()
         };
         self.gossip.retain(|(sends, _)| *sends < SENDS);
-        Message { kind, sender: (!S::has(NoHeader)).then(|| self.own(State::Alive)), updates }
+        match self.design.bug.as_str() {
+            "never-gossips" => updates.clear(),
+            "spreads-only-good-news" => updates.retain(|update| update.state == State::Alive),
+            _ => {}
+        }
+        let sender = (!self.design.has(NoHeader)).then(|| self.own(State::Alive));
+        Message { kind, sender, updates, decoded: !self.design.has(ViewOnly) }
     }
 
     fn spread(&mut self, update: Update<String>) {
@@ -169,10 +234,10 @@ impl<S: Design> Textbook<S> {
         }
         let held = self.members.get(name).map(|&(held, _)| held);
         let wins = match (held, news.state) {
-            (held, State::Suspect) if S::has(DoubtsHearsay) => {
+            (held, State::Suspect) if self.design.has(DoubtsSecondHand) => {
                 held.is_some_and(|held| held.state == State::Alive && held < news)
             }
-            (Some(held), _) if S::has(DeadIsFinal) => {
+            (Some(held), _) if self.design.has(DeadIsFinal) => {
                 held.is_live() && (held < news || !news.is_live())
             }
             (held, _) => held.map_or(news.is_live(), |held| held < news),
@@ -180,20 +245,22 @@ impl<S: Design> Textbook<S> {
         if !wins {
             return;
         }
-        let kept = Some(news).filter(|news| !S::has(NoTombstones) || news.is_live());
+        let kept = Some(news).filter(|news| !self.design.has(NoTombstones) || news.is_live());
         match kept {
             Some(record) => self.members.insert(name.into(), (record, self.now(cx))),
             None => self.members.remove(name),
         };
-        cx.emit((name.into(), kept));
+        if !self.design.has(ViewOnly) {
+            cx.emit((name.into(), kept));
+        }
         self.spread(Update::new(name.into(), news));
     }
 
     fn refute(&mut self, news: Record) {
-        if self.stop_at != Time::MAX || S::BUG == "never-refutes" {
+        if self.stop_at != Time::MAX || self.design.bug == "never-refutes" {
             return;
         }
-        if S::has(DeadIsFinal) && !news.is_live() {
+        if self.design.has(DeadIsFinal) && !news.is_live() {
             self.gossip.retain(|(_, old)| old.member != self.name);
             (self.name, self.incarnation) = (format!("{}+", self.name), 0);
         } else if news > self.own(State::Alive).record() {
@@ -201,7 +268,7 @@ impl<S: Design> Textbook<S> {
         } else {
             return;
         }
-        if S::BUG != "silent-refutation" {
+        if self.design.bug != "silent-refutation" {
             self.spread(self.own(State::Alive));
         }
     }
@@ -214,14 +281,17 @@ impl<S: Design> Textbook<S> {
     }
 
     fn next_target(&mut self, cx: &mut Context<Self>) -> Option<String> {
-        let is_target = |held: Record| {
-            if S::has(SkipsSuspects) { held.state == State::Alive } else { held.is_live() }
+        let worst = match () {
+            _ if self.design.has(SkipsSuspects) => State::Alive,
+            _ if self.design.has(IdleTurns) => State::Dead,
+            _ => State::Suspect,
         };
+        let is_target = |held: Record| held.state <= worst;
         self.round.retain(|name| self.members.get(name).is_some_and(|held| is_target(held.0)));
-        if self.round.is_empty() || S::has(ProbesAtRandom) {
+        if self.round.is_empty() || self.design.has(ProbesAtRandom) {
             self.round = self.pick(is_target, cx);
         }
-        self.round.pop()
+        self.round.pop().filter(|name| self.members[name].0.is_live())
     }
 
     fn suspect(&mut self, target: &str, cx: &mut Context<Self>) {
@@ -232,7 +302,7 @@ impl<S: Design> Textbook<S> {
 
     fn reconnect(&mut self, cx: &mut Context<Self>) {
         let is_seed = address(&self.name) == 0;
-        if !S::has(JoinsByPing) {
+        if !self.design.has(JoinsByPing) {
             let peer = self.pick(|_| true, cx).pop().map(|name| address(&name));
             let own = address(&self.name);
             return peer
@@ -247,51 +317,66 @@ impl<S: Design> Textbook<S> {
         }
         if let Some(dead) = self.pick(|held| !held.is_live(), cx).pop() {
             self.spread(Update::new(dead.clone(), self.members[&dead].0));
-            self.ping(Self::target(&dead), cx);
+            self.ping(self.target(&dead), cx);
         }
     }
 
     fn advance_probe(&mut self, cx: &mut Context<Self>) {
         let now = self.now(cx);
+        if self.design.has(RepeatsPing)
+            && let Some(mut probe) =
+                self.probe.take_if(|it| it.seqs.len() == 1 && it.due <= now + TIMEOUT / 2)
+        {
+            probe.seqs.push(self.ping(self.target(&probe.target), cx));
+            self.probe = Some(probe);
+        }
         match self.probe.take_if(|probe| probe.due <= now) {
-            Some(Probe { seq, target, asked: false, .. }) => {
+            Some(Probe { mut seqs, target, asked: false, .. }) => {
+                if self.design.has(NumbersRequests) {
+                    self.seq += 1;
+                    seqs.push(self.seq);
+                }
+                let seq = seqs[seqs.len() - 1];
                 let mut helpers = self.pick(|record| record.state == State::Alive, cx);
-                helpers.retain(|helper| *helper != target || S::BUG == "target-helps");
+                helpers.retain(|helper| *helper != target || self.design.bug == "target-helps");
                 for helper in helpers.iter().take(3) {
                     self.send(
                         address(helper),
-                        Kind::PingReq { seq, target: Self::target(&target) },
+                        Kind::PingReq { seq, target: self.target(&target) },
                         cx,
                     );
                 }
-                if helpers.is_empty() && S::has(SuspectsWithoutHelpers) {
+                if helpers.is_empty() && self.design.has(SuspectsWithoutHelpers) {
                     return self.suspect(&target, cx);
                 }
                 self.probe =
-                    Some(Probe { seq, target, due: now + (PERIOD - TIMEOUT), asked: true });
+                    Some(Probe { seqs, target, due: now + (PERIOD - TIMEOUT), asked: true });
             }
             Some(Probe { target, .. }) => self.suspect(&target, cx),
             None => {}
         }
+        if self.probe.is_some() && self.design.has(SleepsBetweenProbes) {
+            self.next_probe = now + TICK + PERIOD;
+        }
         if self.probe.is_none() && self.next_probe <= now {
-            self.next_probe = now + PERIOD;
+            self.next_probe = now + self.design.time("period", PERIOD);
             self.probe = self.next_target(cx).map(|target| Probe {
-                seq: self.ping(Self::target(&target), cx),
+                seqs: vec![self.ping(self.target(&target), cx)],
                 target,
-                due: now + TIMEOUT,
+                due: now + self.design.time("timeout", TIMEOUT),
                 asked: false,
             });
         }
     }
 }
 
-impl<S: Design> Node for Textbook<S> {
-    type Settings = ();
+impl Node for Textbook {
+    type Settings = Design;
     type Message = Message;
     type Timer = ();
     type Event = (String, Option<Record>);
 
-    fn start((): &(), cx: &mut Context<Self>) -> Self {
+    fn start(design: &Design, cx: &mut Context<Self>) -> Self {
         cx.every(TICK, ());
         let mut node = Self {
             name: format!("{}.{}", cx.id(), cx.generation()),
@@ -307,19 +392,19 @@ impl<S: Design> Node for Textbook<S> {
             joins_left: 5,
             stop_at: Time::MAX,
             ticked: cx.now(),
-            design: PhantomData,
+            design: design.clone(),
         };
         node.spread(node.own(State::Alive));
         node
     }
 
     fn receive(&mut self, from: NodeId, message: &Message, cx: &mut Context<Self>) {
-        if S::BUG == "deaf" {
+        if self.design.bug == "deaf" {
             return;
         }
         let in_state = matches!(message.kind, Kind::Pull | Kind::State);
         for update in message.sender.iter().chain(&message.updates) {
-            let doubted = S::has(DoubtsHearsay) && in_state;
+            let doubted = self.design.has(DoubtsSecondHand) && in_state;
             let state = if doubted { update.state.min(State::Suspect) } else { update.state };
             self.learn(&update.member, Record::new(state, update.incarnation), cx);
         }
@@ -327,6 +412,9 @@ impl<S: Design> Node for Textbook<S> {
             Kind::Ping { seq, target } | Kind::PingReq { seq, target } if self.is(target) => {
                 self.send(from, Kind::Ack { seq: *seq }, cx);
             }
+            Kind::PingReq { target: Target::Member(name), .. }
+                if self.design.has(HelpsOnlyMembers)
+                    && !self.members.get(name).is_some_and(|held| held.0.is_live()) => {}
             Kind::PingReq { seq, target } => {
                 let own = self.ping(target.clone(), cx);
                 self.relays.insert(
@@ -335,14 +423,14 @@ impl<S: Design> Node for Textbook<S> {
                 );
             }
             Kind::Ack { seq } => {
-                let checks = S::has(AnonymousPings) && S::BUG != "ack-by-number";
+                let checks = self.design.has(AnonymousPings) && self.design.bug != "ack-by-number";
                 let is_from = |target: &String| {
                     !checks || message.sender.as_ref().is_some_and(|it| it.member == *target)
                 };
-                self.probe.take_if(|probe| probe.seq == *seq && is_from(&probe.target));
+                self.probe.take_if(|probe| probe.seqs.contains(seq) && is_from(&probe.target));
                 if let Some(Relay { origin, seq, .. }) = self.relays.remove(seq) {
                     let mut ack = self.message(Kind::Ack { seq });
-                    if S::has(RelaysHeader) {
+                    if self.design.has(RelaysHeader) {
                         ack.sender.clone_from(&message.sender);
                     }
                     cx.send(origin, ack);
@@ -359,18 +447,21 @@ impl<S: Design> Node for Textbook<S> {
         if self.stop_at <= now {
             return cx.stop();
         }
-        let kept = if S::has(BriefRelays) { TIMEOUT } else { NACK + PERIOD };
+        let kept = if self.design.has(BriefRelays) { TIMEOUT } else { NACK + PERIOD };
         self.relays.retain(|_, relay| now < relay.since + kept);
         let mut nacks = vec![];
         for relay in self.relays.values_mut().filter(|it| !it.nacked && it.since + NACK <= now) {
             relay.nacked = true;
             nacks.extend(
-                (!S::has(BriefRelays)).then_some((relay.origin, Kind::Nack { seq: relay.seq })),
+                (!self.design.has(BriefRelays))
+                    .then_some((relay.origin, Kind::Nack { seq: relay.seq })),
             );
         }
         nacks.into_iter().for_each(|(origin, nack)| self.send(origin, nack, cx));
         for (name, (held, since)) in self.members.clone() {
-            if held.state == State::Suspect && since + SUSPICION <= now {
+            if held.state == State::Suspect
+                && since + self.design.time("suspicion", SUSPICION) <= now
+            {
                 self.learn(&name, Record { state: State::Dead, ..held }, cx);
             }
         }
@@ -386,38 +477,35 @@ impl<S: Design> Node for Textbook<S> {
         for name in self.pick(Record::is_live, cx) {
             self.send(address(&name), Kind::Gossip, cx);
         }
-        self.stop_at = self.now(cx) + S::LINGERS;
-        if S::LINGERS == Time::ZERO {
-            cx.stop();
+        match self.design.bug.as_str() {
+            "never-stops" => self.stop_at = Time::secs(9_999),
+            _ if self.design.has(LeavesSlowly) => self.stop_at = self.now(cx) + PERIOD * 3,
+            _ => cx.stop(),
         }
     }
 }
 
-impl<S: Design> Subject for Textbook<S> {
+impl Subject for Textbook {
     type Identity = String;
 
-    const STYLE: &[&str] = S::STYLE;
-    const EXPOSES: Exposes = S::EXPOSES;
-
-    fn bounds((): &(), _: usize, _: u32) -> Bounds {
+    fn bounds(design: &Design, _: usize, _: u32) -> Bounds {
         Bounds {
             slack: TICK,
-            tombstone_lifetime: S::has(NoTombstones).then_some(Time::ZERO),
-            repair_interval: (!S::has(NoRepair)).then_some(SYNC),
+            tombstone_lifetime: design.has(NoTombstones).then_some(Time::ZERO),
+            repair_interval: (!design.has(NoRepair)).then_some(SYNC),
             heals_partitions: true,
             packet_size: PER_PACKET,
-            dead_is_final: S::has(DeadIsFinal),
+            dead_is_final: design.has(DeadIsFinal),
             ..Bounds::new(PERIOD, TIMEOUT, SUSPICION)
         }
     }
 
-    fn style((): &(), _: u32) -> Style {
-        Style {
-            sends: SENDS,
-            update_size: 1,
-            retries_seeds: !S::has(JoinsByPing),
-            ..Style::default()
+    fn style(design: &Design, _: u32) -> Style {
+        let mut rules = Vec::from_iter((!design.has(JoinsByPing)).then_some("convergence/seeds"));
+        if design.has(AsksForStyle) {
+            rules.extend(["gossip", "probe", "merge"]);
         }
+        Style { rules, sends: SENDS, confirmations: 0 }
     }
 
     fn identity(&self) -> String {
@@ -428,8 +516,8 @@ impl<S: Design> Subject for Textbook<S> {
         self.members.iter().map(|(name, &(record, _))| (name.clone(), record))
     }
 
-    fn incarnation(&self) -> u32 {
-        self.incarnation
+    fn incarnation(&self) -> Option<u32> {
+        (!self.design.has(ViewOnly)).then_some(self.incarnation)
     }
 
     fn change(event: &Self::Event) -> Option<Self::Event> {
@@ -438,23 +526,10 @@ impl<S: Design> Subject for Textbook<S> {
 
     fn decode(message: &Message, _: NodeId, _: NodeId) -> Option<Packet<'_, String>> {
         let packet = Packet::new(message.kind.clone(), message.updates.len().min(PER_PACKET));
-        Some(Packet {
+        message.decoded.then(|| Packet {
             sender: message.sender.clone(),
             updates: (&message.updates).into(),
             ..packet
         })
-    }
-}
-
-impl<S: Design> crate::Tested for Textbook<S> {
-    fn protocol() -> Simulation<Nodes<Self>> {
-        let protocol = stepwell_swim::membership("textbook")
-            .sizes(2..=12)
-            .without(S::has(DeadIsFinal).then_some(FaultKind::Restart));
-        let unbounded: &[&str] =
-            if S::has(ProbesAtRandom) { &["completeness", "probe/round-robin"] } else { &[] };
-        unbounded
-            .iter()
-            .fold(protocol, |protocol, rule| protocol.excluding(rule, "it probes at random"))
     }
 }

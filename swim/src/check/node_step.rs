@@ -1,6 +1,5 @@
 //! One step of one node, as the properties on messages see it.
 
-use smallvec::SmallVec;
 use stepwell_core::sim::Findings;
 use stepwell_core::{NodeId, Time};
 
@@ -10,26 +9,23 @@ use crate::{Kind, Packet, Record, State, Subject, Target};
 
 /// One change of a record.
 #[derive(Clone, Copy)]
-pub(super) struct Delta {
+pub(super) struct RecordChange {
     pub(super) member: Member,
     pub(super) old: Option<Record>,
     pub(super) new: Option<Record>,
 }
 
-impl Delta {
-    #[inline]
+impl RecordChange {
     pub(super) fn was(&self, state: State) -> bool {
         self.old.is_some_and(|old| old.state == state)
     }
 
-    #[inline]
     pub(super) fn is(&self, state: State) -> bool {
         self.new.is_some_and(|new| new.state == state)
     }
 
     /// Whether the set of live members changed.
-    #[inline]
-    pub(super) fn joins_or_parts(&self) -> bool {
+    pub(super) fn changes_membership(&self) -> bool {
         self.old.is_some_and(Record::is_live) != self.new.is_some_and(Record::is_live)
     }
 }
@@ -44,7 +40,6 @@ pub(super) struct Before {
 }
 
 impl Before {
-    #[inline]
     pub(super) fn of(observer: &Observer) -> Self {
         let incarnation = observer.incarnation().unwrap_or(0);
         Self { member: observer.member(), incarnation, sizes: (size(observer), size(observer)) }
@@ -52,15 +47,15 @@ impl Before {
 }
 
 /// One step of one node, after the specification has taken it.
-pub(super) struct Transition<'a, S: Subject> {
+pub(super) struct NodeStep<'a, S: Subject> {
     pub(super) views: &'a Views<S>,
-    pub(super) step: usize,
+    pub(super) number: usize,
     pub(super) node: NodeId,
     /// The node's own clock.
     pub(super) now: Time,
     pub(super) observer: &'a Observer,
     pub(super) before: Before,
-    pub(super) deltas: &'a [Delta],
+    pub(super) deltas: &'a [RecordChange],
     /// The packet that it was handed, and from where.
     pub(super) received: Option<(NodeId, &'a Packet<'a, S::Identity>)>,
     /// Whether it may drop that packet.
@@ -71,21 +66,18 @@ pub(super) struct Transition<'a, S: Subject> {
     pub(super) health: (u32, u32),
 }
 
-impl<S: Subject> Transition<'_, S> {
+impl<S: Subject> NodeStep<'_, S> {
     /// The packet that it had to act on.
-    #[inline]
     pub(super) fn to_handle(&self) -> Option<(NodeId, &Packet<'_, S::Identity>)> {
         self.received.filter(|_| !self.may_ignore)
     }
 
     /// Its identity when the step began.
-    #[inline]
     pub(super) fn identity(&self) -> &S::Identity {
         self.views.spec.identity(self.before.member)
     }
 
     /// Whether it is the node that a ping is for.
-    #[inline]
     pub(super) fn is(&self, target: &Target<S::Identity>) -> bool {
         match target {
             Target::Member(member) => member == self.identity(),
@@ -93,28 +85,27 @@ impl<S: Subject> Transition<'_, S> {
         }
     }
 
-    /// The live members that a ping may be for.
-    #[inline(always)]
-    pub(super) fn live_members(&self, target: &Target<S::Identity>) -> SmallVec<[Member; 2]> {
-        let is_live = |member: &Member| self.observer.record(*member).is_some_and(Record::is_live);
-        let mut members = SmallVec::new();
-        match target {
+    /// The live members that a ping may be for, with their records.
+    pub(super) fn live_targets(
+        &self,
+        target: &Target<S::Identity>,
+    ) -> impl Iterator<Item = (Member, Record)> + Clone {
+        let (candidates, address) = match target {
             Target::Member(member) => {
-                if let Some(member) = self.views.find(member).filter(is_live) {
-                    members.push(member);
-                }
+                (self.views.find(member).map_or(0..0, |it| it.index()..it.index() + 1), None)
             }
-            Target::Address(address) => {
-                let held = self.observer.view().map(|(member, _)| member).filter(is_live);
-                members.extend(held.filter(|&it| self.views.spec.address(it) == Some(*address)));
-            }
-        }
-        members
+            Target::Address(address) => (0..self.views.spec.members(), Some(*address)),
+        };
+        let held =
+            candidates.map(Member::at).filter_map(|it| Some((it, self.observer.record(it)?)));
+        held.filter(move |&(member, record)| {
+            record.is_live() && (address.is_none() || self.views.spec.address(member) == address)
+        })
     }
 
     /// The least that it may make of a record in the packet. As in memberlist, Dead in another
     /// node's state may be taken for Suspect.
-    pub(super) fn doubted(&self, record: Record) -> Record {
+    pub(super) fn weakest_reading(&self, record: Record) -> Record {
         let in_state =
             matches!(self.received, Some((_, Packet { kind: Kind::State | Kind::Pull, .. })));
         Record {
@@ -124,10 +115,10 @@ impl<S: Subject> Transition<'_, S> {
     }
 
     /// Whether a change is its own conclusion, and not what the packet said.
-    pub(super) fn decided(&self, delta: &Delta) -> bool {
+    pub(super) fn decided(&self, delta: &RecordChange) -> bool {
         let member = self.views.spec.identity(delta.member);
         let says_so = |record: Record| {
-            [Some(record), Some(self.doubted(record))].contains(&delta.new)
+            [Some(record), Some(self.weakest_reading(record))].contains(&delta.new)
                 || self.views.bounds.dead_is_final && !record.is_live() && delta.is(State::Dead)
         };
         self.received.is_none_or(|(_, packet)| {
@@ -156,7 +147,13 @@ impl<S: Subject> Transition<'_, S> {
         steps: &[usize],
         what: impl FnOnce(&S::Identity) -> String,
     ) {
-        self.views.fail(findings, rule, (self.node, member), &[steps, &[self.step]].concat(), what);
+        self.views.fail(
+            findings,
+            rule,
+            (self.node, member),
+            &[steps, &[self.number]].concat(),
+            what,
+        );
     }
 
     /// Fails a rule that concerns the node and the one at `peer`.
@@ -169,7 +166,7 @@ impl<S: Subject> Transition<'_, S> {
         steps: &[usize],
         what: impl FnOnce() -> String,
     ) {
-        let (nodes, steps) = ([self.node, peer], [steps, &[self.step]].concat());
+        let (nodes, steps) = ([self.node, peer], [steps, &[self.number]].concat());
         self.views
             .fail_at(findings, rule, &nodes, &steps, || format!("node {} {}", self.node, what()));
     }

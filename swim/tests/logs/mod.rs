@@ -22,16 +22,16 @@ fn validate<'a>(
     stepwell_swim::swim().validate_records(records, participants)
 }
 
-fn judge<'a>(logs: impl IntoIterator<Item = &'a str>, participants: Option<usize>) -> Validated {
+fn replay<'a>(logs: impl IntoIterator<Item = &'a str>, participants: Option<usize>) -> Validated {
     validate(logs, participants).unwrap()
 }
 
 /// A verdict in a few words: `valid`, or its finality, its rule and the first `log:line` cited.
-fn verdict(judgement: &Validated) -> String {
-    let Some(problem) = &judgement.problem else { return "valid".to_owned() };
+fn verdict(validated: &Validated) -> String {
+    let Some(problem) = &validated.problem else { return "valid".to_owned() };
     let finality = if problem.finality == Finality::Incomplete { "incomplete" } else { "invalid" };
-    let place = problem.citations.first().map(|cited| format!(" {:?}", cited.line));
-    format!("{finality} {}{}", problem.violation.rule, place.unwrap_or_default())
+    let cited = problem.citations.first().map(|cited| format!(" {:?}", cited.line));
+    format!("{finality} {}{}", problem.violation.rule, cited.unwrap_or_default())
 }
 
 /// A log from a script of records, parted by `;`. Each is its kind, then its member and its
@@ -66,5 +66,5 @@ fn log(node: &str, script: &str) -> String {
 /// The verdict on the scripts of nodes a, b and c, whose logs are 0, 1 and 2.
 fn run(scripts: &[&str]) -> String {
     let logs = Vec::from_iter(["a", "b", "c"].iter().zip(scripts).map(|(node, it)| log(node, it)));
-    verdict(&judge(logs.iter().map(String::as_str), None))
+    verdict(&replay(logs.iter().map(String::as_str), None))
 }

@@ -1,7 +1,5 @@
 //! Turns a subject's steps into the specification's actions.
 
-use std::fmt::Debug;
-
 use stepwell_core::sim::Step;
 use stepwell_core::{Cluster, Enabled, Input, Model, NodeId, Reason, Time};
 
@@ -9,14 +7,19 @@ use super::{Action, Cause, Change, Declared, Member, Observer, Specification};
 use crate::{Record, State, Subject, Update};
 
 /// Finds what each step of a subject changed.
-pub(crate) struct Feed {
+pub(crate) struct ChangeFinder<S: Subject> {
     declared: Declared,
-    /// Marks the members met in one reading of a view.
-    seen: Vec<bool>,
+    /// Whether the subject has decoded a message so far.
+    pub(crate) decodes: bool,
+    /// Whether it has reported a change as an event, and so is taken to report them all.
+    pub(crate) reports_changes: bool,
+    /// If it has not, each node's view as it was last read. Most entries are still in their places
+    /// the next time, which spares them a lookup.
+    last_read: Vec<Vec<(S::Identity, Record)>>,
 }
 
 /// A change that the specification has taken.
-pub(crate) struct Taken {
+pub(crate) struct Applied {
     pub(crate) cause: Option<Cause>,
     /// The record that it replaced or dropped.
     pub(crate) replaced: Option<Record>,
@@ -24,27 +27,27 @@ pub(crate) struct Taken {
     pub(crate) refused: Option<Reason>,
 }
 
-impl Feed {
+impl<S: Subject> ChangeFinder<S> {
     /// Steps the specification through a change that `input` led to, whether or not it is enabled.
-    #[inline]
-    pub(crate) fn take<S: Subject>(
+    pub(crate) fn apply(
+        &self,
         spec: &mut Specification<S::Identity>,
         (node, now): (NodeId, Time),
         input: Option<&Input<S::Message, S::Timer>>,
         change: Change,
-    ) -> Taken {
-        let cause = input.and_then(|input| Self::cause::<S>(node, input, change, spec));
+    ) -> Applied {
+        let cause = input.and_then(|input| self.cause(node, input, change, spec));
         let (action, mut replaced) = (Action { node, now, change, cause }, None);
         let refused = match spec.enabled(&action) {
             Enabled::Yes => None,
             Enabled::No(why) | Enabled::NotYet(why) => Some(why),
         };
         spec.step(&action, &mut replaced);
-        Taken { cause, replaced, refused }
+        Applied { cause, replaced, refused }
     }
 
-    /// A feed for a run of subject `S` at `nodes` addresses.
-    pub(crate) fn new<S: Subject>(settings: &S::Settings, nodes: usize) -> Self {
+    /// For a run at `nodes` addresses.
+    pub(crate) fn new(settings: &S::Settings, nodes: usize) -> Self {
         // The suspicion is shortest with the fewest members: the node and its suspect.
         let bounds = S::bounds(settings, nodes, 2);
         let declared = Declared {
@@ -53,28 +56,53 @@ impl Feed {
             dead_is_final: bounds.dead_is_final,
             takes_over_addresses: bounds.takes_over_addresses,
         };
-        Self { declared, seen: vec![] }
+        Self { declared, decodes: false, reports_changes: false, last_read: vec![] }
+    }
+
+    /// Notes what a step shows of the subject's optional methods.
+    pub(crate) fn learn(&mut self, step: &Step<'_, Cluster<S>>) {
+        let (node, effects) = (step.action.node, step.effects);
+        if !self.decodes {
+            self.decodes = effects.sends.iter().any(|(to, it)| S::decode(it, node, *to).is_some());
+        }
+        if !self.reports_changes && effects.events.iter().any(|it| S::change(it).is_some()) {
+            (self.reports_changes, self.last_read) = (true, vec![]);
+        }
     }
 
     /// Whether a step is sure to have changed nothing, without a look at the view.
-    #[inline(always)]
-    pub(crate) fn is_routine<S: Subject>(
+    pub(crate) fn changes_nothing(
+        &self,
         step: &Step<'_, Cluster<S>>,
         subject: &S,
         observer: &Observer,
         spec: &Specification<S::Identity>,
     ) -> bool {
-        S::EXPOSES.changes
-            && matches!(step.action.input, Input::Receive { .. } | Input::Timer(_))
-            && step.effects.events.is_empty()
+        let (input, own) = (&step.action.input, spec.identity(observer.member));
+        let is_known = |news: &Update<S::Identity>| {
+            let member = spec.find(&news.member, S::address(&news.member));
+            member.and_then(|member| observer.record(member)) == Some(news.record())
+                || news.member == *own
+        };
+        let same_view = match input {
+            Input::Receive { .. } | Input::Timer(_) if self.reports_changes => {
+                step.effects.events.is_empty()
+            }
+            Input::Receive { from, message } if S::only_merges(input) => {
+                let packet = S::decode(message, *from, step.action.node);
+                packet.is_some_and(|packet| packet.news().all(is_known))
+            }
+            Input::Timer(_) => S::only_merges(input),
+            _ => false,
+        };
+        same_view
             && !step.effects.stopped
-            && observer.incarnation == S::EXPOSES.incarnation.then(|| subject.incarnation())
-            && *spec.identity(observer.member) == subject.identity()
+            && observer.incarnation == subject.incarnation()
+            && *own == subject.identity()
     }
 
     /// Appends the changes of one step, in order. `spec` must have taken all the earlier ones.
-    #[inline]
-    pub(crate) fn step<S: Subject>(
+    pub(crate) fn step(
         &mut self,
         step: &Step<'_, Cluster<S>>,
         spec: &mut Specification<S::Identity>,
@@ -83,13 +111,14 @@ impl Feed {
         let node = step.action.node;
         let Some(subject) = step.model.last(node) else { return };
         let identity = subject.identity();
-        let incarnation = S::EXPOSES.incarnation.then(|| subject.incarnation());
+        let incarnation = subject.incarnation();
         match (&step.action.input, spec.observe(node)) {
             (Input::Crash, _) => return,
             (Input::Start { .. }, _) | (_, None) => {
                 let member = spec.intern(&identity, S::address(&identity));
                 changes.push(Change::Start { member, incarnation, declared: self.declared });
-                return self.compare(subject, None, spec, changes);
+                self.last_read.get_mut(node).map(Vec::clear);
+                return self.compare(subject, node, None, spec, changes);
             }
             (input, Some(observer)) => {
                 let leaving = matches!(input, Input::Leave);
@@ -108,8 +137,8 @@ impl Feed {
                 }
             }
         }
-        if !S::EXPOSES.changes {
-            return self.compare(subject, Some((node, step.action.now)), spec, changes);
+        if !self.reports_changes {
+            return self.compare(subject, node, Some(step.action.now), spec, changes);
         }
         for (identity, record) in step.effects.events.iter().filter_map(S::change) {
             let member = spec.intern(&identity, S::address(&identity));
@@ -124,8 +153,8 @@ impl Feed {
     }
 
     /// What made a node make a change that `spec` has yet to take, where its input shows that.
-    #[inline]
-    fn cause<S: Subject>(
+    fn cause(
+        &self,
         node: NodeId,
         input: &Input<S::Message, S::Timer>,
         change: Change,
@@ -145,58 +174,73 @@ impl Feed {
                 provoking.map(|update| update.incarnation).max().map(Cause::Heard)
             }
             // Other subjects may keep a packet until their next tick.
-            (Change::Hold(..), Input::Timer(_)) if S::EXPOSES.messages => Some(Cause::Timer),
+            (Change::Hold(..), Input::Timer(_)) if self.decodes => Some(Cause::Timer),
             _ => None,
         }
     }
 
-    /// Appends what takes the view that `spec` has of a node at a time, or an empty one, to the subject's.
-    pub(crate) fn compare<S: Subject>(
+    /// Appends the differences between the subject's view and the one that `spec` has of `node`.
+    /// With no time `now`, the node has just started, and the second is taken to be empty.
+    pub(crate) fn compare(
         &mut self,
         subject: &S,
-        at: Option<(NodeId, Time)>,
+        node: NodeId,
+        now: Option<Time>,
         spec: &mut Specification<S::Identity>,
         changes: &mut Vec<Change>,
     ) {
-        let (own, mut kept) = (subject.identity(), 0);
-        for (identity, record) in subject.view().filter(|(identity, _)| *identity != own) {
-            let member = spec.intern(&identity, S::address(&identity));
-            let held = at.and_then(|(node, _)| spec.observe(node)?.record(member));
-            kept += u32::from(held.is_some());
-            if held != Some(record) {
-                changes.push(Change::Hold(member, record));
-            }
+        if !self.reports_changes && self.last_read.len() <= node {
+            self.last_read.resize_with(node + 1, Vec::new);
         }
-        let observer = at.and_then(|(node, now)| Some((spec.observe(node)?, now)));
-        if let Some(observer) = observer.filter(|(observer, _)| observer.len() != kept) {
-            self.find_forgotten(subject, observer, spec, changes);
+        let mut unkept = vec![];
+        let last_read = self.last_read.get_mut(node).unwrap_or(&mut unkept);
+        let (own, mut read, mut added) = (subject.identity(), 0, 0);
+        for entry in subject.view().filter(|(identity, _)| *identity != own) {
+            if last_read.get(read) != Some(&entry) {
+                let member = spec.intern(&entry.0, S::address(&entry.0));
+                let held = now.and_then(|_| spec.observe(node)?.record(member));
+                added += usize::from(held.is_none());
+                if held != Some(entry.1) {
+                    changes.push(Change::Hold(member, entry.1));
+                }
+                match last_read.get_mut(read) {
+                    Some(slot) => *slot = entry,
+                    None if self.reports_changes => {}
+                    None => last_read.push(entry),
+                }
+            }
+            read += 1;
+        }
+        last_read.truncate(read);
+        if let Some((observer, now)) = spec.observe(node).zip(now)
+            && observer.len() as usize + added != read
+        {
+            self.find_forgotten(subject, (observer, now), spec, changes);
         }
     }
 
-    #[cold]
-    fn find_forgotten<S: Subject>(
-        &mut self,
+    fn find_forgotten(
+        &self,
         subject: &S,
         (observer, now): (&Observer, Time),
         spec: &Specification<S::Identity>,
         changes: &mut Vec<Change>,
     ) {
-        self.seen.clear();
-        self.seen.resize(spec.members(), false);
+        let mut seen = vec![false; spec.members()];
         let members = subject.view().filter_map(|(id, _)| spec.find(&id, S::address(&id)));
-        members.for_each(|member| self.seen[member.index()] = true);
-        for (member, _) in observer.view().filter(|(member, _)| !self.seen[member.index()]) {
+        members.for_each(|member| seen[member.index()] = true);
+        for (member, _) in observer.view().filter(|(member, _)| !seen[member.index()]) {
             self.forget(member, (observer, now), spec, changes);
         }
     }
 
     /// Appends a removal. Where there are no tombstones, that is all that a death shows, so it is
     /// read as whichever verdict is justified: the node's own, or another's at a later incarnation.
-    fn forget<I: Clone + Ord + Debug>(
+    fn forget(
         &self,
         member: Member,
         (observer, now): (&Observer, Time),
-        spec: &Specification<I>,
+        spec: &Specification<S::Identity>,
         changes: &mut Vec<Change>,
     ) {
         if self.declared.tombstone_lifetime == Some(Time::ZERO) {

@@ -1,5 +1,4 @@
 //! foca as a subject: it fails for its confirmed bugs, and for nothing else.
-#![cfg(feature = "foca")]
 
 mod alone;
 
@@ -52,11 +51,7 @@ fn a_swarm_passes_with_the_bugs_expected() {
     let report = simulation().sweep(&all).unwrap().summary;
     assert_eq!(report.verdict, Verdict::Pass, "{report}");
     for (name, coverage) in &report.properties {
-        assert_eq!(
-            coverage.exercised.seeds == 0,
-            name == "lifeguard" || name == "gossip",
-            "{name}"
-        );
+        assert_eq!(coverage.exercised.seeds == 0, name == "lifeguard", "{name}");
     }
 }
 

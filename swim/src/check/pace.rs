@@ -1,0 +1,102 @@
+//! `probe/pace` and `probe/period`: a node probes no more slowly than it states, and no faster.
+
+use stepwell_core::sim::Findings;
+use stepwell_core::{NodeId, Time};
+
+use super::node_step::NodeStep;
+use super::rules::{PACE, PERIOD};
+use super::views::Views;
+use crate::spec::{Member, Observer};
+use crate::{State, Subject};
+
+#[derive(Default)]
+pub(super) struct Pace {
+    /// While it has members to probe: since when it has waited to, and how long that may last.
+    waiting: Option<(Time, Time)>,
+    /// When its next probe would begin, if the earlier ones had been a period apart.
+    next_at: Time,
+    /// The step of its last ping.
+    step: Option<usize>,
+}
+
+impl Pace {
+    /// Is called when the node's view has changed.
+    pub(super) fn changed<S: Subject>(&mut self, step: &NodeStep<'_, S>) {
+        let (views, observer) = (step.views, step.observer);
+        let has_targets = observer.count(State::Alive) > 0
+            || views.style.suspects && observer.count(State::Suspect) > 0;
+        // The first period may follow a random delay.
+        let periods = if views.style.schedule { 1 } else { 2 };
+        let waiting = self.waiting.unwrap_or((step.now, views.longest_period() * periods));
+        self.waiting = has_targets.then_some(waiting);
+        if !views.style.schedule {
+            // News may prompt pings out of turn.
+            self.next_at = Time::ZERO;
+        }
+    }
+
+    /// Is called for each ping of a live member. `is_probe` says that it can serve nothing else.
+    pub(super) fn pinged<S: Subject>(
+        &mut self,
+        step: &NodeStep<'_, S>,
+        member: Member,
+        is_probe: bool,
+        findings: &mut Findings,
+    ) {
+        /// By how many periods a node may run ahead, if its pings can have other purposes.
+        const BURST: u64 = 4;
+        let (views, bounds, now) = (step.views, &step.views.bounds, step.now);
+        self.check_overdue(views, (step.node, now), step.observer, findings);
+        let lead = if views.style.schedule { views.slack } else { bounds.period * BURST };
+        if is_probe && now + lead < self.next_at {
+            step.fail_citing(findings, PERIOD, member, self.step.as_slice(), |who| {
+                let (early, period) = (self.next_at - now, bounds.period);
+                format!("probes {who:?} {early} ahead of its schedule; its period is {period}")
+            });
+        }
+        let mut wait = bounds.period;
+        if views.style.schedule {
+            self.next_at = now + bounds.period * step.health.0.into();
+        } else {
+            // The period may be counted from the end of the probe.
+            wait += bounds.timeout + bounds.indirect_window;
+            if is_probe {
+                self.next_at = self.next_at.max(now) + (bounds.period - views.slack);
+            }
+        }
+        self.waiting = self.waiting.and(Some((now, wait * step.health.1.into())));
+        self.step = Some(step.number);
+    }
+
+    /// Is called when an ack leaves the node with no probe under way.
+    pub(super) fn probe_ended<S: Subject>(&mut self, step: &NodeStep<'_, S>) {
+        self.waiting = self.waiting.and(Some((step.now, step.views.longest_period())));
+    }
+
+    /// Checks that a node with members goes on probing.
+    pub(super) fn check_overdue<S: Subject>(
+        &self,
+        views: &Views<S>,
+        (node, now): (NodeId, Time),
+        observer: &Observer,
+        findings: &mut Findings,
+    ) {
+        let Some((since, mut wait)) = self.waiting else { return };
+        if !views.style.schedule {
+            // The turn of a member that it does not hold Alive may pass with no probe, at the
+            // end of one round and again at the start of the next.
+            let alive = observer.count(State::Alive) as usize;
+            let idle_turns = 2 * views.spec.population().saturating_sub(alive + 1);
+            wait += views.longest_period() * idle_turns as u64;
+        }
+        let idle = now - since.max(views.awake_since[node]);
+        if idle > wait + views.slack * 2 && !views.is_rejoining(node) {
+            views.fail_at(findings, PACE, &[node], self.step.as_slice(), || {
+                let period = views.bounds.period;
+                format!(
+                    "node {node} has members, but began no probe in {idle}; its period is {period}"
+                )
+            });
+        }
+    }
+}
