@@ -6,7 +6,7 @@ use stepwell_core::{NodeId, Time};
 use super::node_step::NodeStep;
 use super::rules::{PACE, PERIOD};
 use super::views::Views;
-use crate::spec::{Member, Observer};
+use crate::spec::Member;
 use crate::{State, Subject};
 
 #[derive(Default)]
@@ -15,6 +15,8 @@ pub(super) struct Pace {
     waiting: Option<(Time, Time)>,
     /// When its next probe would begin, if the earlier ones had been a period apart.
     next_at: Time,
+    /// The fewest members that it has held Alive since its last ping.
+    fewest_alive: u32,
     /// The step of its last ping.
     step: Option<usize>,
 }
@@ -29,6 +31,7 @@ impl Pace {
         let periods = if views.style.schedule { 1 } else { 2 };
         let waiting = self.waiting.unwrap_or((step.now, views.longest_period() * periods));
         self.waiting = has_targets.then_some(waiting);
+        self.fewest_alive = self.fewest_alive.min(observer.count(State::Alive));
         if !views.style.schedule {
             // News may prompt pings out of turn.
             self.next_at = Time::ZERO;
@@ -46,7 +49,7 @@ impl Pace {
         /// By how many periods a node may run ahead, if its pings can have other purposes.
         const BURST: u64 = 4;
         let (views, bounds, now) = (step.views, &step.views.bounds, step.now);
-        self.check_overdue(views, (step.node, now), step.observer, findings);
+        self.check_overdue(views, (step.node, now), findings);
         let lead = if views.style.schedule { views.slack } else { bounds.period * BURST };
         if is_probe && now + lead < self.next_at {
             step.fail_citing(findings, PERIOD, member, self.step.as_slice(), |who| {
@@ -65,6 +68,7 @@ impl Pace {
             }
         }
         self.waiting = self.waiting.and(Some((now, wait * step.health.1.into())));
+        self.fewest_alive = step.observer.count(State::Alive);
         self.step = Some(step.number);
     }
 
@@ -78,15 +82,14 @@ impl Pace {
         &self,
         views: &Views<S>,
         (node, now): (NodeId, Time),
-        observer: &Observer,
         findings: &mut Findings,
     ) {
         let Some((since, mut wait)) = self.waiting else { return };
         if !views.style.schedule {
             // The turn of a member that it does not hold Alive may pass with no probe, at the
             // end of one round and again at the start of the next.
-            let alive = observer.count(State::Alive) as usize;
-            let idle_turns = 2 * views.spec.population().saturating_sub(alive + 1);
+            let idle_turns =
+                2 * views.spec.population().saturating_sub(self.fewest_alive as usize + 1);
             wait += views.longest_period() * idle_turns as u64;
         }
         let idle = now - since.max(views.awake_since[node]);

@@ -252,7 +252,7 @@ impl Prober {
         observer: &Observer,
         findings: &mut Findings,
     ) {
-        self.pace.check_overdue(views, (node, now), observer, findings);
+        self.pace.check_overdue(views, (node, now), findings);
         if views.style.schedule {
             return;
         }
