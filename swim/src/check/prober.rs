@@ -226,8 +226,14 @@ impl Prober {
             false => probe.seq == seq || !probe.acked,
         };
         let probes = self.probes.iter_mut().filter(|probe| is_of_target(probe)).filter(fits);
-        match probes.max_by_key(|probe| (probe.times_out(step), probe.seq == seq)) {
-            Some(probe) => probe.ask(step, Request { helper, seq, nacked: false }, findings),
+        let mut probes = Vec::from_iter(probes);
+        probes.sort_by_key(|probe| (probe.times_out(step), probe.seq == seq));
+        match probes.split_last_mut() {
+            Some((probe, others)) => {
+                probe.ask(step, Request { helper, seq, nacked: false }, findings);
+                // It may have been for one of these.
+                others.iter_mut().filter(|it| it.asked.is_empty()).for_each(|it| it.excused = true);
+            }
             None => step.fail_with(findings, SCHEDULE, helper, &[], || {
                 format!("asks node {helper} to ping {target:?}, but awaits no ack from that")
             }),
