@@ -41,6 +41,9 @@ pub(crate) struct Arguments {
     /// How many times in all a connection may break, on ordered links
     #[arg(long, value_name = "N", default_value_t = Search::default().breaks)]
     breaks: u32,
+    /// How many requests clients make, if the protocol has any
+    #[arg(long, value_name = "N", default_value_t = Search::default().operations)]
+    operations: u32,
     /// How many packets may be in flight on a link, apart from retries and duplicates
     #[arg(long, value_name = "N")]
     in_flight: Option<NonZeroUsize>,
@@ -81,6 +84,7 @@ impl Arguments {
                 crashes: self.crashes,
                 restarts: self.restarts,
                 breaks: self.breaks,
+                operations: self.operations,
                 in_flight: self.in_flight.map(NonZeroUsize::get),
                 expect: self.expect.clone(),
                 max_states: self.max_states.map(NonZeroU64::get),
@@ -88,13 +92,13 @@ impl Arguments {
                     .max_memory
                     .map_or(default.max_memory, |mib| mib.get().saturating_mul(1 << 20)),
                 jobs: self.jobs,
-                reduction: default.reduction,
                 out: Some(self.out),
                 interrupt: console.owns_process.then(signals::interrupt),
                 progress: &|states, depth| {
                     bar.set_position(states);
                     bar.set_message(depth.to_string());
                 },
+                ..default
             })?
         };
         let report = explored.report(|path| app.replay_command(path, &self.expect));

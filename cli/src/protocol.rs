@@ -1,7 +1,6 @@
 //! A protocol with its types erased, so that one command line can hold several.
 
-use stepwell_core::explore::{Explored, Kinds, Search};
-use stepwell_core::run::Run;
+use stepwell_core::explore::{Explored, Search};
 use stepwell_core::sim::{Catalog, Document, Reproduce, Simulated, Simulation, Sweep};
 use stepwell_core::validate::{Validated, Validation};
 use stepwell_core::{Error, Networked};
@@ -14,7 +13,6 @@ pub(crate) trait Protocol {
     fn is_explorable(&self) -> bool;
     fn search(&self, search: &Search<'_>) -> Result<Explored, Error>;
     fn replay_path(&self, repro: &Document, options: &Reproduce) -> Result<Explored, Error>;
-    fn kinds(&self, run: &Run) -> Result<Kinds, Error>;
 }
 
 impl<M: Networked> Protocol for Simulation<M> {
@@ -44,9 +42,5 @@ impl<M: Networked> Protocol for Simulation<M> {
 
     fn replay_path(&self, repro: &Document, options: &Reproduce) -> Result<Explored, Error> {
         self.replay_path(repro, options)
-    }
-
-    fn kinds(&self, run: &Run) -> Result<Kinds, Error> {
-        self.kinds(run)
     }
 }

@@ -33,7 +33,7 @@ pub(crate) struct Arguments {
     /// How long to wait for an incomplete run to be completed
     #[arg(long, value_name = "N", default_value_t = 20_000)]
     wait_ms: u64,
-    /// List the kinds of transition that a valid run exercised, and the way to each that it did not
+    /// Also list the kinds of transition that a valid run did not exercise, and the way to each
     #[arg(long)]
     coverage: bool,
     #[command(flatten)]
@@ -49,17 +49,14 @@ impl Arguments {
             paths: self.paths,
             participants: self.participants.map(NonZeroUsize::get),
             wait: Duration::from_millis(self.wait_ms),
-            record: self.reporting.html.is_some() || self.coverage,
+            record: self.reporting.html.is_some(),
+            coverage: self.coverage,
         };
         let mut validated = self.logging.around(|| protocol.validate_logs(&validation))?;
         if let (Verdict::Incomplete, 0, Some(error)) =
             (validated.verdict, validated.participants, &mut validated.error)
         {
             error.notes.extend(app.other_protocols(validated.protocol));
-        }
-        if let (true, Verdict::Pass, Some(run)) = (self.coverage, validated.verdict, &validated.run)
-        {
-            validated.coverage = Some(protocol.kinds(run)?);
         }
         self.reporting.deliver(console, &validated.report())
     }

@@ -2,15 +2,33 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use crate::rng::{mix, scale};
+
 /// What one step of a node asked of its host.
 #[derive(Debug, Default)]
 pub(crate) struct Asked {
-    /// The answer to each draw, in order. Any further draw gets 0.
-    answers: Vec<u64>,
+    /// The answer to each draw, in order.
+    pub(crate) answers: Vec<u64>,
     /// How many answers each draw could have had.
     pub(crate) bounds: Vec<u64>,
     /// The first thing that the node did which no search can cover, such as "reads the clock".
     pub(crate) uncovered: Option<&'static str>,
+    given: Answers,
+}
+
+/// How the draws of one step are answered.
+#[derive(Clone, Debug)]
+pub(crate) enum Answers {
+    /// With these in order, and then with 0.
+    Listed(Vec<u64>),
+    /// At random, from this seed.
+    Random(u64),
+}
+
+impl Default for Answers {
+    fn default() -> Self {
+        Self::Listed(vec![])
+    }
 }
 
 /// Stands in for a node's random stream. Its clones share one [`Asked`].
@@ -23,8 +41,8 @@ impl Choices {
     }
 
     /// Is called before a step.
-    pub(crate) fn give(&self, answers: &[u64]) {
-        *self.asked() = Asked { answers: answers.to_vec(), ..Asked::default() };
+    pub(crate) fn give(&self, given: Answers) {
+        *self.asked() = Asked { given, ..Asked::default() };
     }
 
     /// Is called after it.
@@ -38,9 +56,14 @@ impl Choices {
             return 0;
         }
         let mut asked = self.asked();
-        let answer = asked.answers.get(asked.bounds.len()).copied();
+        let at = asked.bounds.len();
+        let answer = match &asked.given {
+            Answers::Listed(answers) => answers.get(at).map_or(0, |&it| it.min(bound - 1)),
+            Answers::Random(seed) => scale(mix(seed.wrapping_add(at as u64)), bound),
+        };
+        asked.answers.push(answer);
         asked.bounds.push(bound);
-        answer.unwrap_or(0).min(bound - 1)
+        answer
     }
 
     #[cold]

@@ -62,6 +62,7 @@ mod node_log;
 mod protocol;
 mod ratio;
 pub mod report;
+mod repro_file;
 mod rng;
 pub mod run;
 pub mod sim;

@@ -108,6 +108,10 @@ pub struct Context<'a, N: Node> {
     pub(crate) effects: &'a mut Effects<N::Message, N::Timer, N::Event>,
 }
 
+/// Why a search refuses a node that uses the disk.
+const NO_DISK: &str = "uses the disk, of which a crash can leave too many contents to try; for a \
+                       search, keep its state through `restart`";
+
 /// Past this, a node is taken to be looping, and is stopped before it exhausts memory.
 const MAX_EFFECTS: usize = 1 << 20;
 
@@ -207,14 +211,14 @@ impl<N: Node> Context<'_, N> {
 
     /// This node's disk.
     pub fn disk(&mut self) -> Disk<'_> {
-        self.process.rng.uncovered("uses the disk, and a search has none");
+        self.process.rng.uncovered(NO_DISK);
         Disk { files: self.process.disk.get_or_insert_default(), wrote: &mut self.effects.wrote }
     }
 
     /// Begins to make all that was written to the disk durable, which takes up to `longest`. Then
     /// `done` fires, as a timer. Syncs finish in the order in which they began.
     pub fn sync(&mut self, longest: impl Into<Time>, done: N::Timer) {
-        self.process.rng.uncovered("uses the disk, and a search has none");
+        self.process.rng.uncovered(NO_DISK);
         let takes = self.process.rng.time(Time::micros(1), longest.into().max(Time::micros(1)));
         let finished = self.process.disk.get_or_insert_default().sync(self.now, takes);
         self.after(finished - self.now, done);

@@ -222,7 +222,8 @@ impl<M: Networked + 'static> Simulation<M> {
     where
         F: FnMut(&Step<'_, M>) -> Result<(), String> + Clone + Sync + 'static,
     {
-        self.check(Property::always(name).unexercised("no node took a step"), Always(name, check))
+        let property = Property::always(name).unexercised("no node took a step");
+        self.check(property.checked_by::<F>(), Always(name, check))
     }
 
     /// Adds a property that must hold in every state. `check` returns what is wrong. It has no
@@ -241,7 +242,8 @@ impl<M: Networked + 'static> Simulation<M> {
     where
         F: FnMut(&M) -> Result<(), String> + Clone + Sync + 'static,
     {
-        let property = Property::always(name).unexercised("no run had a calm phase");
+        let property =
+            Property::always(name).unexercised("no run had a calm phase").checked_by::<F>();
         self.check(property, Eventually { name, within: within.into(), check, held: false })
     }
 
@@ -250,7 +252,7 @@ impl<M: Networked + 'static> Simulation<M> {
     where
         F: FnMut(&Step<'_, M>) -> bool + Clone + Sync + 'static,
     {
-        self.check(Property::sometimes(name), Sometimes(name, happened))
+        self.check(Property::sometimes(name).checked_by::<F>(), Sometimes(name, happened))
     }
 
     /// Adds a property with a checker of its own, of which each run gets a clone.
@@ -353,7 +355,11 @@ impl<M: Networked> Simulation<M> {
     /// Validates the logs of real nodes, under the protocol's properties.
     pub fn validate_logs(&self, validation: &Validation) -> Result<Validated, Error> {
         let (format, mut validator) = self.validator()?;
-        validation.run(format, &mut *validator)
+        let mut validated = validation.run(format, &mut *validator)?;
+        if let Some(kinds) = validated.coverage.as_mut().filter(|_| validation.coverage) {
+            self.add_missed(validated.participants, kinds)?;
+        }
+        Ok(validated)
     }
 
     /// Validates records that are in memory: each the JSON after the marker, with its line.

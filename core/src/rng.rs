@@ -105,7 +105,8 @@ impl Rng {
     /// True once in `n` times.
     #[inline]
     pub fn one_in(&mut self, n: u64) -> bool {
-        self.below(n) == 0
+        // A search need try only one of the answers that are not 0.
+        self.below(if self.1.is_some() { n.min(2) } else { n }) == 0
     }
 
     /// One of `items`, which must not be empty.

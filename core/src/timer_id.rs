@@ -29,8 +29,13 @@ impl PartialEq for TimerId {
 impl Hash for TimerId {
     fn hash<H: Hasher>(&self, state: &mut H) {
         if !RENAMING.get() {
-            self.0.hash(state);
+            return self.0.hash(state);
         }
+        // Its first place among the ids. `eq` alone would miss one inside an `Arc` that both share.
+        COMPARED.with_borrow_mut(|ids| {
+            ids.push((self.0, self.0));
+            ids.iter().position(|id| id.0 == self.0).hash(state);
+        });
     }
 }
 
@@ -57,6 +62,12 @@ pub(crate) fn equal_but_for_ids<T: Eq>(one: &T, other: &T) -> bool {
         && COMPARED.with_borrow(|pairs| {
             pairs.iter().all(|(a, b)| pairs.iter().all(|(c, d)| (a == c) == (b == d)))
         })
+}
+
+/// Whether there is a timer's id in a value.
+pub(crate) fn holds_an_id<T: Eq>(value: &T) -> bool {
+    let _renaming = Renaming::begin();
+    value.eq(value) && COMPARED.with_borrow(|pairs| !pairs.is_empty())
 }
 
 /// Hashes a value so that no renaming of timer ids changes the result.

@@ -82,13 +82,15 @@ fn three_nodes_show_each_planted_bug_and_its_repro_fails_only_with_it() {
         let search =
             if bug == "short-announcement" { without_timeouts() } else { Search::nodes(3) };
         let search = Search { bug: Some(bug), out: Some(folder.path().into()), ..search };
-        let found = protocol.search(&search).unwrap().failures.pop().expect(bug);
+        let mut explored = protocol.search(&search).unwrap();
+        let found = explored.failures.pop().expect(bug);
         let repro = Document::read(found.repro.as_ref().unwrap().as_ref()).unwrap();
         let replay = |without_bug| {
             protocol
                 .replay_path(&repro, &Reproduce { without_bug, ..Reproduce::default() })
                 .unwrap()
         };
+        assert_eq!(explored.warnings, [""; 0], "{bug}");
         assert!(replay(false).failures.contains(&found), "{bug}");
         assert_eq!(replay(true).verdict, Verdict::Pass, "{bug}");
     }

@@ -38,6 +38,19 @@ fn the_stored_paths_still_fail() {
 }
 
 #[test]
+fn a_valid_run_lists_its_kinds_of_transition_unasked() {
+    let run = |arguments: &str| {
+        let mut command = Sandbox::new().command(arguments);
+        crate::Finished::from(command.current_dir(root()).output().unwrap())
+    };
+    let coverage =
+        run("validate-trace --format json fixtures/recovery/fork").json()["coverage"].take();
+    assert_eq!(coverage["exercised"]["Gossiping on message gossip"], 2, "{coverage}");
+    assert!(coverage.get("missed").is_none());
+    assert!(run("validate-trace fixtures/recovery/fork").out.contains("exercised 7 kinds"));
+}
+
+#[test]
 fn a_limit_is_no_pass() {
     for limit in ["--max-states 1000", "--max-memory 1"] {
         let done = Sandbox::new().run(&format!("explore --nodes 4 {limit} --format json"));

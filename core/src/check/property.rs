@@ -14,6 +14,8 @@ pub struct Property {
     pub(crate) claim: Claim,
     pub(crate) unexercised: &'static str,
     pub(crate) rules: &'static [&'static str],
+    /// Whether its check is a closure that captures values, and so may remember earlier steps.
+    pub(crate) captures: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +34,7 @@ impl Property {
             claim: Claim::Always,
             unexercised: "its checker never called `exercise`",
             rules: &[],
+            captures: false,
         }
     }
 
@@ -58,6 +61,10 @@ impl Property {
     /// Sets the reason that a report gives if no run exercised it, such as "no node was elected".
     pub const fn unexercised(self, reason: &'static str) -> Self {
         Self { unexercised: reason, ..self }
+    }
+
+    pub(crate) const fn checked_by<F>(self) -> Self {
+        Self { captures: size_of::<F>() > 0, ..self }
     }
 }
 
@@ -130,13 +137,8 @@ impl<M: Model, F: FnMut(&Step<'_, M>) -> Result<(), String>> Checker<M> for Alwa
     }
 
     fn judge(&self) -> Option<Judge<M>> {
-        has_no_memory::<F>().then_some(Judge::Steps)
+        Some(Judge::Steps)
     }
-}
-
-/// Nothing tells what a closure remembers from what it only reads, unless it captures nothing.
-fn has_no_memory<F>() -> bool {
-    size_of::<F>() == 0
 }
 
 #[derive(Clone)]
@@ -176,7 +178,7 @@ impl<M: Model, F: FnMut(&Step<'_, M>) -> bool> Checker<M> for Sometimes<F> {
     }
 
     fn judge(&self) -> Option<Judge<M>> {
-        has_no_memory::<F>().then_some(Judge::Steps)
+        Some(Judge::Steps)
     }
 }
 
@@ -192,7 +194,7 @@ impl<M: Model, F: FnMut(&M) -> Result<(), String> + Clone + 'static> Checker<M> 
     fn step(&mut self, _: &Step<'_, M>, _: &mut Findings) {}
 
     fn judge(&self) -> Option<Judge<M>> {
-        has_no_memory::<F>().then(|| Judge::Eventually(Box::new(self.check.clone())))
+        Some(Judge::Eventually(Box::new(self.check.clone())))
     }
 
     fn poll(&mut self, model: &M, world: &World, findings: &mut Findings) -> Liveness {

@@ -33,6 +33,8 @@ pub struct World {
     /// Why the driver does not know the time, and why not the faults.
     pub(crate) no_time: Option<&'static str>,
     pub(crate) no_faults: Option<&'static str>,
+    /// Whether a search drives the run. Its steps have no times, but their order is the real one.
+    pub(crate) is_searched: bool,
     /// The first of those reasons that the running checker has run into.
     pub(crate) asked_for_unknown: Cell<Option<&'static str>>,
 }
@@ -48,6 +50,7 @@ impl World {
             status: vec![Status::Down; nodes],
             speeds: vec![Ratio::ONE; nodes],
             network: Network::default(),
+            is_searched: false,
             no_time: None,
             no_faults: None,
             asked_for_unknown: Cell::new(None),

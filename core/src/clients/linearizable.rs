@@ -10,7 +10,7 @@ use crate::check::{Checker, Findings, Property, Step, World};
 use crate::history::{Decision, Event, History, Sequential};
 use crate::{Input, Networked, NodeId};
 
-const NAME: &str = "linearizability";
+pub(crate) const NAME: &str = "linearizability";
 const ORDER: &str = "linearizability/order";
 const REPLY: &str = "linearizability/reply";
 pub(super) const LINEARIZABLE: Property =
@@ -106,9 +106,9 @@ where
     S: Sequential<Request: DeserializeOwned, Response: DeserializeOwned>,
 {
     fn step(&mut self, step: &Step<'_, M>, findings: &mut Findings) {
-        // The order of steps is the real one only on a common clock.
-        step.world.now();
-        if step.world.no_time.is_some() {
+        // The order of steps is the real one only on a common clock, or in a search.
+        if step.world.no_time.is_some() && !step.world.is_searched {
+            step.world.now();
             return;
         }
         let (node, mut result) = (step.action.node, Ok(()));
@@ -123,7 +123,8 @@ where
             findings.fail(REPLY, &[node], || format!("node {node}: {message}"));
         }
         // Checks thin out as the history grows, so that together they cost a few times the last.
-        if self.ended > self.checked + self.checked / 4 {
+        let unchecked = if step.world.is_searched { 0 } else { self.checked / 4 };
+        if self.ended > self.checked + unchecked {
             self.check(&[node], findings);
         }
     }

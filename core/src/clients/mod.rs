@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub(crate) use self::linearizable::NAME as LINEARIZABILITY;
 use self::linearizable::{LINEARIZABLE, Linearizable};
 use self::progress::{PROGRESS, Progress};
 use crate::history::Sequential;
@@ -52,7 +53,7 @@ impl Call {
 }
 
 /// A node's answer to a client.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Reply {
     /// The [`Call::id`] of the request.

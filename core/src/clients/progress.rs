@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::IsRead;
-use crate::check::{Checker, Findings, Liveness, Property, Status, Step, World};
+use crate::check::{Checker, Findings, Judge, Liveness, Property, Status, Step, World};
 use crate::{Input, Networked, Time};
 
 const NAME: &str = "progress";
@@ -55,6 +55,12 @@ impl<M: Networked> Checker<M> for Progress {
         if self.settled {
             findings.exercise(NAME);
         }
+    }
+
+    fn judge(&self) -> Option<Judge<M>> {
+        Some(Judge::Skipped(
+            "it needs clients that go on asking, and a search has only a few requests",
+        ))
     }
 
     fn poll(&mut self, _: &M, world: &World, findings: &mut Findings) -> Liveness {

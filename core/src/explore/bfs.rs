@@ -4,49 +4,30 @@
 //! new ones to the table, and only between those phases does one thread run the nodes' code. The
 //! order of states, and so every result, is thus the same for any number of threads.
 
-use super::judge::{Found, Judged, Viewer};
-use super::seen::{self, Seen};
-use super::space::{Missing, Space};
-use super::{Explorable, Limit, Scope, Search, parallel};
+use std::ops::Range;
+
+use super::explored::Limit;
+use super::judge::{self, Found, Judged};
+use super::seen::Seen;
+use super::space::Space;
+use super::successors::Successors;
+use super::viewer::Viewer;
+use super::{Explorable, Search, parallel};
 use crate::Error;
 
 const BLOCK: usize = 1 << 13;
 /// Fewer states than this are not worth a thread.
 const SHARE: usize = 1 << 10;
 
-/// The successors of some states.
-#[derive(Default)]
-struct Successors {
-    states: Vec<u32>,
-    keys: Vec<u64>,
-    /// For each, the place in the block of the state that it follows.
-    parents: Vec<u32>,
-}
-
-impl Successors {
-    fn clear_from(&mut self, first: usize, nodes: usize) {
-        self.states.truncate(first * nodes);
-        self.keys.truncate(first);
-        self.parents.truncate(first);
-    }
-
-    /// Adds all of a state's successors, or none.
-    #[inline]
-    fn add<N: Explorable>(
-        &mut self,
-        space: &Space<N>,
-        (place, state): (usize, &[u32]),
-        next: &mut [u32],
-    ) -> Result<(), Missing> {
-        let (before, bits) = (self.keys.len(), seen::exact_bits(state.len()));
-        let added = space.successors(state, false, next, |_, next| {
-            // A call to copy a few numbers costs more than this.
-            next.iter().for_each(|&part| self.states.push(part));
-            self.keys.push(seen::key(next, bits));
-            self.parents.push(place as u32);
-        });
-        added.inspect_err(|_| self.clear_from(before, state.len()))
-    }
+/// What one pass over the states is for.
+#[derive(Clone, Copy)]
+pub(super) struct Goal<'a> {
+    /// It ends once a rule fails of which this is true.
+    pub(super) stops_at: &'a dyn Fn(&str) -> bool,
+    /// Whether it keeps every state, and the way to it.
+    pub(super) keeps_paths: bool,
+    /// It leaves out the states that take more steps to reach, with the starts.
+    pub(super) max_steps: usize,
 }
 
 /// A search, under way or over. States are numbered in the order in which they were found.
@@ -59,10 +40,10 @@ pub(super) struct Bfs<'a, N: Explorable> {
     pub(super) depth: usize,
     /// How many states have been judged.
     pub(super) done: usize,
-    scope: &'a Scope<'a, N>,
     /// The states from number `dropped` on.
     queue: Vec<u32>,
     dropped: usize,
+    width: usize,
     /// The parent of each state, if paths are kept. No state is dropped then.
     parents: Option<Vec<u32>>,
     /// How many states come before every node has started. They are not counted.
@@ -70,25 +51,18 @@ pub(super) struct Bfs<'a, N: Explorable> {
 }
 
 impl<'a, N: Explorable> Bfs<'a, N> {
-    /// Searches until a rule fails that `is_wanted`, or to the end.
-    pub(super) fn run(
-        scope: &'a Scope<'a, N>,
-        space: Space<'a, N>,
-        search: &Search,
-        keep_paths: bool,
-        is_wanted: &dyn Fn(&str) -> bool,
-    ) -> Result<Self, Error> {
-        let nodes = scope.nodes;
+    pub(super) fn run(space: Space<'a, N>, search: &Search, goal: Goal) -> Result<Self, Error> {
+        let scope = space.scope;
         let mut bfs = Self {
+            queue: space.initial(),
+            width: space.tables.width,
             space,
             judged: Judged::default(),
             limit: None,
             depth: 0,
             done: 0,
-            scope,
-            queue: (0..nodes as u32).collect(),
             dropped: 0,
-            parents: keep_paths.then(|| vec![0]),
+            parents: goal.keeps_paths.then(|| vec![0]),
             starting: 1,
         };
         let threads = search.threads().min(BLOCK / SHARE);
@@ -105,15 +79,15 @@ impl<'a, N: Explorable> Bfs<'a, N> {
             let most = keys.iter().map(|keys| keys.len()).sum();
             if (bfs.bytes() + seen.bytes(most)) as u64 > search.max_memory {
                 bfs.limit = Some(Limit::Memory);
-            } else {
+            } else if level < goal.max_steps {
                 bfs.enqueue(&successors, seen.insert(&keys, count.div_ceil(share)));
             }
             bfs.done += count;
-            if level + 1 < nodes {
+            if level + 1 < scope.nodes {
                 bfs.starting = bfs.found();
             }
             if bfs.done == level_end && bfs.limit.is_none() {
-                bfs.depth = level.saturating_sub(nodes);
+                bfs.depth = level.saturating_sub(scope.nodes);
                 (level, level_end) = (level + 1, bfs.found());
             }
             bfs.drop_done();
@@ -122,10 +96,10 @@ impl<'a, N: Explorable> Bfs<'a, N> {
                 bfs.limit = Some(Limit::Interrupted);
             } else if search.max_states.is_some_and(|most| bfs.states() > most) {
                 bfs.limit = Some(Limit::States);
-            } else if keep_paths && bfs.found() > u32::MAX as usize / 2 {
+            } else if goal.keeps_paths && bfs.found() > u32::MAX as usize / 2 {
                 bfs.limit = Some(Limit::Memory);
             }
-            if bfs.limit.is_some() || bfs.judged.found.iter().any(|found| is_wanted(&found.rule)) {
+            if bfs.limit.is_some() || bfs.judged.found.iter().any(|it| (goal.stops_at)(&it.rule)) {
                 break;
             }
         }
@@ -133,7 +107,7 @@ impl<'a, N: Explorable> Bfs<'a, N> {
     }
 
     fn found(&self) -> usize {
-        self.dropped + self.queue.len() / self.scope.nodes
+        self.dropped + self.queue.len() / self.width
     }
 
     /// How many states it has found in which every node has started.
@@ -143,7 +117,7 @@ impl<'a, N: Explorable> Bfs<'a, N> {
 
     /// Whether every state has been judged.
     pub(super) fn is_complete(&self) -> bool {
-        self.limit.is_none() && self.done == self.found()
+        self.limit.is_none() && self.done == self.found() && self.judged.panic.is_none()
     }
 
     pub(super) fn keeps_paths(&self) -> bool {
@@ -158,7 +132,7 @@ impl<'a, N: Explorable> Bfs<'a, N> {
     }
 
     pub(super) fn state(&self, number: usize) -> &[u32] {
-        &self.queue[(number - self.dropped) * self.scope.nodes..][..self.scope.nodes]
+        &self.queue[(number - self.dropped) * self.width..][..self.width]
     }
 
     /// The numbers of the states on a shortest path to this one, from the first. Paths must be kept.
@@ -176,50 +150,53 @@ impl<'a, N: Explorable> Bfs<'a, N> {
     }
 
     /// The place in the queue of the next `count` states.
-    fn block(&self, count: usize) -> std::ops::Range<usize> {
-        let first = (self.done - self.dropped) * self.scope.nodes;
-        first..first + count * self.scope.nodes
+    fn block(&self, count: usize) -> Range<usize> {
+        let first = (self.done - self.dropped) * self.width;
+        first..first + count * self.width
     }
 
     fn expand(&mut self, count: usize, share: usize, all: &mut [Successors]) -> Result<(), Error> {
-        let (nodes, block) = (self.scope.nodes, &self.queue[self.block(count)]);
-        all.iter_mut().for_each(|successors| successors.clear_from(0, nodes));
+        let (width, block) = (self.width, &self.queue[self.block(count)]);
+        all.iter_mut().for_each(|successors| successors.clear_from(0, width));
         let (late, lists) = all.split_last_mut().expect("there is a list for late states");
-        let space = &self.space;
-        let shares = block.chunks(share * nodes).zip(lists).enumerate();
+        let tables = &self.space.tables;
+        let shares = block.chunks(share * width).zip(lists).enumerate();
         let postponed = parallel(shares, |(thread, (states, list))| {
-            // On this thread's own stack, so that threads share no line of the cache.
-            let (mut successors, mut next) = (std::mem::take(list), vec![0; nodes + 32]);
-            let states = (thread * share..).zip(states.chunks(nodes));
-            let postponed = Vec::from_iter(
-                states.filter(|&state| successors.add(space, state, &mut next[..nodes]).is_err()),
-            );
-            *list = successors;
-            postponed
+            list.add_all(tables, thread * share, states)
         });
-        let mut next = vec![0; nodes];
-        for state in postponed.into_iter().flatten() {
-            while let Err(missing) = late.add(&self.space, state, &mut next) {
-                self.space.work_out(missing)?;
+        let mut next = vec![0; width];
+        for place in postponed.into_iter().flatten() {
+            let state = &block[place * width..][..width];
+            while let Err(missing) = late.add(&self.space.tables, place, state, &mut next) {
+                self.space.compute(missing)?;
             }
         }
         Ok(())
     }
 
     fn judge(&mut self, count: usize, share: usize, all: &mut [Viewer<N>]) -> Result<(), Error> {
-        let shares = self.queue[self.block(count)].chunks(share * self.scope.nodes);
-        let judged =
-            parallel((self.done..).step_by(share).zip(shares).zip(all), |(states, viewer)| {
-                viewer.judge((self.scope, &self.space), states, &self.judged)
-            });
-        judged.into_iter().try_for_each(|judged| judged.map(|judged| self.judged.absorb(judged)))
+        let shares = self.queue[self.block(count)].chunks(share * self.width);
+        let shares = (self.done..).step_by(share).zip(shares).zip(all);
+        let judged = parallel(shares, |((first, states), viewer)| {
+            let states = (first..).zip(states.chunks(self.width));
+            judge::states(&self.space, viewer, states, &self.judged)
+        });
+        for judged in judged {
+            self.judged.absorb(judged?);
+            // One thread would have got no further.
+            if self.judged.panic.is_some() {
+                break;
+            }
+        }
+        Ok(())
     }
 
     fn enqueue(&mut self, all: &[Successors], new: Vec<(u32, u32)>) {
-        let nodes = self.scope.nodes;
         for (list, at) in new {
             let (successors, at) = (&all[list as usize], at as usize);
-            self.queue.extend_from_slice(&successors.states[at * nodes..][..nodes]);
+            for &part in &successors.states[at * self.width..][..self.width] {
+                self.queue.push(part);
+            }
             if let Some(parents) = &mut self.parents {
                 parents.push(self.done as u32 + successors.parents[at]);
             }

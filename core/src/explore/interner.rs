@@ -22,6 +22,10 @@ impl<T: Eq + Hash> Interner<T> {
         self.0.get_index_of(value).map(|number| number as u32)
     }
 
+    pub(super) fn iter(&self) -> impl Iterator<Item = &T> {
+        self.0.iter()
+    }
+
     pub(super) fn len(&self) -> usize {
         self.0.len()
     }

@@ -1,19 +1,19 @@
-//! A whole search: safety, then liveness, and a counterexample for each failure.
+//! A whole search: safety, then liveness and what must sometimes happen.
 
-use super::bfs::Bfs;
-use super::judge::{self, Found};
+use super::bfs::{Bfs, Goal};
 use super::liveness::Liveness;
-use super::report::{Counterexample, Explored};
-use super::space::Space;
-use super::walk::Walk;
-use super::{Explorable, Reduction, Scope, Search, path, repro, seen};
-use crate::check::{Judge, PANIC, covers};
+use super::space::{RETRIED_COPIES, Retries, Space};
+use super::{
+    Counterexample, Explorable, Explored, Scope, Search, assumptions, checkers, counterexample,
+    path, seen,
+};
+use crate::check::{Judge, PANIC};
 use crate::report::{Frequency, coverage};
-use crate::sim::Simulation;
+use crate::sim::{Seeds, Simulation, Sweep};
 use crate::{Cluster, Error};
 
-/// How many states may go into finding a path that is shortest with its retries counted too.
-pub(super) const SHORTENING: u64 = 100_000;
+/// How many seeds look for a `sometimes` that happens in no state of a search.
+const SEEDS: u64 = 300;
 
 pub(super) fn search<N: Explorable>(
     protocol: &Simulation<Cluster<N>>,
@@ -22,25 +22,65 @@ pub(super) fn search<N: Explorable>(
     let (scope, ignored) = Scope::of(protocol, search)?;
     let mut explored = Explored::new(&scope, &search.scenario, &search.expect)?;
     explored.warnings.extend(ignored);
-    let mut goals = vec![];
-    for attached in judge::attach(&scope)? {
+    run(&scope, search, &mut explored)?;
+    Ok(explored)
+}
+
+/// Searches a scope, within the limits of `search`, and completes `explored`.
+pub(super) fn run<N: Explorable>(
+    scope: &Scope<N>,
+    search: &Search,
+    explored: &mut Explored,
+) -> Result<(), Error> {
+    let (mut eventually, mut captures) = (vec![], false);
+    for attached in checkers::attach(scope)? {
+        captures |= attached.renewal.is_some();
         match attached.judge {
-            Judge::Eventually(_) => goals.push(attached.names[0]),
+            Judge::Eventually(_) => eventually.push(attached.names[0]),
             Judge::Skipped(why) => explored.skip(attached.names, why),
             Judge::Steps | Judge::States(_) => {}
         }
     }
-    let job = Job { scope: &scope, search, liveness: !goals.is_empty() };
-    let is_unexpected = |rule: &str| !search.expect.iter().any(|name| covers(name, rule));
-    let bfs = job.run(search, job.liveness, &is_unexpected)?;
-    if let Some(panic) = bfs.judged.panic.as_ref().filter(|_| !is_unexpected(PANIC)) {
-        return Err(protocol.cannot_explore(&format!("a checker panicked: {panic}")));
+    let stops_at = &|rule: &str| !explored.expects(rule);
+    let goal =
+        Goal { stops_at, keeps_paths: captures || !eventually.is_empty(), max_steps: usize::MAX };
+    let mut bfs = Bfs::run(Space::new(scope, search, Retries::of(scope, search)), search, goal)?;
+    assumptions::repeat_steps(&mut bfs.space.transitions)?;
+    if let Some(panic) = bfs.judged.panic.as_ref().filter(|_| explored.expects(PANIC)) {
+        return Err(scope.protocol.cannot_explore(&format!("a checker panicked: {panic}")));
     }
+    count(&bfs, search, explored);
 
+    if bfs.is_complete() && bfs.judged.found.iter().all(|it| explored.expects(&it.rule)) {
+        let mut late = bfs.judged.happens_late.iter();
+        if let Some(name) = late.find(|name| !bfs.judged.exercised.contains_key(*name)) {
+            return Err(assumptions::property_differs(scope, name));
+        }
+        assumptions::let_closures_remember(&bfs)?;
+        assumptions::sample_runs(&mut bfs, search.sampled_steps)?;
+        explored.assumed = assumptions::describe(&bfs.space)?;
+    }
+    if bfs.is_complete() {
+        eventually.iter().try_for_each(|name| judge_eventually(&bfs, name, search, explored))?;
+        judge_sometimes(&bfs, search, explored);
+    }
+    // Its memory is needed for the search that finds the path.
+    let (found, mut kept) = (bfs.judged.found.clone(), Some(bfs).filter(Bfs::keeps_paths));
+    for found in found {
+        counterexample::find(scope, search, &mut kept, &found.rule, explored)?;
+    }
+    explored.conclude();
+    Ok(())
+}
+
+fn count<N: Explorable>(bfs: &Bfs<N>, search: &Search, explored: &mut Explored) {
     explored.states = bfs.states().min(search.max_states.unwrap_or(u64::MAX));
     (explored.depth, explored.stopped, explored.cut) = (bfs.depth, bfs.limit, bfs.space.cut);
     explored.complete = bfs.is_complete();
-    if bfs.space.parts() >> seen::exact_bits(scope.nodes) > 0 {
+    if bfs.space.cut_retries {
+        explored.bounds.push(format!("a retry waits while {RETRIED_COPIES} copies are in flight"));
+    }
+    if bfs.space.numbers_used() >> seen::exact_bits(bfs.space.tables.width) > 0 {
         // Each pair of states shares a fingerprint of 63 bits once in 2⁶³.
         let odds = (1 << 64) / u128::from(bfs.states().max(2)).pow(2);
         explored.missed_state_one_in = Some(odds.max(1) as u64);
@@ -48,118 +88,58 @@ pub(super) fn search<N: Explorable>(
     for (name, &times) in &bfs.judged.exercised {
         coverage::entry(&mut explored.properties, name).exercised = Frequency { seeds: 1, times };
     }
-    for name in goals.into_iter().filter(|_| bfs.is_complete()) {
-        job.judge_liveness(&bfs, name, &mut explored)?;
-        if bfs.failure(PANIC).is_some() {
-            explored.skip(&[name], "a search does not go on from a panic");
-        }
-    }
-    // Its memory is needed for the search that finds the path.
-    let (found, mut kept) = (bfs.judged.found.clone(), Some(bfs).filter(Bfs::keeps_paths));
-    for found in found {
-        job.explain(&mut kept, &found, &mut explored)?;
-    }
-    explored.conclude();
-    Ok(explored)
 }
 
-struct Job<'a, N: Explorable> {
-    scope: &'a Scope<'a, N>,
-    search: &'a Search<'a>,
-    liveness: bool,
+fn judge_eventually<N: Explorable>(
+    bfs: &Bfs<N>,
+    name: &str,
+    search: &Search,
+    explored: &mut Explored,
+) -> Result<(), Error> {
+    let unmet = bfs.judged.unmet.get(name).map_or(&[][..], Vec::as_slice);
+    match Liveness::new(bfs, unmet, search).map(Liveness::fair_loop) {
+        Err(limit) => (explored.stopped, explored.complete) = (Some(limit), false),
+        Ok(Some(found)) => {
+            let length = found.steps.len();
+            let steps = path::to(bfs, found.first, found.steps);
+            let path = (&steps[..], Some(steps.len() - length));
+            counterexample::confirm(&bfs.space, search, name, path, explored)?;
+        }
+        Ok(None) if bfs.failure(PANIC).is_some() => {
+            explored.skip_and_warn(name, "a search does not go on from a panic");
+        }
+        Ok(None) if bfs.judged.exercised.get(name) == Some(&(unmet.len() as u64)) => {
+            explored
+                .skip_and_warn(name, "it holds in no state, and every fair run leaves the bounds");
+        }
+        Ok(None) if bfs.space.cut && !unmet.is_empty() => {
+            explored
+                .assumed
+                .push(format!("{name} comes to hold in the runs that leave the bounds"));
+        }
+        Ok(None) => {}
+    }
+    Ok(())
 }
 
-impl<'a, N: Explorable> Job<'a, N> {
-    fn run(
-        &self,
-        search: &Search,
-        keep_paths: bool,
-        is_wanted: &dyn Fn(&str) -> bool,
-    ) -> Result<Bfs<'a, N>, Error> {
-        let space = Space::new(self.scope, search.reduction, self.liveness);
-        let mut bfs = Bfs::run(self.scope, space, search, keep_paths, is_wanted)?;
-        bfs.space.transitions.audit()?;
-        Ok(bfs)
-    }
-
-    fn judge_liveness(
-        &self,
-        bfs: &Bfs<N>,
-        name: &str,
-        explored: &mut Explored,
-    ) -> Result<(), Error> {
-        let Some(unmet) = bfs.judged.unmet.get(name) else { return Ok(()) };
-        match Liveness::new(bfs, unmet, self.search).map(Liveness::fair_loop) {
-            Ok(None) => {}
-            Ok(Some(found)) => {
-                let length = found.steps.len();
-                let steps = path::to(bfs, found.first, found.steps);
-                self.tell(&bfs.space, name, (&steps, Some(steps.len() - length)), explored)?;
-            }
-            Err(limit) => (explored.stopped, explored.complete) = (Some(limit), false),
+/// Fails each `sometimes` that never happened, unless the scope may be why.
+fn judge_sometimes<N: Explorable>(bfs: &Bfs<N>, search: &Search, explored: &mut Explored) {
+    let (never, scope) = (explored.never_happened(), bfs.space.scope);
+    // A sweep has what a search may lack: crashes, other sizes, other settings and more requests.
+    let sweep = || {
+        let (bug, jobs, interrupt) = (scope.bug.as_deref(), search.jobs, search.interrupt);
+        let seeds = Sweep::new(Seeds::new(0, SEEDS).ok()?);
+        let sweep = Sweep { bug, jobs, interrupt, shrink: false, out: None, ..seeds };
+        Some(scope.protocol.sweep(&sweep).ok()?.summary.properties)
+    };
+    let swept = (!never.is_empty() && !bfs.space.cut).then(sweep).flatten().unwrap_or_default();
+    for name in never {
+        if bfs.space.cut {
+            explored.skip_and_warn(&name, "it happens in no state within the bounds");
+        } else if swept.get(&name).is_some_and(|it| it.exercised.times > 0) {
+            explored.skip_and_warn(&name, "it happens in a sweep, but not in this search's scope");
+        } else {
+            explored.add(Counterexample::without_path(&name, "it happens in no state"), None);
         }
-        Ok(())
-    }
-
-    /// Finds a shortest path to a failure. A search that kept no paths is run again, and keeps them.
-    fn explain(
-        &self,
-        kept: &mut Option<Bfs<'a, N>>,
-        found: &Found,
-        explored: &mut Explored,
-    ) -> Result<(), Error> {
-        let rule = &*found.rule;
-        let path_in = |bfs: &Bfs<N>| {
-            let found = bfs.failure(rule)?;
-            let tail = Vec::from_iter(found.transition);
-            let unreduced = bfs.path_to(found.state).len() - 1 + tail.len();
-            Some((path::to(bfs, found.state, tail), unreduced))
-        };
-        if kept.as_ref().and_then(|bfs| bfs.failure(rule)).is_none() {
-            *kept = None;
-            *kept = Some(self.run(self.search, true, &|failed| failed == rule)?);
-        }
-        let Some((bfs, (steps, least))) = kept.as_ref().and_then(|bfs| Some((bfs, path_in(bfs)?)))
-        else {
-            let why = "it fails, but a limit or an interruption ended the search for the path";
-            explored.add(Counterexample::without_path(rule, why), None);
-            return Ok(());
-        };
-        if steps.len() > least {
-            let max_states = Some(SHORTENING);
-            let plain = Search { reduction: Reduction::Losses, max_states, ..self.search.clone() };
-            // Without its reduction the search may have no end, and the path above then stands.
-            if let Ok(plain) = self.run(&plain, true, &|failed| failed == rule)
-                && let Some((steps, _)) = path_in(&plain)
-            {
-                return self.tell(&plain.space, rule, (&steps, None), explored);
-            }
-        }
-        self.tell(&bfs.space, rule, (&steps, None), explored)
-    }
-
-    /// Takes a path's steps on real nodes, under the real checkers, and saves it.
-    fn tell(
-        &self,
-        space: &Space<N>,
-        rule: &str,
-        (transitions, loop_from): (&[u32], Option<usize>),
-        explored: &mut Explored,
-    ) -> Result<(), Error> {
-        let (steps, walked) = Walk::along(self.scope, space, transitions, loop_from, rule)?;
-        let Some((mut failure, run)) = walked.counterexample(rule, explored.title()) else {
-            return Err(self.scope.protocol.cannot_explore(&format!(
-                "{rule} fails in the search, but not when its path is run, so it depends on more \
-                 than the state, such as a step's number or time, or a timer's delay"
-            )));
-        };
-        if let Some(folder) = self.search.out.as_ref().filter(|_| !explored.expects(rule)) {
-            match repro::save(self.scope, steps, loop_from, &failure, folder) {
-                Ok(path) => failure.repro = Some(path.display().to_string()),
-                Err(error) => explored.errors.push(format!("no repro file was written: {error}")),
-            }
-        }
-        explored.add(failure, Some(run));
-        Ok(())
     }
 }

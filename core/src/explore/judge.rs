@@ -1,47 +1,16 @@
 //! Shows the states and the steps of a search to the protocol's properties.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::local::Local;
+use super::Explorable;
+use super::checkers::{self, Attached};
 use super::space::Space;
-use super::{Explorable, Scope};
-use crate::check::{Checker, Claim, Findings, Judge, NewChecker, PANIC, Step, World};
+use super::viewer::Viewer;
+use crate::check::{Findings, Judge, PANIC, Step, World};
+use crate::clients::LINEARIZABILITY;
 use crate::run::{Watch, panics};
+use crate::text::list;
 use crate::{Action, Cluster, Error, Time};
-
-/// A checker, with the names of its properties and the way in which a search judges them.
-pub(super) struct Attached<'a, N: Explorable> {
-    pub(super) names: &'a [&'static str],
-    pub(super) judge: Judge<Cluster<N>>,
-    checker: Box<dyn Checker<Cluster<N>>>,
-}
-
-/// The checkers of the properties that are not excluded. A search must be able to judge them all.
-pub(super) fn attach<'a, N: Explorable>(
-    scope: &Scope<'a, N>,
-) -> Result<Vec<Attached<'a, N>>, Error> {
-    let (protocol, cluster) = (scope.protocol, scope.cluster());
-    let wanted = |name: &&str| !scope.excluded.contains(name);
-    let checkers = protocol.properties.checkers.iter();
-    let attach = |(names, new): &'a (Vec<&'static str>, NewChecker<Cluster<N>>)| {
-        let checker = new(&cluster);
-        let judge = checker.judge().ok_or_else(|| {
-            protocol.cannot_explore(&format!(
-                "the check of {} may remember earlier steps, and that memory is no part of a state; \
-                 use `invariant`, a closure that captures nothing or `Checker::judge`, or exclude it",
-                crate::text::list(names.iter().copied().filter(wanted))
-            ))
-        })?;
-        Ok(Attached { names, judge, checker })
-    };
-    checkers.filter(|(names, _)| names.iter().any(wanted)).map(attach).collect()
-}
-
-/// What no search knows.
-pub(super) fn world(nodes: usize) -> World {
-    let (no_time, no_faults) = (Some("the time"), Some("the faults in force"));
-    World { no_time, no_faults, ..World::new(nodes) }
-}
 
 /// Where a rule first fails.
 #[derive(Clone)]
@@ -58,6 +27,8 @@ pub(super) struct Found {
 pub(super) struct Judged {
     pub(super) found: Vec<Found>,
     pub(super) exercised: BTreeMap<&'static str, u64>,
+    /// Each `sometimes` that would have happened if a step had come late.
+    pub(super) happens_late: BTreeSet<&'static str>,
     /// For each `eventually`, the numbers of the states in which it does not hold.
     pub(super) unmet: BTreeMap<&'static str, Vec<u32>>,
     /// The first panic of a checker, after which some states were not judged.
@@ -68,6 +39,7 @@ impl Judged {
     /// Adds what later states showed.
     pub(super) fn absorb(&mut self, later: Self) {
         self.panic = self.panic.take().or(later.panic);
+        self.happens_late.extend(later.happens_late);
         for found in later.found {
             if self.found.iter().all(|known| known.rule != found.rule) {
                 self.found.push(found);
@@ -82,97 +54,70 @@ impl Judged {
     }
 }
 
-/// One thread's cluster, into which it moves its own copies of the nodes of each state.
-pub(super) struct Viewer<N: Explorable> {
-    cluster: Cluster<N>,
-    /// The node state that is at each address.
-    shown: Vec<u32>,
-    /// By their numbers, the copies that are not in the cluster.
-    copies: Vec<Option<N>>,
+/// Judges states, each given with its number, and every step that leaves them.
+pub(super) fn states<'s, N: Explorable>(
+    space: &Space<N>,
+    viewer: &mut Viewer<N>,
+    states: impl Iterator<Item = (usize, &'s [u32])>,
+    so_far: &Judged,
+) -> Result<Judged, Error> {
+    let mut attached = checkers::attach(space.scope)?;
+    // What has happened once need not be looked for again.
+    attached.retain(|it| {
+        !(it.is_sometimes && it.names.iter().all(|name| so_far.exercised.contains_key(name)))
+    });
+    states_with(attached, space, viewer, states)
 }
 
-impl<N: Explorable> Viewer<N> {
-    pub(super) fn new(cluster: Cluster<N>) -> Self {
-        Self { shown: (0..cluster.size() as u32).collect(), cluster, copies: vec![] }
+/// The same, with these checkers.
+pub(super) fn states_with<'a, 's, N: Explorable>(
+    attached: Vec<Attached<'a, N>>,
+    space: &'a Space<'a, N>,
+    viewer: &mut Viewer<N>,
+    states: impl Iterator<Item = (usize, &'s [u32])>,
+) -> Result<Judged, Error> {
+    let (of_steps, of_states) =
+        attached.into_iter().partition(|it| matches!(it.judge, Judge::Steps));
+    let mut judging = Judging {
+        space,
+        of_steps,
+        of_states,
+        world: checkers::world(space.scope.nodes),
+        findings: checkers::findings(space.scope),
+        when_late: Findings::default(),
+        judged: Judged::default(),
+        at: (0, None),
+        asked: None,
+    };
+    let all = || {
+        let mut watch = Watch::of_search();
+        for (number, state) in states {
+            watch.beat(None);
+            judging.at = (number, None);
+            judging.state(viewer, state);
+        }
+    };
+    if let Err(panic) = panics::catch(all) {
+        judging.judged.panic = Some(panic);
+        judging.findings.fail(PANIC, &[], String::new);
+        judging.note_violations();
     }
-
-    #[inline]
-    pub(super) fn show(&mut self, space: &Space<N>, state: &[u32]) -> &Cluster<N> {
-        self.copies.resize_with(space.transitions.states.len(), || None);
-        for (id, &part) in state.iter().enumerate() {
-            let new = space.local(part);
-            let old = std::mem::replace(&mut self.shown[id], new);
-            if old != new {
-                let Local { node, up, .. } = space.transitions.local(new);
-                self.cluster.swap(id, &mut self.copies[old as usize], false);
-                let copy = &mut self.copies[new as usize];
-                if copy.is_none() {
-                    copy.clone_from(node);
-                }
-                self.cluster.swap(id, copy, *up);
-            }
-        }
-        &self.cluster
+    if let Some((names, what)) = judging.asked {
+        return Err(space
+            .scope
+            .protocol
+            .cannot_explore(&format!("{} asks for {what}", list(names))));
     }
-
-    /// Judges `states`, which are numbered from `first`, and every step that leaves them.
-    pub(super) fn judge(
-        &mut self,
-        (scope, space): (&Scope<N>, &Space<N>),
-        (first, states): (usize, &[u32]),
-        so_far: &Judged,
-    ) -> Result<Judged, Error> {
-        let mut attached = attach(scope)?;
-        let is_sometimes = |name: &&str| {
-            let mut declared = scope.protocol.properties.declared.iter();
-            declared.any(|it| it.name == *name && it.claim == Claim::Sometimes)
-        };
-        // What has happened once need not be looked for again.
-        let happened = |name| is_sometimes(name) && so_far.exercised.contains_key(name);
-        attached.retain(|it| !it.names.iter().all(happened));
-        let (of_steps, of_states): (Vec<_>, Vec<_>) =
-            attached.into_iter().partition(|it| matches!(it.judge, Judge::Steps));
-        let of_steps = of_steps.into_iter().map(|it| (it.names.iter().all(is_sometimes), it));
-        let mut judging = Judging {
-            of_steps: of_steps.collect(),
-            of_states,
-            world: world(scope.nodes),
-            findings: Findings { excluded: scope.excluded.clone(), ..Findings::default() },
-            when_late: Findings::default(),
-            judged: Judged::default(),
-            at: (first, None),
-            asked: None,
-        };
-        let all = || {
-            let mut watch = Watch::of_search();
-            for (number, state) in (first..).zip(states.chunks(scope.nodes)) {
-                watch.beat(None);
-                judging.at = (number, None);
-                judging.state(self, space, state);
-            }
-        };
-        if let Err(panic) = panics::catch(all) {
-            judging.judged.panic = Some(panic);
-            judging.findings.fail(PANIC, &[], String::new);
-            judging.note_violations();
-        }
-        if let Some((names, what)) = judging.asked {
-            let why = format!("{} asks for {what}", crate::text::list(names));
-            return Err(scope.protocol.cannot_explore(&why));
-        }
-        let exercised = judging.findings.exercised.totals();
-        let mut when_late = judging.when_late.exercised.totals().into_keys();
-        if let Some(name) = when_late.find(|name| !exercised.contains_key(name)) {
-            let why = format!("{name} depends on a step's number or time");
-            return Err(scope.protocol.cannot_explore(&why));
-        }
-        Ok(Judged { exercised, ..judging.judged })
-    }
+    Ok(Judged {
+        exercised: judging.findings.exercised.totals(),
+        happens_late: judging.when_late.exercised.totals().into_keys().collect(),
+        ..judging.judged
+    })
 }
 
 struct Judging<'a, N: Explorable> {
-    /// Each with whether it only looks for something to happen.
-    of_steps: Vec<(bool, Attached<'a, N>)>,
+    space: &'a Space<'a, N>,
+    of_steps: Vec<Attached<'a, N>>,
     of_states: Vec<Attached<'a, N>>,
     world: World,
     findings: Findings,
@@ -187,15 +132,22 @@ struct Judging<'a, N: Explorable> {
 
 impl<N: Explorable> Judging<'_, N> {
     #[inline]
-    fn state(&mut self, viewer: &mut Viewer<N>, space: &Space<N>, state: &[u32]) {
-        let unstarted = space.unstarted(state);
+    fn state(&mut self, viewer: &mut Viewer<N>, state: &[u32]) {
+        let space = self.space;
+        let unstarted = space.tables.unstarted(state);
         // No other driver shows a checker the cluster before its first step.
         if !self.of_states.is_empty() && unstarted != Some(0) {
             let cluster = viewer.show(space, state);
-            for Attached { names, judge, .. } in &mut self.of_states {
-                match judge {
+            let faults_can_stop = || {
+                unstarted.is_none()
+                    && !space.parts(state).iter().any(|&it| space.node(it).mid_fault)
+            };
+            for attached in &mut self.of_states {
+                attached.forget(cluster);
+                let names = attached.names;
+                match &mut attached.judge {
                     Judge::States(check) => check(cluster, &mut self.findings),
-                    Judge::Eventually(check) if unstarted.is_none() => {
+                    Judge::Eventually(check) if faults_can_stop() => {
                         self.findings.exercise(names[0]);
                         if check(cluster).is_err() {
                             self.judged.unmet.entry(names[0]).or_default().push(self.at.0 as u32);
@@ -204,21 +156,28 @@ impl<N: Explorable> Judging<'_, N> {
                     _ => {}
                 }
             }
-            self.note_violations();
         }
-        let may_panic =
-            !space.panics.is_empty() && state.iter().any(|part| space.panics.contains(part));
+        if let Some(&history) = state.get(space.scope.nodes) {
+            let judgement = &space.histories.judgements[history as usize];
+            judgement.failed.iter().for_each(|rule| self.findings.fail(rule, &[], String::new));
+            if judgement.exercised {
+                self.findings.exercise(LINEARIZABILITY);
+            }
+        }
+        self.note_violations();
+        let may_panic = !space.panics.is_empty()
+            && space.parts(state).iter().any(|part| space.panics.contains(part));
         if may_panic || !self.of_steps.is_empty() {
-            space.edges(state, |transition, next| {
+            space.tables.edges(state, |transition, next| {
                 self.at.1 = Some(transition);
-                self.step(viewer.show(space, next), space, transition);
+                self.step(viewer.show(space, next), transition);
                 self.note_violations();
             });
         }
     }
 
-    fn step(&mut self, model: &Cluster<N>, space: &Space<N>, transition: u32) {
-        let transition = space.transitions.get(transition);
+    fn step(&mut self, model: &Cluster<N>, transition: u32) {
+        let transition = self.space.transitions.get(transition);
         if transition.to.is_none() {
             return self.findings.fail(PANIC, &[], String::new);
         }
@@ -227,15 +186,17 @@ impl<N: Explorable> Judging<'_, N> {
         // A step has no one number or time. A check that uses either is likely to fail at one of
         // these extremes, and then not on the path itself, which is refused.
         let late = Action { now: Time::secs(1 << 32), ..action.clone() };
-        for (is_sometimes, Attached { names, checker, .. }) in &mut self.of_steps {
-            checker.step(&step, &mut self.findings);
-            for effects in &transition.other_delays {
-                checker.step(&Step { effects, ..step }, &mut self.findings);
+        for attached in &mut self.of_steps {
+            for effects in [effects].into_iter().chain(&transition.other_delays) {
+                attached.forget(model);
+                attached.checker.step(&Step { effects, ..step }, &mut self.findings);
             }
-            let findings = if *is_sometimes { &mut self.when_late } else { &mut self.findings };
-            checker.step(&Step { number: 1 << 30, action: &late, ..step }, findings);
-            self.asked =
-                self.asked.or(self.world.asked_for_unknown.take().map(|what| (*names, what)));
+            let findings =
+                if attached.is_sometimes { &mut self.when_late } else { &mut self.findings };
+            attached.forget(model);
+            attached.checker.step(&Step { number: 1 << 30, action: &late, ..step }, findings);
+            let asked = self.world.asked_for_unknown.take();
+            self.asked = self.asked.or(asked.map(|what| (attached.names, what)));
         }
     }
 

@@ -5,6 +5,8 @@
 //! 2. each packet that it sends arrives in it;
 //! 3. each packet that arrives in it is sent in it, since old copies run out.
 //!
+//! On ordered links a state holds every packet, so it is enough that each link moves on.
+//!
 //! A loop may have no step. That is a state in which nothing more need happen.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -13,16 +15,19 @@ use rustc_hash::FxHashMap;
 
 use super::bfs::Bfs;
 use super::components::{Edge, Graph};
+use super::explored::Limit;
 use super::transitions::Cause;
-use super::{Explorable, Limit, Search};
+use super::{Explorable, Search};
 use crate::NodeId;
 
 /// Something that a loop does, or has to do.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Duty {
+enum Task {
     Timer(NodeId, u32),
     Receive(u32),
     Send(u32),
+    /// A node takes what is next on its ordered link from a peer.
+    Link(NodeId, NodeId),
 }
 
 /// A loop: the number of its first state, and its transitions.
@@ -54,9 +59,9 @@ impl<'a, N: Explorable> Liveness<'a, N> {
         let mut graph = Graph::default();
         for state in states() {
             let mut edges = vec![];
-            bfs.space.edges(state, |label, next| {
-                let transition = bfs.space.transitions.get(label);
-                if matches!(transition.cause, Cause::Timer(_) | Cause::Receive(_)) {
+            bfs.space.tables.edges(state, |label, next| {
+                let cause = bfs.space.transitions.get(label).cause;
+                if matches!(cause, Cause::Timer(_) | Cause::Receive(_) | Cause::Disconnect(_)) {
                     edges.extend(vertices.get(next).map(|&to| Edge { to, label }));
                 }
             });
@@ -82,10 +87,10 @@ impl<'a, N: Explorable> Liveness<'a, N> {
             let labels = BTreeSet::from_iter(edges.map(|edge| edge.label));
             let done = BTreeSet::from_iter(labels.iter().flat_map(|&label| self.does(label)));
             // What is owed in one state stays owed until it is done, so no smaller loop is fair.
-            if !self.owed(first).all(|duty| done.contains(&duty)) {
+            if !self.owed(first).all(|task| done.contains(&task)) {
                 continue;
             }
-            let is_unfit = |&label: &u32| self.incurs(label).any(|duty| !done.contains(&duty));
+            let is_unfit = |&label: &u32| self.incurs(label).any(|task| !done.contains(&task));
             let unfit = BTreeSet::from_iter(labels.into_iter().filter(is_unfit));
             if unfit.is_empty() {
                 best = Some(first);
@@ -97,35 +102,43 @@ impl<'a, N: Explorable> Liveness<'a, N> {
         best.map(|first| self.walk(first))
     }
 
-    fn owed(&self, vertex: u32) -> impl Iterator<Item = Duty> {
-        let space = &self.bfs.space;
-        // An ordered link loses only in a break. On others, what is still there may be lost.
-        let must_arrive = !space.links.lossy || space.links.ordered;
-        self.bfs.state(self.unmet[vertex as usize] as usize).iter().flat_map(move |&part| {
-            let local = space.transitions.local(space.local(part));
-            let packets = space.inbox(part).0.iter().filter(move |it| must_arrive && it.count > 0);
-            let timers = local.timers.iter().map(|timer| Duty::Timer(local.id, timer.kind));
-            timers.chain(packets.map(|copies| Duty::Receive(copies.packet)))
+    fn owed(&self, vertex: u32) -> impl Iterator<Item = Task> {
+        let (space, links) = (&self.bfs.space, self.bfs.space.scope.links);
+        let state = self.bfs.state(self.unmet[vertex as usize] as usize);
+        space.parts(state).iter().flat_map(move |&part| {
+            let node = space.node(part);
+            let packets =
+                space.inbox(part).entries.iter().filter_map(move |it| match links.ordered {
+                    true => Some(Task::Link(node.id, it.from.into())),
+                    false => {
+                        (links.must_arrive && it.count > 0).then_some(Task::Receive(it.packet))
+                    }
+                });
+            node.timers.iter().map(|timer| Task::Timer(node.id, timer.kind)).chain(packets)
         })
     }
 
-    fn does(&self, label: u32) -> impl Iterator<Item = Duty> {
-        let transitions = &self.bfs.space.transitions;
-        let transition = transitions.get(label);
-        let node = transitions.local(transition.from).id;
+    fn does(&self, label: u32) -> impl Iterator<Item = Task> {
+        let (known, ordered) = (&self.bfs.space.transitions, self.bfs.space.scope.links.ordered);
+        let transition = known.get(label);
+        let node = known.state(transition.from).id;
         let received = match transition.cause {
-            Cause::Receive(packet) => Some(Duty::Receive(packet)),
+            Cause::Receive(packet) if ordered => Some(Task::Link(node, known.packets[packet].from)),
+            Cause::Receive(packet) => Some(Task::Receive(packet)),
+            Cause::Disconnect(peer) => Some(Task::Link(node, peer)),
             _ => None,
         };
-        let timers = transition.served.iter().map(move |&kind| Duty::Timer(node, kind));
-        timers.chain(received).chain(transition.sends.iter().map(|&packet| Duty::Send(packet)))
+        let timers = transition.served.iter().map(move |&kind| Task::Timer(node, kind));
+        let sends = transition.sends.iter().filter(move |_| !ordered);
+        timers.chain(received).chain(sends.map(|&packet| Task::Send(packet)))
     }
 
-    fn incurs(&self, label: u32) -> impl Iterator<Item = Duty> {
-        self.does(label).filter_map(|duty| match duty {
-            Duty::Send(packet) => Some(Duty::Receive(packet)),
-            Duty::Receive(packet) => Some(Duty::Send(packet)),
-            Duty::Timer(..) => None,
+    /// What a loop with this step has to do too.
+    fn incurs(&self, label: u32) -> impl Iterator<Item = Task> {
+        self.does(label).filter_map(|task| match task {
+            Task::Send(packet) => Some(Task::Receive(packet)),
+            Task::Receive(packet) => Some(Task::Send(packet)),
+            Task::Timer(..) | Task::Link(..) => None,
         })
     }
 
@@ -136,7 +149,7 @@ impl<'a, N: Explorable> Liveness<'a, N> {
         while at != first || !owed.is_empty() {
             let is_goal = |edge: &Edge| match owed.is_empty() {
                 true => edge.to == first,
-                false => self.does(edge.label).any(|duty| owed.contains(&duty)),
+                false => self.does(edge.label).any(|task| owed.contains(&task)),
             };
             for edge in self.nearest(at, is_goal) {
                 done.extend(self.does(edge.label));
@@ -144,7 +157,7 @@ impl<'a, N: Explorable> Liveness<'a, N> {
                 steps.push(edge.label);
                 at = edge.to;
             }
-            owed.retain(|duty| !done.contains(duty));
+            owed.retain(|task| !done.contains(task));
         }
         Loop { first: self.unmet[first as usize] as usize, steps }
     }
@@ -166,6 +179,6 @@ impl<'a, N: Explorable> Liveness<'a, N> {
                 });
             }
         }
-        unreachable!("a fair component has a step for each duty")
+        unreachable!("a fair component has a step for each task")
     }
 }

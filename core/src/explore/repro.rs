@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::walk::{PathStep, Walk};
-use super::{Counterexample, Explorable, Explored, Scope};
+use super::path_step::{InputKind, PathStep};
+use super::scope::Bounds;
+use super::walk::Walk;
+use super::{Counterexample, Explorable, Explored, Scope, Search, job};
 use crate::run::Run;
 use crate::sim::{Digest, Document, Reproduce, Simulation};
-use crate::{Cluster, Error, files};
+use crate::{Cluster, Error, repro_file};
 
 const FORMAT: u32 = 2;
 
@@ -25,6 +27,8 @@ struct Repro<S> {
     exclude: Vec<String>,
     /// How many steps come before those that repeat for ever.
     loop_from: Option<usize>,
+    #[serde(default)]
+    bounds: Bounds,
     settings: Option<S>,
     path: Vec<PathStep>,
     /// Last, and with no optional key, so that a truncated file cannot load.
@@ -49,7 +53,6 @@ impl Document {
     }
 }
 
-/// Writes it under a name that ends in a digest of its text, so that it replaces no other.
 pub(super) fn save<N: Explorable>(
     scope: &Scope<N>,
     path: Vec<PathStep>,
@@ -59,7 +62,6 @@ pub(super) fn save<N: Explorable>(
 ) -> Result<PathBuf, Error> {
     let (catalog, properties) = (&scope.protocol.catalog, &scope.protocol.properties);
     let exclude = scope.excluded.iter().filter(|name| !properties.is_excluded(name));
-    let value = |settings: &N::Settings| serde_json::to_value(settings).unwrap_or_default();
     let repro = Repro {
         format: FORMAT,
         protocol: catalog.protocol.to_owned(),
@@ -68,25 +70,46 @@ pub(super) fn save<N: Explorable>(
         nodes: scope.nodes,
         exclude: exclude.map(|&name| name.to_owned()).collect(),
         loop_from,
-        // TOML has no way to write `()`.
-        settings: Some(scope.settings.clone()).filter(|settings| !value(settings).is_null()),
+        bounds: scope.bounds,
+        settings: repro_file::stored(scope.settings.clone()),
         path,
         failure: Recorded { rule: failure.rule.clone(), message: failure.message.clone() },
     };
-    let unfit = || Error::Input("the settings do not fit a repro file".to_owned());
-    let body = toml::to_string(&repro).map_err(|_| unfit())?;
-    let again: Repro<N::Settings> = toml::from_str(&body).map_err(|_| unfit())?;
-    if value(&again.settings.unwrap_or_default()) != value(&scope.settings) {
-        return Err(unfit());
+    let text = repro_file::text(&repro, |repro| &repro.settings)?;
+    let words = [catalog.protocol, scope.bug.as_deref().unwrap_or(catalog.subject), &failure.rule];
+    repro_file::save(folder, words, &Digest::of_text(&text).to_string()[..8], &text)
+}
+
+impl<S> Repro<S> {
+    /// Its bounds, widened to hold its path, in case the file has none or was edited.
+    fn bounds(&self) -> Bounds {
+        let count = |inputs: &[InputKind], but: usize| {
+            let count = self.path.iter().filter(|step| inputs.contains(&step.input)).count();
+            u8::try_from(count.saturating_sub(but)).unwrap_or(u8::MAX)
+        };
+        let Bounds { crashes, restarts, breaks, operations, .. } = self.bounds;
+        Bounds {
+            crashes: crashes.max(count(&[InputKind::Crash, InputKind::Leave], 0)),
+            restarts: restarts.max(count(&[InputKind::Start, InputKind::Replace], self.nodes)),
+            breaks: breaks.max(count(&[InputKind::Break], 0)),
+            operations: operations.max(count(&[InputKind::Request], 0)),
+            ..self.bounds
+        }
     }
-    let mut words =
-        vec![catalog.protocol, scope.bug.as_deref().unwrap_or(catalog.subject), &failure.rule];
-    words.dedup();
-    let name =
-        format!("{}-{:.8}", files::safe_name(&words.join("-")), Digest::of_text(&body).to_string());
-    let file = folder.join(name + ".toml");
-    files::write(&file, format!("# A Stepwell repro: `replay` runs it again.\n{body}").as_bytes())?;
-    Ok(file)
+
+    /// What keeps it from being run so.
+    fn mistake(&self, target: (&str, &str), options: &Reproduce) -> Option<&'static str> {
+        let mut named = self.path.iter().flat_map(|step| [Some(step.node), step.from]).flatten();
+        let mistakes = [
+            ((&*self.protocol, &*self.subject) != target, "it is a repro of another protocol"),
+            (options.without_bug && self.bug.is_none(), "it has no planted bug to leave out"),
+            (options.output.logs.is_some(), "its steps have no times, so it gives no logs"),
+            (self.path.is_empty(), "its path has no step"),
+            (named.any(|node| node >= self.nodes), "a step names a node that is not there"),
+            (self.loop_from > Some(self.path.len()), "its loop begins after its last step"),
+        ];
+        mistakes.into_iter().find(|mistake| mistake.0).map(|(_, why)| why)
+    }
 }
 
 pub(super) fn replay<N: Explorable>(
@@ -94,60 +117,53 @@ pub(super) fn replay<N: Explorable>(
     document: &Document,
     options: &Reproduce,
 ) -> Result<Explored, Error> {
-    let repro: Repro<N::Settings> = document.parse(FORMAT)?;
+    let mut repro: Repro<N::Settings> = document.parse(FORMAT)?;
     let in_file = |why: &str| Error::Input(format!("{}: {why}", document.name));
-    let (catalog, rule) = (&protocol.catalog, &repro.failure.rule);
-    let mistakes = [
-        (
-            (&*repro.protocol, &*repro.subject) != (catalog.protocol, catalog.subject),
-            "it is a repro of another protocol",
-        ),
-        (options.without_bug && repro.bug.is_none(), "it has no planted bug to leave out"),
-        (options.output.logs.is_some(), "its steps have no times, so it gives no logs"),
-        (repro.path.is_empty(), "its path has no step"),
-        (
-            repro.path.iter().any(|step| step.node >= repro.nodes),
-            "a step names a node that is not there",
-        ),
-        (repro.loop_from > Some(repro.path.len()), "its loop begins after its last step"),
-    ];
-    if let Some((_, why)) = mistakes.into_iter().find(|mistake| mistake.0) {
+    if let Some(why) = repro.mistake((protocol.catalog.protocol, protocol.catalog.subject), options)
+    {
         return Err(in_file(why));
     }
+    let settings =
+        repro_file::with_former(document, repro.settings.take(), protocol.former_settings)?;
     let bug = repro.bug.as_deref().filter(|_| !options.without_bug);
-    let mut scope = Scope::new(protocol, repro.nodes, repro.settings.unwrap_or_default(), bug)
+    // A rule that has since been removed needs no leaving out.
+    let excluded = repro.exclude.iter().flat_map(|it| protocol.properties.find_excludable(it));
+    let size = (repro.nodes, repro.bounds());
+    let scope = Scope::new(protocol, size, settings.unwrap_or_default(), bug, excluded.collect())
         .map_err(|error| in_file(&error.to_string()))?;
-    for name in &repro.exclude {
-        scope
-            .excluded
-            .push(protocol.properties.find_excludable(name).map_err(|why| in_file(&why))?);
-    }
-    // A loop can fail no other property, so one that is gone would pass unseen.
-    if repro.loop_from.is_some() {
-        protocol.properties.find(rule).map_err(|why| in_file(&why))?;
-    }
+    let rule = &repro.failure.rule;
     let walked = Walk::replay(&scope, &repro.path, repro.loop_from, rule)?;
 
-    let mut explored = Explored::new(&scope, document, &options.expect)?;
     let failed = walked.run.violations.iter().any(|violation| violation.rule == *rule);
-    explored.replayed(match walked.stuck_at {
+    let comparison = match walked.stuck_at {
         _ if failed => "This is the path that the file recorded.".to_owned(),
         Some(at) => format!(
             "Step {} of the recorded path, which failed {rule}, can no longer be taken.",
             at + 1
         ),
         None => format!("The recorded path no longer fails {rule}."),
-    });
-    for violation in &walked.run.violations {
-        if let Some((failure, run)) = walked.counterexample(&violation.rule, explored.title()) {
-            explored
-                .add(Counterexample { repro: Some(document.path.clone()), ..failure }, Some(run));
+    };
+    let mut explored = Explored::new(&scope, document, &options.expect)?;
+    explored.replay = Some(comparison);
+    let is_unexpected = walked.run.violations.iter().any(|it| !explored.expects(&it.rule));
+    if failed || is_unexpected {
+        explored = explored.of_one_path();
+        for violation in &walked.run.violations {
+            if let Some((failure, run)) = walked.counterexample(&violation.rule, explored.title()) {
+                let repro = Some(document.path.clone());
+                explored.add(Counterexample { repro, ..failure }, Some(run));
+            }
         }
+        explored.conclude();
+    } else {
+        // A change to the node may only have moved the failure to another path.
+        explored.replay.iter_mut().for_each(|it| *it += " So every order was searched again.");
+        let search = Search { max_states: repro.bounds.max_states, ..Search::default() };
+        job::run(&scope, &search, &mut explored)?;
     }
     if explored.runs.is_empty() {
-        let verdict = "No property failed on this path.".to_owned();
+        let verdict = "Nothing unexpected failed on the recorded path.".to_owned();
         explored.runs.push(Run { title: explored.title(), verdict, ..walked.run });
     }
-    explored.conclude();
     Ok(explored)
 }

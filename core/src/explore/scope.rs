@@ -1,17 +1,48 @@
 //! What one search covers: the cluster, its settings, its network and the bounds.
 
+use serde::{Deserialize, Serialize};
+
 use super::inbox::Links;
-use super::{Explorable, Search};
-use crate::check::Claim;
+use super::{Explorable, Search, checkers, draws};
+use crate::check::{Claim, Judge};
 use crate::fault::FaultKind::{
-    self, Burst, Crash, Cut, Deaf, Loss, Mute, Partition, Replace, Restart,
+    self, Burst, Crash, Cut, Deaf, Leave, Loss, Mute, Partition, Replace, Restart,
 };
 use crate::sim::{Scenario, Setup, Simulation};
 use crate::text::{count, unknown};
-use crate::{Cluster, Error};
+use crate::{Call, Cluster, Error};
 
 /// Far more than any search could finish with, unless its nodes do next to nothing.
 const MAX_NODES: usize = 32;
+
+/// The bounds of a [`Search`], as a repro file holds them.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Bounds {
+    pub(super) crashes: u8,
+    pub(super) restarts: u8,
+    pub(super) breaks: u8,
+    pub(super) operations: u8,
+    pub(super) in_flight: Option<usize>,
+    pub(super) max_states: Option<u64>,
+}
+
+impl Bounds {
+    pub(super) fn of(search: &Search) -> Result<Self, Error> {
+        let small = |number: u32, what: &str| {
+            let too_many = |_| Error::Input(format!("a search covers at most 255 {what}"));
+            u8::try_from(number).map_err(too_many)
+        };
+        Ok(Self {
+            restarts: small(search.restarts, "restarts")?,
+            crashes: small(search.crashes.max(search.restarts), "crashes")?,
+            breaks: small(search.breaks, "broken connections")?,
+            operations: small(search.operations, "operations")?,
+            in_flight: search.in_flight,
+            max_states: search.max_states,
+        })
+    }
+}
 
 pub(super) struct Scope<'a, N: Explorable> {
     pub(super) protocol: &'a Simulation<Cluster<N>>,
@@ -19,26 +50,24 @@ pub(super) struct Scope<'a, N: Explorable> {
     pub(super) bug: Option<String>,
     pub(super) nodes: usize,
     pub(super) links: Links,
-    pub(super) crashes: u32,
-    pub(super) restarts: u32,
-    pub(super) breaks: u32,
-    pub(super) in_flight: Option<usize>,
+    pub(super) bounds: Bounds,
+    /// Every request that a client can make. The first to be made has the id 1, and so on.
+    pub(super) calls: Vec<Call>,
     /// The properties and rules that are left out.
     pub(super) excluded: Vec<&'static str>,
 }
 
 impl<'a, N: Explorable> Scope<'a, N> {
-    /// So many nodes that never crash, on the protocol's network.
     pub(super) fn new(
         protocol: &'a Simulation<Cluster<N>>,
-        nodes: usize,
+        (nodes, mut bounds): (usize, Bounds),
         mut settings: N::Settings,
         bug: Option<&str>,
+        mut excluded: Vec<&'static str>,
     ) -> Result<Self, Error> {
         if !(1..=MAX_NODES).contains(&nodes) {
-            return Err(Error::Input(format!(
-                "a search takes 1 to {MAX_NODES} nodes, not {nodes}"
-            )));
+            let why = format!("a search takes 1 to {MAX_NODES} nodes, not {nodes}");
+            return Err(Error::Input(why));
         }
         let bugs = &protocol.catalog.bugs;
         if let Some(bug) = bug.filter(|bug| !bugs.contains(bug)) {
@@ -46,27 +75,44 @@ impl<'a, N: Explorable> Scope<'a, N> {
         }
         (protocol.exploring.settings)(&mut settings, nodes);
         (protocol.validate)(&settings, nodes).map_err(|bad| Error::Input(bad.message))?;
+
+        let admits = |kinds: &[FaultKind]| kinds.iter().any(|kind| protocol.faults.contains(kind));
+        if bounds.restarts > 0 && !admits(&[Restart, Replace]) {
+            return Err(protocol.cannot_explore("it admits no restart, so ask for none"));
+        }
+        if bounds.crashes > 0 && !admits(&[Crash, Restart, Replace, Leave]) {
+            return Err(protocol.cannot_explore("it admits no crash, so ask for none"));
+        }
+        let links = Links {
+            lossy: admits(&[Loss, Burst, Partition, Mute, Deaf, Cut]),
+            duplicating: admits(&[FaultKind::Duplicate]),
+            ordered: protocol.ordered_links,
+            must_arrive: false,
+        };
+        if !(links.ordered && links.lossy) {
+            bounds.breaks = 0;
+        }
+        let calls = match &protocol.workload {
+            Some(workload) => draws::every_call(workload, bounds.operations)
+                .map_err(|why| protocol.cannot_explore(&why))?,
+            None => vec![],
+        };
+        if calls.is_empty() {
+            bounds.operations = 0;
+        }
+
         let properties = &protocol.properties;
-        let ruled_out =
-            properties.declared.iter().filter(|it| matches!(it.claim, Claim::Excluded(_)));
-        let excluded = properties.excluded.iter().map(|&(name, _)| name);
-        let admits = |kind| protocol.faults.contains(&kind);
-        Ok(Self {
-            protocol,
-            settings,
-            bug: bug.map(str::to_owned),
-            nodes,
-            links: Links {
-                lossy: [Loss, Burst, Partition, Mute, Deaf, Cut].into_iter().any(admits),
-                duplicating: admits(FaultKind::Duplicate),
-                ordered: protocol.ordered_links,
-            },
-            crashes: 0,
-            restarts: 0,
-            breaks: 0,
-            in_flight: None,
-            excluded: excluded.chain(ruled_out.map(|it| it.name)).collect(),
-        })
+        excluded.extend(properties.excluded.iter().map(|&(name, _)| name));
+        let declared = properties.declared.iter();
+        excluded
+            .extend(declared.filter(|it| matches!(it.claim, Claim::Excluded(_))).map(|it| it.name));
+
+        let bug = bug.map(str::to_owned);
+        let mut scope = Self { protocol, settings, bug, nodes, links, bounds, calls, excluded };
+        let has_liveness =
+            checkers::attach(&scope)?.iter().any(|it| matches!(it.judge, Judge::Eventually(_)));
+        scope.links.must_arrive = has_liveness && !links.lossy && !links.ordered;
+        Ok(scope)
     }
 
     /// The scope of a search, with a warning if it ignores part of the scenario.
@@ -74,28 +120,11 @@ impl<'a, N: Explorable> Scope<'a, N> {
         protocol: &'a Simulation<Cluster<N>>,
         search: &Search,
     ) -> Result<(Self, Option<String>), Error> {
-        let scenario = Scenario::new(protocol, search.scenario.clone(), search.nodes)?;
+        let scenario = Scenario::unmeasured(protocol, search.scenario.clone(), search.nodes)?;
         let usual = 3.min(*protocol.sizes.end()).max(*protocol.sizes.start());
-        let nodes = scenario.nodes().unwrap_or(usual);
+        let size = (scenario.nodes().unwrap_or(usual), Bounds::of(search)?);
         let settings = scenario.settings().cloned().unwrap_or_default();
-        let mut scope = Self::new(protocol, nodes, settings, search.bug)?;
-        scope.excluded.extend(&scenario.excluded);
-        scope.restarts = search.restarts;
-        scope.crashes = search.crashes.max(search.restarts);
-        scope.in_flight = search.in_flight;
-        scope.breaks = if scope.links.ordered && scope.links.lossy { search.breaks } else { 0 };
-
-        if scope.crashes > 0 && scope.links.ordered {
-            return Err(protocol
-                .cannot_explore("on ordered links a search covers no crash, so ask for none"));
-        }
-
-        if scope.restarts > 0 && !scope.admits(&[Restart, Replace]) {
-            return Err(protocol.cannot_explore("it admits no restart, so ask for none"));
-        }
-        if scope.crashes > 0 && !scope.admits_crashes() && !scope.admits(&[FaultKind::Leave]) {
-            return Err(protocol.cannot_explore("it admits no crash, so ask for none"));
-        }
+        let scope = Self::new(protocol, size, settings, search.bug, scenario.excluded.clone())?;
         let ignored = scenario.has_faults().then(|| {
             "the scenario's faults play no part: a search takes its size, settings and exclusions"
                 .to_owned()
@@ -103,12 +132,13 @@ impl<'a, N: Explorable> Scope<'a, N> {
         Ok((scope, ignored))
     }
 
-    pub(super) fn admits(&self, kinds: &[FaultKind]) -> bool {
-        kinds.iter().any(|kind| self.protocol.faults.contains(kind))
+    pub(super) fn admits(&self, kind: FaultKind) -> bool {
+        self.protocol.faults.contains(&kind)
     }
 
-    pub(super) fn admits_crashes(&self) -> bool {
-        self.admits(&[Crash, Restart, Replace])
+    /// Whether a node may crash, for good or to start again.
+    pub(super) fn has_crashes(&self) -> bool {
+        self.bounds.crashes > 0 && [Crash, Restart, Replace].into_iter().any(|it| self.admits(it))
     }
 
     /// The cluster before any node starts.
@@ -118,20 +148,22 @@ impl<'a, N: Explorable> Scope<'a, N> {
     }
 
     /// Each bound, in words.
-    pub(super) fn bounds(&self) -> Vec<String> {
+    pub(super) fn describe_bounds(&self) -> Vec<String> {
+        let Bounds { crashes, restarts, breaks, operations, in_flight, .. } = self.bounds;
         let mut bounds = vec!["every node starts".to_owned()];
-        bounds.push(match (self.crashes, self.restarts) {
-            (0, _) => "none crashes".to_owned(),
-            (1, restarts) => format!("at most 1 crash and {}", count(restarts, "restart")),
-            (more, restarts) => {
-                format!("at most {more} crashes and {}", count(restarts, "restart"))
-            }
+        bounds.push(match crashes {
+            0 => "none crashes".to_owned(),
+            1 => format!("at most 1 crash and {}", count(restarts, "restart")),
+            _ => format!("at most {crashes} crashes and {}", count(restarts, "restart")),
         });
         if self.links.ordered {
-            bounds.push(format!("at most {}", count(self.breaks, "broken connection")));
+            bounds.push(format!("at most {}", count(breaks, "broken connection")));
         }
-        let in_flight = |most| format!("at most {} in flight on a link", count(most, "packet"));
-        bounds.extend(self.in_flight.map(in_flight));
+        if self.protocol.workload.is_some() {
+            bounds.push(format!("at most {}", count(operations, "client operation")));
+        }
+        let on_a_link = |most| format!("at most {} in flight on a link", count(most, "packet"));
+        bounds.extend(in_flight.map(on_a_link));
         bounds.extend(self.protocol.exploring.bounds.iter().map(|&(name, _)| name.to_owned()));
         bounds
     }

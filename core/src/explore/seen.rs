@@ -1,14 +1,12 @@
 //! The set of states that the search has seen, at 8 bytes for each.
 
-use std::hint::black_box;
-
 use super::parallel;
 use crate::rng::mix;
 
 /// Each grows by itself, so that growing needs little room, and belongs to one thread at a time.
 const SHARDS: usize = 64;
 /// How many keys are probed together, so that their cache misses overlap.
-const BATCH: usize = 32;
+const BATCH: usize = 64;
 
 /// How many bits each part may take, if a state of so many nodes is to fit in its key.
 #[inline]
@@ -20,9 +18,10 @@ pub(super) fn exact_bits(nodes: usize) -> u32 {
 /// fingerprint of 63 bits.
 #[inline]
 pub(super) fn key(state: &[u32], bits: u32) -> u64 {
-    let (packed, all) = state
-        .iter()
-        .fold((0, 0), |(packed, all), &part| (packed << bits | u64::from(part), all | part));
+    let (mut packed, mut all) = (0, 0);
+    for &part in state {
+        (packed, all) = (packed << bits | part as u64, all | part);
+    }
     if all >> bits == 0 {
         return mix(packed + 1);
     }
@@ -103,12 +102,15 @@ impl Seen {
                         own[count] = at;
                         count += usize::from(shard(key) < shards.len());
                     }
-                    let touch = |&at: &usize| {
-                        let shard = &shards[shard(keys[at])];
-                        shard.slots[shard.home(keys[at])]
-                    };
-                    black_box(own[..count].iter().map(touch).fold(0, |all, slot| all ^ slot));
-                    for &at in &own[..count] {
+                    // Most keys are old, and sit in their first slot.
+                    let mut unsettled = 0;
+                    for turn in 0..count {
+                        let (at, key) = (own[turn], keys[own[turn]]);
+                        let shard = &shards[shard(key)];
+                        own[unsettled] = at;
+                        unsettled += usize::from(shard.slots[shard.home(key)] != key);
+                    }
+                    for &at in &own[..unsettled] {
                         if shards[shard(keys[at])].insert(keys[at]) {
                             new.push((list as u32, (batch * BATCH + at) as u32));
                         }

@@ -24,7 +24,7 @@ impl Walked {
         let violation = self.run.violations.iter().find(|it| it.rule == rule)?;
         let steps = &self.run.steps[..violation.step.map_or(0, |last| last + 1)];
         let taken = self.run.omitted_before + steps.iter().filter(|it| it.node.is_some()).count();
-        let mut story = tell(steps);
+        let mut story = lines(steps);
         story.push(format!("After {}, {rule} failed:", count(taken, "step")));
         story.extend(violation.message.lines().map(|line| format!("  {line}")));
 
@@ -60,7 +60,7 @@ pub(super) fn action(step: &RecordedStep) -> String {
     }
 }
 
-fn tell(steps: &[RecordedStep]) -> Vec<String> {
+fn lines(steps: &[RecordedStep]) -> Vec<String> {
     let (mut lines, mut number) = (vec![], 0);
     let skipped = steps.len().saturating_sub(STEPS);
     lines.extend((skipped > 0).then(|| format!("After {}:", count(skipped, "earlier step"))));

@@ -4,20 +4,15 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::Explorable;
+use super::draws::{MAX_COMBINATIONS, WideDraws, next_answers};
 use super::interner::Interner;
-use super::local::{Local, TimerKinds};
-use crate::choices::Choices;
-use crate::rng::mix;
+use super::node_state::{NodeState, TimerKinds};
+use super::{Explorable, Scope};
+use crate::choices::{Answers, Asked, Choices};
+use crate::fault::FaultKind;
 use crate::run::{Watch, panics};
-use crate::sim::Simulation;
-use crate::timer_id::equal_but_for_ids;
-use crate::{Action, Cluster, Effects, Enabled, Error, Input, Model, Node, NodeId, Time};
-
-/// A draw with more answers than this is not enumerated, so it may only set a delay.
-const MAX_ANSWERS: u64 = 1_024;
-/// The most combinations of answers that one step may have.
-const MAX_COMBINATIONS: usize = 1 << 16;
+use crate::timer_id::{equal_but_for_ids, holds_an_id};
+use crate::{Action, Cluster, Effects, Enabled, Error, Input, Model, Node, NodeId, Reply, Time};
 
 pub(super) type ActionOf<N> = <Cluster<N> as Model>::Action;
 pub(super) type EffectsOf<N> = <Cluster<N> as Model>::Effects;
@@ -28,6 +23,14 @@ pub(super) struct Packet<M> {
     pub(super) from: NodeId,
     pub(super) to: NodeId,
     pub(super) message: M,
+    /// As `Debug` writes it, which tells apart what a hand-written `eq` may not.
+    pub(super) text: String,
+}
+
+impl<M: Clone + std::fmt::Debug> Packet<M> {
+    pub(super) fn new(from: NodeId, (to, message): &(NodeId, M)) -> Self {
+        Self { from, to: *to, message: message.clone(), text: format!("{message:?}") }
+    }
 }
 
 /// What happens to a node.
@@ -44,9 +47,11 @@ pub(super) enum Cause {
     Receive(u32),
     /// The packet of this number is lost.
     Lose(u32),
+    /// The request at this place in [`Scope::calls`] arrives.
+    Request(usize),
     /// Its connection to this peer breaks. Neither knows yet.
     Break(NodeId),
-    /// It hears of that.
+    /// It is told of that.
     Disconnect(NodeId),
 }
 
@@ -58,6 +63,8 @@ pub(super) struct Transition<N: Node> {
     /// The next state, unless the node panics.
     pub(super) to: Option<u32>,
     pub(super) sends: Vec<u32>,
+    /// Whether the node crashes inside this step, so that it sends only the first of its messages.
+    pub(super) cut_short: bool,
     /// The kinds of timer that it is fair to; see [`TimerKinds::update`].
     pub(super) served: Vec<u32>,
     /// None if the input is not enabled, and so is dropped, as the simulator drops it.
@@ -67,26 +74,41 @@ pub(super) struct Transition<N: Node> {
 }
 
 impl<N: Node> Transition<N> {
-    fn has_outcome_of(&self, other: &Self) -> bool {
-        let events = |it: &Self| {
-            let events = it.step.as_ref().map(|(_, effects)| &effects.events);
-            events.map(|events| Vec::from_iter(events.iter().map(|event| format!("{event:?}"))))
+    pub(super) fn has_outcome_of(&self, other: &Self) -> bool {
+        let same_effects = || match (&self.step, &other.step) {
+            (Some((_, one)), Some((_, other))) => {
+                let no_events = one.events.is_empty() && other.events.is_empty();
+                (one.replies == other.replies && one.points == other.points)
+                    && (no_events || format!("{:?}", one.events) == format!("{:?}", other.events))
+            }
+            (one, other) => one.is_some() == other.is_some(),
         };
-        (self.to, &self.sends, &self.served) == (other.to, &other.sends, &other.served)
-            && events(self) == events(other)
+        self.to == other.to
+            && self.sends.iter().eq(&other.sends)
+            && self.served.iter().eq(&other.served)
+            && same_effects()
     }
 
-    fn delays(&self) -> impl Iterator<Item = Time> {
+    pub(super) fn delays(&self) -> impl Iterator<Item = Time> {
         self.step.iter().flat_map(|(_, effects)| &effects.timers).map(|timer| timer.delay)
+    }
+
+    pub(super) fn replies(&self) -> &[Reply] {
+        self.step.as_ref().map_or(&[], |(_, effects)| &effects.replies)
+    }
+
+    /// Whether it does nothing but send. That makes it a retry, if its cause can come again.
+    pub(super) fn only_sends(&self) -> bool {
+        self.to == Some(self.from) && self.replies().is_empty()
     }
 }
 
 /// A state of a node that the search has met.
 pub(super) struct Known<N> {
-    pub(super) local: Local<N>,
+    pub(super) state: NodeState<N>,
     /// Whether it is inside the protocol's bounds.
     pub(super) inside: bool,
-    next_timer: u64,
+    hash: u64,
 }
 
 /// The states, packets and transitions of single nodes. State `i` is node `i` before it starts.
@@ -95,34 +117,40 @@ pub(super) struct Transitions<'a, N: Explorable> {
     pub(super) packets: Interner<Packet<N::Message>>,
     pub(super) timers: TimerKinds<N::Timer>,
     pub(super) all: Vec<Transition<N>>,
+    pub(super) wide_draws: WideDraws,
     /// A guess at the memory that all of this takes.
     pub(super) bytes: usize,
     by_hash: FxHashMap<u64, Vec<u32>>,
     by_cause: FxHashMap<(u32, Cause), Range<u32>>,
-    protocol: &'a Simulation<Cluster<N>>,
+    scope: &'a Scope<'a, N>,
     cluster: Cluster<N>,
     choices: Choices,
 }
 
 impl<'a, N: Explorable> Transitions<'a, N> {
-    pub(super) fn new(protocol: &'a Simulation<Cluster<N>>, mut cluster: Cluster<N>) -> Self {
-        let unstarted = |id| Known { local: Local::unstarted(id), inside: true, next_timer: 0 };
+    pub(super) fn new(scope: &'a Scope<'a, N>) -> Self {
+        let mut cluster = scope.cluster();
+        let unstarted = |id| {
+            let state = NodeState::unstarted(id);
+            Known { hash: state.measure().0, state, inside: true }
+        };
         Self {
-            states: (0..cluster.size()).map(unstarted).collect(),
+            states: (0..scope.nodes).map(unstarted).collect(),
             packets: Interner::new(),
             timers: TimerKinds(vec![]),
             all: vec![],
+            wide_draws: WideDraws::default(),
             bytes: 0,
             by_hash: FxHashMap::default(),
             by_cause: FxHashMap::default(),
-            protocol,
+            scope,
             choices: cluster.answer_draws(),
             cluster,
         }
     }
 
-    pub(super) fn local(&self, state: u32) -> &Local<N> {
-        &self.states[state as usize].local
+    pub(super) fn state(&self, state: u32) -> &NodeState<N> {
+        &self.states[state as usize].state
     }
 
     pub(super) fn get(&self, transition: u32) -> &Transition<N> {
@@ -139,190 +167,198 @@ impl<'a, N: Explorable> Transitions<'a, N> {
         if let Some(known) = self.by_cause.get(&(state, cause)) {
             return Ok(known.clone());
         }
-        let (first, mut answers) = (self.all.len(), vec![]);
-        let mut watch = Watch::of_search();
+        let first = self.all.len();
+        self.add_outcomes(state, cause)?;
+        // Elsewhere the last packets of a step can be lost, or need never arrive, in any case.
+        if self.scope.links.must_arrive && self.scope.has_crashes() {
+            (first..self.all.len()).try_for_each(|whole| self.add_crashes_inside(whole))?;
+        }
+        for new in &self.all[first..] {
+            let each = 2 * size_of_val(new) + 64 * new.sends.len();
+            self.bytes += each * (1 + new.other_delays.len());
+        }
+        let numbers = first as u32..self.all.len() as u32;
+        self.by_cause.insert((state, cause), numbers.clone());
+        Ok(numbers)
+    }
+
+    fn add_outcomes(&mut self, state: u32, cause: Cause) -> Result<(), Error> {
+        let (mut answers, mut wide, mut watch) = (Answers::default(), vec![], Watch::of_search());
+        let mut outcomes = FxHashMap::<_, Vec<usize>>::default();
         for _ in 0..MAX_COMBINATIONS {
-            watch.beat(Some(self.local(state).id));
-            let (mut transition, bounds) = self.run(state, cause, &answers, 0)?;
-            transition.other_delays = self.check_wide_draws(&transition, &bounds)?;
-            answers.clone_from(&transition.answers);
-            match self.all[first..].iter_mut().find(|known| known.has_outcome_of(&transition)) {
+            watch.beat(Some(self.state(state).id));
+            let (mut new, asked) = self.run_known(state, cause, answers)?;
+            self.sample_wide_draws(&mut new, &asked, &mut wide)?;
+            if asked.bounds.is_empty() && outcomes.is_empty() {
+                self.all.push(new);
+                return Ok(());
+            }
+            let alike = outcomes.entry((new.to, new.sends.clone())).or_default();
+            match alike.iter().find(|&&known| self.all[known].has_outcome_of(&new)) {
                 None => {
-                    let each = 2 * size_of_val(&transition) + 64 * transition.sends.len();
-                    self.bytes += each * (1 + transition.other_delays.len());
-                    self.all.push(transition);
+                    alike.push(self.all.len());
+                    self.all.push(new);
                 }
-                Some(known) if known.delays().ne(transition.delays()) => {
-                    known.other_delays = transition.other_delays;
-                    known.other_delays.extend(transition.step.map(|(_, effects)| effects));
+                Some(&known) if self.all[known].delays().ne(new.delays()) => {
+                    new.other_delays.extend(new.step.map(|(_, effects)| effects));
+                    self.all[known].other_delays = new.other_delays;
                 }
                 Some(_) => {}
             }
-            let has_more = |&at: &usize| bounds[at] <= MAX_ANSWERS && answers[at] + 1 < bounds[at];
-            let Some(at) = (0..bounds.len()).rfind(has_more) else {
-                let numbers = first as u32..self.all.len() as u32;
-                self.by_cause.insert((state, cause), numbers.clone());
-                return Ok(numbers);
-            };
-            answers.truncate(at + 1);
-            answers[at] += 1;
+            match next_answers(&asked, &wide) {
+                Some(next) => answers = next,
+                None => return Ok(()),
+            }
         }
         let what = format!("makes draws with over {MAX_COMBINATIONS} combinations in one step");
         Err(self.refusal(state, cause, &what))
     }
 
-    /// Tries each draw that is too wide to enumerate at both its ends and in between. It must
-    /// change the delay of a timer, and nothing else. Returns the effects at the upper ends.
-    fn check_wide_draws(
-        &mut self,
-        base: &Transition<N>,
-        bounds: &[u64],
-    ) -> Result<Vec<EffectsOf<N>>, Error> {
-        let mut upper = vec![];
-        for (at, &bound) in bounds.iter().enumerate().filter(|&(_, &bound)| bound > MAX_ANSWERS) {
-            let between = (1..=4).map(|salt| mix(salt << 32 | self.all.len() as u64) % bound);
-            let (mut answers, mut sets_delay, mut does_more) = (base.answers.clone(), false, false);
-            for answer in Vec::from_iter([1, bound / 2, bound - 1].into_iter().chain(between)) {
-                answers[at] = answer;
-                let (other, asked) = self.run(base.from, base.cause, &answers, 0)?;
-                sets_delay |= other.delays().ne(base.delays());
-                does_more |= asked.len() != bounds.len() || !other.has_outcome_of(base);
-                upper
-                    .extend(other.step.filter(|_| answer == bound - 1).map(|(_, effects)| effects));
-            }
-            if does_more || !sets_delay {
-                let what = format!(
-                    "draws one of {bound} values for something other than a timer's delay, and a \
-                     search tries at most {MAX_ANSWERS}"
-                );
-                return Err(self.refusal(base.from, base.cause, &what));
-            }
-        }
-        Ok(upper)
-    }
-
-    /// Takes every transition again, with other timer ids. Each must do what it did before.
-    pub(super) fn audit(&mut self) -> Result<(), Error> {
-        let mut watch = Watch::of_search();
-        // In another order, or a static that the start resets would repeat itself.
-        for number in (0..self.all.len()).rev() {
-            let Transition { from, cause, ref answers, .. } = self.all[number];
-            watch.beat(Some(self.local(from).id));
-            let (again, _) = self.run(from, cause, &answers.clone(), 1_001)?;
-            if !again.has_outcome_of(&self.all[number]) {
-                let what = "does different things from one state, so it depends on something \
-                            outside that, such as a static, the system or the number in a timer's id";
-                return Err(self.refusal(from, cause, what));
-            }
+    /// Adds a copy of a transition for each send before which the node can crash.
+    fn add_crashes_inside(&mut self, whole: usize) -> Result<(), Error> {
+        let Transition { from, cause, to, ref answers, ref sends, .. } = self.all[whole];
+        let (answers, sends) = (Answers::Listed(answers.clone()), sends.len());
+        let Some(to) = to.filter(|&to| sends > 0 && self.state(to).up) else { return Ok(()) };
+        let crashing = NodeState { mid_fault: true, ..self.state(to).clone() };
+        let to = Some(self.intern(&crashing, self.states[to as usize].inside));
+        for sent in 0..sends {
+            let (mut transition, _) = self.run_known(from, cause, answers.clone())?;
+            transition.sends.truncate(sent);
+            self.all.push(Transition { to, cut_short: true, ..transition });
         }
         Ok(())
     }
 
     /// The input that the node is handed, if it is handed any.
-    pub(super) fn input(&self, state: u32, cause: Cause) -> Option<Input<N::Message, N::Timer>> {
+    fn input(&self, state: u32, cause: Cause) -> Option<Input<N::Message, N::Timer>> {
         Some(match cause {
             Cause::Start { new_identity } => Input::Start { new_identity },
             Cause::Crash => Input::Crash,
             Cause::Leave => Input::Leave,
             Cause::Timer(at) => {
-                Input::Timer(self.timers.get(self.local(state).timers[at]).0.clone())
+                Input::Timer(self.timers.get(self.state(state).timers[at]).timer.clone())
             }
             Cause::Receive(packet) => {
                 let Packet { from, message, .. } = &self.packets[packet];
                 Input::Receive { from: *from, message: message.clone() }
             }
+            Cause::Request(call) => Input::Request(self.scope.calls[call].clone().into()),
             Cause::Disconnect(peer) => Input::Disconnect { peer },
             Cause::Lose(_) | Cause::Break(_) => return None,
         })
     }
 
-    /// Takes one step. Also returns how many answers each of its draws could have had.
-    fn run(
+    /// Takes one step on a clone of a known state.
+    pub(super) fn run_known(
         &mut self,
         from: u32,
         cause: Cause,
-        answers: &[u64],
-        skipped_ids: u64,
-    ) -> Result<(Transition<N>, Vec<u64>), Error> {
-        let Known { local, next_timer, .. } = &self.states[from as usize];
-        let (mut local, next_timer) = (local.clone(), next_timer + skipped_ids);
-        let id = local.id;
+        answers: Answers,
+    ) -> Result<(Transition<N>, Asked), Error> {
+        let known = self.states.len();
+        let result = self.run(from, &mut self.state(from).clone(), cause, answers)?;
+        // At once, since such a node can make new states for ever.
+        if self.states.len() > known {
+            self.check_unchanged(from)?;
+        }
+        Ok(result)
+    }
+
+    /// Refuses a node whose known state has changed since it was stored.
+    pub(super) fn check_unchanged(&self, state: u32) -> Result<(), Error> {
+        let Known { state, hash, .. } = &self.states[state as usize];
+        if state.measure().0 == *hash {
+            return Ok(());
+        }
+        let why = format!("node {} changes memory that its clones share", state.id);
+        Err(self.scope.protocol.cannot_explore(&why))
+    }
+
+    /// Takes one step on `state`, which is equal to the known state `from`.
+    pub(super) fn run(
+        &mut self,
+        from: u32,
+        state: &mut NodeState<N>,
+        cause: Cause,
+        answers: Answers,
+    ) -> Result<(Transition<N>, Asked), Error> {
+        let id = state.id;
         let action =
             self.input(from, cause).map(|input| Action { node: id, now: Time::ZERO, input });
-        let cluster = &mut self.cluster;
-        local.enter(cluster);
-        cluster.slot(id).1.timers = next_timer;
+        let (cluster, mut effects) = (&mut self.cluster, Effects::default());
+        state.move_into(cluster);
         self.choices.give(answers);
-
-        let mut effects = Effects::default();
         let stepped = panics::catch(|| {
             let action = action.filter(|action| cluster.enabled(action) == Enabled::Yes);
             action.inspect(|action| cluster.step(action, &mut effects))
         });
         let asked = self.choices.take();
-        if let Some(what) = asked.uncovered {
+        if let Some(what) = asked.uncovered.or_else(|| passes_on_an_id::<N>(&effects)) {
             return Err(self.refusal(from, cause, what));
         }
-        if effects.stopped && self.protocol.ordered_links {
-            return Err(self.refusal(
-                from,
-                cause,
-                "stops, and on ordered links a search keeps every node up",
-            ));
-        }
-        let mut answers = answers.to_vec();
-        answers.resize(asked.bounds.len(), 0);
         let mut transition = Transition {
             from,
             cause,
-            answers,
+            answers: asked.answers.clone(),
             to: None,
             sends: vec![],
+            cut_short: false,
             served: vec![],
             step: None,
             other_delays: vec![],
         };
-        let Ok(action) = stepped else { return Ok((transition, asked.bounds)) };
+        let Ok(action) = stepped else { return Ok((transition, asked)) };
 
-        let bounds = &self.protocol.exploring.bounds;
+        let bounds = &self.scope.protocol.exploring.bounds;
         let inside = panics::catch(|| bounds.iter().all(|(_, holds)| holds(&self.cluster, id)))
             .map_err(|panic| Error::Input(format!("a bound panicked: {panic}")))?;
-        local.leave(&mut self.cluster);
-        local.downs += u32::from(action.is_some() && matches!(cause, Cause::Crash | Cause::Leave));
-        local.breaks += u32::from(matches!(cause, Cause::Break(_)));
-        let fired = if let Cause::Timer(at) = cause { Some(at) } else { None };
-        transition.served = self.timers.update(&mut local.timers, fired, &effects, local.up);
-        for (to, message) in &effects.sends {
-            let packet = Packet { from: id, to: *to, message: message.clone() };
-            transition.sends.push(self.packets.intern(packet));
+        state.take_from(&mut self.cluster);
+        if action.is_some() {
+            state.mid_fault = cause == Cause::Crash && !self.scope.admits(FaultKind::Crash);
         }
-        let next_timer = self.cluster.process(id).timers;
-        transition.to = Some(self.intern(Known { local, inside, next_timer }));
+        let fired = if let Cause::Timer(at) = cause { Some(at) } else { None };
+        transition.served = self.timers.update(&mut state.timers, fired, &effects, state.up);
+        transition.sends =
+            effects.sends.iter().map(|send| self.packets.intern(Packet::new(id, send))).collect();
+        transition.to = Some(self.intern(state, inside));
         transition.step = action.map(|action| (action, effects));
-        Ok((transition, asked.bounds))
+        Ok((transition, asked))
     }
 
-    fn intern(&mut self, new: Known<N>) -> u32 {
-        let (hash, bytes) = new.local.measure();
+    fn intern(&mut self, state: &NodeState<N>, inside: bool) -> u32 {
+        let (hash, bytes) = state.measure();
         let alike = self.by_hash.entry(hash).or_default();
-        let same = |&state: &u32| equal_but_for_ids(&self.states[state as usize].local, &new.local);
+        let same = |&known: &u32| {
+            let known = &self.states[known as usize];
+            known.inside == inside && equal_but_for_ids(&known.state, state)
+        };
         alike.iter().copied().find(same).unwrap_or_else(|| {
             // Each thread that judges properties keeps a copy too.
             self.bytes += 3 * bytes + 64;
             alike.push(self.states.len() as u32);
-            self.states.push(new);
+            self.states.push(Known { state: state.clone(), inside, hash });
             self.states.len() as u32 - 1
         })
     }
 
-    fn refusal(&self, state: u32, cause: Cause, what: &str) -> Error {
+    /// The error for a node that does `what` in a step.
+    pub(super) fn refusal(&self, state: u32, cause: Cause, what: &str) -> Error {
         let when = match self.input(state, cause) {
             Some(Input::Receive { message, .. }) => format!("on receiving {}", N::label(&message)),
             Some(Input::Timer(timer)) => format!("on timer {timer:?}"),
+            Some(Input::Request(call)) => format!("on {}", call.text()),
             Some(Input::Start { .. }) => "as it starts".to_owned(),
             Some(Input::Disconnect { .. }) => "on being disconnected".to_owned(),
             _ => "as it goes down".to_owned(),
         };
-        self.protocol.cannot_explore(&format!("{when}, node {} {what}", self.local(state).id))
+        let node = self.state(state).id;
+        self.scope.protocol.cannot_explore(&format!("{when}, node {node} {what}"))
     }
+}
+
+/// States that differ only in their timers' ids are merged, which is wrong once an id is elsewhere.
+fn passes_on_an_id<N: Explorable>(effects: &EffectsOf<N>) -> Option<&'static str> {
+    let is_passed = effects.sends.iter().any(|(_, message)| holds_an_id(message))
+        || effects.timers.iter().any(|request| holds_an_id(&request.timer));
+    is_passed.then_some("puts a timer's id in a message or a timer; use a counter of its own")
 }

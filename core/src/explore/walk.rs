@@ -3,75 +3,19 @@
 //! It keeps a network and timers of its own, and takes nothing on trust from the search: each packet
 //! must have been sent, each timer set, and a loop must close and be fair.
 
-use std::collections::BTreeSet;
-
-use serde::{Deserialize, Serialize};
-
-use super::judge::{self, Attached};
-use super::local::{Local, Pending, TimerKinds};
+use super::checkers::{self, Attached};
+use super::cycle::Cycle;
+use super::network::Network;
+use super::node_state::{NodeState, Pending, TimerKinds};
+use super::path_step::{InputKind, PathStep};
 use super::space::Space;
 use super::story::Walked;
-use super::transitions::{ActionOf, Cause, EffectsOf, Packet};
+use super::transitions::{ActionOf, Cause, Packet};
 use super::{Explorable, Scope};
 use crate::check::{Judge, PANIC, World};
-use crate::choices::Choices;
+use crate::choices::{Answers, Choices};
 use crate::run::{Driver, RecordedStep, Recorder, Runner, StepKind, Watch, panics};
-use crate::timer_id::equal_but_for_ids;
-use crate::{Action, Cluster, Effects, Enabled, Error, Input, Model, Networked, NodeId, Time};
-
-/// One step of a path, as a repro file holds it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct PathStep {
-    pub(super) node: NodeId,
-    input: Kind,
-    from: Option<NodeId>,
-    /// The message or the timer, as `Debug` writes it.
-    what: Option<String>,
-    /// Which of those that are written alike it is, from 0.
-    nth: Option<usize>,
-    /// The answers to the node's draws.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    draws: Vec<u64>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Kind {
-    Start,
-    Replace,
-    Crash,
-    Leave,
-    Timer,
-    Receive,
-    Lose,
-    /// Its connection to `from` breaks.
-    Break,
-    /// It hears of that.
-    Disconnect,
-}
-
-/// A packet that was sent.
-struct Flight<M> {
-    packet: Packet<M>,
-    /// The step that sent it, and its place among that step's sends.
-    origin: (usize, usize),
-    /// Whether it has arrived or been lost.
-    over: bool,
-}
-
-/// What a loop has done so far.
-struct Lap<N> {
-    start: Vec<Local<N>>,
-    /// The timers that were set at its start, and have not been served.
-    timers: BTreeSet<(NodeId, u32)>,
-    /// Places in the network, of the packets that it must deliver, has sent and has delivered.
-    owed: Vec<usize>,
-    sent: Vec<usize>,
-    delivered: Vec<usize>,
-    /// What was wrong at its start, unless the property has held since.
-    wrong: Option<String>,
-}
+use crate::{Action, Call, Cluster, Enabled, Error, Input, Model, Networked, NodeId, Time};
 
 pub(super) struct Walk<'a, N: Explorable> {
     scope: &'a Scope<'a, N>,
@@ -81,12 +25,12 @@ pub(super) struct Walk<'a, N: Explorable> {
     recorder: Recorder,
     kinds: TimerKinds<N::Timer>,
     timers: Vec<Vec<Pending>>,
-    network: Vec<Flight<N::Message>>,
-    /// The breaks that nodes have yet to hear of: a node, its peer, and how many packets came before.
-    unheard: Vec<(NodeId, NodeId, usize)>,
+    network: Network<N::Message>,
+    requests: u64,
     /// The `eventually` that the path is to break, if it is one.
     rule: &'a str,
-    lap: Option<Lap<N>>,
+    /// The loop, while that has not held in it.
+    cycle: Option<Cycle<N>>,
     panicked: bool,
 }
 
@@ -96,26 +40,31 @@ impl<M: Model> Driver<M> for Unobserved {
     fn after_step(&mut self, _: &M::Action, _: &M::Effects, _: &M, _: &mut World) {}
 }
 
+/// Whether a node has gone down, or else is up or has yet to start.
+fn is_down<N: Explorable>(cluster: &Cluster<N>, node: NodeId) -> bool {
+    cluster.observe(node).is_none() && cluster.last(node).is_some()
+}
+
 impl<'a, N: Explorable> Walk<'a, N> {
     fn new(scope: &'a Scope<'a, N>, rule: &'a str, length: usize) -> Result<Self, Error> {
         let mut cluster = scope.cluster();
         let choices = cluster.answer_draws();
         let mut runner =
-            Runner::new(cluster, &scope.protocol.properties, judge::world(scope.nodes));
-        runner.findings.excluded.clone_from(&scope.excluded);
+            Runner::new(cluster, &scope.protocol.properties, checkers::world(scope.nodes));
+        runner.findings = checkers::findings(scope);
         let names = (0..scope.nodes).map(|node| node.to_string()).collect();
         Ok(Self {
             scope,
             runner,
-            attached: judge::attach(scope)?,
+            attached: checkers::attach(scope)?,
             choices,
             recorder: Recorder::new(names, length + 1),
             kinds: TimerKinds(vec![]),
             timers: vec![vec![]; scope.nodes],
-            network: vec![],
-            unheard: vec![],
+            network: Network::new(scope.links),
+            requests: 0,
             rule,
-            lap: None,
+            cycle: None,
             panicked: false,
         })
     }
@@ -127,22 +76,22 @@ impl<'a, N: Explorable> Walk<'a, N> {
         loop_from: Option<usize>,
         rule: &'a str,
     ) -> Result<Walked, Error> {
-        Self::new(scope, rule, steps.len())?
-            .follow(steps.len(), loop_from, |_, at| steps[at].clone())
+        let walk = Self::new(scope, rule, steps.len())?;
+        walk.follow(steps.len(), loop_from, |_, at| steps[at].clone())
     }
 
     /// Follows transitions that a search found, and also returns them as a file holds them.
     pub(super) fn along(
-        scope: &'a Scope<'a, N>,
-        space: &Space<N>,
+        space: &Space<'a, N>,
         transitions: &[u32],
         loop_from: Option<usize>,
         rule: &'a str,
     ) -> Result<(Vec<PathStep>, Walked), Error> {
         let mut steps = vec![];
-        let walk = Self::new(scope, rule, transitions.len())?;
+        let walk = Self::new(space.scope, rule, transitions.len())?;
         let walked = walk.follow(transitions.len(), loop_from, |walk, at| {
-            steps.push(walk.name(space, transitions[at]));
+            let step = PathStep::of(space, transitions[at]);
+            steps.push(PathStep { nth: walk.nth(space, transitions[at], &step), ..step });
             steps[at].clone()
         })?;
         Ok((steps, walked))
@@ -157,7 +106,7 @@ impl<'a, N: Explorable> Walk<'a, N> {
         let (mut taken, mut watch) = (0, Watch::of_search());
         loop {
             if loop_from == Some(taken) {
-                self.begin_lap();
+                self.begin_cycle();
             }
             if taken == length || self.panicked {
                 break;
@@ -170,160 +119,134 @@ impl<'a, N: Explorable> Walk<'a, N> {
             taken += 1;
         }
         if taken == length {
-            self.end_lap();
+            self.end_cycle();
         }
-        let Self { runner, recorder, .. } = self;
+        let Self { runner, mut recorder, network, .. } = self;
+        for ((step, send), why) in network.lost {
+            recorder.get_mut(step).into_iter().for_each(|step| step.sends[send].lost = Some(why));
+        }
         let run = recorder.finish(runner.steps, runner.findings.violations);
         Ok(Walked { run, stuck_at: (taken < length).then_some(taken) })
     }
 
-    fn name(&self, space: &Space<N>, transition: u32) -> PathStep {
+    /// Which of the timers or the packets that a step can mean is the transition's, unless the first.
+    fn nth(&self, space: &Space<N>, transition: u32, step: &PathStep) -> Option<usize> {
         let (known, transition) = (&space.transitions, space.transitions.get(transition));
-        let local = known.local(transition.from);
-        let (input, from, what) = match transition.cause {
-            Cause::Start { new_identity: false } => (Kind::Start, None, None),
-            Cause::Start { new_identity: true } => (Kind::Replace, None, None),
-            Cause::Crash => (Kind::Crash, None, None),
-            Cause::Leave => (Kind::Leave, None, None),
-            Cause::Break(peer) => (Kind::Break, Some(peer), None),
-            Cause::Disconnect(peer) => (Kind::Disconnect, Some(peer), None),
+        let mut candidates = self.candidates(step).into_iter().enumerate();
+        let found = match transition.cause {
             Cause::Timer(at) => {
-                (Kind::Timer, None, Some(format!("{:?}", known.timers.get(local.timers[at]).0)))
+                let timers = &known.state(transition.from).timers;
+                let older = timers[..at].iter().filter(|it| it.kind == timers[at].kind).count();
+                let kind = |at: usize| self.kinds.get(self.timers[step.node][at]);
+                candidates.filter(|&(_, own)| kind(own) == known.timers.get(timers[at])).nth(older)
             }
             Cause::Receive(packet) | Cause::Lose(packet) => {
-                let Packet { from, message, .. } = &known.packets[packet];
-                let lost = matches!(transition.cause, Cause::Lose(_));
-                (
-                    if lost { Kind::Lose } else { Kind::Receive },
-                    Some(*from),
-                    Some(format!("{message:?}")),
-                )
-            }
-        };
-        let draws = transition.answers.clone();
-        let step = PathStep { node: local.id, input, from, what, nth: None, draws };
-        let mut candidates = self.candidates(&step).into_iter().enumerate();
-        let nth = match transition.cause {
-            Cause::Timer(at) => {
-                let wanted = local.timers[at];
-                let older = local.timers[..at].iter().filter(|it| it.kind == wanted.kind).count();
-                let kind = |at: usize| self.kinds.get(self.timers[local.id][at]);
-                candidates.filter(|&(_, at)| kind(at) == known.timers.get(wanted)).nth(older)
-            }
-            Cause::Receive(packet) | Cause::Lose(packet) => {
-                candidates.find(|&(_, at)| self.network[at].packet == known.packets[packet])
+                candidates.find(|&(_, at)| self.network.packet(at) == Some(&known.packets[packet]))
             }
             _ => None,
         };
-        PathStep { nth: nth.map(|(nth, _)| nth).filter(|&nth| nth > 0), ..step }
+        found.map(|(nth, _)| nth).filter(|&nth| nth > 0)
     }
 
     /// The places of the timers or the packets that a step can mean.
     fn candidates(&self, step: &PathStep) -> Vec<usize> {
-        let is_written = |it: &dyn std::fmt::Debug| Some(format!("{it:?}")) == step.what;
-        if step.input == Kind::Timer {
-            let timers = &self.timers[step.node];
-            return Vec::from_iter(
-                (0..timers.len()).filter(|&at| is_written(&self.kinds.get(timers[at]).0)),
-            );
+        let (text, timers) = (step.what.as_deref().unwrap_or_default(), &self.timers[step.node]);
+        match step.from {
+            Some(from) if step.input != InputKind::Timer => {
+                self.network.arrivals((from, step.node), text)
+            }
+            None if step.input == InputKind::Timer => {
+                (0..timers.len()).filter(|&at| self.kinds.get(timers[at]).text == text).collect()
+            }
+            _ => vec![],
         }
-        let links = self.scope.links;
-        let end =
-            self.news(step.node, step.from).map_or(self.network.len(), |at| self.unheard[at].2);
-        let is_open = |flight: &Flight<_>| {
-            (Some(flight.packet.from), flight.packet.to) == (step.from, step.node)
-                && (links.duplicating || !flight.over)
-        };
-        let open = (0..end).filter(|&at| is_open(&self.network[at]));
-        let next = open.take(if links.ordered { 1 } else { usize::MAX });
-        let mut found =
-            Vec::from_iter(next.filter(|&at| is_written(&self.network[at].packet.message)));
-        found.sort_by_key(|&at| self.network[at].over);
-        found
-    }
-
-    /// The place of the first break with `peer` that a node has yet to hear of.
-    fn news(&self, node: NodeId, peer: Option<NodeId>) -> Option<usize> {
-        self.unheard.iter().position(|it| (it.0, Some(it.1)) == (node, peer))
     }
 
     /// Returns whether the step was possible.
     fn take(&mut self, step: &PathStep) -> Result<bool, Error> {
         let (node, chosen) = (step.node, self.candidates(step).get(step.nth.unwrap_or(0)).copied());
-        let is_up = self.runner.model.observe(node).is_some();
-        let (mut fired, mut origin) = (None, None);
-        let input = match (step.input, chosen) {
-            (Kind::Start | Kind::Replace, _) if !is_up => {
-                Input::Start { new_identity: step.input == Kind::Replace }
+        let (was_up, links) = (self.runner.model.observe(node).is_some(), self.scope.links);
+        let (mut fired, mut cause) = (None, None);
+        let input = match (step.input, chosen, step.from) {
+            (InputKind::Start | InputKind::Replace, ..) if !was_up => {
+                Input::Start { new_identity: step.input == InputKind::Replace }
             }
-            (Kind::Crash, _) => Input::Crash,
-            (Kind::Leave, _) => Input::Leave,
-            (Kind::Timer, Some(at)) => {
+            (InputKind::Crash, ..) => Input::Crash,
+            (InputKind::Leave, ..) => Input::Leave,
+            (InputKind::Timer, Some(at), _) => {
                 fired = Some(at);
-                Input::Timer(self.kinds.get(self.timers[node][at]).0.clone())
+                Input::Timer(self.kinds.get(self.timers[node][at]).timer.clone())
             }
-            (Kind::Break, _) if self.scope.links.ordered => {
-                let ends = step.from.into_iter().flat_map(|peer| [(node, peer), (peer, node)]);
-                self.unheard.extend(ends.map(|(node, peer)| (node, peer, self.network.len())));
-                return Ok(true);
+            (InputKind::Receive, Some(at), Some(from)) => {
+                self.cycle.iter_mut().for_each(|cycle| cycle.delivered.push(at));
+                let flight = &mut self.network.flights[at];
+                let (packet, (origin, _)) = flight.packet.as_ref().expect("it is no notice");
+                (flight.over, cause) = (true, Some(*origin));
+                Input::Receive { from, message: packet.message.clone() }
             }
-            (Kind::Disconnect, _) => {
-                let Some(at) = self.news(node, step.from) else { return Ok(false) };
-                let (_, peer, end) = self.unheard.remove(at);
-                for at in 0..end {
-                    let Flight { packet, over, .. } = &self.network[at];
-                    if (packet.from, packet.to, over) == (peer, node, &false) {
-                        self.lose(at, "connection broken");
-                    }
-                }
+            (InputKind::Request, ..) => match self.next_call(step) {
+                Some(call) => Input::Request(call.into()),
+                None => return Ok(false),
+            },
+            (InputKind::Disconnect, _, Some(peer)) if self.network.take_notice(node, peer) => {
                 Input::Disconnect { peer }
             }
-            (Kind::Lose, Some(at)) if self.scope.links.lossy => {
-                self.lose(at, "loss");
+            (InputKind::Break, _, Some(peer)) if links.ordered && links.lossy => {
+                self.network.notify(node, peer, true);
+                self.network.notify(peer, node, !is_down(&self.runner.model, peer));
                 return Ok(true);
             }
-            (Kind::Receive, Some(at)) => {
-                self.lap.iter_mut().for_each(|lap| lap.delivered.push(at));
-                self.network[at].over = true;
-                origin = Some(self.network[at].origin.0);
-                let Packet { from, message, .. } = &self.network[at].packet;
-                Input::Receive { from: *from, message: message.clone() }
+            (InputKind::Lose, Some(at), _) if links.lossy && !links.ordered => {
+                self.network.lose(at, "loss");
+                return Ok(true);
             }
             _ => return Ok(false),
         };
-        self.choices.give(&step.draws);
-        let taken = self.perform(&Action { node, now: Time::ZERO, input }, origin);
+        self.choices.give(Answers::Listed(step.draws.clone()));
+        let taken = self.perform(&Action { node, now: Time::ZERO, input }, cause);
         if let Some(what) = self.choices.take().uncovered {
             return Err(self.scope.protocol.cannot_explore(&format!("node {node} {what}")));
         }
-        if let (false, Kind::Receive, Some(at)) = (taken || self.panicked, step.input, chosen) {
-            self.lose(at, if is_up { "rejected" } else { "node down" });
+        if !taken {
+            self.runner.effects.clear();
         }
-        let nothing = Effects::default();
-        let effects: &EffectsOf<N> = if taken { &self.runner.effects } else { &nothing };
-        let is_up = self.runner.model.observe(node).is_some();
-        for kind in self.kinds.update(&mut self.timers[node], fired, effects, is_up) {
-            self.lap.iter_mut().for_each(|lap| _ = lap.timers.remove(&(node, kind)));
+        if let (false, InputKind::Receive, Some(at)) = (taken || self.panicked, step.input, chosen)
+        {
+            self.network.lose(at, if was_up { "rejected" } else { "node down" });
         }
-        let first = self.network.len();
-        for (send, (to, message)) in effects.sends.iter().enumerate() {
-            self.lap.iter_mut().for_each(|lap| lap.sent.push(self.network.len()));
-            let packet = Packet { from: node, to: *to, message: message.clone() };
-            self.network.push(Flight {
-                packet,
-                origin: (self.runner.steps - 1, send),
-                over: false,
-            });
-        }
-        for at in first..self.network.len() {
-            if self.news(node, Some(self.network[at].packet.to)).is_some() {
-                self.lose(at, "connection broken");
-            }
-        }
-        if self.lap.is_some() && self.wrong().is_none() {
-            self.lap = None;
+        self.carry_out_effects(step, fired, taken);
+        if self.cycle.is_some() && self.wrong().is_none() {
+            self.cycle = None;
         }
         Ok(true)
+    }
+
+    /// The request of a step, if the protocol's clients can still make it.
+    fn next_call(&mut self, step: &PathStep) -> Option<Call> {
+        let request = serde_json::from_str(step.what.as_ref()?).ok()?;
+        (self.scope.protocol.workload.as_ref()?.is_read)(&request).ok()?;
+        self.requests += 1;
+        Some(Call::new(self.requests, request))
+    }
+
+    fn carry_out_effects(&mut self, step: &PathStep, fired: Option<usize>, taken: bool) {
+        let Self { runner: Runner { model, effects, steps, .. }, network, .. } = self;
+        let (node, is_up) = (step.node, |node| !is_down(model, node));
+        for kind in self.kinds.update(&mut self.timers[node], fired, effects, is_up(node)) {
+            self.cycle.iter_mut().for_each(|cycle| _ = cycle.timers.remove(&(node, kind)));
+        }
+        for (at, send) in effects.sends.iter().enumerate() {
+            match step.sent {
+                Some(sent) if at >= sent => network.lost.push(((*steps - 1, at), "crash")),
+                _ => network.send(Packet::new(node, send), (*steps - 1, at)),
+            }
+        }
+        if network.links.ordered && taken {
+            if !is_up(node) {
+                network.close(node, is_up);
+            }
+            (0..model.size()).filter(|&it| !is_up(it)).for_each(|it| network.refuse(it, is_up));
+        }
     }
 
     /// Takes and records one action, and returns whether it was enabled and returned.
@@ -354,22 +277,11 @@ impl<'a, N: Explorable> Walk<'a, N> {
         if wanted && runner.steps > number {
             let effects = stepped.is_ok().then_some(&runner.effects);
             let change = recorder.change(action.node, || runner.model.describe(action.node));
-            recorder.push(RecordedStep {
-                cause,
-                change,
-                ..RecordedStep::of::<Cluster<N>>(action, effects)
-            });
+            let step = RecordedStep::of::<Cluster<N>>(action, effects);
+            recorder.push(RecordedStep { cause, change, ..step });
         }
         runner.new_violations();
         stepped == Ok(true)
-    }
-
-    fn lose(&mut self, at: usize, why: &'static str) {
-        self.network[at].over = true;
-        let (step, send) = self.network[at].origin;
-        if let Some(step) = self.recorder.get_mut(step) {
-            step.sends[send].lost = Some(why);
-        }
     }
 
     /// What keeps the `eventually` from holding now.
@@ -379,29 +291,19 @@ impl<'a, N: Explorable> Walk<'a, N> {
         panics::catch(|| check(&self.runner.model).err()).ok()?
     }
 
-    fn locals(&mut self) -> Vec<Local<N>> {
-        let local = |id: NodeId| {
-            let mut local = Local { timers: self.timers[id].clone(), ..Local::unstarted(id) };
-            local.leave(&mut self.runner.model);
-            local.clone().enter(&mut self.runner.model);
-            local
+    fn node_states(&mut self) -> Vec<NodeState<N>> {
+        let state = |id: NodeId| {
+            let mut state = NodeState::unstarted(id);
+            state.timers.clone_from(&self.timers[id]);
+            state.take_from(&mut self.runner.model);
+            state.clone().move_into(&mut self.runner.model);
+            state
         };
-        (0..self.scope.nodes).map(local).collect()
+        (0..self.scope.nodes).map(state).collect()
     }
 
-    fn begin_lap(&mut self) {
-        let start = self.locals();
-        let timers = start.iter().flat_map(|it| it.timers.iter().map(|timer| (it.id, timer.kind)));
-        let owed = Vec::from_iter((0..self.network.len()).filter(|&at| !self.network[at].over));
-        let (sent, delivered) = (vec![], vec![]);
-        self.lap = Some(Lap {
-            timers: timers.collect(),
-            start,
-            owed,
-            sent,
-            delivered,
-            wrong: self.wrong(),
-        });
+    fn begin_cycle(&mut self) {
+        self.cycle = self.wrong().map(|wrong| Cycle::new(self.node_states(), &self.network, wrong));
         if self.recorder.wants(self.runner.steps, |node| self.runner.model.describe(node)) {
             let text = "the faults are over, and what follows repeats for ever".to_owned();
             self.recorder.push(RecordedStep { kind: StepKind::Calm, text, ..Default::default() });
@@ -410,29 +312,12 @@ impl<'a, N: Explorable> Walk<'a, N> {
     }
 
     /// Fails the `eventually` if the loop has closed, and can be gone round for ever.
-    fn end_lap(&mut self) {
-        let Some(Lap { start, timers, owed, sent, delivered, wrong: Some(wrong) }) =
-            self.lap.take()
-        else {
-            return;
-        };
-        let is_among = |at: usize, others: &[usize]| {
-            others.iter().any(|&other| self.network[other].packet == self.network[at].packet)
-        };
-        let lost = Vec::from_iter(owed.into_iter().filter(|&at| !is_among(at, &delivered)));
-        let is_fair = timers.is_empty()
-            && self.unheard.is_empty()
-            && (lost.is_empty() || self.scope.links.lossy && !self.scope.links.ordered)
-            && sent.iter().all(|&at| is_among(at, &delivered))
-            && delivered.iter().all(|&at| is_among(at, &sent));
-        let is_closed =
-            start.iter().zip(&self.locals()).all(|(old, new)| equal_but_for_ids(old, new));
-        if is_fair && is_closed {
-            lost.into_iter().for_each(|at| self.lose(at, "loss"));
-            self.runner
-                .findings
-                .fail(self.rule, &[], || format!("it never comes to hold: {wrong}"));
-            self.runner.new_violations();
-        }
+    fn end_cycle(&mut self) {
+        let Some(cycle) = self.cycle.take() else { return };
+        let Some(lost) = cycle.close(&self.node_states(), &self.network) else { return };
+        lost.into_iter().for_each(|at| self.network.lose(at, "loss"));
+        let message = || format!("it never comes to hold: {}", cycle.wrong);
+        self.runner.findings.fail(self.rule, &[], message);
+        self.runner.new_violations();
     }
 }

@@ -1,6 +1,8 @@
 //! Turns the records of the standard format into actions, and compares them with the model.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::Hash;
+use std::mem::discriminant;
 
 use serde::Serialize;
 
@@ -12,6 +14,7 @@ use crate::fault::FaultKind;
 use crate::logs::LineId;
 use crate::node::Process;
 use crate::protocol::Setup;
+use crate::report::kinds::first_word;
 use crate::rng::stream;
 use crate::run::{RecordedStep, Sent, StepKind};
 use crate::text::list;
@@ -255,6 +258,23 @@ impl<N: Node<Message: Serialize>> Script for NodeScript<'_, N> {
             step.sends = record.sends.iter().map(sent).collect();
         }
         step
+    }
+
+    fn kind_key(&self, turn: Turn, _: &Cluster<N>, effects: &Outputs<N>) -> Option<impl Hash> {
+        let record = self.record(turn)?;
+        let word = |mut text: String| {
+            text.truncate(first_word(&text).len());
+            text
+        };
+        let input = match &record.input {
+            Logged::Receive { message, .. } => word(N::label(message)),
+            Logged::Timer(timer) => word(timer.clone()),
+            _ => String::new(),
+        };
+        let events = Vec::from_iter(effects.events.iter().map(|event| word(format!("{event:?}"))));
+        let replies = Vec::from_iter(effects.replies.iter().map(|it| it.response.is_some()));
+        let phase = record.state.as_ref().map(|state| state.get("phase"));
+        Some((discriminant(&record.input), input, events, replies, phase))
     }
 
     fn state(&self, model: &Cluster<N>, node: NodeId, refused: Option<Turn>) -> State {

@@ -1,6 +1,7 @@
 //! What any command found, and its renderings: text, JSON and a page.
 
 pub(crate) mod coverage;
+pub(crate) mod kinds;
 mod page;
 
 use std::fmt::Write;

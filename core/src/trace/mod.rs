@@ -11,6 +11,7 @@ mod problem;
 mod sequence;
 
 use std::collections::BTreeMap;
+use std::hash::Hash;
 
 pub use self::comparison::{Comparison, Difference};
 pub use self::interleave::{Attempt, InFlight, interleave};
@@ -117,6 +118,18 @@ pub trait Script {
     /// model, it should show what that turn's record claims.
     fn state(&self, _model: &Self::Model, _node: NodeId, _refused: Option<Turn>) -> State {
         State::default()
+    }
+
+    /// Something cheap that is equal for two turns only if their kind of transition is: the first
+    /// words that [`describe`](Script::describe) gives them and their events, and the phase of the
+    /// [`state`](Script::state) after them. Only speed depends on it.
+    fn kind_key(
+        &self,
+        _turn: Turn,
+        _model: &Self::Model,
+        _effects: &Effects<Self>,
+    ) -> Option<impl Hash> {
+        None::<()>
     }
 
     /// The turn that caused this one, for the page. Without it, a step's cause is the earliest

@@ -10,6 +10,7 @@ use crate::check::{PANIC, Properties, Violation, World};
 use crate::logs::{LineId, RecordError};
 use crate::report::Frequency;
 use crate::report::coverage;
+use crate::report::kinds::KindCounter;
 use crate::run::{Driver, Runner, Watch, panics};
 use crate::trace::{Attempt, Comparison, Obstacle, Problem, Script, Trace, Turn, interleave};
 use crate::{Enabled, Model, NodeId, Reason, Time};
@@ -46,7 +47,7 @@ impl<T: Trace, P: Borrow<Properties<T::Model>>> Validator for Replayer<T, P> {
         let (script, properties) = (self.trace.order(), self.properties.borrow());
         let mut replay = Replay::new(script, properties, recording);
         let stops = replay.run();
-        let Replay { script, runner, order, actions, observations, .. } = replay;
+        let Replay { script, runner, order, actions, observations, kinds, .. } = replay;
 
         let participants = script.participants();
         let miscount = expected.and_then(|expected| miscount(&script, &participants, expected));
@@ -73,6 +74,7 @@ impl<T: Trace, P: Borrow<Properties<T::Model>>> Validator for Replayer<T, P> {
             observations,
             participants: participants.len(),
             properties: coverages,
+            coverage: Some(kinds.finish()),
             summary: if valid { script.summary(&runner.model, expected) } else { vec![] },
             warnings: script.warnings(&runner.model),
             problem,
@@ -102,6 +104,7 @@ struct Replay<'a, S: Script> {
     order: Vec<u16>,
     actions: u64,
     observations: u64,
+    kinds: KindCounter,
     /// The turn being tried, to blame for a panic.
     current: Turn,
     failed: Vec<(Turn, Obstacle)>,
@@ -136,8 +139,11 @@ impl<'a, S: Script> Replay<'a, S> {
     fn new(script: S, properties: &'a Properties<S::Model>, recording: &'a mut Recording) -> Self {
         let nodes = recording.begin(script.names());
         let world = World { no_faults: Some(NO_FAULTS), ..World::new(nodes) };
+        let model = script.model();
+        let phase = |node| panics::catch(|| script.state(&model, node, None).phase);
         Self {
-            runner: Runner::new(script.model(), properties, world),
+            kinds: KindCounter::new((0..nodes).map(|node| phase(node).unwrap_or_default())),
+            runner: Runner::new(model, properties, world),
             script,
             recording,
             comparison: Comparison::default(),
@@ -228,6 +234,12 @@ impl<'a, S: Script> Replay<'a, S> {
         let Some(obstacle) = obstacle else {
             self.actions += u64::from(comparison.is_action);
             self.observations += comparison.observations;
+            let (model, effects) = (&runner.model, &runner.effects);
+            let words = || {
+                (script.describe(turn, Some(effects)), script.state(model, turn.node, None).phase)
+            };
+            let key = script.kind_key(turn, model, effects);
+            self.kinds.add(turn.node, key, || panics::catch(words).ok());
             return Attempt::Taken(released);
         };
         recording.fail_at(number);

@@ -6,9 +6,9 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::{Diagnostic, render};
-use crate::explore::Kinds;
 use crate::logs::{Highlight, Reader};
 use crate::report::coverage::{self, Coverages};
+use crate::report::kinds::Kinds;
 use crate::report::{Case, PropertyStatus, Report, Verdict};
 use crate::run::Run;
 use crate::text::{count, list};
@@ -42,9 +42,9 @@ pub struct Validated {
     /// What a valid run showed of each property.
     #[serde(skip_serializing_if = "Coverages::is_empty")]
     pub properties: Coverages,
-    /// The kinds of transition that a valid run exercised and missed, if they were asked for.
+    /// The kinds of transition that a valid run exercised and, if asked for, those that it missed.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub coverage: Option<Kinds>,
+    pub(crate) coverage: Option<Kinds>,
     /// Why the run is not valid.
     #[serde(skip)]
     pub problem: Option<Problem>,
@@ -70,7 +70,7 @@ impl Validated {
         match verdict {
             Verdict::Pass => self.summary.extend(judged(&self.properties)),
             // Nothing can be said to have held in a run that was not replayed to its end.
-            _ => (self.summary, self.properties) = Default::default(),
+            _ => (self.summary, self.properties, self.coverage) = Default::default(),
         }
         Self { format: FORMAT, protocol, verdict, ..self }
     }

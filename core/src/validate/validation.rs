@@ -30,6 +30,8 @@ pub struct Validation {
     pub wait: Duration,
     /// Whether to record the run, for a page.
     pub record: bool,
+    /// Whether to search for the kinds of transition that a valid run did not exercise.
+    pub coverage: bool,
 }
 
 #[expect(clippy::disallowed_methods, reason = "it decides when to stop reading, not what is valid")]

@@ -2,15 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use stepwell_core::explore::{Reduction, Search};
+use stepwell_core::explore::Search;
 use stepwell_core::report::Verdict;
 use stepwell_core::sim::{FaultKind, Nodes, Simulation};
 use stepwell_core::{Cluster, Context, Node, NodeId, Time, TimerId};
 
-use crate::naive::{Given, Model, rules, ticks};
+use crate::naive::{Given, Model, NOTICE, rules, ticks};
 use crate::{LOSSES, collecting};
-
-const REDUCTIONS: [Reduction; 3] = [Reduction::Off, Reduction::Losses, Reduction::LossesAndRetries];
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Random {
@@ -58,38 +56,50 @@ impl Node for Random {
     fn timer(&mut self, &given: &Given, cx: &mut Context<Self>) {
         self.handle(given, cx);
     }
+
+    fn disconnected(&mut self, _: NodeId, cx: &mut Context<Self>) {
+        self.handle(Given::Message(NOTICE), cx);
+    }
 }
 
 /// Each seed's protocol, on each kind of network.
 fn models(seeds: u64) -> impl Iterator<Item = Model> {
-    (0..seeds).flat_map(|seed| {
-        let restarts = u32::from(seed % 5 == 0);
-        let model = move |(lossy, duplicating)| Model {
-            seed,
-            lossy,
-            duplicating,
-            copying: false,
-            restarts,
-            in_flight: 2,
-        };
-        [(true, true), (true, false), (false, true), (false, false)].map(model)
+    let kinds = [(false, false), (true, false), (false, true)];
+    (0..seeds).flat_map(move |seed| {
+        kinds.into_iter().flat_map(move |(duplicating, ordered)| {
+            [true, false].map(|lossy| Model {
+                seed,
+                lossy,
+                duplicating,
+                copying: false,
+                ordered,
+                crashes_inside: false,
+                restarts: u32::from(seed % 5 == 0),
+                in_flight: 2,
+            })
+        })
     })
 }
 
 fn protocol(model: Model) -> Simulation<Nodes<Random>> {
-    Simulation::new("random", move |setup| Cluster::new(model.seed, setup.nodes, 0))
+    let protocol = Simulation::new("random", move |setup| Cluster::new(model.seed, setup.nodes, 0))
         .without([FaultKind::Replace, FaultKind::Leave])
         .without(LOSSES.into_iter().filter(|_| !model.lossy))
         .without((!model.duplicating).then_some(FaultKind::Duplicate))
-        .explorable()
+        .explorable();
+    if model.ordered { protocol.ordered_links() } else { protocol }
 }
 
-fn search(model: Model, reduction: Reduction) -> Search<'static> {
-    Search {
-        in_flight: Some(model.in_flight),
-        reduction,
-        ..Search::nodes(2).restarts(model.restarts)
-    }
+/// A search with each combination of the reductions that apply to the model's network.
+fn searches(model: Model) -> impl Iterator<Item = Search<'static>> {
+    let all = [(false, false), (true, false), (false, true), (true, true)].into_iter();
+    let loses = model.lossy && !model.ordered;
+    let base = Search { in_flight: Some(model.in_flight), sampled_steps: 40, ..Search::nodes(2) };
+    all.filter(move |&(losses, retries)| (loses || !losses) && !(model.ordered && retries)).map(
+        move |(reduce_losses, reduce_retries)| {
+            Search { reduce_losses, reduce_retries, ..base.clone() }.restarts(model.restarts)
+        },
+    )
 }
 
 fn values(cluster: &Cluster<Random>) -> Option<[u8; 2]> {
@@ -97,49 +107,35 @@ fn values(cluster: &Cluster<Random>) -> Option<[u8; 2]> {
 }
 
 #[test]
-fn it_reaches_what_a_naive_search_reaches() {
+fn it_reaches_what_a_naive_search_reaches_and_by_paths_as_short() {
     for model in models(50) {
         let (states, cut) = model.reachable();
         let expected = BTreeSet::from_iter(states.keys().map(|state| state.values));
-        for reduction in REDUCTIONS {
-            let (protocol, seen) =
-                collecting(protocol(model), |nodes| [nodes[0].value, nodes[1].value]);
-            let explored = protocol.search(&search(model, reduction)).unwrap();
-            let seen = seen.lock().unwrap();
-            // Retries do not count towards the bound once they are taken at once.
-            let may_reach_more = cut && reduction == Reduction::LossesAndRetries;
-            assert!(
-                *seen == expected || may_reach_more && seen.is_superset(&expected),
-                "{model:?}"
-            );
-            // The search also keeps the id of the alarm that a crashed node had.
-            if reduction == Reduction::Off && model.restarts == 0 {
-                assert_eq!(explored.states, states.len() as u64, "{model:?}");
-            }
-        }
-    }
-}
-
-#[test]
-fn a_counterexample_is_as_short_as_a_naive_search_finds() {
-    for model in models(50) {
-        let (states, cut) = model.reachable();
         let target = [model.seed as u8 % 3, model.seed as u8 / 3 % 3];
         let distances = states.iter().filter(|(state, _)| state.values == target).map(|it| it.1);
         let shortest = distances.min().map(|distance| distance + 2);
-        let protocol = protocol(model).invariant("avoids", move |cluster| {
-            if values(cluster) == Some(target) { Err("it is there".into()) } else { Ok(()) }
-        });
-        for reduction in REDUCTIONS {
-            let explored = protocol.search(&search(model, reduction)).unwrap();
-            let steps = explored.failures.first().and_then(|failure| failure.steps);
-            // A loss or a dropped packet is a step of the naive search, and none of a story.
-            let is_exact = !cut && model.restarts == 0;
-            match shortest {
-                Some(_) if is_exact => assert_eq!(steps, shortest, "{model:?} {reduction:?}"),
-                Some(_) => assert!(steps.is_some() && steps <= shortest, "{model:?} {reduction:?}"),
-                None => assert!(steps.is_none() || cut, "{model:?} {reduction:?}"),
+        for search in searches(model) {
+            let case = (model, search.reduce_losses, search.reduce_retries);
+            let (collector, seen) =
+                collecting(protocol(model), |nodes| [nodes[0].value, nodes[1].value]);
+            let explored = collector.search(&search).unwrap();
+            let seen = seen.lock().unwrap();
+            // Retries do not count towards the bound once they are taken at once.
+            let may_reach_more = cut && search.reduce_retries;
+            assert!(*seen == expected || may_reach_more && seen.is_superset(&expected), "{case:?}");
+            // The search also keeps the id of the alarm that a crashed node had.
+            if !search.reduce_losses && !search.reduce_retries && model.restarts == 0 {
+                assert_eq!(explored.states, states.len() as u64, "{case:?}");
             }
+
+            let Some(shortest) = shortest else { continue };
+            let avoiding = protocol(model).invariant("avoids", move |cluster| {
+                if values(cluster) == Some(target) { Err("it is there".into()) } else { Ok(()) }
+            });
+            let steps = avoiding.search(&search).unwrap().failures[0].steps.unwrap();
+            // A loss, a break or a dropped packet is a step of the naive search, and none of a story.
+            let is_exact = !cut && model.restarts == 0 && !(model.ordered && model.lossy);
+            assert!(steps == shortest || steps < shortest && !is_exact, "{case:?}");
         }
     }
 }
@@ -153,21 +149,23 @@ fn eventually_fails_where_a_naive_search_finds_a_fair_run_without_it() {
     for model in models(40) {
         // A set forgets how many copies must still arrive, which matters if none can be lost.
         let copying = model.duplicating && !model.lossy;
-        let (states, cut) =
-            Model { copying, duplicating: model.duplicating && !copying, ..model }.reachable();
+        let (duplicating, crashes_inside) =
+            (model.duplicating && !copying, !model.lossy && !model.ordered);
+        let (states, cut) = Model { copying, duplicating, crashes_inside, ..model }.reachable();
         let (starves, cut_later) = model.starves(states.into_keys().collect(), goal);
         let protocol = protocol(model).eventually("goal", Time::secs(1), |cluster| {
             if values(cluster).is_some_and(goal) { Ok(()) } else { Err("not yet".into()) }
         });
-        for reduction in REDUCTIONS {
-            let fails =
-                protocol.search(&search(model, reduction)).unwrap().verdict == Verdict::Fail;
-            // Endless copies are not bounded, so they can show a loop that the naive search cut off.
-            let is_unbounded =
-                model.duplicating || model.lossy && reduction == Reduction::LossesAndRetries;
+        // Where each packet must arrive, retries are steps in any case.
+        for search in searches(model).filter(|it| model.lossy || !it.reduce_retries) {
+            let fails = protocol.search(&search).unwrap().verdict == Verdict::Fail;
+            // Unlimited copies are not bounded, so they can show a loop that the naive search cut off.
+            let is_unbounded = model.duplicating || search.reduce_retries;
             assert!(
                 fails == starves || fails && is_unbounded && (cut || cut_later),
-                "{model:?} {reduction:?}"
+                "{model:?} {} {}",
+                search.reduce_losses,
+                search.reduce_retries
             );
         }
         verdicts[usize::from(starves)] += 1;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use stepwell_core::explore::{Explored, Search};
 use stepwell_core::report::Verdict;
 use stepwell_core::sim::{Document, FaultKind, Nodes, Reproduce, Simulation, simulate};
-use stepwell_core::{Context, Node, NodeId, Time};
+use stepwell_core::{Context, Model, Node, NodeId, Time};
 
 use crate::LOSSES;
 
@@ -68,7 +68,7 @@ fn a_path_that_joins_one_through_the_goal_still_fails() {
     assert_eq!(walk("[[3], [0, 2], [3], [3]]").verdict, Verdict::Fail);
 }
 
-/// Node 0 tells node 1, once or again and again.
+/// Node 0 tells the others, once or again and again.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Teller(bool);
 
@@ -87,7 +87,7 @@ impl Node for Teller {
 
     fn start(habits: &Habits, cx: &mut Context<Self>) -> Self {
         if cx.id() == 0 {
-            cx.send(1, ());
+            cx.broadcast(());
             if !habits.never_retries {
                 cx.every(Time::secs(1), ());
             }
@@ -124,6 +124,48 @@ fn a_packet_that_is_sent_once_arrives_only_if_none_can_be_lost() {
         assert_eq!(verdict(telling().without(LOSSES), &once), Verdict::Pass);
         telling().without(duplicates).explore(Search::nodes(2));
     }
+}
+
+#[test]
+fn a_retry_needs_no_bound_where_each_packet_arrives() {
+    for protocol in [telling().without(LOSSES), telling().ordered_links()] {
+        let bounds = protocol.explore(Search::nodes(2)).bounds;
+        assert_eq!(bounds.last().unwrap(), "a retry waits while 2 copies are in flight");
+    }
+}
+
+#[test]
+fn a_crash_can_fall_between_two_sends_of_a_step() {
+    let all_or_none = || {
+        let protocol = simulate::<Teller>("telling").without(LOSSES).explorable();
+        let protocol = protocol.bug("once", |habits| habits.never_retries = true);
+        protocol.eventually("all-or-none", Time::secs(9), |cluster| {
+            let told = |node| cluster.observe(node).map(|it| it.0);
+            if told(1).zip(told(2)) == Some((true, false)) {
+                Err("only one".into())
+            } else {
+                Ok(())
+            }
+        })
+    };
+    let once = Search { bug: Some("once"), ..Search::nodes(3) };
+    all_or_none().explore(once.clone());
+    let story =
+        all_or_none().search(&Search { crashes: 1, ..once }).unwrap().failures.remove(0).story;
+    assert!(story.iter().any(|line| line.contains("lost on its way to 2 (crash)")), "{story:#?}");
+}
+
+#[test]
+fn a_node_stays_down_only_if_the_protocol_admits_that() {
+    let verdict = |without: &[FaultKind]| {
+        let protocol = simulate::<Teller>("telling").without(without.iter().copied()).explorable();
+        let protocol = protocol.eventually("all-up", Time::secs(9), |cluster| {
+            if cluster.nodes().count() == 2 { Ok(()) } else { Err("one is down".into()) }
+        });
+        protocol.search(&Search::nodes(2).restarts(1)).unwrap().verdict
+    };
+    assert_eq!(verdict(&[FaultKind::Leave]), Verdict::Fail);
+    assert_eq!(verdict(&[FaultKind::Leave, FaultKind::Crash]), Verdict::Pass);
 }
 
 #[test]

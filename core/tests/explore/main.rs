@@ -1,10 +1,13 @@
 //! The exhaustive search, on small protocols whose answers are known.
 
 mod against_naive;
+mod assumptions;
+mod clients;
 mod liveness;
 mod naive;
 mod ordered;
-mod refusals;
+mod properties;
+mod repros;
 mod textbook;
 
 use std::collections::BTreeSet;

@@ -2,8 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use stepwell_core::Rng;
-
 /// What a node is handed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Given {
@@ -14,6 +12,9 @@ pub(crate) enum Given {
     Alarm,
     Message(u8),
 }
+
+/// On an ordered link, in place of a message: the notice that the connection broke.
+pub(crate) const NOTICE: u8 = 2;
 
 /// What it does then.
 pub(crate) struct Rule {
@@ -32,12 +33,17 @@ pub(crate) fn rules(seed: u64, node: usize, value: u8, given: Given) -> Vec<Rule
         Given::Alarm => 2,
         Given::Message(message) => 3 + message,
     };
-    let mut rng = Rng::new(seed, u64::from(input * 8 + value) * 2 + node as u64);
-    let choices = 1 + usize::from(rng.one_in(8));
+    // A small generator, since ChaCha would take most of a debug build's time.
+    let mut state = seed << 8 | u64::from(input * 8 + value) << 1 | node as u64;
+    let mut below = |bound: u64| {
+        state = (state ^ state >> 29).wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1);
+        ((state >> 33) % bound) as u8
+    };
+    let choices = 1 + usize::from(below(8) == 0);
     let rule = |_| Rule {
-        next: if rng.one_in(2) { value } else { rng.below(3) as u8 },
-        send: rng.one_in(2).then(|| rng.below(2) as u8),
-        alarm: rng.one_in(3).then(|| !rng.one_in(3)),
+        next: if below(2) == 0 { value } else { below(3) },
+        send: (below(2) == 0).then(|| below(2)),
+        alarm: (below(3) == 0).then(|| below(3) != 0),
     };
     (0..choices).map(rule).collect()
 }
@@ -54,6 +60,10 @@ pub(crate) struct Model {
     pub(crate) duplicating: bool,
     /// Whether, in place of that, a fault can add a copy of a message.
     pub(crate) copying: bool,
+    /// Whether links are ordered. If they are lossy too, the connection can break once.
+    pub(crate) ordered: bool,
+    /// Whether a node can crash before it sends a step's message.
+    pub(crate) crashes_inside: bool,
     pub(crate) restarts: u32,
     pub(crate) in_flight: usize,
 }
@@ -64,8 +74,10 @@ pub(crate) struct State {
     alarms: [bool; 2],
     down: [bool; 2],
     crashes: [u32; 2],
-    /// The messages on their way to each node, sorted.
+    /// The messages on their way to each node, sorted unless links are ordered.
     inboxes: [Vec<u8>; 2],
+    connected: bool,
+    has_broken: bool,
 }
 
 /// A next state, with the timers and the messages that the step to it served.
@@ -74,19 +86,48 @@ type Step = (State, Vec<(usize, Given)>);
 impl Model {
     /// With `repeats`, the network is a set from which a delivery takes nothing.
     fn handle(self, state: &State, node: usize, given: Given, repeats: bool) -> Vec<Step> {
-        let step = |rule: Rule| {
+        let mut steps = vec![];
+        for rule in rules(self.seed, node, state.values[node], given) {
             let mut next = state.clone();
             next.values[node] = rule.next;
             next.alarms[node] = rule.alarm.unwrap_or(next.alarms[node] && given != Given::Alarm);
-            next.inboxes[1 - node].extend(rule.send);
-            next.inboxes[1 - node].sort_unstable();
-            if repeats {
-                next.inboxes[1 - node].dedup();
+            if self.crashes_inside && rule.send.is_some() {
+                steps.extend(self.crash(&next, node).map(|crashed| (crashed, vec![])));
             }
+            rule.send.into_iter().for_each(|message| self.send(&mut next, node, message, repeats));
             let reset = rule.alarm.map(|_| (node, Given::Alarm));
-            (next, [(node, given)].into_iter().chain(reset).collect())
-        };
-        rules(self.seed, node, state.values[node], given).into_iter().map(step).collect()
+            steps.push((next, [(node, given)].into_iter().chain(reset).collect()));
+        }
+        steps
+    }
+
+    fn send(self, state: &mut State, from: usize, message: u8, repeats: bool) {
+        if state.inboxes[from].contains(&NOTICE) {
+            return;
+        } else if self.ordered && state.down[1 - from] {
+            return state.break_connection(from);
+        }
+        state.connected = self.ordered;
+        let inbox = &mut state.inboxes[1 - from];
+        inbox.push(message);
+        if !self.ordered {
+            inbox.sort_unstable();
+        }
+        if repeats {
+            inbox.dedup();
+        }
+    }
+
+    fn crash(self, state: &State, node: usize) -> Option<State> {
+        let mut next =
+            (state.crashes[0] + state.crashes[1] < self.restarts).then(|| state.clone())?;
+        (next.down[node], next.alarms[node]) = (true, false);
+        next.crashes[node] += 1;
+        if next.connected {
+            next.inboxes[node].retain(|&message| message == NOTICE);
+            next.break_connection(node);
+        }
+        Some(next)
     }
 
     /// What is sure to happen in the end, unless something stops it.
@@ -94,6 +135,7 @@ impl Model {
         let of = |node: usize| {
             let tick = (ticks(self.seed, node) && !state.down[node]).then_some(Given::Tick);
             let messages = state.inboxes[node].iter().map(|&message| Given::Message(message));
+            let messages = messages.take(if self.ordered { 1 } else { usize::MAX });
             let all =
                 tick.into_iter().chain(state.alarms[node].then_some(Given::Alarm)).chain(messages);
             all.map(move |given| (node, given))
@@ -114,7 +156,7 @@ impl Model {
     }
 
     fn faults(self, state: &State) -> Vec<State> {
-        let lost = self.pending(state).into_iter().filter(|_| self.lossy);
+        let lost = self.pending(state).into_iter().filter(|_| self.lossy && !self.ordered);
         let mut next = Vec::from_iter(lost.map(|(node, given)| state.without(node, given)));
         for (node, given) in self.pending(state).into_iter().filter(|_| self.copying) {
             if let Given::Message(message) = given {
@@ -124,22 +166,35 @@ impl Model {
                 next.push(copied);
             }
         }
+        if self.ordered && self.lossy && !state.has_broken && !state.down[0] {
+            let mut broken = State { has_broken: true, ..state.clone() };
+            broken.break_connection(0);
+            next.push(broken);
+        }
         for node in 0..2 {
             let mut changed = state.clone();
-            changed.down[node] ^= true;
             if state.down[node] {
+                changed.down[node] = false;
                 let started = self.handle(&changed, node, Given::Start, self.duplicating);
                 next.extend(started.into_iter().map(|step| step.0));
-            } else if state.crashes.iter().sum::<u32>() < self.restarts {
-                (changed.alarms[node], changed.crashes[node]) = (false, state.crashes[node] + 1);
-                next.push(changed);
+                continue;
+            }
+            next.extend(self.crash(state, node));
+            // The messages before a notice may have been lost in the break.
+            if let Some(at) = state.inboxes[node].iter().position(|&it| it == NOTICE) {
+                changed.inboxes[node].drain(..=at);
+                let told = self.handle(&changed, node, Given::Message(NOTICE), false);
+                next.extend(told.into_iter().map(|step| step.0));
             }
         }
         next
     }
 
     fn fits(self, state: &State) -> bool {
-        state.inboxes.iter().all(|inbox| inbox.len() <= self.in_flight)
+        state
+            .inboxes
+            .iter()
+            .all(|inbox| inbox.iter().filter(|&&it| it != NOTICE).count() <= self.in_flight)
     }
 
     /// Every state with its distance from the start, and whether the bound cut any off.
@@ -177,22 +232,26 @@ impl Model {
         let edges = Vec::from_iter(
             graph.values().map(|steps| Vec::from_iter(steps.iter().filter_map(place))),
         );
-        let reach = |from| {
-            let (mut reached, mut open) = (vec![false; states.len()], vec![from]);
+        // Those that a state reaches along some edges, among the states in no earlier component.
+        let reach = |from: usize, edges: &[Vec<usize>], taken: &[bool]| {
+            let (mut reached, mut open) = (BTreeSet::new(), vec![from]);
             while let Some(at) = open.pop() {
-                if !std::mem::replace(&mut reached[at], true) {
+                if !taken[at] && reached.insert(at) {
                     open.extend(&edges[at]);
                 }
             }
             reached
         };
-        let reach = Vec::from_iter((0..states.len()).map(reach));
+        let mut back = vec![vec![]; states.len()];
+        for (from, edges) in edges.iter().enumerate() {
+            edges.iter().for_each(|&to| back[to].push(from));
+        }
+        let mut taken = vec![false; states.len()];
         let is_fair = |first: usize| {
-            let cycle = BTreeSet::from_iter(
-                (0..states.len()).filter(|&at| reach[first][at] && reach[at][first]),
-            );
+            let cycle = &reach(first, &edges, &taken) & &reach(first, &back, &taken);
+            cycle.iter().for_each(|&at| taken[at] = true);
             let steps = || cycle.iter().flat_map(|&at| &graph[states[at]]);
-            cycle.first() == Some(&first)
+            !cycle.is_empty()
                 && self.pending(states[first]).iter().all(|duty| {
                     cycle.iter().any(|&at| !self.pending(states[at]).contains(duty))
                         || steps().any(|step| {
@@ -206,6 +265,15 @@ impl Model {
 }
 
 impl State {
+    /// The other node needs only one notice while it is down.
+    fn break_connection(&mut self, node: usize) {
+        self.connected = true;
+        self.inboxes[node].push(NOTICE);
+        if !(self.down[1 - node] && self.inboxes[1 - node].contains(&NOTICE)) {
+            self.inboxes[1 - node].push(NOTICE);
+        }
+    }
+
     /// Without one copy of a message.
     fn without(&self, node: usize, given: Given) -> Self {
         let mut rest = self.clone();

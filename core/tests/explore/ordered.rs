@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use stepwell_core::explore::Search;
 use stepwell_core::report::Verdict;
-use stepwell_core::sim::{Nodes, Simulation, simulate};
+use stepwell_core::sim::{FaultKind, Nodes, Simulation, Test, simulate};
 use stepwell_core::{Context, Node, NodeId, Time};
 
 use crate::{LOSSES, collecting};
@@ -77,8 +77,69 @@ fn a_break_can_keep_a_packet_from_ever_arriving() {
     assert!(explored.failures[0].story.iter().any(|line| line.contains("(connection broken): 2")));
 }
 
+/// Node 0 sends twice and node 1 once, and then node 0 exits. Each keeps on its disk what it gets,
+/// with a 0 for each break and a 9 for each restart.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Peer(Vec<u8>);
+
+impl Node for Peer {
+    type Settings = ();
+    type Message = u8;
+    type Timer = u8;
+    type Event = ();
+
+    fn start(_: &(), cx: &mut Context<Self>) -> Self {
+        cx.after(Time::millis(300 + 200 * cx.id() as u64), 1 + cx.id() as u8);
+        Self(vec![])
+    }
+
+    fn restart(mut self, _: &(), cx: &mut Context<Self>) -> Self {
+        self.0.push(9);
+        cx.after(Time::millis(1), 3);
+        self
+    }
+
+    fn receive(&mut self, _: NodeId, &message: &u8, _: &mut Context<Self>) {
+        self.0.push(message);
+    }
+
+    fn timer(&mut self, &message: &u8, cx: &mut Context<Self>) {
+        cx.broadcast(message);
+        match message {
+            1 => _ = cx.after(Time::secs(2), 4),
+            4 => cx.stop(),
+            _ => {}
+        }
+    }
+
+    fn disconnected(&mut self, _: NodeId, _: &mut Context<Self>) {
+        self.0.push(0);
+    }
+}
+
+fn peers() -> Simulation<Nodes<Peer>> {
+    let late = [FaultKind::Join, FaultKind::Absent, FaultKind::Replace];
+    simulate::<Peer>("peers").sizes(2..=2).round(Time::millis(200)).ordered_links().without(late)
+}
+
 #[test]
-fn a_crash_on_ordered_links_is_refused() {
-    let error = stream().search(&Search::nodes(2).restarts(1)).unwrap_err();
-    assert!(error.to_string().contains("covers no crash"));
+fn a_node_that_exits_closes_its_connections_after_its_last_message() {
+    let (protocol, seen) = collecting(peers().without(LOSSES), |nodes| nodes[1].0.clone());
+    protocol.explore(Search::nodes(2));
+    assert!(seen.lock().unwrap().iter().eq([&[][..], &[1], &[1, 4], &[1, 4, 0], &[1, 4, 0, 0]]));
+}
+
+#[test]
+fn with_crashes_it_reaches_all_that_a_sweep_does() {
+    let view = |nodes: Vec<&Peer>| [nodes[0].0.clone(), nodes[1].0.clone()];
+    let (protocol, searched) = collecting(peers(), view);
+    protocol.explore(Search { crashes: 3, breaks: 2, ..Search::nodes(2).restarts(1) });
+    let (protocol, swept) = collecting(peers(), view);
+    Test::new(&protocol).seeds(0..1_000).run();
+
+    let count = |log: &[u8], mark| log.iter().filter(|&&it| it == mark).count();
+    let mut swept = swept.lock().unwrap();
+    swept.retain(|logs| count(&logs.concat(), 9) <= 1 && logs.iter().all(|it| count(it, 0) <= 2));
+    let missed = Vec::from_iter(swept.difference(&searched.lock().unwrap()).cloned());
+    assert!(swept.len() > 30 && missed.is_empty(), "{} {missed:?}", swept.len());
 }

@@ -2,7 +2,8 @@
 
 use std::num::NonZeroUsize;
 
-use stepwell_core::explore::{Limit, Reduction, Search};
+use serde_json::json;
+use stepwell_core::explore::Search;
 use stepwell_core::report::Verdict;
 use stepwell_core::sim::{Nodes, Simulation, simulate};
 use stepwell_core::{Context, Node, NodeId, Time};
@@ -117,17 +118,17 @@ fn the_number_of_threads_changes_no_report() {
 fn a_limit_leaves_a_search_unfinished() {
     let stop = |search: Search| {
         let explored = commit().search(&search).unwrap();
-        (explored.verdict, explored.stopped)
+        (explored.verdict, json!(explored)["stopped"].take())
     };
-    let unfinished = |limit| (Verdict::Unfinished, Some(limit));
-    assert_eq!(stop(Search { max_states: Some(288), ..Search::nodes(4) }), (Verdict::Pass, None));
+    let unfinished = |limit: &str| (Verdict::Unfinished, json!(limit));
     assert_eq!(
-        stop(Search { max_states: Some(287), ..Search::nodes(4) }),
-        unfinished(Limit::States)
+        stop(Search { max_states: Some(288), ..Search::nodes(4) }),
+        (Verdict::Pass, json!(null))
     );
-    assert_eq!(stop(Search { max_memory: 1 << 20, ..Search::nodes(8) }), unfinished(Limit::Memory));
+    assert_eq!(stop(Search { max_states: Some(287), ..Search::nodes(4) }), unfinished("states"));
+    assert_eq!(stop(Search { max_memory: 1 << 20, ..Search::nodes(8) }), unfinished("memory"));
     let interrupt = Some(&true.into());
-    assert_eq!(stop(Search { interrupt, ..Search::nodes(4) }), unfinished(Limit::Interrupted));
+    assert_eq!(stop(Search { interrupt, ..Search::nodes(4) }), unfinished("interrupted"));
 }
 
 /// Node 0 sends pings, and node 1 pongs.
@@ -161,7 +162,7 @@ impl Node for Counter {
 fn ping_pong_has_the_known_counts() {
     let up_to =
         |most| simulate::<Counter>("ping-pong").bound("a low count", move |it| it.0 <= most);
-    let unreduced = || Search { reduction: Reduction::Off, ..Search::nodes(2) };
+    let unreduced = || Search { reduce_losses: false, reduce_retries: false, ..Search::nodes(2) };
     assert_eq!(up_to(5).without(LOSSES).explore(unreduced()).states, 11);
     assert_eq!(up_to(1).explore(unreduced()).states, 14);
     assert_eq!(up_to(5).explore(unreduced()).states, 4_094);

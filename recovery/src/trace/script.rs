@@ -1,5 +1,8 @@
 //! Drives the recovery nodes with their records, and compares the two.
 
+use std::hash::Hash;
+use std::mem::discriminant;
+
 use stepwell_core::logs::LineId;
 use stepwell_core::run::{RecordedStep, Sent};
 use stepwell_core::text::count;
@@ -226,6 +229,15 @@ impl Script for RecoveryScript<'_> {
             step.sends = batch.iter().map(sent).collect();
         }
         step
+    }
+
+    #[inline]
+    fn kind_key(&self, turn: Turn, model: &Model, outputs: &Outputs) -> Option<impl Hash> {
+        let item = self.run.item(turn)?;
+        let kind = if let Item::Execution(record) = item { Some(record.kind as u8) } else { None };
+        let phase = model.observe(turn.node)?.phase() as u8;
+        // A step notifies at most once.
+        Some((discriminant(&item), kind, phase, outputs.events.first().map(discriminant)))
     }
 
     fn state(&self, model: &Model, node: NodeId, refused: Option<Turn>) -> State {

@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::fmt;
+use std::hash::Hash;
 
 use stepwell_core::logs::LineId;
 use stepwell_core::run::{self, RecordedStep, StepKind};
@@ -147,6 +148,14 @@ impl Script for SwimScript<'_> {
             _ => StepKind::Local,
         };
         RecordedStep { kind, text, from, ..RecordedStep::default() }
+    }
+
+    #[inline]
+    fn kind_key(&self, turn: Turn, spec: &Self::Model, _: &Option<Record>) -> Option<impl Hash> {
+        let ((change, entry), observer) = (self.run.turn(turn)?, spec.observe(turn.node)?);
+        let alone = observer.count(State::Alive) + observer.count(State::Suspect) == 0;
+        let cause = (entry.line.cause == Some(Cause::Timer), entry.line.peer.is_some());
+        Some((std::mem::discriminant(&change), cause, observer.is_leaving(), alone))
     }
 
     fn state(&self, spec: &Self::Model, node: NodeId, refused: Option<Turn>) -> run::State {

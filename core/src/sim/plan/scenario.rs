@@ -122,6 +122,19 @@ impl<'a, M: Networked> Scenario<'a, M> {
         document: Document,
         nodes: Option<usize>,
     ) -> Result<Self, Error> {
+        let mut scenario = Self::unmeasured(protocol, document, nodes)?;
+        if protocol.round.is_none() {
+            scenario.round = survey::round(protocol, |seed| scenario.trial(seed));
+        }
+        Ok(scenario)
+    }
+
+    /// The same, without the trial runs that measure a round.
+    pub(crate) fn unmeasured(
+        protocol: &'a Simulation<M>,
+        document: Document,
+        nodes: Option<usize>,
+    ) -> Result<Self, Error> {
         let mut fixed = Fixed::<M::Settings>::parse(&document)?;
         // An empty file is likelier a failed copy than a wish for the default.
         if document.name != SWARM && document.parse::<toml::Table>(FORMAT)?.is_empty() {
@@ -144,12 +157,8 @@ impl<'a, M: Networked> Scenario<'a, M> {
         };
         let excluded = fixed.exclude.iter().enumerate().map(find).collect::<Result<_, _>>()?;
         let triggers = OnceLock::new();
-        let mut scenario =
-            Self { protocol, document, fixed, script, excluded, round: None, triggers };
+        let scenario = Self { protocol, document, fixed, script, excluded, round: None, triggers };
         scenario.check().map_err(|mistake| scenario.document.blame(mistake))?;
-        if protocol.round.is_none() {
-            scenario.round = survey::round(protocol, |seed| scenario.trial(seed));
-        }
         Ok(scenario)
     }
 

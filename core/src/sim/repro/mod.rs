@@ -6,18 +6,16 @@ mod shift;
 pub(super) mod shrink;
 pub(super) mod story;
 
-use std::fs;
-use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use crate::sim::plan::document::Mistake;
 use crate::sim::plan::requests::PlannedRequest;
-use crate::sim::plan::settings::{self, Settings};
+use crate::sim::plan::settings::Settings;
 use crate::sim::plan::stored_fault::{self, StoredFault};
 use crate::sim::{Digest, Document, Job, Latency, Plan};
-use crate::{Error, Time, files};
+use crate::{Error, Time, repro_file};
 
 const FORMAT: u32 = 2;
 
@@ -95,8 +93,7 @@ impl<S: Settings> Repro<S> {
             calm,
             exclude: exclude.iter().map(|&name| name.to_owned()).collect(),
             latency,
-            // TOML has no way to write `()`.
-            settings: Some(settings).filter(|settings| !settings::value(settings).is_null()),
+            settings: repro_file::stored(settings),
             faults: faults.iter().map(StoredFault::from).collect(),
             requests,
             round,
@@ -106,15 +103,9 @@ impl<S: Settings> Repro<S> {
 
     /// Reads it, with the `former` settings in place of any that it lacks.
     pub(crate) fn parse(document: &Document, former: &str) -> Result<Self, Error> {
-        let mut repro: Self = document.parse(FORMAT)?;
-        if !former.is_empty() {
-            let unfit = |error| Error::Input(format!("the protocol's former settings: {error}"));
-            let mut settings: toml::Table = former.parse().map_err(unfit)?;
-            settings
-                .extend(document.parse::<Repro<toml::Table>>(FORMAT)?.settings.unwrap_or_default());
-            repro.settings = Some(settings.try_into().map_err(unfit)?);
-        }
-        Ok(repro)
+        let repro: Self = document.parse(FORMAT)?;
+        let settings = repro_file::with_former(document, repro.settings, former)?;
+        Ok(Self { settings, ..repro })
     }
 
     pub(crate) fn plan(&self) -> Result<Plan<S>, Mistake> {
@@ -130,39 +121,9 @@ impl<S: Settings> Repro<S> {
 
     /// Writes it under `folder`, beside any different repro of the same name.
     pub(crate) fn save(&self, folder: &Path) -> Result<PathBuf, Error> {
-        let text = self.text()?;
-        let (rule, found_by_seed) = (self.failure.rule(), self.failure.found_by_seed);
+        let text = repro_file::text(self, |repro| &repro.settings)?;
         let culprit = self.bug.as_ref().unwrap_or(&self.subject);
-        let mut words = vec![self.protocol.as_str(), culprit, rule];
-        words.dedup();
-        let stem = format!("{}-{found_by_seed}", files::safe_name(&words.join("-")));
-
-        fs::create_dir_all(folder).map_err(Error::io(folder))?;
-        let mut file = files::temporary(folder).map_err(Error::io(folder))?;
-        file.write_all(text.as_bytes()).map_err(Error::io(folder))?;
-        let (mut path, mut copies) = (folder.join(format!("{stem}.toml")), 1);
-        loop {
-            match file.persist_noclobber(&path) {
-                Ok(_) => return Ok(path),
-                Err(taken) if taken.error.kind() == ErrorKind::AlreadyExists => file = taken.file,
-                Err(failed) => return Err(Error::io(path)(failed.error)),
-            }
-            if fs::read(&path).is_ok_and(|old| old == text.as_bytes()) {
-                return Ok(path);
-            }
-            copies += 1;
-            path = folder.join(format!("{stem}.{copies}.toml"));
-        }
-    }
-
-    fn text(&self) -> Result<String, Error> {
-        let unfit =
-            |why: &str| Error::Input(format!("the settings do not fit a repro file: {why}"));
-        let body = toml::to_string(self).map_err(|error| unfit(&error.to_string()))?;
-        let again: Self = toml::from_str(&body).map_err(|error| unfit(error.message()))?;
-        if settings::value(&again.settings()) != settings::value(&self.settings()) {
-            return Err(unfit("TOML cannot hold a `None` whose default is something else"));
-        }
-        Ok(format!("# A Stepwell repro: `replay` runs it again.\n{body}"))
+        let words = [&self.protocol, culprit, self.failure.rule()];
+        repro_file::save(folder, words, self.failure.found_by_seed, &text)
     }
 }

@@ -1,4 +1,4 @@
-//! One node's state as the search sees it: the node, its timers and its crashes.
+//! One node's state as the search sees it: the node itself, its status and its timers.
 
 use std::hash::{Hash, Hasher};
 
@@ -11,32 +11,31 @@ use crate::{Cluster, Effects, Model, Node, NodeId, TimerId};
 
 /// All that decides what a node does next. Compare two with `equal_but_for_ids`.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Local<N> {
+pub(super) struct NodeState<N> {
     pub(super) id: NodeId,
     /// None until it first starts.
     pub(super) node: Option<N>,
     pub(super) up: bool,
+    /// Whether a fault is half done: the node is crashing inside a step, or is sure to restart.
+    pub(super) mid_fault: bool,
     /// In order of their kind, and then the oldest first.
     pub(super) timers: Vec<Pending>,
+    pub(super) next_timer: TimerId,
     pub(super) life: u32,
     pub(super) generation: u32,
-    /// How often it has crashed or been asked to leave.
-    pub(super) downs: u32,
-    /// How many connections have broken at its end.
-    pub(super) breaks: u32,
 }
 
-impl<N: Hash> Local<N> {
+impl<N: Hash> NodeState<N> {
     pub(super) fn unstarted(id: NodeId) -> Self {
         Self {
             id,
             node: None,
             up: false,
+            mid_fault: false,
             timers: vec![],
+            next_timer: TimerId(0),
             life: 0,
             generation: 0,
-            downs: 0,
-            breaks: 0,
         }
     }
 
@@ -48,23 +47,25 @@ impl<N: Hash> Local<N> {
     }
 }
 
-impl<N: Node> Local<N> {
+impl<N: Node> NodeState<N> {
     /// Moves its node into a cluster.
-    pub(super) fn enter(&mut self, cluster: &mut Cluster<N>) {
+    pub(super) fn move_into(&mut self, cluster: &mut Cluster<N>) {
         let started = self.node.is_some();
         cluster.swap(self.id, &mut self.node, self.up);
         let process = cluster.slot(self.id).1;
-        (process.started, process.life, process.generation) = (started, self.life, self.generation);
+        (process.started, process.timers) = (started, self.next_timer.0);
+        (process.life, process.generation) = (self.life, self.generation);
     }
 
     /// Takes its node back, as that is now.
-    pub(super) fn leave(&mut self, cluster: &mut Cluster<N>) {
+    pub(super) fn take_from(&mut self, cluster: &mut Cluster<N>) {
         self.up = cluster.observe(self.id).is_some();
         // With no `..`, so that whatever a process comes to keep is put in the state, or is refused
         // through `Rng::uncovered`, as the clock is.
-        let (node, Process { life, generation, started: _, timers: _, rng: _, disk: _ }) =
+        let (node, Process { life, generation, timers, started: _, rng: _, disk: _ }) =
             cluster.slot(self.id);
-        (self.node, self.life, self.generation) = (node.take(), *life, *generation);
+        (self.node, self.next_timer) = (node.take(), TimerId(*timers));
+        (self.life, self.generation) = (*life, *generation);
     }
 }
 
@@ -103,16 +104,25 @@ pub(super) struct Pending {
     pub(super) kind: u32,
 }
 
-/// Each value that a timer has had, with whether it repeats.
-pub(super) struct TimerKinds<T>(pub(super) Vec<(T, bool)>);
+#[derive(PartialEq, Eq)]
+pub(super) struct TimerKind<T> {
+    /// As `Debug` writes it, which tells apart what a hand-written `eq` may not.
+    pub(super) text: String,
+    pub(super) timer: T,
+    repeats: bool,
+}
 
-impl<T: Clone + Eq> TimerKinds<T> {
-    pub(super) fn get(&self, pending: Pending) -> &(T, bool) {
+/// Each value that a timer has had.
+pub(super) struct TimerKinds<T>(pub(super) Vec<TimerKind<T>>);
+
+impl<T: Clone + Eq + std::fmt::Debug> TimerKinds<T> {
+    pub(super) fn get(&self, pending: Pending) -> &TimerKind<T> {
         &self.0[pending.kind as usize]
     }
 
     fn intern(&mut self, request: &TimerRequest<T>) -> u32 {
-        let kind = (request.timer.clone(), request.repeats);
+        let (timer, repeats) = (request.timer.clone(), request.repeats);
+        let kind = TimerKind { text: format!("{timer:?}"), timer, repeats };
         let known = self.0.iter().position(|known| *known == kind);
         known.unwrap_or_else(|| {
             self.0.push(kind);
@@ -131,10 +141,13 @@ impl<T: Clone + Eq> TimerKinds<T> {
         effects: &Effects<M, T, E>,
         up: bool,
     ) -> Vec<u32> {
+        if up && fired.is_none() && effects.timers.is_empty() && effects.cancelled.is_empty() {
+            return vec![];
+        }
         let mut oldest = timers.clone();
         oldest.dedup_by_key(|timer| timer.kind);
         let fired = fired.map(|at| timers[at]);
-        let repeated = fired.filter(|&timer| self.get(timer).1).map(|timer| timer.kind);
+        let repeated = fired.filter(|&timer| self.get(timer).repeats).map(|timer| timer.kind);
         timers.retain(|&timer| repeated.is_some() || Some(timer) != fired);
         timers.extend(effects.timers.iter().map(|it| Pending { id: it.id, kind: self.intern(it) }));
         timers.retain(|timer| up && !effects.cancelled.contains(&timer.id));

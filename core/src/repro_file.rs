@@ -1,0 +1,87 @@
+//! What the repro files of sweeps and of searches share: their names, and their settings.
+
+use std::fmt::Display;
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::sim::Document;
+use crate::{Error, files};
+
+fn value(settings: &impl Serialize) -> Value {
+    serde_json::to_value(settings).unwrap_or_default()
+}
+
+/// Settings as a file holds them. TOML has no way to write `()`.
+pub(crate) fn stored<S: Serialize>(settings: S) -> Option<S> {
+    Some(settings).filter(|settings| !value(settings).is_null())
+}
+
+/// The settings that were `read` from a file, with the `former` ones in place of any that it lacks.
+pub(crate) fn with_former<S: DeserializeOwned>(
+    document: &Document,
+    read: Option<S>,
+    former: &str,
+) -> Result<Option<S>, Error> {
+    #[derive(Deserialize)]
+    struct Written {
+        #[serde(default)]
+        settings: toml::Table,
+    }
+    if former.is_empty() {
+        return Ok(read);
+    }
+    let unfit = |error| Error::Input(format!("the protocol's former settings: {error}"));
+    let mut settings: toml::Table = former.parse().map_err(unfit)?;
+    settings.extend(document.parse::<Written>(u32::MAX)?.settings);
+    settings.try_into().map(Some).map_err(unfit)
+}
+
+/// The text of a repro, unless its `settings` would not read back the same.
+pub(crate) fn text<R: Serialize + DeserializeOwned, S: Serialize + Default>(
+    repro: &R,
+    settings: fn(&R) -> &Option<S>,
+) -> Result<String, Error> {
+    let unfit = |why: &str| Error::Input(format!("the settings do not fit a repro file: {why}"));
+    let body = toml::to_string(repro).map_err(|error| unfit(&error.to_string()))?;
+    let again: R = toml::from_str(&body).map_err(|error| unfit(error.message()))?;
+    let of = |repro| value(settings(repro).as_ref().unwrap_or(&S::default()));
+    if of(&again) != of(repro) {
+        return Err(unfit("TOML cannot hold a `None` whose default is something else"));
+    }
+    Ok(format!("# A Stepwell repro: `replay` runs it again.\n{body}"))
+}
+
+/// Writes a repro under `folder`, beside any different one of the same name. It is named after the
+/// protocol, the bug or else the subject, and the rule, and then a `suffix`.
+pub(crate) fn save(
+    folder: &Path,
+    words: [&str; 3],
+    suffix: impl Display,
+    text: &str,
+) -> Result<PathBuf, Error> {
+    let mut words = words.to_vec();
+    words.dedup();
+    let stem = format!("{}-{suffix}", files::safe_name(&words.join("-")));
+
+    fs::create_dir_all(folder).map_err(Error::io(folder))?;
+    let mut file = files::temporary(folder).map_err(Error::io(folder))?;
+    file.write_all(text.as_bytes()).map_err(Error::io(folder))?;
+    let (mut path, mut copies) = (folder.join(format!("{stem}.toml")), 1);
+    loop {
+        match file.persist_noclobber(&path) {
+            Ok(_) => return Ok(path),
+            Err(taken) if taken.error.kind() == ErrorKind::AlreadyExists => file = taken.file,
+            Err(failed) => return Err(Error::io(path)(failed.error)),
+        }
+        if fs::read(&path).is_ok_and(|old| old == text.as_bytes()) {
+            return Ok(path);
+        }
+        copies += 1;
+        path = folder.join(format!("{stem}.{copies}.toml"));
+    }
+}
