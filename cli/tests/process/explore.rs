@@ -27,13 +27,16 @@ fn a_counterexample_is_in_every_report_and_its_repro_fails_only_with_the_bug() {
 }
 
 #[test]
-fn the_stored_paths_still_fail() {
+fn the_stored_paths_still_fail_and_pass_only_after_a_search() {
     for name in ["path-2.toml", "loop-2.toml"] {
-        let done = Sandbox::new()
-            .command("replay")
-            .arg(root().join("fixtures/formats").join(name))
-            .output();
-        assert_eq!(done.unwrap().status.code(), Some(1), "{name}");
+        let replay = |arguments| {
+            let mut command = Sandbox::new().command(arguments);
+            command.current_dir(root()).arg(format!("fixtures/formats/{name}"));
+            crate::Finished::from(command.output().unwrap())
+        };
+        assert_eq!(replay("replay").status, 1, "{name}");
+        let fixed = replay("replay --no-bug --format json");
+        assert_eq!((fixed.status, &fixed.json()["complete"]), (0, &json!(true)), "{name}");
     }
 }
 

@@ -2,7 +2,8 @@
 
 use super::Explorable;
 use super::interner::Interner;
-use super::transitions::{Transition, Transitions};
+use super::transition::Transition;
+use super::transitions::Transitions;
 use crate::choices::{Answers, Asked, Choices};
 use crate::clients::Workload;
 use crate::rng::mix;

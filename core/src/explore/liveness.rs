@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 use super::bfs::Bfs;
 use super::components::{Edge, Graph};
 use super::explored::Limit;
-use super::transitions::Cause;
+use super::transition::Cause;
 use super::{Explorable, Search};
 use crate::NodeId;
 

@@ -74,6 +74,7 @@ mod space;
 mod story;
 mod successors;
 mod tables;
+mod transition;
 mod transitions;
 mod viewer;
 mod walk;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::inbox::Links;
-use super::transitions::Packet;
+use super::transition::Packet;
 use crate::NodeId;
 
 /// The step that sent a packet, and its place among that step's sends.

@@ -73,24 +73,29 @@ impl<N: Node> NodeState<N> {
 struct Measuring(FxHasher, usize);
 
 impl Hasher for Measuring {
+    #[inline]
     fn write(&mut self, bytes: &[u8]) {
         self.0.write(bytes);
         self.1 += bytes.len();
     }
 
+    #[inline]
     fn write_u8(&mut self, value: u8) {
         self.write_usize(value.into());
     }
 
+    #[inline]
     fn write_u64(&mut self, value: u64) {
         self.write_usize(value as usize);
     }
 
+    #[inline]
     fn write_usize(&mut self, value: usize) {
         self.0.write_usize(value);
         self.1 += size_of::<usize>();
     }
 
+    #[inline]
     fn finish(&self) -> u64 {
         self.0.finish()
     }

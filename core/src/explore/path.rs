@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use super::Explorable;
 use super::bfs::Bfs;
 use super::space::{Retries, Space};
-use super::transitions::Cause;
+use super::transition::Cause;
 
 /// The transitions that lead to a state, and then `tail`.
 pub(super) fn to<N: Explorable>(bfs: &Bfs<N>, state: usize, tail: Vec<u32>) -> Vec<u32> {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Explorable;
 use super::space::Space;
-use super::transitions::Cause;
+use super::transition::Cause;
 use crate::NodeId;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -69,7 +69,9 @@ impl Shard {
 
     #[cold]
     fn grow(&mut self) {
-        let larger = Self { slots: vec![0; self.slots.len() * 2], len: 0 };
+        // While it is small, room costs less than moving the keys again.
+        let factor = if self.slots.len() < 4_096 { 4 } else { 2 };
+        let larger = Self { slots: vec![0; self.slots.len() * factor], len: 0 };
         for key in std::mem::replace(self, larger).slots.into_iter().filter(|&key| key != 0) {
             self.insert(key);
         }

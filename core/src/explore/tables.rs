@@ -174,6 +174,7 @@ impl Tables {
 
     /// Puts packets in their inboxes, and then what retries answer. Returns whether the state is
     /// still inside the bounds.
+    #[inline]
     fn deliver(&self, outputs: u32, state: &mut [u32]) -> Result<bool, Missing> {
         for &(to, batch) in &self.outputs[outputs as usize] {
             let part = state[to as usize];

@@ -10,7 +10,7 @@ use super::node_state::{NodeState, Pending, TimerKinds};
 use super::path_step::{InputKind, PathStep};
 use super::space::Space;
 use super::story::Walked;
-use super::transitions::{ActionOf, Cause, Packet};
+use super::transition::{ActionOf, Cause, Packet};
 use super::{Explorable, Scope};
 use crate::check::{Judge, PANIC, World};
 use crate::choices::{Answers, Choices};

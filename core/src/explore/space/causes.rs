@@ -4,7 +4,7 @@ use super::{Retries, Space};
 use crate::explore::Explorable;
 use crate::explore::inbox::{Inbox, Kind};
 use crate::explore::tables::Limited;
-use crate::explore::transitions::Cause;
+use crate::explore::transition::Cause;
 use crate::fault::FaultKind;
 
 /// Something that can happen to a part.

@@ -6,7 +6,7 @@ use crate::explore::histories::Event;
 use crate::explore::inbox::{Entry, Inbox, Kind};
 use crate::explore::node_state::NodeState;
 use crate::explore::tables::{Change, OUTSIDE};
-use crate::explore::transitions::{Cause, Packet};
+use crate::explore::transition::{Cause, Packet};
 use crate::{Error, NodeId};
 
 /// The most packets that may be on their way to one node.

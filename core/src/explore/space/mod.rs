@@ -16,7 +16,8 @@ use super::inbox::Inbox;
 use super::interner::Interner;
 use super::node_state::NodeState;
 use super::tables::{Change, Counts, Limited, Missing, Move, Moves, OUTSIDE, Tables};
-use super::transitions::{Cause, Transitions};
+use super::transition::Cause;
+use super::transitions::Transitions;
 use super::{Explorable, Scope, Search};
 use crate::Error;
 
