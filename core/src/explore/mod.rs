@@ -1,7 +1,8 @@
 //! Checks every order of events in a small cluster.
 //!
-//! A node needs `Clone`, `Eq` and `Hash`. Then [`explore`](Simulation::explore) its protocol in a
-//! test, or make that [`explorable`](Simulation::explorable) for the command line.
+//! A node needs `Clone`, `Eq` and `Hash`. Then [`explore`](crate::sim::Simulation::explore) its
+//! protocol in a test, or make that [`explorable`](crate::sim::Simulation::explorable) for the
+//! command line.
 //!
 //! A node that panics fails `hygiene/panic`, with the path. The search does not go on from there.
 //! A [`Checker`](crate::sim::Checker) of your own is judged as its `judge` method says.
