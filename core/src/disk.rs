@@ -5,10 +5,11 @@
 //! - A read sees every earlier write of the node's, synced or not.
 //! - A sync takes time, and covers the changes to all files that were made before it began.
 //! - A crash keeps every change that a finished sync covered.
-//! - Of the other changes to a file, it keeps the first few: none, some or all. The last one kept may
-//!   be torn, so that only the start of its bytes is there. A truncation is never torn.
+//! - Of the other changes to a file, it keeps the first few: none, some or all. The last write kept
+//!   may be torn, so that only its start or its end is there. Nothing is atomic but a truncation.
 //! - Writes reach the disk in any order, so any write among those first few may be lost or torn too.
-//!   What it would have covered holds the earlier bytes, or zeros if the file ended before.
+//! - Where bytes are missing, the file has its earlier bytes, or zeros, or it ends sooner.
+//! - One crash in four is of the process alone. It loses nothing, and syncs nothing either.
 //! - Files are independent: a later change to one may survive an earlier change to another.
 //! - Bytes that were synced never rot, no call fails, and a node that exits loses nothing.
 //! - A new identity starts with an empty disk.
@@ -44,21 +45,23 @@ struct File {
 
 #[derive(Clone, Debug)]
 enum Change {
-    Write { offset: usize, bytes: Vec<u8> },
+    /// The file grows to `end`, which is past the bytes if the write was torn.
+    Write {
+        offset: usize,
+        bytes: Vec<u8>,
+        end: usize,
+    },
     Truncate(usize),
 }
 
 impl Change {
-    fn is_empty(&self) -> bool {
-        matches!(self, Self::Write { bytes, .. } if bytes.is_empty())
-    }
-
     fn apply(&self, file: &mut Vec<u8>) {
         match self {
-            Self::Write { offset, bytes } => {
-                let end = offset + bytes.len();
-                file.resize(file.len().max(end), 0);
-                file[*offset..end].copy_from_slice(bytes);
+            Self::Write { offset, bytes, end } => {
+                file.resize(file.len().max(*end), 0);
+                for (old, new) in file.iter_mut().skip(*offset).zip(bytes) {
+                    *old = *new;
+                }
             }
             Self::Truncate(length) => file.truncate(*length),
         }
@@ -72,24 +75,24 @@ impl File {
         }
     }
 
-    /// Cuts short the last write, and now and then earlier ones. Returns how many are lost whole, and
-    /// what is torn, in words.
+    /// Tears the last write, and now and then earlier ones. Returns how many are lost whole, and what is
+    /// torn, in words.
     fn damage_writes(&mut self, rng: &mut Rng) -> (usize, String) {
         let reached = if self.changes.len() > 1 && rng.one_in(2) { usize::MAX } else { 1 };
         let (mut lost, mut torn) = (0, String::new());
         for (change, _) in self.changes.iter_mut().rev().take(reached) {
-            let Change::Write { bytes, .. } = change else { continue };
-            let whole = bytes.len();
-            match rng.below(4) {
-                _ if whole == 0 => {}
-                0 if reached > 1 => bytes.clear(),
-                0 | 1 => bytes.truncate(rng.index(whole)),
-                _ => {}
+            let Change::Write { offset, bytes, end } = change else { continue };
+            let (whole, kept) = (bytes.len(), rng.index(bytes.len()));
+            match rng.below(8) {
+                0 if reached > 1 => (*bytes, *end) = (vec![], 0),
+                0 | 1 => (*bytes, *end) = (bytes[..kept].to_vec(), *offset + kept),
+                2 => bytes.truncate(kept),
+                3 => (*bytes, *offset) = (bytes[whole - kept..].to_vec(), *end - kept),
+                _ => continue,
             }
             match bytes.len() {
-                kept if kept == whole => {}
                 0 => lost += 1,
-                kept => torn += &format!(", and tears one at {kept} of {}", count(whole, "byte")),
+                kept => torn += &format!(", and keeps {kept} of {} of one", count(whole, "byte")),
             }
         }
         (lost, torn)
@@ -104,7 +107,8 @@ impl Disk<'_> {
 
     /// Writes at an offset. Any gap before it is filled with zeros.
     pub fn write(&mut self, file: &str, offset: usize, bytes: &[u8]) {
-        self.change(file, Change::Write { offset, bytes: bytes.to_vec() });
+        let end = offset + bytes.len();
+        self.change(file, Change::Write { offset, bytes: bytes.to_vec(), end });
     }
 
     /// Writes at the end of a file.
@@ -140,17 +144,20 @@ impl Files {
     /// Says what was lost, a line for each file.
     pub(crate) fn crash(&mut self, now: Time, rng: &mut Rng) -> Vec<String> {
         self.busy_until = now;
-        let mut losses = vec![];
+        let (mut losses, mut process_alone) = (vec![], None);
         for (name, file) in &mut self.by_name {
             file.settle(now);
             if file.changes.is_empty() {
+                continue;
+            }
+            if *process_alone.get_or_insert_with(|| rng.one_in(4)) {
+                file.changes.iter_mut().for_each(|(_, synced)| *synced = Time::MAX);
                 continue;
             }
             let all = file.changes.len();
             file.changes.truncate(if rng.one_in(2) { 0 } else { 1 + rng.index(all) });
             let (lost, torn) = file.damage_writes(rng);
             let lost = lost + all - file.changes.len();
-            file.changes.retain(|(change, _)| !change.is_empty());
             file.settle(Time::MAX);
             if file.current != file.durable {
                 let all = count(all, "unsynced change");
@@ -168,32 +175,53 @@ mod tests {
 
     use super::*;
 
-    /// What two files can hold after a crash at `now`. A sync covers "ab" at 5 ms.
-    fn survivors(now: Time) -> BTreeSet<(String, String)> {
+    /// What a file can hold after `work` and a crash at `now`.
+    fn survivors(work: impl Fn(&mut Disk), now: Time) -> BTreeSet<String> {
         let crash = |seed| {
             let mut disk = Disk { files: &mut Files::default(), wrote: &mut false };
-            disk.append("log", b"ab");
-            disk.files.sync(Time::ZERO, Time::millis(5));
-            disk.append("log", b"cd");
-            disk.truncate("log", 1);
-            disk.write("vote", 0, b"v");
-            assert_eq!(disk.read("log"), b"a");
+            work(&mut disk);
             disk.files.crash(now, &mut Rng::new(seed, 0));
-            ["log", "vote"].map(|file| String::from_utf8_lossy(disk.read(file)).into_owned()).into()
+            String::from_utf8_lossy(disk.read("log")).replace('\0', "0")
         };
-        (0..30_000).map(crash).collect()
+        (0..3_000).map(crash).collect()
+    }
+
+    fn set(texts: &[&str]) -> BTreeSet<String> {
+        texts.iter().map(|&text| text.to_owned()).collect()
     }
 
     #[test]
-    fn a_crash_keeps_what_was_synced_and_any_part_of_the_other_writes() {
-        let each = |logs: &[&str]| {
-            let both = |log: &&str| ["", "v"].map(|vote| (log.to_string(), vote.to_owned()));
-            logs.iter().flat_map(both).collect()
+    fn a_crash_keeps_what_was_synced_and_any_part_of_a_later_write() {
+        let work = |disk: &mut Disk| {
+            disk.append("log", b"ab");
+            disk.files.sync(Time::ZERO, Time::millis(5));
+            disk.append("log", b"cd");
         };
-        assert_eq!(survivors(Time::millis(5)), each(&["ab", "abc", "abcd", "a"]));
-        let in_order = ["", "a", "ab", "abc", "abcd"];
-        let with_a_hole = ["\0", "\0\0c", "\0\0cd", "a\0c", "a\0cd"];
-        assert_eq!(survivors(Time::millis(4)), each(&[in_order, with_a_hole].concat()));
+        let synced = set(&["ab", "abc", "abcd", "ab00", "abc0", "ab0d"]);
+        assert_eq!(survivors(work, Time::millis(5)), synced);
+        let unsynced = survivors(work, Time::millis(4));
+        assert!(unsynced.is_superset(&set(&["", "a", "abcd", "00cd", "a0cd"])), "{unsynced:?}");
+    }
+
+    #[test]
+    fn a_write_never_overtakes_a_truncation() {
+        let work = |disk: &mut Disk| {
+            disk.append("log", b"abc");
+            disk.files.sync(Time::ZERO, Time::micros(1));
+            disk.truncate("log", 1);
+            disk.append("log", b"x");
+        };
+        assert_eq!(survivors(work, Time::secs(1)), set(&["abc", "a", "a0", "ax"]));
+    }
+
+    #[test]
+    fn what_outlasts_one_crash_can_be_lost_in_the_next() {
+        let is_lost_later = |seed| {
+            let (mut files, rng) = (Files::default(), &mut Rng::new(seed, 0));
+            Disk { files: &mut files, wrote: &mut false }.append("log", b"a");
+            files.crash(Time::ZERO, rng).is_empty() && !files.crash(Time::ZERO, rng).is_empty()
+        };
+        assert!((0..100).any(is_lost_later));
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Judges the operations of a run against a sequential model.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -14,7 +14,7 @@ pub(crate) const NAME: &str = "linearizability";
 const ORDER: &str = "linearizability/order";
 const REPLY: &str = "linearizability/reply";
 pub(super) const LINEARIZABLE: Property =
-    Property::always(NAME).rules(&[ORDER, REPLY]).unexercised("no request was answered");
+    Property::always(NAME).rules(&[ORDER, REPLY]).unexercised("no read was answered");
 
 /// The steps that one check may take. A run's history is short, so this is far more than most need.
 const BUDGET: u64 = 200_000_000;
@@ -25,6 +25,8 @@ pub(super) struct Linearizable<S: Sequential> {
     history: History<S>,
     /// Each request so far, and whether it is still open.
     calls: BTreeMap<u64, (Call, bool)>,
+    /// The ids of those that are reads.
+    reads: BTreeSet<u64>,
     /// How many requests have ended, and how many had at the last check.
     ended: usize,
     checked: usize,
@@ -32,7 +34,8 @@ pub(super) struct Linearizable<S: Sequential> {
 
 impl<S: Sequential<Request: DeserializeOwned, Response: DeserializeOwned>> Linearizable<S> {
     pub(super) fn new(model: S) -> Self {
-        Self { history: History::new(model), calls: BTreeMap::new(), ended: 0, checked: 0 }
+        let (calls, reads) = Default::default();
+        Self { history: History::new(model), calls, reads, ended: 0, checked: 0 }
     }
 
     fn invoke(&mut self, step: usize, call: &Call) -> Result<(), String> {
@@ -44,6 +47,7 @@ impl<S: Sequential<Request: DeserializeOwned, Response: DeserializeOwned>> Linea
                 self.calls.insert(call.id, (call.clone(), true));
                 let request = S::Request::deserialize(&call.request);
                 let request = request.map_err(|error| format!("{}: {error}", call.text()))?;
+                self.reads.extend(self.history.model.is_read(&request).then_some(call.id));
                 self.push(step, call.id, Event::Invoke(request))
             }
         }
@@ -117,7 +121,9 @@ where
         }
         for reply in &step.effects.replies {
             result = result.and(self.end(step.number, reply));
-            reply.response.iter().for_each(|_| findings.exercise(NAME));
+            if reply.response.is_some() && self.reads.contains(&reply.id) {
+                findings.exercise(NAME);
+            }
         }
         if let Err(message) = result {
             findings.fail(REPLY, &[node], || format!("node {node}: {message}"));
@@ -130,6 +136,11 @@ where
     }
 
     fn finish(&mut self, _: &M, _: &World, findings: &mut Findings) {
+        // Where clients read, answers to writes alone show nothing of what is stored.
+        if self.reads.is_empty() && self.history.operations().iter().any(|it| it.response.is_some())
+        {
+            findings.exercise(NAME);
+        }
         if self.ended != self.checked && !self.check(&[], findings) {
             findings.undecided = Some(NAME);
         }

@@ -19,6 +19,9 @@ use crate::history::Sequential;
 use crate::protocol::Simulation;
 use crate::{Networked, Rng, Time};
 
+/// For at most so many rounds of the calm phase, clients only read the store back.
+pub(crate) const ROUNDS_OF_READS_ALONE: u32 = 3;
+
 /// A client's request, as a node is handed it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -82,6 +85,7 @@ pub(crate) fn json(value: impl Serialize) -> Value {
 }
 
 type Draw = Box<dyn Fn(&mut Rng, u64) -> Value + Sync>;
+type ReadBack = Box<dyn Fn(&Value) -> Option<Value> + Sync>;
 type IsRead = Arc<dyn Fn(&Value) -> serde_json::Result<bool> + Send + Sync>;
 
 /// What a protocol's clients ask.
@@ -89,6 +93,7 @@ pub(crate) struct Workload {
     pub(crate) draw: Draw,
     /// Fails for JSON that is no request.
     pub(crate) is_read: IsRead,
+    pub(crate) read_back: ReadBack,
 }
 
 impl<M: Networked + 'static> Simulation<M> {
@@ -102,16 +107,19 @@ impl<M: Networked + 'static> Simulation<M> {
         S: Sequential<Request: Serialize + DeserializeOwned, Response: DeserializeOwned>,
         S: Clone + Send + 'static,
     {
-        let reads = model.clone();
+        let (reads, writes) = (model.clone(), model.clone());
         self.workload = Some(Workload {
             draw: Box::new(move |rng, number| json(workload(rng, number))),
             is_read: Arc::new(move |request| Ok(reads.is_read(&S::Request::deserialize(request)?))),
+            read_back: Box::new(move |write| {
+                writes.read_back(&S::Request::deserialize(write).ok()?).map(json)
+            }),
         });
         self.checker([LINEARIZABLE], move |_| Linearizable::new(model.clone()))
     }
 
     /// Adds the property `progress`: once the faults have stopped, and if a majority of the nodes is
-    /// up, a new write is answered `within` this long.
+    /// up, a new write is answered `within` this long, and so is a read.
     ///
     /// # Panics
     /// Unless it follows [`clients`](Self::clients).

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::IsRead;
+use super::{IsRead, ROUNDS_OF_READS_ALONE};
 use crate::check::{Checker, Findings, Judge, Liveness, Property, Status, Step, World};
 use crate::{Input, Networked, Time};
 
@@ -10,51 +10,64 @@ const NAME: &str = "progress";
 pub(super) const PROGRESS: Property =
     Property::always(NAME).unexercised("no run had a calm phase with a majority up and a write");
 
+/// After a calm phase has begun, a write must be answered in time, and then a read. In that order,
+/// since a store may need a write before it can answer reads.
 #[derive(Clone)]
 pub(super) struct Progress {
     within: Time,
     is_read: IsRead,
-    /// When the calm phase had its first write or, until then, its first round of requests.
-    since: Option<Time>,
-    /// Whether each request since that round is a write.
+    /// How many rounds the calm phase has had.
+    rounds: u32,
+    /// Whether each request of those rounds is a read.
     asked: BTreeMap<u64, bool>,
-    answered_read: bool,
+    wrote: bool,
+    read: bool,
+    /// When the wait for a write, or after that for a read, began.
+    since: Time,
+    /// Whether one has been asked for in that wait, which then began anew.
+    is_owed: bool,
     settled: bool,
 }
 
 impl Progress {
     pub(super) fn new(within: Time, is_read: IsRead) -> Self {
-        let asked = BTreeMap::new();
-        Self { within, is_read, since: None, asked, answered_read: false, settled: false }
-    }
-
-    fn asked_to_write(&self) -> bool {
-        self.asked.values().any(|&is_write| is_write)
+        Self {
+            within,
+            is_read,
+            rounds: 0,
+            asked: BTreeMap::new(),
+            wrote: false,
+            read: false,
+            since: Time::ZERO,
+            is_owed: false,
+            settled: false,
+        }
     }
 }
 
 impl<M: Networked> Checker<M> for Progress {
     fn step(&mut self, step: &Step<'_, M>, findings: &mut Findings) {
-        if self.since.is_none() || self.settled {
+        if self.rounds == 0 || self.settled {
             return;
         }
         if let Input::Request(call) = &step.action.input {
-            let is_write = (self.is_read)(&call.request).is_ok_and(|read| !read);
-            if is_write && !self.asked_to_write() {
-                self.since = Some(step.world.now());
+            let is_read = (self.is_read)(&call.request).unwrap_or(true);
+            if is_read == self.wrote && !self.is_owed {
+                (self.since, self.is_owed) = (step.world.now(), true);
             }
-            self.asked.insert(call.id, is_write);
+            self.asked.insert(call.id, is_read);
         }
         for reply in step.effects.replies.iter().filter(|reply| reply.response.is_some()) {
             match self.asked.get(&reply.id) {
-                Some(true) => self.settled = true,
-                Some(false) => self.answered_read = true,
-                None => {}
+                Some(true) => self.read = true,
+                Some(false) if !self.wrote => {
+                    (self.wrote, self.since, self.is_owed) = (true, step.world.now(), false);
+                    findings.exercise(NAME);
+                }
+                _ => {}
             }
         }
-        if self.settled {
-            findings.exercise(NAME);
-        }
+        self.settled = self.wrote && (self.read || !self.asked.values().any(|&is_read| is_read));
     }
 
     fn judge(&self) -> Option<Judge<M>> {
@@ -71,22 +84,29 @@ impl<M: Networked> Checker<M> for Progress {
         if up * 2 <= world.nodes() {
             return Liveness::Settled;
         }
-        let waited = world.now() - *self.since.get_or_insert(world.now());
-        if waited <= self.within {
+        if self.rounds == 0 {
+            self.since = world.now();
+        }
+        self.rounds += 1;
+        let waited = world.now() - self.since;
+        if waited <= self.within || !self.is_owed && self.rounds <= ROUNDS_OF_READS_ALONE + 1 {
             return Liveness::Pending;
         }
         self.settled = true;
-        let writes = self.asked_to_write();
-        // Reads that were answered say nothing of writes.
-        if writes || !self.answered_read {
-            findings.exercise(NAME);
-            let (what, nodes) = (if writes { "write" } else { "request" }, world.nodes());
-            findings.fail(NAME, &[], || {
-                format!(
-                    "no {what} was answered in {waited}, with no fault and {up} of {nodes} nodes up"
-                )
-            });
-        }
+        let what = match (self.is_owed, self.wrote) {
+            (true, false) => "write",
+            (true, true) => "read",
+            (false, false) if !self.read => "request",
+            // The workload drew none of the kind that is missing.
+            (false, _) => return Liveness::Settled,
+        };
+        findings.exercise(NAME);
+        let nodes = world.nodes();
+        findings.fail(NAME, &[], || {
+            format!(
+                "no {what} was answered in {waited}, with no fault and {up} of {nodes} nodes up"
+            )
+        });
         Liveness::Settled
     }
 }

@@ -113,6 +113,10 @@ impl Sequential for KeyValue {
         matches!(request, Request::Read { .. })
     }
 
+    fn read_back(&self, write: &Request) -> Option<Request> {
+        Some(Request::Read { key: write.key().clone() })
+    }
+
     fn describe(&self, request: &Request, response: Option<&Value>) -> String {
         let key = match request.key() {
             Value::Null => String::new(),

@@ -32,9 +32,16 @@ pub trait Sequential: Sized + Sync {
     /// checked alone, which is much faster.
     fn key(&self, _request: &Self::Request) -> impl Eq + Hash {}
 
-    /// Whether a request leaves every state as it is. Saying so makes the check faster.
+    /// Whether a request leaves every state as it is. Saying so makes the check faster. A simulation
+    /// needs it to read the store back after the faults, and to tell reads from writes.
     fn is_read(&self, _request: &Self::Request) -> bool {
         false
+    }
+
+    /// A read that shows whether `write` was lost. Without it, a simulation reads back whatever its
+    /// workload draws.
+    fn read_back(&self, _write: &Self::Request) -> Option<Self::Request> {
+        None
     }
 
     /// An operation, as a failure shows it.

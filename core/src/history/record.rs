@@ -46,7 +46,7 @@ pub struct Operation<M: Sequential> {
 
 /// The operations of clients on a service whose model is `M`.
 pub struct History<M: Sequential> {
-    pub(super) model: M,
+    pub(crate) model: M,
     pub(super) operations: Vec<Operation<M>>,
     open: FxHashMap<Value, usize>,
     events: u32,

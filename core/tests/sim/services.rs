@@ -15,11 +15,15 @@ struct Bugs {
     unsynced: bool,
     local_reads: bool,
     deaf_after_restart: bool,
+    ignores_reads: bool,
+    reads_need_a_write: bool,
 }
 
 struct Store {
     bugs: Bugs,
     log: Vec<Call>,
+    /// Whether this life has taken a write.
+    wrote: bool,
 }
 
 impl Store {
@@ -41,7 +45,7 @@ impl Node for Store {
         let mut records = serde_json::Deserializer::from_slice(disk.read("log")).into_iter();
         let log = records.by_ref().map_while(Result::ok).collect();
         disk.truncate("log", records.byte_offset());
-        Self { bugs: bugs.clone(), log }
+        Self { bugs: bugs.clone(), log, wrote: false }
     }
 
     fn request(&mut self, call: &Call, cx: &mut Context<Self>) {
@@ -53,6 +57,11 @@ impl Node for Store {
 
     fn receive(&mut self, _: NodeId, call: &Call, cx: &mut Context<Self>) {
         if self.log.contains(call) || self.bugs.deaf_after_restart && cx.life() > 0 {
+            return;
+        }
+        if !KeyValue.is_read(&call.request()) {
+            self.wrote = true;
+        } else if self.bugs.ignores_reads || self.bugs.reads_need_a_write && !self.wrote {
             return;
         }
         self.log.push(call.clone());
@@ -93,11 +102,49 @@ fn a_correct_store_is_linearizable_and_makes_progress() {
 fn a_write_that_no_client_reads_is_still_found_lost() {
     let script = r#"nodes = 2
         faults = [{ kind = "replace", nodes = [0], at = "2s" }]
-        requests = [{ at = "1s", node = 0, request = '{"write": {"key": "b", "value": 1}}' }]"#;
+        requests = [{ at = "1s", node = 0, request = '{"write": {"key": "k", "value": 1}}' }]"#;
     let store = simulate::<Store>("store").clients(KeyValue, KeyValue::workload);
     let sweep = Sweep { scenario: scenario(script), shrink: false, ..seeds(20) };
     let failure = store.sweep(&sweep).unwrap().summary.failures.remove(0);
     assert_eq!((&*failure.rule, failure.count), ("linearizability/order", 20));
+}
+
+#[test]
+fn a_store_that_answers_no_read_fails_and_shows_no_linearizability() {
+    let sweep =
+        Sweep { scenario: scenario("faults = []\nsettings.ignores_reads = true"), ..seeds(3) };
+    let summary = store().sweep(&sweep).unwrap().summary;
+    assert!(summary.failures[0].message.starts_with("no read was answered"), "{summary}");
+    assert_eq!(summary.properties["linearizability"].status, PropertyStatus::NotExercised);
+}
+
+#[test]
+fn the_final_reads_use_up_none_of_the_time_for_progress() {
+    let store = simulate::<Store>("store")
+        .round(Time::secs(1))
+        .clients(KeyValue, KeyValue::workload)
+        .answers_within(Time::secs(2));
+    let script = "nodes = 7\nduration = '10s'\nsettings.reads_need_a_write = true
+        faults = [{ kind = 'restart', nodes = [0], at = '9999ms' }]";
+    let summary = store.sweep(&Sweep { scenario: scenario(script), ..seeds(5) }).unwrap().summary;
+    assert_eq!(summary.verdict, Verdict::Pass, "{summary}");
+    assert_eq!(summary.properties["progress"].exercised.seeds, 5);
+}
+
+#[test]
+fn a_restart_at_each_write_does_not_set_itself_off() {
+    let script =
+        "nodes = 2\nrequests = []\nfaults = [{ kind = 'restart', when = 'write', times = 64 }]";
+    let summary = store().sweep(&Sweep { scenario: scenario(script), ..seeds(1) }).unwrap().summary;
+    assert_eq!(summary.faults[&FaultKind::Restart].times, 2);
+}
+
+#[test]
+fn a_scripted_aim_that_never_strikes_is_named() {
+    let script =
+        "faults = [{ kind = 'pause', nodes = [0] }, { kind = 'pause', when.enters = 'x' }]";
+    let summary = store().sweep(&Sweep { scenario: scenario(script), ..seeds(2) }).unwrap().summary;
+    assert_eq!(summary.counters["strikes of fault 2 (pause)"], 0);
 }
 
 #[test]

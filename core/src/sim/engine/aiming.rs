@@ -9,7 +9,7 @@ use super::schedule::{self, Planned};
 use super::{Engine, Flow};
 use crate::aim::{Aim, Trigger};
 use crate::run::panics;
-use crate::sim::observer::{Origin, Strike};
+use crate::sim::observer::Origin;
 use crate::sim::{Digest, Fault, Status};
 use crate::{Networked, NodeId, Time};
 
@@ -20,8 +20,19 @@ pub(super) struct Armed<'a> {
     fault: &'a Fault,
     aim: &'a Aim,
     seen: u32,
+    /// Whether the last one was in a step that started a node.
+    last_at_start: bool,
     /// With the count, this decides the chance at each occurrence.
     salt: Digest,
+}
+
+/// An occurrence that set off an aimed fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Strike {
+    /// The fault's index in the plan.
+    pub(crate) fault: usize,
+    pub(crate) node: NodeId,
+    pub(crate) at: Time,
 }
 
 /// The phase of a node. A panic in finding it must not change the run.
@@ -57,7 +68,8 @@ impl<'a, M: Networked> Engine<'a, '_, M> {
         let fault = &self.plan.faults[index];
         let Some(aim) = &fault.aim else { return Continue(()) };
         let salt = Digest::of_text(&format!("{} {} {:?}", self.plan.seed, fault.kind(), aim.when));
-        let (mut armed, nodes) = (Armed { index, fault, aim, seen: 0, salt }, self.plan.nodes);
+        let (mut armed, nodes) =
+            (Armed { index, fault, aim, seen: 0, last_at_start: false, salt }, self.plan.nodes);
         let mut strikes = vec![];
         for node in 0..nodes {
             if !aim.when.needs_phase() || !armed.watches(node) {
@@ -83,7 +95,7 @@ impl<'a, M: Networked> Engine<'a, '_, M> {
 
     /// The faults that the last step of `node` sets off. A crash inside it takes its later messages.
     pub(super) fn triggered(&mut self, node: NodeId, started: bool) -> Vec<(usize, Fault)> {
-        let mut entered = None;
+        let (mut entered, ran_before) = (None, self.processes[node].started);
         if self.armed.iter().any(|armed| armed.aim.when.needs_phase() && armed.watches(node)) {
             let (new, old) = (phase(&self.runner.model, node), &mut self.processes[node].phase);
             let changed = new != *old && !started;
@@ -95,9 +107,15 @@ impl<'a, M: Networked> Engine<'a, '_, M> {
         for armed in self.armed.iter_mut().filter(|armed| armed.watches(node)) {
             let happened =
                 panics::catch(|| armed.aim.when.happened::<M>(effects, entered, &labels));
-            if happened == Ok(true)
-                && let Some(fault) = armed.count(node, self.plan.nodes, now)
-            {
+            if happened != Ok(true) {
+                continue;
+            }
+            // A restart would set itself off for ever, if it happens whenever a node starts.
+            let repeats = std::mem::replace(&mut armed.last_at_start, started) && started;
+            if repeats && ran_before && armed.fault.kind().crashes() {
+                continue;
+            }
+            if let Some(fault) = armed.count(node, self.plan.nodes, now) {
                 sent = sent.min(armed.aim.sent.unwrap_or(usize::MAX));
                 strikes.push(fault);
             }
@@ -121,7 +139,7 @@ impl<'a, M: Networked> Engine<'a, '_, M> {
             return Continue(());
         }
         let strike = Strike { fault: aimed, node: fault.nodes[0], at: self.runner.world.now };
-        self.observers.iter_mut().for_each(|each| each.struck(strike));
+        self.outcome.strikes.push(strike);
         let index = self.plan.faults.len() + self.struck.len();
         let (begin, end) = schedule::events(self.plan, index, &fault);
         self.struck.push(Rc::new(fault));

@@ -1,45 +1,56 @@
 //! Hands nodes the requests of clients, who are no nodes, so that no fault hits them.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::ops::ControlFlow::Continue;
 
 use serde_json::Value;
 
 use super::{Engine, Flow};
+use crate::clients::ROUNDS_OF_READS_ALONE;
 use crate::rng::{mix, stream};
-use crate::sim::Status;
+use crate::sim::{Liveness, Status};
 use crate::{Call, Input, Networked, NodeId, Reply, Rng};
 
 /// The calm phase numbers its requests from here, above any of a plan's.
 const FIRST_CALM_REQUEST: u64 = 1_000_000;
-/// The most distinct final reads, and how many requests are drawn to find more than the plan has.
-const MAX_FINAL_READS: usize = 8;
+/// The most distinct final reads, and how many requests are drawn to find some.
+const MAX_FINAL_READS: usize = 32;
 const SAMPLES: u64 = 32;
-/// For how many rounds the final reads are tried, and for how many of those alone. A store may need
-/// a new write before it can answer a read.
+/// For how many rounds a final read is tried that no node answers.
 const READ_ROUNDS: u32 = 20;
-const ROUNDS_ALONE: u32 = 3;
 
 /// What clients do in the calm phase. First they read the store back from every node, before a new
 /// write can hide one that a fault lost. Then they draw requests, so that liveness can be judged.
 #[derive(Default)]
 pub(super) struct CalmClients {
     requests: u64,
-    final_reads: Vec<Value>,
-    read_ids: BTreeSet<u64>,
-    /// For how many more rounds those are tried, unless one is answered.
-    rounds_left: u32,
+    /// Each final read, with the nodes that have answered it.
+    final_reads: Vec<(Value, Vec<NodeId>)>,
+    /// The read and the node behind each id.
+    asked: BTreeMap<u64, (usize, NodeId)>,
+    rounds: u32,
 }
 
 impl CalmClients {
-    pub(super) fn are_reading(&self) -> bool {
-        self.rounds_left > 0
+    pub(super) fn note(&mut self, replies: &[Reply]) {
+        let answers = replies.iter().filter(|reply| reply.response.is_some());
+        for (read, node) in answers.filter_map(|reply| self.asked.remove(&reply.id)) {
+            self.final_reads[read].1.push(node);
+        }
     }
 
-    pub(super) fn note(&mut self, replies: &[Reply]) {
-        if replies.iter().any(|it| it.response.is_some() && self.read_ids.contains(&it.id)) {
-            self.rounds_left = 0;
+    /// The reads to make in this round, each with its node. Some nodes may never answer one, and a
+    /// store may need a new write before any can.
+    fn due(&self, status: &[Status]) -> Vec<(usize, NodeId)> {
+        let mut due = vec![];
+        for (read, (_, answered)) in self.final_reads.iter().enumerate() {
+            if self.rounds < if answered.is_empty() { READ_ROUNDS } else { ROUNDS_OF_READS_ALONE } {
+                let owes =
+                    |node: &NodeId| status[*node] != Status::Down && !answered.contains(node);
+                due.extend((0..status.len()).filter(owes).map(|node| (read, node)));
+            }
         }
+        due
     }
 
     fn next_id(&mut self) -> u64 {
@@ -59,41 +70,45 @@ impl<M: Networked> Engine<'_, '_, M> {
         self.inject(node, Input::Request(Box::new(Call::new(id, request))))
     }
 
-    /// Picks the final reads, if anything was written: the plan's last ones, and then drawn ones.
+    /// Picks the final reads: those of what the plan wrote last, or else any that clients make.
     pub(super) fn plan_final_reads(&mut self) {
         let Some(workload) = self.workload else { return };
         let is_read = |request: &Value| (workload.is_read)(request).unwrap_or(false);
-        let planned = self.plan.requests.iter().rev().map(|planned| &planned.request);
-        if planned.clone().all(is_read) {
+        let planned = self.plan.requests.iter().rev().map(|planned| planned.request.clone());
+        let (mut reads, writes): (Vec<_>, Vec<_>) = planned.partition(is_read);
+        let rng = &mut Rng::new(!self.plan.seed, stream::CALM_REQUESTS);
+        reads.extend((1..=SAMPLES).map(|number| (workload.draw)(rng, number)).filter(is_read));
+        // A store that clients never read may not know how to answer a read.
+        if writes.is_empty() || reads.is_empty() {
             return;
         }
-        let rng = &mut Rng::new(!self.plan.seed, stream::CALM_REQUESTS);
-        let drawn = (1..=SAMPLES).map(|number| (workload.draw)(rng, number));
-        let reads = &mut self.calm_clients.final_reads;
-        for request in planned.cloned().chain(drawn) {
-            if reads.len() < MAX_FINAL_READS && !reads.contains(&request) && is_read(&request) {
-                reads.push(request);
+        let exact = Vec::from_iter(writes.iter().filter_map(&workload.read_back));
+        let chosen = &mut self.calm_clients.final_reads;
+        for read in if exact.is_empty() { reads } else { exact } {
+            if chosen.len() < MAX_FINAL_READS && chosen.iter().all(|(known, _)| *known != read) {
+                chosen.push((read, vec![]));
             }
         }
-        if !reads.is_empty() {
-            (self.calm_clients.rounds_left, self.watches_steps) = (READ_ROUNDS, true);
-        }
+        self.watches_steps = true;
     }
 
-    pub(super) fn read_from_each_node(&mut self) -> Flow {
-        self.calm_clients.rounds_left -= 1;
-        let is_alone = READ_ROUNDS - self.calm_clients.rounds_left <= ROUNDS_ALONE;
-        for read in self.calm_clients.final_reads.clone() {
-            for node in 0..self.plan.nodes {
-                let id = self.calm_clients.next_id();
-                self.calm_clients.read_ids.insert(id);
-                self.request(node, id, &read)?;
-            }
+    /// Makes a calm round's requests, or ends the run if nothing is left to read or to judge.
+    pub(super) fn calm_round(&mut self, liveness: Liveness) -> Flow {
+        let due = self.calm_clients.due(&self.runner.world.status);
+        if due.is_empty() && liveness == Liveness::Settled {
+            return self.finish();
         }
-        if is_alone { Continue(()) } else { self.request_of_each_node() }
+        let reads_alone = !due.is_empty() && self.calm_clients.rounds < ROUNDS_OF_READS_ALONE;
+        self.calm_clients.rounds += 1;
+        for (read, node) in due {
+            let id = self.calm_clients.next_id();
+            self.calm_clients.asked.insert(id, (read, node));
+            self.request(node, id, &self.calm_clients.final_reads[read].0.clone())?;
+        }
+        if reads_alone { Continue(()) } else { self.request_of_each_node() }
     }
 
-    pub(super) fn request_of_each_node(&mut self) -> Flow {
+    fn request_of_each_node(&mut self) -> Flow {
         let Some(workload) = self.workload else { return Continue(()) };
         let seed = self.plan.seed ^ mix(self.calm_clients.requests);
         let rng = &mut Rng::new(seed, stream::CALM_REQUESTS);

@@ -9,6 +9,7 @@ use crate::Time;
 use crate::check::{ENDS_A_RUN, PANIC, Violation};
 use crate::run::panics;
 use crate::sim::engine::Engine;
+use crate::sim::engine::aiming::Strike;
 use crate::sim::observer::Observer;
 use crate::sim::{Digest, FaultKind, Plan, Simulation};
 
@@ -129,6 +130,8 @@ pub(crate) struct Outcome {
     pub(crate) digest: Digest,
     /// How often each kind of fault fired.
     pub(crate) faults: BTreeMap<FaultKind, u64>,
+    /// What set off its aimed faults.
+    pub(crate) strikes: Vec<Strike>,
     /// How often each property's precondition held.
     pub(crate) exercised: BTreeMap<&'static str, u64>,
     /// The protocol's counters.

@@ -30,7 +30,7 @@ use crate::sim::engine::network::Links;
 use crate::sim::engine::queue::{Queue, Slot};
 use crate::sim::engine::schedule::Planned;
 use crate::sim::observer::{Observer, Origin};
-use crate::sim::{FaultKind, HYGIENE, Liveness, Plan, Simulation, World};
+use crate::sim::{FaultKind, HYGIENE, Plan, Simulation, World};
 use crate::{Input, NodeId, Time, TimerId};
 
 type Flow = ControlFlow<Ending>;
@@ -235,11 +235,7 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
         let liveness = self.runner.poll();
         self.judge()?;
         if self.runner.world.now > self.runner.world.late_packets_until {
-            match liveness {
-                _ if self.calm_clients.are_reading() => self.read_from_each_node()?,
-                Liveness::Settled => return self.finish(),
-                Liveness::Pending => self.request_of_each_node()?,
-            }
+            self.calm_round(liveness)?;
         }
         if self.runner.world.now >= MAX_TIME {
             return Break(Ending::Limit(Limit::Time));

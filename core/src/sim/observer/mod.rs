@@ -9,22 +9,13 @@ use crate::run::{StepKind, Violation};
 use crate::sim::engine::network::{Fate, Hit};
 use crate::sim::{Fault, Step, World};
 use crate::trace::{Logger, Logs};
-use crate::{Networked, NodeId, Time};
+use crate::{Networked, Time};
 
 /// A message's origin: the number of the step that sent it, and its place among that step's sends.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Origin {
     pub(crate) step: u32,
     pub(crate) send: u32,
-}
-
-/// An occurrence that set off an aimed fault.
-#[derive(Clone, Copy)]
-pub(crate) struct Strike {
-    /// The fault's index in the plan.
-    pub(crate) fault: usize,
-    pub(crate) node: NodeId,
-    pub(crate) at: Time,
 }
 
 /// A step that changes the network or a clock, and not the model.
@@ -70,7 +61,6 @@ pub(crate) trait Observer<M: Networked> {
     fn changed(&mut self, number: usize, change: Change<'_>, model: &M, now: Time) {}
     fn sent(&mut self, origin: Origin, fate: Fate) {}
     fn hit(&mut self, hit: Hit) {}
-    fn struck(&mut self, strike: Strike) {}
     fn undelivered(&mut self, origin: Origin, why: &'static str) {}
     fn violated(&mut self, violation: &Violation) {}
     fn finished(&mut self, model: &M, world: &World) {}
@@ -80,13 +70,6 @@ pub(crate) trait Observer<M: Networked> {
 impl<M: Networked> Observer<M> for Vec<Hit> {
     fn hit(&mut self, hit: Hit) {
         self.push(hit);
-    }
-}
-
-/// Collects the strikes of aimed faults.
-impl<M: Networked> Observer<M> for Vec<Strike> {
-    fn struck(&mut self, strike: Strike) {
-        self.push(strike);
     }
 }
 

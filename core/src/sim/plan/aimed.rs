@@ -95,6 +95,8 @@ impl Aimer<'_> {
         }));
         let (fault, aim) = self.pattern(strategy, kind);
         let sustained = kind != Crash && !self.rng.one_in(6);
+        // What happens often would otherwise use up its strikes early in every run.
+        let from = if self.rng.one_in(4) { self.moment() } else { Time::ZERO };
         let mut faults = vec![];
         for when in chosen {
             let mut aim = Aim { when, ..aim.clone() };
@@ -104,7 +106,7 @@ impl Aimer<'_> {
                     Strategy::Restart => &[25, 50, 100, 100, 100, 100],
                 }));
                 let aim = Some(Aim { times: SUSTAINED, chance, ..aim });
-                faults.push(Fault { aim, ..fault.clone() });
+                faults.push(Fault { at: from, aim, ..fault.clone() });
                 continue;
             }
             if let (Trigger::Enters(phase), None) = (&aim.when, aim.sent)
@@ -113,11 +115,14 @@ impl Aimer<'_> {
                 aim.when = Trigger::Phase(phase.clone());
             }
             for _ in 0..if kind == Crash { 1 } else { self.rng.pick(&[1, 2, 8]) } {
-                let at = rounded(self.rng.time(Time::ZERO, self.duration));
-                faults.push(Fault { at, aim: Some(aim.clone()), ..fault.clone() });
+                faults.push(Fault { at: self.moment(), aim: Some(aim.clone()), ..fault.clone() });
             }
         }
         faults
+    }
+
+    fn moment(&mut self) -> Time {
+        rounded(self.rng.time(Time::ZERO, self.duration))
     }
 
     /// Delays of less than a round, throughout the run.

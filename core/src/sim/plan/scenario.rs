@@ -178,6 +178,15 @@ impl<'a, M: Networked> Scenario<'a, M> {
         self.fixed.settings.as_ref()
     }
 
+    /// A counter's name for each scripted fault that is aimed, by its index in a plan. A misspelt
+    /// trigger then shows as a counter that stays at zero.
+    pub(crate) fn aim_counters(&self) -> impl Iterator<Item = (usize, String)> {
+        let aimed = self.script.iter().enumerate().filter(|(_, fault)| fault.aim.is_some());
+        aimed.map(|(index, fault)| {
+            (index, format!("strikes of fault {} ({})", index + 1, fault.kind()))
+        })
+    }
+
     /// Whether it names any fault.
     pub(crate) fn has_faults(&self) -> bool {
         !self.script.is_empty() || self.fixed.random_faults.iter().flatten().next().is_some()

@@ -15,11 +15,11 @@ use crate::sim::{Execution, Plan, Simulation, Step};
 use crate::{Input, Networked, Time};
 
 const RUNS: u64 = 8;
-const STEPS: usize = 1_000;
-/// A fault point may come late or seldom, and costs nothing to look for. So runs go on for this many
-/// steps, and a protocol that has one gets this many of them.
-const STEPS_FOR_POINTS: usize = 5_000;
-const RUNS_FOR_POINTS: u64 = 40;
+/// A fault point may come seldom, so a protocol that has one gets this many runs.
+const RUNS_WITH_POINTS: u64 = 40;
+/// The steps of a run that measures the round, and of one that looks for triggers.
+const STEPS_FOR_ROUND: usize = 1_000;
+const STEPS_FOR_TRIGGERS: usize = 5_000;
 const LONGEST_ROUND: Time = Time::secs(600);
 /// In a round, at most about this many of a node's timers fire.
 const TIMERS_A_ROUND: u64 = 32;
@@ -48,7 +48,7 @@ pub(super) fn round<M: Networked>(
         let plan = Plan { faults, duration, round, calm: false, requests: vec![], ..plan(seed) };
         let mut pace =
             Pace { last: vec![Time::ZERO; plan.nodes], gaps: vec![], timers: 0, end: Time::ZERO };
-        trial(protocol, &plan, STEPS, &mut pace);
+        trial(protocol, &plan, STEPS_FOR_ROUND, &mut pace);
         pace.gaps.sort_unstable();
         let gap = *pace.gaps.get(pace.gaps.len() / 2)?;
         let tick = pace.end * plan.nodes as u64 / pace.timers;
@@ -94,13 +94,12 @@ pub(super) fn triggers<M: Networked>(
     plan: impl Fn(u64) -> Plan<M::Settings>,
 ) -> Vec<TriggerGroup> {
     let mut seen = Seen::default();
-    for seed in 0..RUNS_FOR_POINTS {
+    for seed in 0..RUNS_WITH_POINTS {
         if seed >= RUNS && !seen.counts.keys().any(|it| matches!(it, Trigger::Point(_))) {
             break;
         }
         seen.phases.clear();
-        seen.steps_in_full = if seed < RUNS { STEPS } else { 0 };
-        trial(protocol, &plan(seed), STEPS_FOR_POINTS, &mut seen);
+        trial(protocol, &plan(seed), STEPS_FOR_TRIGGERS, &mut seen);
     }
     let is_send = |trigger: &Trigger| matches!(trigger, Trigger::Sends(_));
     let sends = Vec::from_iter(seen.counts.iter().filter(|it| is_send(it.0)).map(|it| *it.1));
@@ -122,8 +121,6 @@ pub(super) fn triggers<M: Networked>(
 
 #[derive(Default)]
 struct Seen {
-    /// After this many steps of a run, only fault points are looked for.
-    steps_in_full: usize,
     phases: BTreeMap<usize, Cow<'static, str>>,
     /// The nodes that a message has made write to their disks.
     syncing: BTreeSet<usize>,
@@ -133,11 +130,7 @@ struct Seen {
 }
 
 impl<M: Networked> Observer<M> for Seen {
-    fn stepped(&mut self, Step { number, action, effects, model, .. }: &Step<'_, M>) {
-        if *number >= self.steps_in_full {
-            let points = effects.points.iter().map(|&name| Trigger::Point(name.into()));
-            return self.counts.extend(points.map(|point| (point, 1)));
-        }
+    fn stepped(&mut self, Step { action, effects, model, .. }: &Step<'_, M>) {
         if matches!(action.input, Input::Crash) || effects.stopped {
             return;
         }

@@ -42,22 +42,6 @@ pub(super) fn one_aimed_fault<S: Settings>(plan: &Plan<S>) -> impl Iterator<Item
     })
 }
 
-/// Plans without all of the requests, then without each half, each quarter, and so on.
-pub(super) fn fewer_requests<S: Settings>(
-    plan: &Plan<S>,
-) -> impl Iterator<Item = Plan<S>> + use<S> {
-    let (plan, count) = (plan.clone(), plan.requests.len());
-    let sizes = std::iter::successors(Some(count), |size| Some(size / 2)).take_while(|&it| it > 0);
-    let ranges = sizes.flat_map(move |size| {
-        (1..=count).rev().step_by(size).map(move |end| end.saturating_sub(size)..end)
-    });
-    ranges.map(move |range| {
-        let mut plan = plan.clone();
-        plan.requests.drain(range);
-        plan
-    })
-}
-
 /// Plans with at least `least` nodes: without many that no fault names, and then without each one.
 pub(super) fn fewer_nodes<S: Settings>(
     plan: &Plan<S>,

@@ -4,8 +4,8 @@ use super::candidates;
 use crate::aim::Aim;
 use crate::fault::Packets;
 use crate::rng::mix;
+use crate::sim::engine::aiming::Strike;
 use crate::sim::engine::network::Hit;
-use crate::sim::observer::Strike;
 use crate::sim::plan::validity;
 use crate::sim::{Execution, Fault, Outcome, Plan, Simulation, Until};
 use crate::{Networked, Ratio, Time};
@@ -141,8 +141,8 @@ impl<M: Networked> Shrinker<'_, M> {
         let round = self.protocol.round_of(&self.best.plan.settings, self.best.plan.round);
         let least = *self.protocol.sizes.start();
         while self.descend(|plan, failed_at| candidates::shorter(plan, failed_at, round))
-            | self.remove_faults(0)
-            | self.descend(|plan, _| candidates::fewer_requests(plan))
+            | self.remove(|plan| &mut plan.faults, 0)
+            | self.remove(|plan| &mut plan.requests, 0)
             | self.descend(|plan, _| candidates::fewer_nodes(plan, least))
             | self.descend(|plan, _| candidates::simpler_settings(plan, round))
             | self.descend(|plan, _| candidates::earlier(plan, round))
@@ -150,22 +150,22 @@ impl<M: Networked> Shrinker<'_, M> {
         {}
     }
 
-    /// Delta debugging on the faults from `first` on: drops halves, then quarters, down to one.
-    fn remove_faults(&mut self, first: usize) -> bool {
-        let before = self.best.plan.faults.len();
+    /// Delta debugging on a list, from `first` on: drops halves, then quarters, down to one.
+    fn remove<T>(&mut self, list: fn(&mut Plan<M::Settings>) -> &mut Vec<T>, first: usize) -> bool {
+        let before = list(&mut self.best.plan).len();
         let mut chunk = before - first;
         while chunk > 0 && self.budget > 0 {
-            let mut end = self.best.plan.faults.len();
+            let mut end = list(&mut self.best.plan).len();
             while end > first && self.budget > 0 {
                 let start = end.saturating_sub(chunk).max(first);
                 let mut plan = self.best.plan.clone();
-                plan.faults.drain(start..end);
+                list(&mut plan).drain(start..end);
                 self.attempt(plan);
                 end = start;
             }
             chunk /= 2;
         }
-        self.best.plan.faults.len() < before
+        list(&mut self.best.plan).len() < before
     }
 
     /// Tries the plans that are one step simpler, or end sooner, under other seeds, on half of the budget left.
@@ -211,9 +211,8 @@ impl<M: Networked> Shrinker<'_, M> {
     /// Replaces the aimed faults with the few strikes that matter, where there are only a few.
     fn single_out_strikes(&mut self) -> bool {
         let before = &self.best;
-        let mut strikes: Vec<Strike> = vec![];
-        if before.plan.faults.iter().flat_map(|fault| &fault.aim).any(|aim| aim.times > 1) {
-            self.execution.observe(self.protocol, &before.plan, &mut strikes);
+        if before.plan.faults.iter().flat_map(|fault| &fault.aim).all(|aim| aim.times == 1) {
+            return false;
         }
         let single = |&Strike { fault, node, at }: &Strike| {
             let fault = &before.plan.faults[fault];
@@ -223,8 +222,8 @@ impl<M: Networked> Shrinker<'_, M> {
         let mut plan = before.plan.clone();
         plan.faults.retain(|fault| fault.aim.is_none());
         let first = plan.faults.len();
-        plan.faults.extend(strikes.iter().map(single));
-        !strikes.is_empty() && self.replace(plan, first, MAX_STRIKES)
+        plan.faults.extend(before.outcome.strikes.iter().map(single));
+        self.replace(plan, first, MAX_STRIKES)
     }
 
     /// Takes `plan` if at most `most` of its faults from `first` on matter, and with only those.
@@ -233,7 +232,7 @@ impl<M: Networked> Shrinker<'_, M> {
         let reserve = self.budget / 2;
         self.budget -= reserve;
         let fails = self.attempt(plan);
-        while fails && self.remove_faults(first) {}
+        while fails && self.remove(|plan| &mut plan.faults, first) {}
         self.budget += reserve;
         let replaced = fails && self.best.plan.faults.len() - first <= most;
         if !replaced {

@@ -202,6 +202,10 @@ impl Sweep<'_> {
                 shared.halt.store(true, Relaxed);
             }
             summary.add(seed, &outcome);
+            for (fault, name) in scenario.aim_counters() {
+                let strikes = outcome.strikes.iter().filter(|strike| strike.fault == fault);
+                *summary.counters.entry(name).or_default() += strikes.count() as u64;
+            }
             if self.seeds.count() == 1 && outcome.violations.is_empty() {
                 _ = shared.kept.only_outcome.set(outcome);
             }
