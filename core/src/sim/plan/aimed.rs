@@ -33,7 +33,7 @@ impl Strategy {
         match (self, &group.triggers[0]) {
             (Self::Isolate, Trigger::Point(_)) => 12,
             (Self::Isolate, Trigger::Enters(_)) => 5,
-            (Self::Restart, _) if group.answers => 12,
+            (Self::Restart, _) if group.answers => 20,
             (Self::Restart, Trigger::Point(_)) => 2,
             _ => 1,
         }
@@ -56,14 +56,16 @@ impl Aimer<'_> {
         // A node that names fault points asks to be struck there.
         let invited =
             u64::from(triggers.iter().any(|group| matches!(group.triggers[0], Trigger::Point(_))));
-        if !triggers.is_empty() && self.rng.below(4) < 2 + invited {
+        if !triggers.is_empty() && self.rng.below(8) < 4 + 3 * invited {
             let strategies = match self.rng.below(8) {
                 0..6 => &[Strategy::Isolate, Strategy::Restart][..],
                 6 => &[Strategy::Isolate],
                 _ => &[Strategy::Restart],
             };
+            // What happens often would otherwise use up its strikes early in every run.
+            let from = if self.rng.one_in(6) { self.moment() } else { Time::ZERO };
             let aimed = Vec::from_iter(
-                strategies.iter().flat_map(|&strategy| self.strikes(strategy, triggers)),
+                strategies.iter().flat_map(|&strategy| self.strikes(strategy, triggers, from)),
             );
             // Other faults often keep a run from getting as far as the aimed ones need.
             if !aimed.is_empty() && self.rng.below(4) <= invited {
@@ -82,7 +84,7 @@ impl Aimer<'_> {
     }
 
     /// Faults that are alike, for a few triggers of one group.
-    fn strikes(&mut self, strategy: Strategy, triggers: &[TriggerGroup]) -> Vec<Fault> {
+    fn strikes(&mut self, strategy: Strategy, triggers: &[TriggerGroup], from: Time) -> Vec<Fault> {
         let Some(kind) = self.kind(strategy) else { return vec![] };
         let groups = weighted(triggers.iter().map(|group| (group, strategy.weight(group))));
         let mut chosen = self.rng.pick(&groups).triggers.clone();
@@ -94,9 +96,7 @@ impl Aimer<'_> {
             Strategy::Restart => &[1, 2, MAX_TRIGGERS, MAX_TRIGGERS],
         }));
         let (fault, aim) = self.pattern(strategy, kind);
-        let sustained = kind != Crash && !self.rng.one_in(6);
-        // What happens often would otherwise use up its strikes early in every run.
-        let from = if self.rng.one_in(4) { self.moment() } else { Time::ZERO };
+        let sustained = kind != Crash && !self.rng.one_in(8);
         let mut faults = vec![];
         for when in chosen {
             let mut aim = Aim { when, ..aim.clone() };
