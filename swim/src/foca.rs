@@ -7,30 +7,11 @@ use foca::{Notification, PostcardCodec, Runtime, Timer};
 use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
 use stepwell_core::{Context, Input, Node, NodeId, Time};
 
+use self::settings::{Id, RENEWALS};
 pub use self::settings::{Settings, simulation};
 use crate::{Bounds, Datagram, Kind, Packet, Record, State, Subject, Target, Update};
 
-type Id = crate::Identity<u16>;
-
-/// The generations that each start leaves for renewals.
-const RENEWALS: u32 = 1_000_000;
 const JOIN_RETRY: Time = Time::secs(1);
-
-impl foca::Identity for Id {
-    type Addr = u16;
-
-    fn renew(&self) -> Option<Self> {
-        Some(Self { generation: self.generation + 1, ..*self })
-    }
-
-    fn addr(&self) -> u16 {
-        self.address
-    }
-
-    fn win_addr_conflict(&self, other: &Self) -> bool {
-        self.generation > other.generation
-    }
-}
 
 /// A foca instance that joins through node 0. Its timer `None` retries the join.
 pub struct Foca {
@@ -205,8 +186,7 @@ fn decode(bytes: &[u8]) -> Packet<'static, Id> {
     Packet {
         sender: Some(Update::new(src, Record::new(State::Alive, src_incarnation.into()))),
         recipient: (message != Message::Announce).then_some(dst),
-        accusation: (message == Message::TurnUndead)
-            .then(|| update(&Member::new(dst, 0, foca::State::Down))),
+        accusation: (message == Message::TurnUndead).then(|| update(&Member::down(dst))),
         updates: (0..u16::from_be_bytes(*count)).map(next).collect(),
         ..Packet::new(kind, bytes.len())
     }

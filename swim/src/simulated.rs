@@ -17,7 +17,7 @@ const UPDATE: usize = 22;
 pub fn swim() -> Simulation<Nodes<SimulatedSwim>> {
     let protocol = membership("stepwell")
         // Enough members for a count of them to overflow a byte.
-        .rare_sizes(3_000, 258..=270)
+        .rare_sizes(2_000, 258..=270)
         .draw(Settings::draw)
         .validate_settings(|it, _| it.validate::<u16>());
     #[cfg(feature = "bugs")]
@@ -38,7 +38,6 @@ pub struct SimulatedSwim {
 pub struct Tick;
 
 impl SimulatedSwim {
-    #[inline(always)]
     fn flush(&mut self, cx: &mut Context<'_, Self>) {
         // Even an empty drain shows in a profile.
         if self.swim.has_events() {
@@ -76,13 +75,11 @@ impl Node for SimulatedSwim {
         node
     }
 
-    #[inline]
     fn receive(&mut self, _: NodeId, message: &Message<u16>, cx: &mut Context<'_, Self>) {
         self.swim.step(cx.now(), message);
         self.flush(cx);
     }
 
-    #[inline]
     fn timer(&mut self, _: &Tick, cx: &mut Context<'_, Self>) {
         self.timer = None;
         self.swim.tick(cx.now(), cx.rng());
@@ -168,7 +165,6 @@ impl Subject for SimulatedSwim {
         Style { rules, sends: settings.sends(members), confirmations }
     }
 
-    #[inline]
     fn identity(&self) -> Identity<u16> {
         self.swim.identity()
     }
@@ -177,12 +173,10 @@ impl Subject for SimulatedSwim {
         self.swim.view()
     }
 
-    #[inline]
     fn incarnation(&self) -> Option<Incarnation> {
         Some(self.swim.incarnation())
     }
 
-    #[inline]
     fn change(event: &Event<u16>) -> Option<(Identity<u16>, Option<Record>)> {
         match *event {
             Event::Changed { member, record, .. } => Some((member, record)),
@@ -190,7 +184,6 @@ impl Subject for SimulatedSwim {
         }
     }
 
-    #[inline(always)]
     fn decode(message: &Message<u16>, _: NodeId, _: NodeId) -> Option<Packet<'_, Identity<u16>>> {
         let kind = match message.body {
             Body::Ping { seq, target } => {
@@ -215,7 +208,6 @@ impl Subject for SimulatedSwim {
         })
     }
 
-    #[inline]
     fn health(&self) -> u32 {
         self.swim.health()
     }
@@ -224,7 +216,6 @@ impl Subject for SimulatedSwim {
         self.swim.backlog()
     }
 
-    #[inline]
     fn address(identity: &Identity<u16>) -> Option<NodeId> {
         Some(identity.address.into())
     }

@@ -120,6 +120,18 @@ fn a_run_gives_identical_logs_twice_and_they_are_valid() {
 }
 
 #[test]
+fn the_start_record_has_the_first_incarnation() {
+    let (network, mut config, mut log) = (Network::default(), config(1, 0), String::new());
+    config.settings.first_incarnation = 7;
+    let node = run_swim(&config, network.bind(1), async {}, |news| {
+        log += news.records;
+        Ok(())
+    });
+    with_a_paused_clock(node).unwrap();
+    assert!(log.lines().next().unwrap().contains(r#""incarnation":7"#), "{log}");
+}
+
+#[test]
 fn bad_oversized_and_foreign_packets_are_counted_and_dropped() {
     let network = Network::default();
     let (node, mut peer, config) = (network.bind(1), network.bind(2), config(1, 0));

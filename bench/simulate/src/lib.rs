@@ -40,22 +40,22 @@ impl foca::Identity for Id {
 }
 
 /// One of foca's timers, or `None` for the host's own, which retries the join.
-pub type Alarm = Option<Timer<Id>>;
+pub type HostTimer = Option<Timer<Id>>;
 
 /// What a node asks of the peer that hosts it.
 pub trait Io {
     fn send(&mut self, to: usize, packet: &[u8]);
-    fn set(&mut self, after: Duration, alarm: Alarm);
+    fn set(&mut self, after: Duration, timer: HostTimer);
 }
 
 struct Bridge<'a, I> {
     io: &'a mut I,
-    lonely: bool,
+    alone: bool,
 }
 
 impl<I: Io> Runtime<Id> for Bridge<'_, I> {
     fn notify(&mut self, notification: Notification<'_, Id>) {
-        self.lonely |= matches!(notification, Notification::Idle | Notification::Rejoin(_));
+        self.alone |= matches!(notification, Notification::Idle | Notification::Rejoin(_));
     }
 
     fn send_to(&mut self, to: Id, packet: &[u8]) {
@@ -79,24 +79,24 @@ impl Member {
         let rng = SmallRng::seed_from_u64(seed << 16 | node as u64);
         let id = Id { node: node as u16, generation: 0 };
         let mut member = Self { foca: Foca::new(id, config, rng, PostcardCodec), packets: 0 };
-        member.ring(None, io);
+        member.on_timer(None, io);
         member
     }
 
     pub fn receive(&mut self, packet: &[u8], io: &mut impl Io) {
         self.packets += 1;
-        let mut bridge = Bridge { io, lonely: false };
+        let mut bridge = Bridge { io, alone: false };
         let _ = self.foca.handle_data(packet, &mut bridge);
         bridge.finish();
     }
 
-    pub fn ring(&mut self, alarm: Alarm, io: &mut impl Io) {
-        let mut bridge = Bridge { io, lonely: false };
-        if let Some(timer) = alarm {
+    pub fn on_timer(&mut self, timer: HostTimer, io: &mut impl Io) {
+        let mut bridge = Bridge { io, alone: false };
+        if let Some(timer) = timer {
             let _ = self.foca.handle_timer(timer, &mut bridge);
         } else if self.foca.num_members() == 0 && self.foca.identity().node != 0 {
             let _ = self.foca.announce(Id { node: 0, generation: 0 }, &mut bridge);
-            bridge.lonely = true;
+            bridge.alone = true;
         }
         bridge.finish();
     }
@@ -110,7 +110,7 @@ impl Member {
 
 impl<I: Io> Bridge<'_, I> {
     fn finish(self) {
-        if self.lonely {
+        if self.alone {
             self.io.set(RETRY, None);
         }
     }
@@ -122,7 +122,7 @@ impl<I: Io> Bridge<'_, I> {
 pub struct Task {
     pub now: Duration,
     pub outbox: Vec<(usize, Vec<u8>)>,
-    timers: BinaryHeap<Reverse<(Duration, Alarm)>>,
+    timers: BinaryHeap<Reverse<(Duration, HostTimer)>>,
 }
 
 impl Io for Task {
@@ -130,8 +130,8 @@ impl Io for Task {
         self.outbox.push((to, packet.to_vec()));
     }
 
-    fn set(&mut self, after: Duration, alarm: Alarm) {
-        self.timers.push(Reverse((self.now + after, alarm)));
+    fn set(&mut self, after: Duration, timer: HostTimer) {
+        self.timers.push(Reverse((self.now + after, timer)));
     }
 }
 
@@ -140,11 +140,11 @@ impl Task {
         self.timers.peek().map_or(END * 2, |timer| timer.0.0)
     }
 
-    pub fn ring_due(&mut self, member: &mut Member) {
+    pub fn fire_due_timers(&mut self, member: &mut Member) {
         while self.deadline() <= self.now
-            && let Some(Reverse((_, alarm))) = self.timers.pop()
+            && let Some(Reverse((_, timer))) = self.timers.pop()
         {
-            member.ring(alarm, self);
+            member.on_timer(timer, self);
         }
     }
 }

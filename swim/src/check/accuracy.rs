@@ -105,7 +105,8 @@ impl Accuracy {
     }
 }
 
-/// Whether every probe between running nodes must get its ack in time.
+/// Whether every probe between running nodes must get its ack in time. A prober asks distinct
+/// helpers, so across a cut link one of them works if fewer than it asks are unusable.
 fn probes_must_succeed<S: Subject>(views: &Views<S>, world: &World) -> bool {
     let (network, bounds) = (world.network(), &views.bounds);
     let delay = on_clock(network.max_delay(), speeds(world).1) + views.slack;

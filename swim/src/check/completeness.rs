@@ -20,7 +20,9 @@ pub(super) struct Completeness {
 }
 
 /// The longest that a node with so many members can take to find one of them Dead: its turn comes
-/// within 2(n − 1) − 1 probes after the current one, and then it fails and is suspected.
+/// within 2(n − 1) − 1 probes after the current one, since it can be first in one shuffled round and
+/// last in the next. Then it fails and is suspected. A change of the member set starts the count
+/// again, and so does a newer record of the member, which a delayed packet can bring.
 pub(super) fn bound<S: Subject>(views: &Views<S>, members: u32) -> Time {
     let probes = (views.longest_period() + views.slack * 2) * (2 * u64::from(members));
     probes + views.among(members).max_suspicion + views.slack

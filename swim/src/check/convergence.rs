@@ -164,7 +164,7 @@ fn end_of_suspicions<S: Subject>(
 }
 
 /// Time to find every member that is gone Dead, and then for a repair for each identity, up to 32,
-/// and for four more.
+/// and for four more. It runs from the arrival of the last delayed packet.
 fn bound<S: Subject>(views: &Views<S>, world: &World) -> Time {
     let identities = views.spec.population() as u32;
     let repair =

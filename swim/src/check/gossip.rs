@@ -157,7 +157,7 @@ impl Gossip {
         findings: &mut Findings,
     ) {
         let (size, most) = (packet.size, step.views.bounds.packet_size);
-        // Where the header's size is not known, all of the packet is put down to its updates.
+        // Where the header's size is not known, the whole packet counts as updates.
         let payload = size.saturating_sub(self.header_size.unwrap_or(0));
         let update_size = payload.checked_div(packet.updates.len()).unwrap_or(0);
         let freshest = self.queued_by_sends.iter().position(|&queued| queued > 0).unwrap_or(0);

@@ -43,7 +43,7 @@ pub(super) fn discovery<S: Subject>(
     {
         return Liveness::Settled;
     }
-    let knows = |node, other| views.spec.observe(node)?.record(views.spec.observe(other)?.member());
+    let knows = |node, other| views.spec.observe(node)?.record(views.member_at(other)?);
     let mut pairs = joiners.clone().flat_map(|node| (seeds..node).map(move |other| (node, other)));
     if pairs.any(|(node, other)| knows(node, other).is_some() && knows(other, node).is_some()) {
         return Liveness::Settled;

@@ -16,16 +16,22 @@ pub(super) fn received<S: Subject>(
     findings: &mut Findings,
 ) {
     findings.exercise(MERGE);
-    packet.news().for_each(|update| {
-        let member = step.views.find(&update.member);
+    let mut check = |update: &Update<S::Identity>, member: Option<Member>| {
         let held = member.and_then(|member| step.observer.record(member));
         if held.is_none_or(|held| held < update.record()) {
             check_ignored(step, from, update, (member, held), findings);
         }
-    });
+    };
+    if let Some(header) = &packet.sender {
+        check(header, step.sender);
+    }
+    if packet.has_gossip() {
+        packet.gossip().for_each(|update| check(update, step.views.find(&update.member)));
+    }
 }
 
 /// Judges an update that outranks the record which the node now holds.
+#[cold]
 fn check_ignored<S: Subject>(
     step: &NodeStep<'_, S>,
     from: NodeId,

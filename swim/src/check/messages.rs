@@ -11,7 +11,7 @@ use super::prober::Prober;
 use super::relay::Relays;
 use super::views::Views;
 use super::{hygiene, merge, refutation};
-use crate::spec::Observer;
+use crate::spec::{Member, Observer};
 use crate::{Kind, Packet, Record, Subject};
 
 /// What those properties remember of one life of a node.
@@ -53,6 +53,7 @@ impl Messages {
             _ => None,
         };
 
+        let sender = received.and_then(|(_, packet)| views.find(&packet.sender.as_ref()?.member));
         let step = &NodeStep {
             views,
             number: sim_step.number,
@@ -62,8 +63,10 @@ impl Messages {
             before,
             deltas,
             received,
-            may_ignore: received
-                .is_some_and(|received| may_ignore(views, observer, before, deltas, received)),
+            sender,
+            may_ignore: received.is_some_and(|received| {
+                may_ignore(views, observer, before, deltas, received, sender)
+            }),
             ended: sim_step.effects.stopped || observer.member() != before.member,
             health: match views.style.lifeguard {
                 true => (subject.health(), subject.health()),
@@ -91,7 +94,7 @@ impl Messages {
         if let Some((from, packet)) = step.to_handle() {
             merge::received(step, from, packet, findings);
             // The header of a packet from an earlier life can be an accusation too.
-            if packet.accusation.is_some() || !packet.updates.is_empty() || from == node {
+            if packet.has_gossip() || from == node {
                 refutation::received(step, from, packet, findings);
                 if views.style.lifeguard {
                     self.lifeguard.received(step, packet, findings);
@@ -228,7 +231,10 @@ pub(super) fn must_handle<S: Subject>(
     else {
         return false;
     };
-    let must_act_on = |packet| !may_ignore(views, observer, before, deltas, (*from, &packet));
+    let must_act_on = |packet: Packet<'_, S::Identity>| {
+        let sender = packet.sender.as_ref().and_then(|header| views.find(&header.member));
+        !may_ignore(views, observer, before, deltas, (*from, &packet), sender)
+    };
     observer.member() == before.member
         && S::decode(message, *from, sim_step.action.node).map_or(!views.decodes, must_act_on)
 }
@@ -239,9 +245,9 @@ fn may_ignore<S: Subject>(
     before: Before,
     deltas: &[RecordChange],
     (from, packet): (NodeId, &Packet<'_, S::Identity>),
+    sender: Option<Member>,
 ) -> bool {
     let from_the_dead = || {
-        let sender = packet.sender.as_ref().map(|sender| views.find(&sender.member));
         // A sender whose record changed was heard, even if what it said was that it leaves.
         let is_live = |sender| {
             sender == before.member
@@ -252,10 +258,10 @@ fn may_ignore<S: Subject>(
         let is_dead_there = |(member, record): (_, Record)| {
             !record.is_live() && views.spec.address(member) == Some(from)
         };
-        sender.map_or_else(
-            || observer.view().any(is_dead_there),
-            |sender| !sender.is_some_and(is_live),
-        )
+        match packet.sender {
+            Some(_) => !sender.is_some_and(is_live),
+            None => observer.view().any(is_dead_there),
+        }
     };
     packet.recipient.as_ref().is_some_and(|to| to != views.spec.identity(before.member))
         || !views.style.dead_sender && from_the_dead()

@@ -142,10 +142,10 @@ impl<S: Subject> Checks<S> {
                 }
                 _ => self.before_own_change(node, change, world, findings),
             }
-            let Applied { replaced: old, refused, .. } =
+            let Applied { replaced: old, rejected, .. } =
                 self.finder.apply(&mut self.views.spec, (node, now), input, change);
             Exercise::count(change, old, findings);
-            if let Some(why) = refused {
+            if let Some(why) = rejected {
                 self.report_rejected(node, change, why, findings);
             }
             match change {
@@ -341,8 +341,10 @@ impl<S: Subject> Checker<Cluster<S>> for Checks<S> {
     fn step(&mut self, step: &Step<'_, Cluster<S>>, findings: &mut Findings) {
         let node = step.action.node;
         self.hygiene.stepped(step.number, step.effects.sends.len());
-        self.finder.learn(step);
-        self.views.decodes = self.finder.decodes;
+        if !self.views.decodes {
+            self.finder.note_sends(step);
+            self.views.decodes = self.finder.decodes;
+        }
         // Most steps change no view, and leave only their packets to read.
         if let (Some(observer), Some(subject)) =
             (self.views.spec.observe(node), step.model.last(node))

@@ -58,6 +58,8 @@ pub(super) struct NodeStep<'a, S: Subject> {
     pub(super) deltas: &'a [RecordChange],
     /// The packet that it was handed, and from where.
     pub(super) received: Option<(NodeId, &'a Packet<'a, S::Identity>)>,
+    /// The member that its header names.
+    pub(super) sender: Option<Member>,
     /// Whether it may drop that packet.
     pub(super) may_ignore: bool,
     /// Whether it took another identity or exited, which excuses it from answering.
@@ -90,16 +92,16 @@ impl<S: Subject> NodeStep<'_, S> {
         &self,
         target: &Target<S::Identity>,
     ) -> impl Iterator<Item = (Member, Record)> + Clone {
-        let (candidates, address) = match target {
-            Target::Member(member) => {
-                (self.views.find(member).map_or(0..0, |it| it.index()..it.index() + 1), None)
-            }
-            Target::Address(address) => (0..self.views.spec.members(), Some(*address)),
+        let (spec, only) = (&self.views.spec, |it: Member| it.index()..it.index() + 1);
+        let (candidates, address) = match *target {
+            Target::Member(ref member) => (self.views.find(member).map_or(0..0, only), None),
+            Target::Address(at) if self.views.has_successors() => (0..spec.members(), Some(at)),
+            Target::Address(at) => (self.views.member_at(at).map_or(0..0, only), None),
         };
         let held =
             candidates.map(Member::at).filter_map(|it| Some((it, self.observer.record(it)?)));
         held.filter(move |&(member, record)| {
-            record.is_live() && (address.is_none() || self.views.spec.address(member) == address)
+            record.is_live() && (address.is_none() || spec.address(member) == address)
         })
     }
 

@@ -7,7 +7,7 @@ use super::node_step::NodeStep;
 use super::rules::{EARLY, HELPERS, MISSED, SCHEDULE, TIMEOUT};
 use super::views::Views;
 use crate::spec::Member;
-use crate::{Incarnation, Record, State, Subject};
+use crate::{Incarnation, Record, State, Subject, Target};
 
 /// A ping of a live member. It is known to be a probe once helpers are asked.
 pub(super) struct Probe {
@@ -119,12 +119,21 @@ impl Probe {
     ) {
         let (Some(member), views) = (self.member(), step.views) else { return };
         let (asked, most) = (self.asked.len() as u32, views.bounds.helpers);
-        // Only a member that once had the target's address can be asked there.
+        let is_useful = |(index, request): &(usize, &Request)| {
+            request.helper != self.address
+                && self.asked[..*index].iter().all(|other| other.helper != request.helper)
+                && step.live_targets(&Target::Address(request.helper)).next().is_some()
+        };
+        // Once an address has had several identities, there is no telling which of them is meant.
+        let useful = match views.has_successors() {
+            true => asked,
+            false => self.asked.iter().enumerate().filter(is_useful).count() as u32,
+        };
         let asks_target = !views.has_successors() && self.has_asked(self.address);
-        if asked < self.helpers || asked > most || asks_target {
+        if useful < self.helpers || asked > most || asks_target {
             step.fail_citing(findings, HELPERS, member, &self.steps, |who| {
                 format!(
-                    "asks {} to ping {who:?}; it should ask {} other than that",
+                    "asks {} to ping {who:?}; it should ask {} among its other live members",
                     text::list(self.asked.iter().map(|it| format!("node {}", it.helper))),
                     text::count(asked.clamp(self.helpers, most), "helper"),
                 )

@@ -3,14 +3,14 @@
 use stepwell_core::sim::Findings;
 use stepwell_core::{NodeId, Time};
 
-use super::node_step::NodeStep;
+use super::node_step::{NodeStep, RecordChange};
 use super::pace::Pace;
 use super::probe::{Ending, Probe, Request, helpers};
 use super::round_robin::RoundRobin;
 use super::rules::{ACCUSING_PING, PROBE, SCHEDULE, UNFOUNDED};
 use super::views::Views;
 use crate::spec::{Member, Observer};
-use crate::{Incarnation, Kind, Packet, State, Subject, Target};
+use crate::{Incarnation, Kind, Packet, Record, State, Subject, Target};
 
 #[derive(Default)]
 pub(super) struct Prober {
@@ -34,7 +34,7 @@ impl Prober {
     ) -> Option<Ending> {
         let (views, mut ending) = (step.views, None);
         for delta in step.deltas {
-            // Even a stranger's tombstone takes a place in a list, and may move the others.
+            // Even a new tombstone takes a place in a list, and may move the others.
             if delta.old.is_none() || delta.changes_membership() || !views.style.suspects {
                 self.round_robin.restart();
             }
@@ -55,8 +55,12 @@ impl Prober {
                     .for_each(|it| it.excused = true);
             }
         }
+        // A node may have chosen its helpers before one of them died.
+        let died =
+            |it: &&RecordChange| it.old.is_some_and(Record::is_live) && it.changes_membership();
+        let deaths = step.deltas.iter().filter(died).count() as u32;
         for probe in &mut self.probes {
-            probe.helpers = probe.helpers.min(helpers(step, probe.member()));
+            probe.helpers = probe.helpers.saturating_sub(deaths).min(helpers(step, probe.member()));
         }
         self.pace.changed(step);
         ending
@@ -133,9 +137,9 @@ impl Prober {
                 return (None, None);
             }
             // A relayed ack has the header of the helper, or that of the target.
-            let sender = packet.sender.as_ref().and_then(|sender| views.find(&sender.member));
-            probe.acked_by =
-                sender.filter(|&it| direct || maybe_stale || views.spec.address(it) != Some(from));
+            probe.acked_by = step
+                .sender
+                .filter(|&it| direct || maybe_stale || views.spec.address(it) != Some(from));
         }
         probe.acked = true;
         if !direct {
@@ -156,7 +160,7 @@ impl Prober {
         (ending, accused)
     }
 
-    /// Begins a probe, unless the ping is of a dead member or a stranger.
+    /// Begins a probe, unless the ping is of a dead or unknown member.
     pub(super) fn pinged<S: Subject>(
         &mut self,
         step: &NodeStep<'_, S>,

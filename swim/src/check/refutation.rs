@@ -36,7 +36,7 @@ pub(super) fn received<S: Subject>(
 }
 
 /// A packet must not understate its sender's incarnation. One of a step that raises it may come
-/// before the raise.
+/// before the raise. A relayed ack may keep an old header, even of the helper's own address.
 pub(super) fn sent<S: Subject>(
     step: &NodeStep<'_, S>,
     to: NodeId,
@@ -47,6 +47,7 @@ pub(super) fn sent<S: Subject>(
     if let Some(sender) = packet.sender.as_ref().filter(|sender| sender.incarnation < own)
         && sender.member == *step.identity()
         && !step.ended
+        && !matches!(step.received, Some((from, Packet { kind: Kind::Ack { .. }, .. })) if from == step.node)
     {
         step.fail_with(findings, HEADER, to, &[step.views.own_steps[step.node]], || {
             format!("is at incarnation {own}, but tells node {to} {sender:?}")
@@ -124,7 +125,7 @@ pub(super) fn replied<S: Subject>(
     if step.observer.count(State::Dead) > 0
         && let Some((from, Packet { sender: Some(sender), kind: Kind::Ping { .. }, .. })) =
             step.received
-        && let Some(member) = step.views.find(&sender.member).filter(|_| from == to)
+        && let Some(member) = step.sender.filter(|_| from == to)
         && let Some(held) = step.observer.record(member).filter(|held| !held.is_live())
         && !ack.news().any(|news| news.member == sender.member && news.record() == held)
     {

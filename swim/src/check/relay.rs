@@ -66,7 +66,7 @@ impl Relays {
                     }
                     Target::Address(address) => Some(*address),
                 };
-                // A helper may not know where a stranger is, and need not ping the dead.
+                // A helper may not know the address of an unknown member, and need not ping the dead.
                 let known = step.live_targets(target).next().is_some();
                 let rule = if known { RELAY } else { EVERY_RELAY };
                 (address != Some(step.node)).then_some(Reply::Ping(from, *seq, rule))

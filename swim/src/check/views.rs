@@ -29,8 +29,8 @@ pub(super) struct Views<S: Subject> {
     pub(super) rejoining: Vec<Option<Time>>,
     /// The last step that started or stopped each node, or changed its identity or incarnation.
     pub(super) own_steps: Vec<usize>,
-    /// The last two steps that changed each record, but for a first record of Alive.
-    record_steps: FxHashMap<(NodeId, usize), [usize; 2]>,
+    /// The last two steps that changed each record of each node, but for a first record of Alive.
+    record_steps: Vec<FxHashMap<usize, [usize; 2]>>,
     /// The most members that each node has held in this life, itself included.
     pub(super) largest: Vec<u32>,
     /// For the style rules of `gossip`, the sends of an update among each number of members.
@@ -53,7 +53,7 @@ impl<S: Subject> Views<S> {
             sends: vec![],
             rejoining: vec![None; nodes],
             own_steps: vec![0; nodes],
-            record_steps: FxHashMap::default(),
+            record_steps: vec![FxHashMap::default(); nodes],
             largest: vec![1; nodes],
             settings: settings.clone(),
             sized: Cell::new((2, bounds)),
@@ -81,7 +81,7 @@ impl<S: Subject> Views<S> {
     /// Notes that a node has held so many members, itself included.
     pub(super) fn has_held(&mut self, node: NodeId, members: u32) {
         self.largest[node] = self.largest[node].max(members);
-        if self.style.gossip {
+        if self.style.gossip && self.sends.len() <= members as usize {
             let new = self.sends.len() as u32..=members;
             self.sends.extend(new.map(|members| S::style(&self.settings, members.max(1)).sends));
         }
@@ -98,13 +98,13 @@ impl<S: Subject> Views<S> {
     }
 
     pub(super) fn record_changed(&mut self, node: NodeId, member: Member, step: usize) {
-        let steps = self.record_steps.entry((node, member.index())).or_insert([step; 2]);
+        let steps = self.record_steps[node].entry(member.index()).or_insert([step; 2]);
         *steps = [steps[1], step];
     }
 
     /// The steps that gave a node its record of a member, and that made the member what it is.
     pub(super) fn evidence(&self, node: NodeId, member: Member) -> impl Iterator<Item = usize> {
-        let record = self.record_steps.get(&(node, member.index())).into_iter().flatten().copied();
+        let record = self.record_steps[node].get(&member.index()).into_iter().flatten().copied();
         record.chain(self.spec.address(member).map(|address| self.own_steps[address]))
     }
 
@@ -117,10 +117,15 @@ impl<S: Subject> Views<S> {
         running.filter_map(|node| Some((node, self.spec.observe(node)?)))
     }
 
+    /// The latest identity at an address.
+    pub(super) fn member_at(&self, address: NodeId) -> Option<Member> {
+        (address < self.largest.len()).then(|| self.spec.observe(address))?.map(Observer::member)
+    }
+
     /// The address of a member that is up, even if paused.
     pub(super) fn host(&self, member: Member, world: &World) -> Option<NodeId> {
         let node = self.spec.address(member).filter(|&node| world.status(node) != Status::Down)?;
-        (self.spec.observe(node)?.member() == member).then_some(node)
+        (self.member_at(node)? == member).then_some(node)
     }
 
     pub(super) fn find(&self, identity: &S::Identity) -> Option<Member> {

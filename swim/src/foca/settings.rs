@@ -1,4 +1,4 @@
-//! How foca is configured, and what it promises then.
+//! What any program gives foca: an identity and a configuration. Seeds vary the latter.
 
 use std::num::{NonZeroU32, NonZeroUsize};
 
@@ -13,6 +13,27 @@ use crate::{Bounds, membership};
 /// SWIM, with foca as the subject.
 pub fn simulation() -> Simulation<Nodes<Foca>> {
     membership("foca").draw(Settings::draw).validate_settings(Settings::validate)
+}
+
+pub(super) type Id = crate::Identity<u16>;
+
+/// The generations that each start leaves for renewals.
+pub(super) const RENEWALS: u32 = 1_000_000;
+
+impl foca::Identity for Id {
+    type Addr = u16;
+
+    fn renew(&self) -> Option<Self> {
+        Some(Self { generation: self.generation + 1, ..*self })
+    }
+
+    fn addr(&self) -> u16 {
+        self.address
+    }
+
+    fn win_addr_conflict(&self, other: &Self) -> bool {
+        self.generation > other.generation
+    }
 }
 
 /// Departures from foca's LAN profile, `Config::new_lan`. The default has none.

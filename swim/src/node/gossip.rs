@@ -4,38 +4,38 @@ use super::{Address, Body, Identity, Swim};
 use crate::{State, Update};
 
 /// An update to spread, and how often it was sent.
-type Rumour<A> = (Update<Identity<A>>, u32);
+type Queued<A> = (Update<Identity<A>>, u32);
 
 /// One that has been superseded stays until it comes up, since finding it would take a search.
 pub(super) struct Queue<A> {
     /// The least sent is last.
-    rumours: Vec<Rumour<A>>,
+    entries: Vec<Queued<A>>,
     /// How often each update of the packet at hand was sent before.
     taken: Vec<u32>,
 }
 
 impl<A> Queue<A> {
     pub(super) fn new() -> Self {
-        Self { rumours: Vec::with_capacity(16), taken: Vec::with_capacity(16) }
+        Self { entries: Vec::with_capacity(16), taken: Vec::with_capacity(16) }
     }
 
     pub(super) fn len(&self) -> usize {
-        self.rumours.len()
+        self.entries.len()
     }
 
     #[inline]
     pub(super) fn spread(&mut self, update: Update<Identity<A>>) {
-        self.rumours.push((update, 0));
+        self.entries.push((update, 0));
     }
 
     /// Puts back an update that was among the least sent, and has been sent once more.
     #[inline]
     fn put_back(&mut self, update: Update<Identity<A>>, sends: u32) {
-        let (last, in_order) = (self.len(), self.rumours.last().is_none_or(|last| last.1 >= sends));
-        self.rumours.push((update, sends));
+        let (last, in_order) = (self.len(), self.entries.last().is_none_or(|last| last.1 >= sends));
+        self.entries.push((update, sends));
         if !in_order {
-            let first_fresher = self.rumours[..last].partition_point(|other| other.1 >= sends);
-            self.rumours.swap(first_fresher, last);
+            let first_fresher = self.entries[..last].partition_point(|other| other.1 >= sends);
+            self.entries.swap(first_fresher, last);
         }
     }
 }
@@ -52,22 +52,18 @@ impl<A: Address> Swim<A> {
             DeadNotAnswered,
             accusation = accusation.filter(|held| held.state != State::Dead)
         );
-        let updates = if self.gossip.rumours.is_empty() { vec![] } else { self.take_gossip() };
+        let updates = if self.gossip.entries.is_empty() { vec![] } else { self.take_gossip() };
         self.post(to.address, body, accusation, updates);
     }
 
     /// The updates for one packet, the least sent first.
     #[inline(never)]
     fn take_gossip(&mut self) -> Vec<Update<Identity<A>>> {
-        plant!(
-            self.settings,
-            OldestGossipFirst,
-            self.gossip.rumours.sort_by_key(|rumour| rumour.1)
-        );
+        plant!(self.settings, OldestGossipFirst, self.gossip.entries.sort_by_key(|entry| entry.1));
         let mut updates = Vec::with_capacity(self.gossip.len().min(self.capacity));
         self.gossip.taken.clear();
         while updates.len() < self.capacity
-            && let Some((update, sends)) = self.gossip.rumours.pop()
+            && let Some((update, sends)) = self.gossip.entries.pop()
         {
             if self.is_current(update) {
                 updates.push(update);
@@ -86,9 +82,9 @@ impl<A: Address> Swim<A> {
 
     /// Drops the updates that have been superseded.
     pub(super) fn prune_gossip(&mut self) {
-        let mut rumours = std::mem::take(&mut self.gossip.rumours);
-        rumours.retain(|&(update, _)| self.is_current(update));
-        self.gossip.rumours = rumours;
+        let mut entries = std::mem::take(&mut self.gossip.entries);
+        entries.retain(|&(update, _)| self.is_current(update));
+        self.gossip.entries = entries;
     }
 
     #[inline]

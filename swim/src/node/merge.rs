@@ -46,7 +46,7 @@ impl<A: Address> Swim<A> {
         if update.member.address == self.identity.address {
             return;
         }
-        // A tombstone for a stranger would pass from node to node, and never expire.
+        // A tombstone for an unknown member would pass from node to node, and never expire.
         let mut wins = held.map_or(record.is_live(), |held| held < record);
         plant!(self.settings, StaleDead, {
             wins |= !record.is_live() && held.is_some_and(Record::is_live)

@@ -16,7 +16,7 @@ pub(super) struct Repair<A> {
     /// The Dead records, each with its expiry. The next to try is first.
     tombstones: VecDeque<(Update<Identity<A>>, Time)>,
     /// How many more pulls must be answered before the node has joined.
-    pulls_owed: u8,
+    pulls_left: u8,
     pulling: bool,
     exchanged_at: Time,
     reconnect_at: Time,
@@ -30,7 +30,7 @@ impl<A: Address> Repair<A> {
         rng: &mut Rng,
     ) -> Self {
         Self {
-            pulls_owed: if seeds.is_empty() { 0 } else { JOIN_PULLS },
+            pulls_left: if seeds.is_empty() { 0 } else { JOIN_PULLS },
             pulling: false,
             seeds,
             tombstones: VecDeque::new(),
@@ -53,7 +53,7 @@ impl<A: Address> Repair<A> {
 
     pub(super) fn on_pulled(&mut self) {
         if std::mem::take(&mut self.pulling) {
-            self.pulls_owed = self.pulls_owed.saturating_sub(1);
+            self.pulls_left = self.pulls_left.saturating_sub(1);
         }
     }
 
@@ -70,7 +70,7 @@ impl<A: Address> Swim<A> {
     /// Does what is due at the start of a period.
     #[inline]
     pub(super) fn repair(&mut self, now: Time, rng: &mut Rng) {
-        if self.repair.pulls_owed > 0 {
+        if self.repair.pulls_left > 0 {
             self.join(rng);
         }
         if self.repair.reconnect_at <= now {

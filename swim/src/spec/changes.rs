@@ -24,7 +24,7 @@ pub(crate) struct Applied {
     /// The record that it replaced or dropped.
     pub(crate) replaced: Option<Record>,
     /// Why it was not enabled. A simulated run has one order, so nothing can come later.
-    pub(crate) refused: Option<Reason>,
+    pub(crate) rejected: Option<Reason>,
 }
 
 impl<S: Subject> ChangeFinder<S> {
@@ -38,12 +38,12 @@ impl<S: Subject> ChangeFinder<S> {
     ) -> Applied {
         let cause = input.and_then(|input| self.cause(node, input, change, spec));
         let (action, mut replaced) = (Action { node, now, change, cause }, None);
-        let refused = match spec.enabled(&action) {
+        let rejected = match spec.enabled(&action) {
             Enabled::Yes => None,
             Enabled::No(why) | Enabled::NotYet(why) => Some(why),
         };
         spec.step(&action, &mut replaced);
-        Applied { cause, replaced, refused }
+        Applied { cause, replaced, rejected }
     }
 
     /// For a run at `nodes` addresses.
@@ -59,15 +59,11 @@ impl<S: Subject> ChangeFinder<S> {
         Self { declared, decodes: false, reports_changes: false, last_read: vec![] }
     }
 
-    /// Notes what a step shows of the subject's optional methods.
-    pub(crate) fn learn(&mut self, step: &Step<'_, Cluster<S>>) {
-        let (node, effects) = (step.action.node, step.effects);
-        if !self.decodes {
-            self.decodes = effects.sends.iter().any(|(to, it)| S::decode(it, node, *to).is_some());
-        }
-        if !self.reports_changes && effects.events.iter().any(|it| S::change(it).is_some()) {
-            (self.reports_changes, self.last_read) = (true, vec![]);
-        }
+    /// Notes whether the subject decodes what a step has sent. That comes before any other use of
+    /// the step.
+    pub(crate) fn note_sends(&mut self, step: &Step<'_, Cluster<S>>) {
+        let decodes = |(to, message): &(_, _)| S::decode(message, step.action.node, *to).is_some();
+        self.decodes = self.decodes || step.effects.sends.iter().any(decodes);
     }
 
     /// Whether a step is sure to have changed nothing, without a look at the view.
@@ -85,17 +81,19 @@ impl<S: Subject> ChangeFinder<S> {
                 || news.member == *own
         };
         let same_view = match input {
-            Input::Receive { .. } | Input::Timer(_) if self.reports_changes => {
-                step.effects.events.is_empty()
-            }
+            Input::Receive { .. } | Input::Timer(_) if self.reports_changes => true,
             Input::Receive { from, message } if S::only_merges(input) => {
                 let packet = S::decode(message, *from, step.action.node);
-                packet.is_some_and(|packet| packet.news().all(is_known))
+                packet.is_some_and(|packet| {
+                    packet.sender.as_ref().is_none_or(is_known)
+                        && (!packet.has_gossip() || packet.gossip().all(is_known))
+                })
             }
             Input::Timer(_) => S::only_merges(input),
             _ => false,
         };
         same_view
+            && step.effects.events.is_empty()
             && !step.effects.stopped
             && observer.incarnation == subject.incarnation()
             && *own == subject.identity()
@@ -110,6 +108,9 @@ impl<S: Subject> ChangeFinder<S> {
     ) {
         let node = step.action.node;
         let Some(subject) = step.model.last(node) else { return };
+        if !self.reports_changes && step.effects.events.iter().any(|it| S::change(it).is_some()) {
+            (self.reports_changes, self.last_read) = (true, vec![]);
+        }
         let identity = subject.identity();
         let incarnation = subject.incarnation();
         match (&step.action.input, spec.observe(node)) {
@@ -195,7 +196,15 @@ impl<S: Subject> ChangeFinder<S> {
         let mut unkept = vec![];
         let last_read = self.last_read.get_mut(node).unwrap_or(&mut unkept);
         let (own, mut read, mut added) = (subject.identity(), 0, 0);
-        for entry in subject.view().filter(|(identity, _)| *identity != own) {
+        let view = || subject.view().filter(|(identity, _)| *identity != own);
+        let mut last = last_read.iter();
+        if !self.reports_changes
+            && view().all(|entry| last.next() == Some(&entry))
+            && last.len() == 0
+        {
+            return;
+        }
+        for entry in view() {
             if last_read.get(read) != Some(&entry) {
                 let member = spec.intern(&entry.0, S::address(&entry.0));
                 let held = now.and_then(|_| spec.observe(node)?.record(member));

@@ -303,7 +303,9 @@ impl<I: Clone + Ord + Debug> Specification<I> {
         }
         if let Some(old) = old {
             observer.counts[old.state as usize] -= 1;
-            observer.since.remove(&member);
+            if old.state != State::Alive {
+                observer.since.remove(&member);
+            }
         }
         let Some(Record { incarnation, state }) = record else { return old };
         observer.counts[state as usize] += 1;
@@ -377,14 +379,14 @@ impl<I: Clone + Ord + Debug> Model for Specification<I> {
         let allowed = self.allows(action).err();
         let caused = || self.allows_cause(action, action.cause?).err();
         // What can never happen says more than what has yet to be justified.
-        let refusal = match allowed {
+        let rejection = match allowed {
             Some(never) if matches!(*never, Enabled::No(_)) => Some(never),
             waits => [caused(), waits]
                 .into_iter()
                 .flatten()
                 .min_by_key(|it| matches!(**it, Enabled::NotYet(_))),
         };
-        refusal.map_or(Enabled::Yes, |refusal| *refusal)
+        rejection.map_or(Enabled::Yes, |rejection| *rejection)
     }
 
     /// Also takes an action that is not enabled, so that a run can go on past a violation.

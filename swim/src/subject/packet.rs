@@ -85,23 +85,32 @@ impl<I: fmt::Debug> fmt::Debug for Target<I> {
 
 impl<I: Clone> Packet<'_, I> {
     /// A packet of `size` bytes that says nothing of members.
-    #[inline]
     pub fn new(kind: Kind<I>, size: usize) -> Self {
         let updates = Cow::Borrowed(&[][..]);
         Self { kind, sender: None, recipient: None, accusation: None, updates, size }
     }
 
-    /// Whether it says that `member` is Suspect or Dead.
+    /// Whether its accusation or an update says that `member` is Suspect or Dead.
     pub fn accuses(&self, member: &I) -> bool
     where
         I: PartialEq,
     {
-        self.news().any(|news| news.state != State::Alive && news.member == *member)
+        let accuses = |news: &Update<I>| news.state != State::Alive && news.member == *member;
+        self.has_gossip() && self.gossip().any(accuses)
+    }
+
+    /// Whether it says anything of members beyond its header. Most packets do not.
+    pub(crate) fn has_gossip(&self) -> bool {
+        self.accusation.is_some() || !self.updates.is_empty()
+    }
+
+    /// What it says of members beyond its header.
+    pub(crate) fn gossip(&self) -> impl Iterator<Item = &Update<I>> {
+        self.accusation.iter().chain(self.updates.iter())
     }
 
     /// Everything that it says of members.
-    #[inline]
     pub(crate) fn news(&self) -> impl Iterator<Item = &Update<I>> {
-        self.sender.iter().chain(&self.accusation).chain(self.updates.iter())
+        self.sender.iter().chain(self.gossip())
     }
 }

@@ -68,7 +68,7 @@ impl Address {
 impl<S: Subject> Logger<Cluster<S>> for SimulatedLogs<S> {
     fn step(&mut self, step: &Step<'_, Cluster<S>>, logs: &mut Logs) {
         let node = step.action.node;
-        self.finder.learn(step);
+        self.finder.note_sends(step);
         self.finder.step(step, &mut self.spec, &mut self.changes);
         if !self.changes.is_empty() {
             self.write(step, logs.entry(self.addresses[node].file.clone()).or_default());

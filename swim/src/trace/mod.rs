@@ -3,8 +3,8 @@
 //! A node logs each change of its view. The validator replays those changes through the
 //! [`Specification`] that also judges simulated runs.
 
-mod blame;
 mod causes;
+mod diagnosis;
 mod logger;
 mod node_logs;
 mod record;

@@ -1,4 +1,4 @@
-//! Strings each node's lives together, and checks the rules that need no model.
+//! Puts each node's lives in order, and checks the rules that need no model.
 
 use std::collections::BTreeMap;
 use std::ops::Bound::Excluded;
@@ -15,13 +15,13 @@ use crate::spec::Change;
 /// All the lives of one node.
 pub(super) struct NodeLog<'a> {
     pub(super) name: &'a str,
-    /// The place of its first record.
+    /// The line of its first record.
     pub(super) first: LineId,
     /// Its changes, up to the first record that is missing or out of place.
     pub(super) turns: Vec<&'a Entry>,
     pub(super) lives: usize,
     /// The last record of each life that has no end record.
-    pub(super) unended: Vec<LineId>,
+    pub(super) without_end: Vec<LineId>,
 }
 
 impl<'a> NodeLog<'a> {
@@ -42,7 +42,7 @@ pub(super) struct NodeLogs<'a> {
     /// The log of each node's name.
     positions: Vec<Option<NodeId>>,
     /// The node that took each identity, and the record in which it first did.
-    homes: Vec<Option<(NodeId, LineId)>>,
+    owners: Vec<Option<(NodeId, LineId)>>,
     /// The node that wrote each log, unless several did. It is needed only if a record is torn.
     writers: BTreeMap<usize, Option<Id>>,
     pub(super) problems: Vec<Problem>,
@@ -59,7 +59,7 @@ impl<'a> NodeLogs<'a> {
             store,
             logs: vec![],
             positions: vec![None; store.nodes.iter().len()],
-            homes: vec![None; store.identities.iter().len()],
+            owners: vec![None; store.identities.iter().len()],
             writers: if store.torn.is_empty() { BTreeMap::new() } else { writers(store) },
             problems: vec![],
         };
@@ -68,8 +68,8 @@ impl<'a> NodeLogs<'a> {
             let log = run.log(name(entries), entries);
             run.logs.push(log);
         }
-        let unended = run.logs.iter().flat_map(|log| &log.unended).copied();
-        run.problems.extend(torn::excess(&store.torn, unended));
+        let without_end = run.logs.iter().flat_map(|log| &log.without_end).copied();
+        run.problems.extend(torn::excess(&store.torn, without_end));
         run
     }
 
@@ -84,27 +84,27 @@ impl<'a> NodeLogs<'a> {
     }
 
     /// The node that has or had this identity, unless no log shows one.
-    pub(super) fn home(&self, identity: Id) -> Option<NodeId> {
-        Some(self.homes[usize::from(identity)]?.0)
+    pub(super) fn owner(&self, identity: Id) -> Option<NodeId> {
+        Some(self.owners[usize::from(identity)]?.0)
     }
 
     /// The one node that wrote a log with a torn record.
-    pub(super) fn writer(&self, place: LineId) -> Option<&'a str> {
-        Some(self.store.nodes.name((*self.writers.get(&place.log())?)?))
+    pub(super) fn writer(&self, line_id: LineId) -> Option<&'a str> {
+        Some(self.store.nodes.name((*self.writers.get(&line_id.log())?)?))
     }
 
     fn log(&mut self, name: &'a str, entries: &'a [Entry]) -> NodeLog<'a> {
-        let first = entries[0].place;
-        let mut log = NodeLog { name, first, turns: vec![], lives: 0, unended: vec![] };
+        let first = entries[0].line_id;
+        let mut log = NodeLog { name, first, turns: vec![], lives: 0, without_end: vec![] };
         let mut whole = true;
         for life in entries.chunk_by(|one, next| one.line.life == next.line.life) {
             log.lives += 1;
             let last = life.last().filter(|last| last.line.change.is_some());
-            log.unended.extend(last.map(|last| last.place));
-            let (sound, problems) = self.life(name, life);
-            let changes = life[..sound].iter().filter(|entry| entry.line.change.is_some());
+            log.without_end.extend(last.map(|last| last.line_id));
+            let (replayable, problems) = self.life(name, life);
+            let changes = life[..replayable].iter().filter(|entry| entry.line.change.is_some());
             log.turns.extend(changes.filter(|_| whole));
-            whole &= sound == life.len();
+            whole &= replayable == life.len();
             self.problems.extend(problems);
         }
         log
@@ -112,7 +112,7 @@ impl<'a> NodeLogs<'a> {
 
     /// How many of a life's records can be replayed, and what is wrong with the others.
     fn life(&mut self, name: &str, life: &[Entry]) -> (usize, Vec<Problem>) {
-        let (mut sound, mut identity, mut misplaced) = (0, None, None);
+        let (mut replayable, mut identity, mut misplaced) = (0, None, None);
         for (index, entry) in life.iter().enumerate() {
             let previous = index.checked_sub(1).map(|index| &life[index]);
             // A repeat is reported as one, and nothing else can be said of it.
@@ -125,37 +125,39 @@ impl<'a> NodeLogs<'a> {
             if misplaced.is_some() {
                 break;
             }
-            sound += usize::from(entry.line.sequence == index as u64);
+            replayable += usize::from(entry.line.sequence == index as u64);
         }
-        let sequences = life.iter().map(|entry| (entry.line.sequence, entry.place));
+        let sequences = life.iter().map(|entry| (entry.line.sequence, entry.line_id));
         let numbering = check_sequence(name, sequences).map(|problem| {
             problem.note(format!("these are records of its life {}", life[0].line.life))
         });
-        (sound, numbering.into_iter().chain(misplaced).collect())
+        (replayable, numbering.into_iter().chain(misplaced).collect())
     }
 
     /// What forbids `entry` to follow `previous` in one life.
     fn after(&self, name: &str, previous: &Entry, entry: &Entry) -> Option<Problem> {
         if previous.line.change.is_none() {
             let problem = Problem::invalid("end", format!("node {name} goes on after its end"));
-            let problem = problem.cite(entry.place, "life", "a record of the same life");
-            return Some(problem.cite(previous.place, "kind", "it ended here"));
+            let problem = problem.cite(entry.line_id, "life", "a record of the same life");
+            return Some(problem.cite(previous.line_id, "kind", "it ended here"));
         }
         let (then, now) = (previous.line.time, entry.line.time);
         if now < then {
             let message = format!("node {name}'s clock runs back by {}", then - now);
             let problem = Problem::invalid("clock", message)
-                .cite(entry.place, "time_us", "this is earlier")
-                .cite(previous.place, "time_us", "than this");
+                .cite(entry.line_id, "time_us", "this is earlier")
+                .cite(previous.line_id, "time_us", "than this");
             return Some(problem.note("log the monotonic clock that the node's timers use"));
         }
         // Where nodes share a log, it may be the last record of another.
-        let alone = self.writer(entry.place).is_some() && previous.place.log() == entry.place.log();
-        let between = (alone && previous.place < entry.place).then_some(previous.place)?;
-        let (torn, _) = self.store.torn.range((Excluded(between), Excluded(entry.place))).next()?;
+        let alone =
+            self.writer(entry.line_id).is_some() && previous.line_id.log() == entry.line_id.log();
+        let between = (alone && previous.line_id < entry.line_id).then_some(previous.line_id)?;
+        let (torn, _) =
+            self.store.torn.range((Excluded(between), Excluded(entry.line_id))).next()?;
         let problem = Problem::invalid("record", "the JSON is cut short");
         let problem = problem.cite(*torn, Highlight::Record, ONLY_THE_LAST);
-        Some(problem.cite(entry.place, "life", "but that life goes on here"))
+        Some(problem.cite(entry.line_id, "life", "but that life goes on here"))
     }
 
     /// Follows who the node is. An identity belongs to one node, and is in the views of others.
@@ -166,7 +168,7 @@ impl<'a> NodeLogs<'a> {
                 let message = format!("node {name} holds a record of itself");
                 let label = "log what concerns itself as `raise`, `renew`, `yield` or `leave`";
                 return Some(Problem::invalid("identity", message).cite(
-                    entry.place,
+                    entry.line_id,
                     "member",
                     label,
                 ));
@@ -174,12 +176,12 @@ impl<'a> NodeLogs<'a> {
             _ => return None,
         };
         *own = Some(identity);
-        let here = (self.logs.len(), entry.place);
-        let (node, first) = *self.homes[usize::from(identity)].get_or_insert(here);
+        let here = (self.logs.len(), entry.line_id);
+        let (node, first) = *self.owners[usize::from(identity)].get_or_insert(here);
         let (other, identity) = (self.logs.get(node)?.name, self.store.identities.name(identity));
         let message = format!("nodes {other} and {name} both take the identity {identity}");
         let problem = Problem::invalid("identity", message)
-            .cite(entry.place, "identity", "taken again here")
+            .cite(entry.line_id, "identity", "taken again here")
             .cite(first, "identity", "first taken here");
         Some(problem.note("a member that moves to another address must keep its `node`"))
     }
@@ -194,7 +196,7 @@ fn start(name: &str, entry: &Entry) -> Option<Problem> {
         _ => return None,
     };
     Some(Problem::invalid("start", format!("node {name} {message}")).cite(
-        entry.place,
+        entry.line_id,
         field,
         label,
     ))
@@ -202,8 +204,8 @@ fn start(name: &str, entry: &Entry) -> Option<Problem> {
 
 fn writers(store: &Store) -> BTreeMap<usize, Option<Id>> {
     let mut writers = BTreeMap::new();
-    for Entry { line, place } in store.entries.iter().flatten() {
-        writers.entry(place.log()).or_insert(Some(line.node)).take_if(|node| *node != line.node);
+    for Entry { line, line_id } in store.entries.iter().flatten() {
+        writers.entry(line_id.log()).or_insert(Some(line.node)).take_if(|node| *node != line.node);
     }
     writers
 }

@@ -1,4 +1,4 @@
-//! The `SWIM_TRACE` record, as it stands in a log.
+//! The `SWIM_TRACE` record, as a log has it.
 
 use std::borrow::Cow;
 

@@ -13,7 +13,7 @@ use stepwell_core::{Model, NodeId};
 use super::causes::causes;
 use super::node_logs::NodeLogs;
 use super::store::Id;
-use super::{blame, summary};
+use super::{diagnosis, summary};
 use crate::spec::{Action, Cause, Change, Member, Specification};
 use crate::{Record, State};
 
@@ -40,7 +40,7 @@ pub(super) struct SwimScript<'a> {
 /// The specification before any change, and its number for each identity.
 fn specification(run: &NodeLogs<'_>) -> (Specification<Identity>, Vec<Member>) {
     let mut spec = Specification::new(run.logs.len());
-    let number = |(id, name, _): (Id, &str, _)| spec.intern(&Identity(name.into()), run.home(id));
+    let number = |(id, name, _): (Id, &str, _)| spec.intern(&Identity(name.into()), run.owner(id));
     let members = run.store.identities.iter().map(number).collect();
     (spec, members)
 }
@@ -80,7 +80,7 @@ impl Script for SwimScript<'_> {
     }
 
     fn lines(&self, turn: Turn) -> Vec<LineId> {
-        self.run.turn(turn).iter().map(|(_, entry)| entry.place).collect()
+        self.run.turn(turn).iter().map(|(_, entry)| entry.line_id).collect()
     }
 
     #[inline]
@@ -106,7 +106,7 @@ impl Script for SwimScript<'_> {
                 let greatest = &mut self.greatest[usize::from(member)];
                 let news = record.state != State::Alive && Some(record) > *greatest;
                 *greatest = Some(record).max(*greatest);
-                self.run.home(member).filter(|_| news)
+                self.run.owner(member).filter(|_| news)
             }
             Change::Forget(_) => None,
             _ => Some(turn.node),
@@ -119,7 +119,7 @@ impl Script for SwimScript<'_> {
     fn waits_for(&self, turn: Turn) -> Option<NodeId> {
         match self.run.turn(turn)?.0 {
             Change::Hold(member, _) | Change::Forget(member) => {
-                self.run.home(member).or(Some(turn.node))
+                self.run.owner(member).or(Some(turn.node))
             }
             _ => Some(turn.node),
         }
@@ -158,7 +158,7 @@ impl Script for SwimScript<'_> {
         Some((std::mem::discriminant(&change), cause, observer.is_leaving(), alone))
     }
 
-    fn state(&self, spec: &Self::Model, node: NodeId, refused: Option<Turn>) -> run::State {
+    fn state(&self, spec: &Self::Model, node: NodeId, rejected: Option<Turn>) -> run::State {
         let Some(observer) = spec.observe(node) else { return run::State::new("down") };
         let phase = match observer.count(State::Alive) + observer.count(State::Suspect) {
             _ if observer.is_leaving() => "leaving",
@@ -180,11 +180,11 @@ impl Script for SwimScript<'_> {
         let belief = |(node, (member, record))| self.belief(node, &spec.identity(member).0, record);
         state.beliefs = view.into_iter().map(belief).collect();
         if let Some((Change::Hold(member, record), _)) =
-            refused.and_then(|turn| self.run.turn(turn))
-            && let Some(home) = self.run.home(member)
+            rejected.and_then(|turn| self.run.turn(turn))
+            && let Some(owner) = self.run.owner(member)
         {
-            state.beliefs.retain(|&(peer, _)| peer != home);
-            state.beliefs.push(self.belief(home, self.run.store.identities.name(member), record));
+            state.beliefs.retain(|&(peer, _)| peer != owner);
+            state.beliefs.push(self.belief(owner, self.run.store.identities.name(member), record));
         }
         state
     }
@@ -200,7 +200,7 @@ impl Script for SwimScript<'_> {
         miscount: Option<Problem>,
         blocked: &[Blocked],
     ) -> Option<Problem> {
-        blame::diagnose(&self.run, expected, miscount, blocked)
+        diagnosis::diagnose(&self.run, expected, miscount, blocked)
     }
 
     fn summary(&self, _: &Self::Model, _: Option<usize>) -> Vec<String> {
@@ -224,7 +224,7 @@ mod tests {
 
     /// Each node refutes, and then accuses its neighbour, so only one can move at a time.
     #[test]
-    fn a_chain_of_hearsay_takes_a_linear_number_of_attempts() {
+    fn a_chain_of_accusations_takes_a_linear_number_of_attempts() {
         const NODES: usize = 3_000;
         for accuses_next in [false, true] {
             let mut records = vec![];

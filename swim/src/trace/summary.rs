@@ -8,9 +8,11 @@ use crate::spec::{Change, JUSTIFIED_INCARNATION};
 pub(super) fn summary(run: &NodeLogs<'_>) -> String {
     let lives: usize = run.logs.iter().map(|log| log.lives).sum();
     let line = format!("{} with {}", count(run.logs.len(), "node"), count(lives, "start"));
-    match run.logs.iter().map(|log| log.unended.len()).sum() {
+    match run.logs.iter().map(|log| log.without_end.len()).sum() {
         0 => line,
-        unended => format!("{line}; {unended} had no end record (killed, or still running)"),
+        without_end => {
+            format!("{line}; {without_end} had no end record (killed, or still running)")
+        }
     }
 }
 

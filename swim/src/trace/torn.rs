@@ -29,21 +29,21 @@ impl Torn {
     }
 
     /// Whether `text`, which gave this `error` as JSON, breaks off. The next process's first words
-    /// may stand behind it, but no brace of theirs closes it.
+    /// may follow it, but no brace of theirs closes it.
     pub(super) fn fits(text: &str, error: &serde_json::Error) -> bool {
         let count = |brace| text.matches(brace).count();
         error.is_eof() || text.starts_with('{') && count('{') > count('}')
     }
 }
 
-/// The first log with more torn records than kills. `unended` has the last whole record of each
+/// The first log with more torn records than kills. `without_end` has the last whole record of each
 /// life with no end record. One more life may have been killed in its start record.
 pub(super) fn excess(
     torn: &BTreeMap<LineId, Torn>,
-    unended: impl Iterator<Item = LineId>,
+    without_end: impl Iterator<Item = LineId>,
 ) -> Option<Problem> {
     let mut kills = BTreeMap::<usize, usize>::new();
-    unended.for_each(|place| *kills.entry(place.log()).or_default() += 1);
+    without_end.for_each(|place| *kills.entry(line_id.log()).or_default() += 1);
     let torn = Vec::from_iter(torn);
     torn.chunk_by(|one, next| one.0.log() == next.0.log()).find_map(|log| {
         let kills = kills.get(&log[0].0.log()).copied().unwrap_or(0);

@@ -25,7 +25,8 @@ impl Journal {
         };
         let writer = Writer::new(config.identity.address.to_string(), config.life);
         let mut journal = Self { writer, lines: String::new() };
-        let start = Change::Start { member: config.identity, incarnation: Some(0), declared };
+        let incarnation = Some(config.settings.first_incarnation);
+        let start = Change::Start { member: config.identity, incarnation, declared };
         journal.write(Time::ZERO, start, None, None);
         journal
     }

@@ -114,8 +114,23 @@ fn a_node_that_never_joins_fails_even_if_it_promises_no_repair() {
 }
 
 #[test]
-fn a_target_is_no_helper_although_identities_give_no_address() {
-    textbook!().fails("lossy", Some("target-helps"), "probe/helpers", "other than that");
+fn helpers_are_distinct_live_members_other_than_the_target() {
+    let crashes = "nodes = 7\nfaults = [{ kind = 'crash', at = '9s', nodes = [5] },
+        { kind = 'crash', at = '40s', nodes = [6] }]";
+    for bug in ["target-helps", "dead-help", "one-helper-thrice"] {
+        textbook!().fails(crashes, Some(bug), "probe/helpers", "among its other live members");
+    }
+}
+
+/// It relays its own ack, whose header may be out of date by then.
+#[test]
+fn a_helper_may_ping_its_own_address() {
+    let scenario = "nodes = 3\nduration = '60s'\nfaults = [
+        { kind = 'delay', rate = '100%', by = '1s' },
+        { kind = 'replace', at = '3s', nodes = [1] }, { kind = 'replace', at = '6s', nodes = [2] },
+        { kind = 'replace', at = '9s', nodes = [1] }, { kind = 'replace', at = '12s', nodes = [2] },
+    ]";
+    textbook!(AnonymousPings, RelaysHeader, PingsItself).passes(scenario, 30);
 }
 
 #[test]

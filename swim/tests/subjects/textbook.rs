@@ -47,6 +47,8 @@ pub(crate) enum Choice {
     AnonymousPings,
     /// A helper ignores a request to ping a stranger or a dead member.
     HelpsOnlyMembers,
+    /// A helper that is asked about its own address pings that.
+    PingsItself,
     /// Its requests for help have another number than its ping.
     NumbersRequests,
     /// It pings again half way through the timeout.
@@ -64,6 +66,7 @@ pub(crate) enum Choice {
 
 const BUGS: &[&str] = &[
     "ack-by-number",
+    "dead-help",
     "deaf",
     "long-period",
     "long-suspicion",
@@ -71,6 +74,7 @@ const BUGS: &[&str] = &[
     "never-gossips",
     "never-refutes",
     "never-stops",
+    "one-helper-thrice",
     "short-period",
     "short-timeout",
     "silent-refutation",
@@ -337,8 +341,12 @@ impl Textbook {
                     seqs.push(self.seq);
                 }
                 let seq = seqs[seqs.len() - 1];
-                let mut helpers = self.pick(|record| record.state == State::Alive, cx);
+                let any = self.design.bug == "dead-help";
+                let mut helpers = self.pick(|record| any || record.state == State::Alive, cx);
                 helpers.retain(|helper| *helper != target || self.design.bug == "target-helps");
+                if self.design.bug == "one-helper-thrice" && !helpers.is_empty() {
+                    helpers = vec![helpers[0].clone(); helpers.len()];
+                }
                 for helper in helpers.iter().take(3) {
                     self.send(
                         address(helper),
@@ -409,7 +417,10 @@ impl Node for Textbook {
             self.learn(&update.member, Record::new(state, update.incarnation), cx);
         }
         match &message.kind {
-            Kind::Ping { seq, target } | Kind::PingReq { seq, target } if self.is(target) => {
+            Kind::Ping { seq, target } if self.is(target) => {
+                self.send(from, Kind::Ack { seq: *seq }, cx);
+            }
+            Kind::PingReq { seq, target } if self.is(target) && !self.design.has(PingsItself) => {
                 self.send(from, Kind::Ack { seq: *seq }, cx);
             }
             Kind::PingReq { target: Target::Member(name), .. }

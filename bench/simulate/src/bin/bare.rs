@@ -4,13 +4,13 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::time::Duration;
 
-use bench_simulate::{Alarm, CRASH, END, Io, LATENCY, LOSS_PERCENT, Member, Tally, measure};
+use bench_simulate::{CRASH, END, HostTimer, Io, LATENCY, LOSS_PERCENT, Member, Tally, measure};
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
 enum Event {
     Packet(Vec<u8>),
-    Alarm(Alarm),
+    HostTimer(HostTimer),
 }
 
 struct Loop {
@@ -46,8 +46,8 @@ impl Io for Loop {
         }
     }
 
-    fn set(&mut self, after: Duration, alarm: Alarm) {
-        self.push(micros(after), self.acting, Event::Alarm(alarm));
+    fn set(&mut self, after: Duration, timer: HostTimer) {
+        self.push(micros(after), self.acting, Event::HostTimer(timer));
     }
 }
 
@@ -69,7 +69,7 @@ fn run(nodes: usize, seed: u64) -> Tally {
         match event {
             _ if node == nodes - 1 && now >= micros(CRASH) => {}
             Event::Packet(packet) => members[node].receive(&packet, &mut io),
-            Event::Alarm(alarm) => members[node].ring(alarm, &mut io),
+            Event::HostTimer(timer) => members[node].on_timer(timer, &mut io),
         }
     }
     Tally::of(members.iter())

@@ -40,7 +40,7 @@ async fn host(node: usize, nodes: usize, seed: u64, shared: Arc<Mutex<Option<Mem
                 receiving.set(endpoint.recv_from_raw(0));
                 member.receive(packet.downcast_ref::<Vec<u8>>().expect("it is bytes"), &mut task);
             }
-            None => task.ring_due(member),
+            None => task.fire_due_timers(member),
         }
     }
 }

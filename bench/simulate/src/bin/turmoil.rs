@@ -49,7 +49,7 @@ async fn host(
         let member = member.as_mut().expect("it has started");
         match received {
             Some(length) => member.receive(&buffer[..length], &mut task),
-            None => task.ring_due(member),
+            None => task.fire_due_timers(member),
         }
     }
 }

@@ -17,19 +17,19 @@ pub(super) fn diagnose(
     blocked: &[Blocked],
 ) -> Option<Problem> {
     let counted = expected == Some(run.logs.len());
-    let refused = Vec::from_iter(blocked.iter().filter_map(|stop| Refused::new(run, stop)));
-    // What one node's own records rule out stands, whatever is missing.
+    let rejected = Vec::from_iter(blocked.iter().filter_map(|stop| Rejected::new(run, stop)));
+    // What one node's own records rule out is a fault, whatever is missing.
     let broken =
-        refused.first().filter(|first| !first.stop.obstacle.is_waiting()).map(Refused::problem);
+        rejected.first().filter(|first| !first.stop.obstacle.is_waiting()).map(Rejected::problem);
     let problems =
-        run.problems.iter().cloned().chain(broken).chain(nothing_whole(run)).chain(miscount);
+        run.problems.iter().cloned().chain(broken).chain(no_whole_record(run)).chain(miscount);
     // With every node accounted for, an identity that never started was made up.
-    let stranger = refused.iter().filter(|_| !counted).find_map(Refused::stranger);
-    Problem::most_severe(problems.chain(stranger).chain(unlogged_peer(run)))
-        .or_else(|| waiting(&refused))
+    let unknown_member = rejected.iter().filter(|_| !counted).find_map(Rejected::unknown_member);
+    Problem::most_severe(problems.chain(unknown_member).chain(unlogged_peer(run)))
+        .or_else(|| waiting(&rejected))
 }
 
-fn nothing_whole(run: &NodeLogs<'_>) -> Option<Problem> {
+fn no_whole_record(run: &NodeLogs<'_>) -> Option<Problem> {
     let torn = *run.store.torn.keys().next().filter(|_| run.logs.is_empty())?;
     let problem = Problem::incomplete("record", "the logs hold no whole record");
     Some(problem.cite(torn, Highlight::Record, "a record must be all on one line"))
@@ -41,8 +41,8 @@ fn unlogged_peer(run: &NodeLogs<'_>) -> Option<Problem> {
     Some(problem.cite(line, "peer", "it sent a packet").note(EVERY_LOG))
 }
 
-/// A turn that the specification refused.
-struct Refused<'a> {
+/// A turn that the specification rejected.
+struct Rejected<'a> {
     run: &'a NodeLogs<'a>,
     stop: &'a Blocked,
     rule: &'static str,
@@ -51,7 +51,7 @@ struct Refused<'a> {
     entry: &'a Entry,
 }
 
-impl<'a> Refused<'a> {
+impl<'a> Rejected<'a> {
     fn new(run: &'a NodeLogs<'a>, stop: &'a Blocked) -> Option<Self> {
         let (Obstacle::Waiting(why) | Obstacle::Disabled(why)) = &stop.obstacle else {
             return None;
@@ -72,15 +72,15 @@ impl<'a> Refused<'a> {
             _ => "kind",
         };
         problem.violation.message = self.message.to_owned();
-        problem.citations = vec![Citation::new(self.entry.place, field, label)];
-        problem.citations.extend(self.grounds().into_iter().flatten());
+        problem.citations = vec![Citation::new(self.entry.line_id, field, label)];
+        problem.citations.extend(self.evidence().into_iter().flatten());
         problem
     }
 
     /// The records that the rule looked at.
-    fn grounds(&self) -> [Option<Citation>; 2] {
+    fn evidence(&self) -> [Option<Citation>; 2] {
         let cite =
-            |entry: &Entry, field: &str, label: &str| Citation::new(entry.place, field, label);
+            |entry: &Entry, field: &str, label: &str| Citation::new(entry.line_id, field, label);
         let life = self.entry.line.life;
         let past = self.run.logs[self.stop.turn.node].changes(..self.stop.turn.index).rev();
         let mut past = past.take_while(|(_, entry)| entry.line.life == life);
@@ -123,7 +123,7 @@ impl<'a> Refused<'a> {
     fn highest(&self, member: Id) -> Option<&'a Entry> {
         let mut own = None;
         let reached =
-            self.run.logs[self.run.home(member)?].changes(..).filter_map(|(change, entry)| {
+            self.run.logs[self.run.owner(member)?].changes(..).filter_map(|(change, entry)| {
                 let incarnation = match change {
                     Change::Start { member, incarnation, .. } => {
                         own = Some(member);
@@ -142,19 +142,19 @@ impl<'a> Refused<'a> {
     }
 
     /// The member whose record it changes, if no log shows that member start.
-    fn stranger(&self) -> Option<Problem> {
+    fn unknown_member(&self) -> Option<Problem> {
         let Change::Hold(member, _) = self.change else { return None };
         let name =
-            self.run.home(member).is_none().then(|| self.run.store.identities.name(member))?;
+            self.run.owner(member).is_none().then(|| self.run.store.identities.name(member))?;
         let problem = Problem::incomplete("scenario", format!("no log has the start of {name}"))
-            .cite(self.entry.place, "member", "it is in a view here");
+            .cite(self.entry.line_id, "member", "it is in a view here");
         Some(problem.note(EVERY_LOG))
     }
 
     /// The one node whose records could justify it, if that is known.
-    fn witness(&self) -> Option<NodeId> {
+    fn justifier(&self) -> Option<NodeId> {
         match self.change {
-            Change::Hold(member, _) if self.rule == JUSTIFIED_INCARNATION => self.run.home(member),
+            Change::Hold(member, _) if self.rule == JUSTIFIED_INCARNATION => self.run.owner(member),
             _ => self.run.node(self.entry.line.peer?),
         }
     }
@@ -175,10 +175,10 @@ impl<'a> Refused<'a> {
         };
         let told = |change| match (change, self.change) {
             (_, Change::Hold(..)) => change == self.change || change == Change::Leave,
-            (Change::Hold(member, _), _) => self.run.home(member) == Some(self.stop.turn.node),
+            (Change::Hold(member, _), _) => self.run.owner(member) == Some(self.stop.turn.node),
             _ => false,
         };
-        let member = self.witness().filter(|_| self.rule == JUSTIFIED_INCARNATION);
+        let member = self.justifier().filter(|_| self.rule == JUSTIFIED_INCARNATION);
         let peer = self.entry.line.peer.and_then(|peer| self.run.node(peer));
         if member.and_then(unreplayed).is_some_and(|mut later| later.any(raised)) {
             2
@@ -192,22 +192,26 @@ const EVERY_LOG: &str = "give the logs of every node, with each of its lives";
 
 /// Explains why nodes wait for records that no log has. It is a fault if no such record can be
 /// missing, and otherwise the logs are incomplete.
-fn waiting(all: &[Refused<'_>]) -> Option<Problem> {
+fn waiting(all: &[Rejected<'_>]) -> Option<Problem> {
     let run = all.first()?.run;
     let mut stopped = vec![None; run.logs.len()];
     all.iter().for_each(|each| stopped[each.stop.turn.node] = Some(each.stop.turn));
     // A live record can wait only for its member, which may have stopped for a cause of its own.
-    let rank = |each: &&Refused<'_>| {
-        let held_up = matches!(each.change, Change::Hold(member, record)
-            if run.home(member).is_none_or(|home| record.is_live() && stopped[home].is_some()));
-        (each.distance(&stopped), held_up, Some(each.stop.turn).filter(|_| !held_up))
+    let rank = |each: &&Rejected<'_>| {
+        let waits_for_member = matches!(each.change, Change::Hold(member, record)
+            if run.owner(member).is_none_or(|owner| record.is_live() && stopped[owner].is_some()));
+        (
+            each.distance(&stopped),
+            waits_for_member,
+            Some(each.stop.turn).filter(|_| !waits_for_member),
+        )
     };
     let first = all.iter().min_by_key(rank)?;
     let mut problem = first.problem();
     let others = (0..run.logs.len()).filter(|&node| node != first.stop.turn.node);
-    let mut witnesses = others.filter(|&node| first.witness().is_none_or(|only| only == node));
-    let open =
-        witnesses.find_map(|node| Some((run.logs[node].name, *run.logs[node].unended.last()?)));
+    let mut justifiers = others.filter(|&node| first.justifier().is_none_or(|only| only == node));
+    let open = justifiers
+        .find_map(|node| Some((run.logs[node].name, *run.logs[node].without_end.last()?)));
     problem = match open {
         Some((name, last)) => {
             problem.cite(last, Highlight::Record, "the last record of a life with no end").note(format!(
