@@ -138,7 +138,8 @@ impl<M: Networked + 'static> Simulation<M> {
         Self { sizes, ..self }
     }
 
-    /// Gives one seed in so many a larger cluster, unless the scenario fixes the size or faults.
+    /// Gives one seed in so many a larger cluster, unless the scenario fixes the size or faults. Its
+    /// fault phase is shorter in proportion.
     pub fn rare_sizes(mut self, one_in: u64, sizes: RangeInclusive<usize>) -> Self {
         self.rare.sizes.push((one_in, sizes));
         self

@@ -318,6 +318,9 @@ impl<'a, M: Networked> Scenario<'a, M> {
             large.into_iter().chain(swarm::size(self.sizes(), rng)..most).find(fits).unwrap_or(most)
         });
         let mut plan = self.scripted(seed, nodes, rng);
+        if large.is_some() && self.fixed.duration.is_none() && self.fixed.requests.is_none() {
+            plan.duration = swarm::shortened(plan.duration, *self.sizes().end(), nodes);
+        }
         if let Some(rounds) = long.filter(|_| self.fixed.duration.is_none()) {
             // The calm phase must fit the limit on simulated time too.
             plan.duration = plan.duration.max(

@@ -55,6 +55,12 @@ pub(crate) fn duration(round: Time, rng: &mut Rng) -> Time {
     round * rng.between(10, 80)
 }
 
+/// The fault phase of a cluster above the `usual` size. The work of a round grows at least with
+/// the size, so a few long runs of large clusters would take most of a sweep's time.
+pub(crate) fn shortened(duration: Time, usual: usize, nodes: usize) -> Time {
+    rounded(duration * usual as u64 / nodes.max(usual) as u64)
+}
+
 /// Some faults of some of `kinds`.
 pub(crate) fn faults(
     kinds: &[FaultKind],
