@@ -17,7 +17,7 @@ const UPDATE: usize = 22;
 pub fn swim() -> Simulation<Nodes<SimulatedSwim>> {
     let protocol = membership("stepwell")
         // Enough members for a count of them to overflow a byte.
-        .rare_sizes(2_000, 258..=270)
+        .rare_sizes(3_000, 258..=270)
         .draw(Settings::draw)
         .validate_settings(|it, _| it.validate::<u16>());
     #[cfg(feature = "bugs")]
@@ -38,6 +38,7 @@ pub struct SimulatedSwim {
 pub struct Tick;
 
 impl SimulatedSwim {
+    #[inline]
     fn flush(&mut self, cx: &mut Context<'_, Self>) {
         // Even an empty drain shows in a profile.
         if self.swim.has_events() {
@@ -75,11 +76,13 @@ impl Node for SimulatedSwim {
         node
     }
 
+    #[inline]
     fn receive(&mut self, _: NodeId, message: &Message<u16>, cx: &mut Context<'_, Self>) {
         self.swim.step(cx.now(), message);
         self.flush(cx);
     }
 
+    #[inline]
     fn timer(&mut self, _: &Tick, cx: &mut Context<'_, Self>) {
         self.timer = None;
         self.swim.tick(cx.now(), cx.rng());
@@ -184,6 +187,7 @@ impl Subject for SimulatedSwim {
         }
     }
 
+    #[inline]
     fn decode(message: &Message<u16>, _: NodeId, _: NodeId) -> Option<Packet<'_, Identity<u16>>> {
         let kind = match message.body {
             Body::Ping { seq, target } => {

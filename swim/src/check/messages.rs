@@ -107,6 +107,9 @@ impl Messages {
             }
             self.ended(step, ending, findings);
             reply = self.relays.received(step, from, &packet.kind);
+        } else if let Some((from, packet)) = received {
+            self.prober.maybe_received(from, &packet.kind);
+            self.relays.maybe_received(&packet.kind);
         }
 
         let helping = matches!(received, Some((_, Packet { kind: Kind::PingReq { .. }, .. })));

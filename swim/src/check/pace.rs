@@ -15,8 +15,8 @@ pub(super) struct Pace {
     waiting: Option<(Time, Time)>,
     /// When its next probe would begin, if the earlier ones had been a period apart.
     next_at: Time,
-    /// The fewest members that it has held Alive since its last ping.
-    fewest_alive: u32,
+    /// At most so many identities have been other than Alive in its view since its last ping.
+    not_alive: usize,
     /// The step of its last ping.
     step: Option<usize>,
 }
@@ -31,7 +31,8 @@ impl Pace {
         let periods = if views.style.schedule { 1 } else { 2 };
         let waiting = self.waiting.unwrap_or((step.now, views.longest_period() * periods));
         self.waiting = has_targets.then_some(waiting);
-        self.fewest_alive = self.fewest_alive.min(observer.count(State::Alive));
+        let dropped = step.deltas.iter().filter(|it| it.was(State::Alive) && !it.is(State::Alive));
+        self.not_alive = not_alive(step).max(self.not_alive + dropped.count());
         if !views.style.schedule {
             // News may prompt pings out of turn.
             self.next_at = Time::ZERO;
@@ -68,7 +69,7 @@ impl Pace {
             }
         }
         self.waiting = self.waiting.and(Some((now, wait * step.health.1.into())));
-        self.fewest_alive = step.observer.count(State::Alive);
+        self.not_alive = not_alive(step);
         self.step = Some(step.number);
     }
 
@@ -88,9 +89,7 @@ impl Pace {
         if !views.style.schedule {
             // The turn of a member that it does not hold Alive may pass with no probe, at the
             // end of one round and again at the start of the next.
-            let idle_turns =
-                2 * views.spec.population().saturating_sub(self.fewest_alive as usize + 1);
-            wait += views.longest_period() * idle_turns as u64;
+            wait += views.longest_period() * 2 * self.not_alive as u64;
         }
         let idle = now - since.max(views.awake_since[node]);
         if idle > wait + views.slack * 2 && !views.is_rejoining(node) {
@@ -102,4 +101,9 @@ impl Pace {
             });
         }
     }
+}
+
+/// How many of the run's other identities a node does not hold Alive.
+fn not_alive<S: Subject>(step: &NodeStep<'_, S>) -> usize {
+    step.views.spec.population().saturating_sub(step.observer.count(State::Alive) as usize + 1)
 }

@@ -94,6 +94,14 @@ impl Prober {
         None
     }
 
+    /// Is called for a packet that the node is free to ignore, and so may have taken for an answer.
+    pub(super) fn maybe_received<I>(&mut self, from: NodeId, kind: &Kind<I>) {
+        for probe in &mut self.probes {
+            probe.excused |= matches!(*kind, Kind::Ack { seq } if probe.has_number(seq))
+                || probe.address == from && !probe.asked.is_empty();
+        }
+    }
+
     /// Returns how a probe ended, and whom its ping accused if the ack must carry a refutation.
     pub(super) fn received<S: Subject>(
         &mut self,
@@ -225,13 +233,10 @@ impl Prober {
         };
         // A request may have a number of its own, and the ping may have been repeated. After an
         // ack, the node may have found that it was not the target's.
-        let fits = |probe: &&mut Probe| match step.views.style.schedule {
-            true => probe.seq == seq && !probe.acked,
-            false => probe.seq == seq || !probe.acked,
-        };
-        let probes = self.probes.iter_mut().filter(|probe| is_of_target(probe)).filter(fits);
+        let fits = |probe: &Probe| !step.views.style.schedule || probe.seq == seq && !probe.acked;
+        let probes = self.probes.iter_mut().filter(|probe| is_of_target(probe) && fits(probe));
         let mut probes = Vec::from_iter(probes);
-        probes.sort_by_key(|probe| (probe.times_out(step), probe.seq == seq));
+        probes.sort_by_key(|probe| (probe.times_out(step), probe.seq == seq, !probe.acked));
         match probes.split_last_mut() {
             Some((probe, others)) => {
                 probe.ask(step, Request { helper, seq, nacked: false }, findings);

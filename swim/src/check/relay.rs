@@ -38,6 +38,13 @@ impl Relays {
         self.0.iter_mut().for_each(|relay| relay.seq = None);
     }
 
+    /// Is called for a packet that the node is free to ignore, and so may have relayed.
+    pub(super) fn maybe_received<I>(&mut self, kind: &Kind<I>) {
+        if let &Kind::Ack { seq } = kind {
+            self.0.iter_mut().filter(|it| it.seq == Some(seq)).for_each(|it| it.seq = None);
+        }
+    }
+
     /// Notes a request that the node is free to ignore.
     #[cold]
     pub(super) fn allow<S: Subject>(

@@ -43,7 +43,7 @@ pub(super) fn excess(
     without_end: impl Iterator<Item = LineId>,
 ) -> Option<Problem> {
     let mut kills = BTreeMap::<usize, usize>::new();
-    without_end.for_each(|place| *kills.entry(line_id.log()).or_default() += 1);
+    without_end.for_each(|line_id| *kills.entry(line_id.log()).or_default() += 1);
     let torn = Vec::from_iter(torn);
     torn.chunk_by(|one, next| one.0.log() == next.0.log()).find_map(|log| {
         let kills = kills.get(&log[0].0.log()).copied().unwrap_or(0);

@@ -122,6 +122,17 @@ fn helpers_are_distinct_live_members_other_than_the_target() {
     }
 }
 
+/// With no header, an ack from a dead member's address may be that member's, or its successor's.
+#[test]
+fn a_node_may_take_an_ack_that_it_could_have_ignored() {
+    let scenario = "nodes = 3\nlatency = { min = '10ms', max = '10ms' }\nfaults = [
+        { kind = 'replace', at = '1s', for = '1s', nodes = [1] },
+        { kind = 'cut', at = '6s', for = '20s', nodes = [2, 0] },
+    ]";
+    let report = textbook!(JoinsByPing, NoRepair, NoHeader).passes(scenario, 10);
+    assert!(report.counters["crash-detected"] > 0);
+}
+
 /// It relays its own ack, whose header may be out of date by then.
 #[test]
 fn a_helper_may_ping_its_own_address() {
