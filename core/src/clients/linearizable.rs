@@ -35,7 +35,7 @@ pub(super) struct Linearizable<S: Sequential> {
 impl<S: Sequential<Request: DeserializeOwned, Response: DeserializeOwned>> Linearizable<S> {
     pub(super) fn new(model: S) -> Self {
         let (calls, reads) = Default::default();
-        Self { history: History::new(model), calls, reads, ended: 0, checked: 0 }
+        Self { history: History::of_requests(model), calls, reads, ended: 0, checked: 0 }
     }
 
     fn invoke(&mut self, step: usize, call: &Call) -> Result<(), String> {

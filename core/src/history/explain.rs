@@ -27,7 +27,7 @@ impl<M: Sequential> History<M> {
 
     pub(super) fn describe(&self, operation: &Operation<M>) -> String {
         let what = self.model.describe(&operation.request, operation.response.as_ref());
-        format!("process {}, {what}", operation.process)
+        format!("{} {}, {what}", self.caller, operation.process)
     }
 
     /// The last of the operations, since those are the nearest to the failure.
@@ -54,6 +54,7 @@ impl<M: Sequential> History<M> {
 
 fn interval<M: Sequential>(operation: &Operation<M>, unit: &str) -> String {
     match operation.completed {
+        Some(end) if end == operation.invoked => format!("{unit} {end}"),
         Some(end) => format!("{unit}s {} to {end}", operation.invoked),
         None => format!("from {unit} {}", operation.invoked),
     }

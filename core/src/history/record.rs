@@ -48,6 +48,8 @@ pub struct Operation<M: Sequential> {
 pub struct History<M: Sequential> {
     pub(crate) model: M,
     pub(super) operations: Vec<Operation<M>>,
+    /// What an operation's `process` is called in a message.
+    pub(super) caller: &'static str,
     open: FxHashMap<Value, usize>,
     events: u32,
 }
@@ -55,7 +57,13 @@ pub struct History<M: Sequential> {
 impl<M: Sequential> History<M> {
     /// A history in which nothing has happened. It allocates nothing.
     pub fn new(model: M) -> Self {
-        Self { model, operations: Vec::new(), open: FxHashMap::default(), events: 0 }
+        let (operations, open) = (Vec::new(), FxHashMap::default());
+        Self { model, operations, caller: "process", open, events: 0 }
+    }
+
+    /// One in which each operation has a request's id in place of a process.
+    pub(crate) fn of_requests(model: M) -> Self {
+        Self { caller: "request", ..Self::new(model) }
     }
 
     /// Adds the next event. `at` is its line or step, and only serves to name it.

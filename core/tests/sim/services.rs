@@ -107,6 +107,8 @@ fn a_write_that_no_client_reads_is_still_found_lost() {
     let sweep = Sweep { scenario: scenario(script), shrink: false, ..seeds(20) };
     let failure = store.sweep(&sweep).unwrap().summary.failures.remove(0);
     assert_eq!((&*failure.rule, failure.count), ("linearizability/order", 20));
+    let message = failure.message;
+    assert!(message.contains("request 1, ") && !message.contains("process"), "{message}");
 }
 
 #[test]
