@@ -1,5 +1,7 @@
 //! Judges whether a recovery ends as it should, and counts how it ended.
 
+use std::fmt::Display;
+
 use stepwell_core::sim::{Checker, Findings, Judge, Liveness, Property, Step, World};
 use stepwell_core::text::list;
 use stepwell_core::{NodeId, Time};
@@ -123,6 +125,15 @@ pub(crate) fn openers(model: &Model) -> impl Iterator<Item = (NodeId, OpenKind)>
     (0..model.size()).filter_map(|id| Some((id, model.last(id)?.open_kind()?)))
 }
 
+/// The warning that several nodes opened.
+pub(crate) fn fork<N: Display>(model: &Model, name: impl Fn(NodeId) -> N) -> Option<String> {
+    openers(model).nth(1)?;
+    let names = list(openers(model).map(|(node, _)| name(node)));
+    let by_failover = openers(model).all(|(_, kind)| kind == OpenKind::Failover);
+    let how = if by_failover { " by failover" } else { "" };
+    Some(format!("the service forked: nodes {names} each opened{how}, which the protocol allows"))
+}
+
 fn is_undecided(node: &RecoveryNode) -> bool {
     matches!(node.phase(), Phase::Gossiping | Phase::Voting)
 }
@@ -176,14 +187,23 @@ impl Checker<Model> for Progress {
         let txid = |id: NodeId| model.settings().locations[id].txid;
         let newest = started().filter_map(|(id, _)| txid(id)).max();
         let (opened, by) = (!openers.is_empty(), |kind| openers.iter().any(|it| it.1 == kind));
+        let stale = openers.iter().find(|&&(id, _)| txid(id) < newest);
+        let stranded = model.nodes().find(|(_, node)| opened && is_undecided(node));
+        let warnings = [
+            fork(model, |id| id),
+            (!opened).then(|| "no node opened".to_owned()),
+            stale.map(|(id, _)| format!("node {id} opened, and another has a newer ledger")),
+            stranded.map(|(id, _)| format!("a node opened, and node {id} never learnt of it")),
+        ];
+        warnings.into_iter().flatten().for_each(|warning| findings.warn(warning));
         let outcomes = [
             (FINISHED, opened && !started().any(|(_, node)| is_undecided(node))),
             (FORKED, openers.len() > 1),
             (NEVER_OPENED, !opened),
             (BY_FAILOVER, by(OpenKind::Failover)),
             (BY_QUORUM, by(OpenKind::Quorum)),
-            (STALE_OPENER, openers.iter().any(|&(id, _)| txid(id) < newest)),
-            (STRANDED, opened && model.nodes().any(|(_, node)| is_undecided(node))),
+            (STALE_OPENER, stale.is_some()),
+            (STRANDED, stranded.is_some()),
         ];
         outcomes.into_iter().filter(|&(_, holds)| holds).for_each(|(name, _)| findings.count(name));
     }

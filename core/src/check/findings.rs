@@ -72,6 +72,7 @@ pub struct Findings {
     pub(crate) undecided: Option<&'static str>,
     pub(crate) exercised: Counts,
     pub(crate) counters: Counts,
+    pub(crate) warnings: Vec<String>,
 }
 
 impl Findings {
@@ -121,6 +122,13 @@ impl Findings {
     #[inline]
     pub fn count(&mut self, counter: &'static str) {
         self.counters.add(counter);
+    }
+
+    /// Says that a run went badly although no property forbids it, as when a service forks. The
+    /// report on one simulated run that passes has the warning. A sweep has only its counters.
+    #[cold]
+    pub fn warn(&mut self, message: String) {
+        self.warnings.push(message);
     }
 }
 

@@ -74,7 +74,8 @@ impl Explored {
             let command = failure.and_then(|it| again(it.repro.as_deref()?));
             Run { command, ..run.clone() }
         };
-        let failed_run = self.runs.first().filter(|_| self.verdict == Verdict::Fail);
+        // With several failures, the headline is of them all, since it stands above each tab.
+        let failed_run = self.runs.first().filter(|_| self.failures.len() == 1);
         let command = if self.replay.is_some() { "replay" } else { "explore" };
         Report {
             suite: format!("{command}.{}.{}", self.protocol, self.subject),

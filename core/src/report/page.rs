@@ -52,14 +52,16 @@ impl Report {
             Verdict::Fail | Verdict::Incomplete => ("fail", "✕ Failed"),
         };
         let (verdict, remarks) = self.headline.split_once('\n').unwrap_or((&self.headline, ""));
-        let [title, verdict, remarks, summary] =
-            [&self.title, verdict, remarks, &self.text()].map(escape);
+        let warnings = String::from_iter(self.warnings.iter().map(|it| format!("Warning: {it}\n")));
+        let [title, verdict, warnings, remarks, summary] =
+            [&self.title, verdict, &warnings, remarks, &self.text()].map(escape);
         let mut html = format!(
             include_str!("../../page/src/page.html"),
             class = class,
             word = word,
             title = title,
             verdict = verdict,
+            warnings = warnings,
             remarks = remarks,
             summary = summary,
             style = STYLE,
@@ -102,7 +104,8 @@ mod tests {
             ..Run::default()
         };
         let (title, headline, summary) = (text(), text(), vec![text()]);
-        Report { title, headline, summary, runs: vec![run], ..Report::default() }.page()
+        let (warnings, runs) = (vec![text()], vec![run]);
+        Report { title, headline, summary, warnings, runs, ..Report::default() }.page()
     }
 
     #[test]

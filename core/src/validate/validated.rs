@@ -117,9 +117,7 @@ impl Validated {
             "replayed {actions} actions and {observations} observations of {participants} participants"
         );
         report.summary = [&[counts], &*self.summary].concat();
-        let but = if self.warnings.is_empty() { "" } else { ", but " };
-        let (warnings, below) = (self.warnings.join("; and "), report.summary.join("\n"));
-        report.headline = format!("The trace is valid{but}{warnings}.\n{below}");
+        report.headline = format!("The trace is valid.\n{}", report.summary.join("\n"));
         report.summary.extend(self.coverage.iter().flat_map(Kinds::lines));
         report.cases = [Case::Passed(VALID.to_owned())]
             .into_iter()

@@ -91,12 +91,3 @@ pub(super) fn summary(run: &Ordered<'_>, cluster: &Model, expected: Option<usize
     }
     summary
 }
-
-/// The warning that several nodes opened.
-pub(super) fn fork(run: &Ordered<'_>, cluster: &Model) -> Option<String> {
-    let names = list(openers(cluster).map(|(node, _)| run.store.name(node)));
-    let by_failover = openers(cluster).all(|(_, kind)| kind == OpenKind::Failover);
-    let how = if by_failover { " by failover" } else { "" };
-    openers(cluster).nth(1)?;
-    Some(format!("the service forked: nodes {names} each opened{how}, which the protocol allows"))
-}

@@ -300,6 +300,6 @@ impl Script for RecoveryScript<'_> {
     }
 
     fn warnings(&self, model: &Model) -> Vec<String> {
-        Vec::from_iter(scenario::fork(&self.run, model))
+        Vec::from_iter(crate::progress::fork(model, |node| self.run.store.name(node)))
     }
 }

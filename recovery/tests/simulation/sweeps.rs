@@ -30,6 +30,25 @@ fn each_scenario_ends_as_its_name_says() {
 }
 
 #[test]
+fn one_run_warns_of_each_bad_end_that_it_counts() {
+    let words = [
+        ("forked", "the service forked"),
+        ("never-opened", "no node opened"),
+        ("stale-opener", "newer ledger"),
+        ("stranded", "never learnt"),
+    ];
+    let reports = Vec::from_iter((0..300).map(|seed| run(&sweep("swarm", seed..seed + 1))));
+    for (counter, words) in words {
+        assert!(reports.iter().any(|report| report.counters[counter] > 0), "{counter}");
+        for report in &reports {
+            let warned = report.warnings.iter().any(|warning| warning.contains(words));
+            assert_eq!(warned, report.counters[counter] > 0, "{report}");
+        }
+    }
+    assert!(run(&sweep("multiple-timeout", 0..2)).warnings.is_empty());
+}
+
+#[test]
 fn the_first_retry_goes_out_at_once() {
     let packets = |settings| {
         let scenario = format!(

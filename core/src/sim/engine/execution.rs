@@ -136,6 +136,8 @@ pub(crate) struct Outcome {
     pub(crate) exercised: BTreeMap<&'static str, u64>,
     /// The protocol's counters.
     pub(crate) counters: BTreeMap<&'static str, u64>,
+    /// The protocol's warnings.
+    pub(crate) warnings: Vec<String>,
 }
 
 impl Outcome {

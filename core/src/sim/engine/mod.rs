@@ -210,6 +210,7 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
                 .collect(),
             exercised: self.runner.findings.exercised.totals(),
             counters: self.runner.findings.counters.totals(),
+            warnings: self.runner.findings.warnings,
             violations,
             ..self.outcome
         }

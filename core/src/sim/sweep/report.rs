@@ -29,7 +29,7 @@ impl Simulated {
             run.command = failure.repro.as_deref().and_then(again);
         }
         match (runs.as_slice(), summary.job.range.count()) {
-            ([run], 1) if summary.verdict != Verdict::Unfinished => {
+            ([run], 1) if summary.verdict == Verdict::Fail && !run.violations.is_empty() => {
                 report.headline.clone_from(&run.verdict);
                 if summary.job.shrink && !run.notes.is_empty() {
                     report.title += ", shrunk";
@@ -41,15 +41,7 @@ impl Simulated {
             }
             _ => {}
         }
-        // A run can pass and yet end badly, as when a service forks.
-        let counted = summary.counters.iter().filter(|(_, times)| **times > 0);
-        let counted = list(counted.map(|(name, times)| match times {
-            1 => name.clone(),
-            _ => format!("{name} ({})", count(*times, "time")),
-        }));
-        if summary.verdict == Verdict::Pass && summary.seeds == 1 && !counted.is_empty() {
-            report.headline += &format!("\nWhat happened: {counted}.");
-        }
+        report.headline.extend(report.summary.iter().map(|line| format!("\n{line}")));
         Report { runs, ..report }
     }
 }
@@ -194,7 +186,12 @@ impl Summary {
             },
             cases,
             summary: self.expected.iter().map(expected).chain(reproduced).collect(),
-            warnings: self.job.expect.iter().filter_map(fixed).collect(),
+            warnings: self
+                .warnings
+                .iter()
+                .cloned()
+                .chain(job.expect.iter().filter_map(fixed))
+                .collect(),
             closing: Some(format!("{}: {}", self.verdict, self.sentence())),
             ..Report::new(self)
         }

@@ -96,6 +96,9 @@ pub struct Summary {
     /// The only run, line by line, if nothing failed in it and it was to be told.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub story: Vec<String>,
+    /// What went badly in the only run, if nothing failed in it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 /// Why a sweep stopped before the end of its range.
@@ -199,6 +202,7 @@ impl Summary {
             limited: None,
             replay: None,
             story: vec![],
+            warnings: vec![],
         }
     }
 
@@ -230,6 +234,10 @@ impl Summary {
                 ..Failure::default()
             });
         }
+        // A failure cuts a run short, and then how it ended means nothing.
+        if self.job.range.count() == 1 && outcome.violations.is_empty() {
+            self.warnings.clone_from(&outcome.warnings);
+        }
         if let Ending::Limit(limit) = &outcome.ending {
             self.add_limited(Limited { count: 1, seed, limit: limit.to_string() });
         }
@@ -241,6 +249,7 @@ impl Summary {
         self.events = self.events.saturating_add(other.events);
         self.packets = self.packets.saturating_add(other.packets);
         self.digest.include(other.digest);
+        self.warnings.extend(other.warnings);
         for (name, times) in other.counters {
             let total = self.counters.entry(name).or_default();
             *total = total.saturating_add(times);
