@@ -23,26 +23,11 @@ export class Causes {
     const named =
       violation.nodes.length > 0 ? violation.nodes : [actor ?? [...nodes.keys()]].flat();
 
-    /** For each node, its last step in the causal past. */
-    this.frontier = nodes.map(() => -1);
-    for (const node of named) this.frontier[node] = end;
-    /** Whether each step happened before the violation, in Lamport's sense, or is a fault before it. */
-    this.past = new Uint8Array(steps.length);
-    for (let index = end; index >= 0; index--) {
-      const { is, node, cause } = steps[index];
-      if (is === "crash" || is === "pause" || is === "leave") this.past[index] = 1;
-      if (node !== undefined && index > this.frontier[node]) continue;
-      this.past[index] = 1;
-      const sender = cause === undefined ? undefined : steps[cause].node;
-      if (cause === undefined || sender === undefined) continue;
-      this.frontier[sender] = Math.max(this.frontier[sender], cause);
-    }
-
     /** @type {Set<number>} The failing step, the step that sent its message, and so on. */
     this.chain = new Set();
     /** @type {number | undefined} */
-    let link = missedDeadline || loops ? undefined : end;
-    while (link !== undefined && this.past[link] && this.chain.size < CHAIN) {
+    let link = !missedDeadline && named.includes(actor ?? -1) ? end : undefined;
+    while (link !== undefined && this.chain.size < CHAIN) {
       this.chain.add(link);
       link = steps[link].cause;
     }
@@ -56,7 +41,24 @@ export class Causes {
     const cited = new Set(violation.evidence.length > 0 ? violation.evidence : setters);
     /** The steps that its checker cites or else, those that set the beliefs that it overwrote. */
     this.evidence = [...cited].filter((at) => at >= 0 && at !== end).sort((a, b) => a - b);
-    for (const index of this.evidence) this.past[index] = 1;
+
+    /** For each node, its last step in the causal past. */
+    const frontier = nodes.map((_, node) => (named.includes(node) ? end : -1));
+    /** @param {number} index */
+    const reach = (index) => {
+      const { node } = steps[index];
+      if (node !== undefined) frontier[node] = Math.max(frontier[node], index);
+    };
+    this.evidence.forEach(reach);
+    /** Whether each step is a fault, or happened in Lamport's sense, before the violation or its evidence. */
+    this.past = new Uint8Array(steps.length);
+    for (let index = Math.max(end, this.evidence.at(-1) ?? end); index >= 0; index--) {
+      const { is, node, cause } = steps[index];
+      if (is === "crash" || is === "pause" || is === "leave") this.past[index] = 1;
+      if (node !== undefined && index > frontier[node]) continue;
+      this.past[index] = 1;
+      if (cause !== undefined) reach(cause);
+    }
   }
 
   /**

@@ -1,7 +1,7 @@
 /** @import { Run, Span } from "./types.js" */
 
 /** @type {Partial<Record<string, string>>} What each kind of step does to its node. */
-const HALTS = { crash: "crashes", pause: "is paused" };
+const HALTS = { crash: "crashes", leave: "leaves", pause: "is paused" };
 
 /**
  * The faults of the network and of nodes, in the order in which they begin.

@@ -6,6 +6,8 @@ import { classes, svg } from "./dom.js";
 
 /** Lanes narrower than this have no room for words. */
 export const WORDY = 54;
+/** About the width of a letter in the name of a phase. */
+const LETTER = 7;
 
 /** @type {Partial<Record<Step["is"], string>>} Paths around the origin. */
 const SHAPES = {
@@ -101,13 +103,16 @@ export function drawMark({ trace, lanes, pitch, width, y, isDimmed }, row) {
   const now = look.at(row.first);
   const entered = pitch >= WORDY && now !== look.at(row.first - 1);
   const place = `translate(${x} ${middle})`;
+  // A word that would run past the last lane goes before it.
+  const fits = x + 10 + LETTER * (now?.word.length ?? 0) <= width;
+  const side = fits || x < width / 2 ? { x: 10 } : { x: -10, "text-anchor": "end" };
   return [
     svg(
       "g",
       { class: classes("mark", is, isDimmed(row.first) && "dim"), transform: place },
       svg("path", { d: SHAPES[is] ?? SHAPES.local }),
       stop !== undefined && svg("path", { class: "stop", d: "M-10 9H10" }),
-      entered && svg("text", { x: 10, y: 4, class: "phase" }, now?.word),
+      entered && svg("text", { ...side, y: 4, class: "phase" }, now?.word),
     ),
   ];
 }

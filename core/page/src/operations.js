@@ -60,7 +60,8 @@ export function intervalChart(intervals, place) {
   const percent = (position) => ((ranks.get(position) ?? 0) * 100) / ranks.size;
   const rows = intervals.map(({ text, begin, end, failed, role }) => {
     const right = end === undefined ? 100 : percent(end) + 50 / ranks.size;
-    const span = end === undefined ? [", with no answer"] : [" to ", place(end)];
+    const until = end === undefined ? [", with no answer"] : [" to ", place(end)];
+    const span = end === begin ? [] : until;
     const bar = el("div", {
       class: classes("bar", end === undefined && "open", failed && "failed"),
       style: `left:${percent(begin)}%;width:${right - percent(begin)}%`,

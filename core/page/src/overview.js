@@ -55,12 +55,6 @@ export class Overview {
       }
       return wordy ? strip(trace.names[node], pieces, "node") : strip("", pieces, "thin");
     });
-    const failures = [...trace.violationsAt].map(([index, [{ rule }]]) => {
-      const late = index > trace.steps.length / 2;
-      const text = late ? `${rule} ✕` : `✕ ${rule}`;
-      const [begin, end] = late ? [0, index + 1] : [index, trace.steps.length];
-      return this.#piece(begin, end, classes("failure", late && "late"), text);
-    });
     strips.push(...this.#faultStrips());
     const { loopAfter = Infinity, steps } = trace.run;
     if (trace.repeats(steps.length - 1)) {
@@ -68,7 +62,7 @@ export class Overview {
         strip("loop", [this.#piece(loopAfter + 1, steps.length, "struck fault", "for ever")]),
       );
     }
-    if (failures.length > 0) strips.push(strip("fails", failures));
+    if (trace.violationsAt.size > 0) strips.push(this.#failureStrip());
     this.#strips.replaceChildren(...strips, this.#axis());
     const chips = [...styles].map(([word, style]) => el("span", { class: `chip ${style}` }, word));
     this.#legend.replaceChildren(...chips);
@@ -78,12 +72,30 @@ export class Overview {
   #axis() {
     const { trace } = this;
     const places = (trace.steps.at(-1)?.micros ?? 0) < 5e6 ? 3 : 1;
-    const ticks = TICKS.map((share) => {
-      const index = Math.round(share * (trace.steps.length - 1));
+    const last = trace.steps.length - 1;
+    const ticks = [...new Set(TICKS.map((share) => Math.round(share * last)))].map((index) => {
       const text = seconds(trace.steps[index].micros, places) || grouped(trace.number(index));
-      return el("time", { style: `left:${share * 100}%` }, text);
+      return el(
+        "time",
+        { style: `left:${index === last ? 100 : (index * 100) / (last + 1)}%` },
+        text,
+      );
     });
     return strip(trace.steps[0].micros === undefined ? "step" : "time", ticks, "axis");
+  }
+
+  /** Each rule is named in the room between its mark and the one before, or after if it is last. */
+  #failureStrip() {
+    const { violationsAt, steps } = this.trace;
+    const places = [...violationsAt.keys()].sort((a, b) => a - b);
+    const pieces = places.map((index, at) => {
+      const rules = (violationsAt.get(index) ?? []).map(({ rule }) => rule).join(", ");
+      const begin = (places[at - 1] ?? -1) + 1;
+      const after = at === places.length - 1 && steps.length - index > index + 1 - begin;
+      const [from, to] = after ? [index, steps.length] : [begin, index + 1];
+      return this.#piece(from, to, classes("failure", !after && "late"), rules);
+    });
+    return strip("fails", pieces);
   }
 
   #faultStrips() {

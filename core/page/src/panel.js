@@ -65,7 +65,7 @@ export function stepPanel(trace, view, causes) {
       {},
       `Step ${grouped(trace.number(index))}`,
       step.micros !== undefined && ` at ${seconds(step.micros)}`,
-      elsewhere && el("small", {}, ` ${relation} `, link(causes.violation.step)),
+      elsewhere && el("small", {}, ` ${relation} the violation at `, link(causes.violation.step)),
     ),
     el("p", { class: "headline", "aria-live": "polite" }, who, trigger(trace, index).whole),
     el("div", {}, cited, comparisonTable(trace, step)),

@@ -53,7 +53,20 @@ function valueCell(series, index, link, style = "") {
  * @param {HTMLElement[]} rows
  */
 function table(name, rows) {
-  return el("div", { class: "wide" }, el("table", { class: name }, rows));
+  const more = el("p", { class: "note more", hidden: true }, "Scroll for more columns →");
+  return el("div", {}, more, el("div", { class: "wide" }, el("table", { class: name }, rows)));
+}
+
+/**
+ * Says which tables are wider than the panel, since many systems hide scroll bars.
+ * @param {HTMLElement} panel
+ */
+export function markWideTables(panel) {
+  for (const { scrollWidth, clientWidth, previousElementSibling } of panel.querySelectorAll(
+    ".wide",
+  )) {
+    previousElementSibling?.toggleAttribute("hidden", scrollWidth <= clientWidth + 1);
+  }
 }
 
 /**

@@ -10,6 +10,7 @@ const HUES = { phase: 7, belief: 5 };
 const HALTED = {
   unstarted: { word: "not started", style: "down" },
   crash: { word: "crashed", style: "down" },
+  leave: { word: "left", style: "down" },
   pause: { word: "paused", style: "paused" },
 };
 
@@ -137,13 +138,16 @@ export class Trace {
     const firstSteps = new Map();
     for (const step of this.steps) entry(firstSteps, step.node, () => step);
     for (const [id, node] of this.nodes.entries()) {
-      if (firstSteps.get(id)?.is === "start") node.halted = HALTED.unstarted;
-      this.#update(node, -1, this.run.initial[id]);
+      const { initial, omittedBefore } = this.run;
+      const isDown = firstSteps.get(id)?.is === "start" || initial[id]?.phase === "down";
+      // If steps were left out, it may have run in those.
+      if (isDown && omittedBefore === 0) node.halted = HALTED.unstarted;
+      this.#update(node, -1, initial[id]);
     }
     for (const [index, step] of this.steps.entries()) {
       if (step.node === undefined) continue;
       const node = this.nodes[step.node];
-      if (step.is === "crash" || step.is === "pause") node.halted = HALTED[step.is];
+      node.halted = HALTED[step.is] ?? node.halted;
       if (step.is === "start" || step.is === "resume") node.halted = undefined;
       if (step.update || !isTraffic(step)) this.#update(node, index, step.update);
     }

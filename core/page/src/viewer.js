@@ -7,6 +7,7 @@ import { el, patch } from "./dom.js";
 import { Overview } from "./overview.js";
 import { stepPanel } from "./panel.js";
 import { Rows } from "./rows.js";
+import { markWideTables } from "./states.js";
 import { fragmentOf } from "./view.js";
 
 /** Browsers limit how often a page may change its URL, so it waits for a pause in stepping. */
@@ -39,6 +40,7 @@ export class Viewer {
     parent.append(this.overview.element, this.toolbar.element, body);
     this.show(view);
     this.#staleHash = undefined;
+    new ResizeObserver(() => markWideTables(this.#panel)).observe(body);
   }
 
   /** @param {View} view */
@@ -144,6 +146,7 @@ export class Viewer {
     // A link that was followed by keyboard may be about to go, and the focus must not go with it.
     const focused = this.#panel.contains(document.activeElement);
     patch(this.#panel, stepPanel(trace, view, this.causes));
+    markWideTables(this.#panel);
     if (focused && !this.#panel.contains(document.activeElement)) this.#panel.focus();
     clearTimeout(this.#urlTimer);
     this.#staleHash = location.hash;

@@ -100,7 +100,9 @@ export function news(trace, index) {
   const step = trace.steps[index];
   const { events, update, sends = [], logs = [] } = step;
   const { phase, beliefs } = changesOf(trace, index);
-  const lines = isOwnNews(step) ? [] : [...(events ?? beliefs)];
+  // That a node which stops forgets what it believed is no news.
+  const untold = isOwnNews(step) || step.is === "crash" || step.is === "leave";
+  const lines = [...(events ?? (untold ? [] : beliefs))];
   if (lines.length + beliefs.length === 0 && isTraffic(step) && update) {
     const fields = (update.fields ?? []).map(([name, value]) => `${name}: ${value || "none"}`);
     lines.push((phase.length > 0 ? phase : fields).join("; "));
