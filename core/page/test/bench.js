@@ -74,7 +74,10 @@ for (const [name, make] of Object.entries(pages)) {
   const url = make();
   const openings = [];
   while (openings.length < OPENINGS) {
-    openings.push(await visit(browser, url, (page) => page.evaluate(opened)));
+    // With a clock, each opening has a tab of its own, in which nothing is compiled yet.
+    openings.push(
+      await visit(browser, url, (page) => page.evaluate(opened), { prepare: startCpuClock }),
+    );
   }
   const measure = async (page, cpuTime) => {
     await page.evaluate(opened);

@@ -3,7 +3,7 @@
 
 import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
@@ -12,6 +12,10 @@ import { chromium, firefox } from "playwright-core";
 export const root = fileURLToPath(new URL("../../..", import.meta.url));
 export const scratch = mkdtempSync(join(tmpdir(), "stepwell-page-"));
 process.on("exit", () => rmSync(scratch, { recursive: true }));
+
+// A file, since a browser starts another process for `about:blank`.
+const BLANK = pathToFileURL(join(scratch, "blank.html")).href;
+writeFileSync(new URL(BLANK), "<!doctype html>");
 
 let pages = 0;
 
@@ -28,8 +32,19 @@ export function makePage(status, ...args) {
 export const simulate = (status, ...args) =>
   makePage(status, "simulate", "--out", scratch, ...args);
 
+/** Makes a page only when it is first asked for. */
+function once(make) {
+  let url;
+  return () => (url ??= make());
+}
+
 /** The shrunk run of one seed, in which a stale Dead overwrites a newer Alive. */
-export const staleDead = () => simulate(1, "--bug", "stale-dead", "--seed", "6");
+export const staleDead = once(() => simulate(1, "--bug", "stale-dead", "--seed", "6"));
+
+/** A sweep in which several rules fail. */
+export const failedSweep = once(() =>
+  simulate(1, "--bug", "accuser-only-timer", "--seeds", "0..8", "--keep-going"),
+);
 
 export const browserName = process.env.BROWSER_NAME ?? "chromium";
 
@@ -41,23 +56,34 @@ export function launch() {
   return chromium.launch({ executablePath, args: ["--disable-gpu"] });
 }
 
+/** A new tab costs more than most tests do, so those that ask only for a size share one. */
+let sharedTab;
+
 /** Opens `url` for `use`, and fails if the page logs anything, throws or makes a request. */
-export async function visit(browser, url, use, { prepare, ...options } = {}) {
-  const viewport = { width: 1400, height: 900 };
-  const page = await browser.newPage({ viewport, offline: true, ...options });
+export async function visit(browser, url, use, options = {}) {
+  const { prepare, viewport = { width: 1400, height: 900 }, ...others } = options;
+  const shares = !prepare && Object.keys(others).length === 0;
+  const page = (shares && sharedTab) || (await browser.newPage({ offline: true, ...others }));
+  if (shares) sharedTab = page;
   page.setDefaultTimeout(20_000);
   const problems = [];
-  page.on("console", (message) => problems.push(`console: ${message.text()}`));
-  page.on("pageerror", (error) => problems.push(error.stack));
-  page.on("request", (request) => {
-    if (request.url() !== url.split("#")[0]) problems.push(`request: ${request.url()}`);
+  const listeners = Object.entries({
+    console: (message) => problems.push(`console: ${message.text()}`),
+    pageerror: (error) => problems.push(error.stack),
+    request: (request) => {
+      if (request.url() !== url.split("#")[0]) problems.push(`request: ${request.url()}`);
+    },
   });
+  for (const [event, listener] of listeners) page.on(event, listener);
   try {
+    await page.setViewportSize(viewport);
     const prepared = await prepare?.(page);
     await page.goto(url);
     return await use(page, prepared);
   } finally {
-    await page.close();
+    for (const [event, listener] of listeners) page.off(event, listener);
+    // Otherwise the next visit to the same file would only change the fragment.
+    await (shares ? page.goto(BLANK) : page.close());
     assert.deepEqual(problems, []);
   }
 }

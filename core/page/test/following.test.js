@@ -1,12 +1,10 @@
 // A reader can follow a failure back to its causes, and never loses their place.
 
 import assert from "node:assert/strict";
-import { after, test } from "node:test";
-import { launch, makePage, scratch, simulate, staleDead, visit } from "./browser.js";
+import { test } from "node:test";
+import { makePage, scratch, simulate, staleDead, visit } from "./browser.js";
 import { atStep, count, press, runs, step, text, texts } from "./reader.js";
-
-const browser = await launch();
-after(() => browser.close());
+import { browser } from "./shared.js";
 
 const stale = staleDead();
 const sweep = simulate(1, "--bug", "weak-refutation", "--seeds", "0..30", "--keep-going");

@@ -1,16 +1,14 @@
 // A page can be read in any window.
 
 import assert from "node:assert/strict";
-import { after, test } from "node:test";
-import { launch, makePage, simulate, staleDead, visit } from "./browser.js";
+import { test } from "node:test";
+import { failedSweep, makePage, simulate, staleDead, visit } from "./browser.js";
 import { count, inSight, press, text, texts } from "./reader.js";
 import { editedQuorum, neverOpens, validation } from "./recovery.js";
-
-const browser = await launch();
-after(() => browser.close());
+import { browser } from "./shared.js";
 
 const sized = (width, height) => ({ viewport: { width, height } });
-const sweep = simulate(1, "--bug", "accuser-only-timer", "--seeds", "0..8", "--keep-going");
+const sweep = failedSweep();
 const failing = [staleDead(), sweep, makePage(1, ...editedQuorum(neverOpens))];
 const fiveNodes = simulate(0, "--scenario", "lossy-crash", "--seed", "1");
 
@@ -136,3 +134,48 @@ test("dimmed rows can be read in both schemes", () =>
       assert((await page.locator(".row.dim .trigger").first().evaluate(contrast)) >= 4.5, scheme);
     }
   }));
+
+/** Runs in the page: where each element's text is drawn, as far as its box shows it. */
+function extents(elements) {
+  return elements.map((element) => {
+    const range = document.createRange();
+    range.selectNodeContents(element);
+    const [words, box] = [range, element].map((it) => it.getBoundingClientRect());
+    return [Math.max(words.left, box.left), Math.min(words.right, box.right)];
+  });
+}
+
+test("the overview's names of violations do not overlap", () =>
+  visit(browser, sweep, async (page) => {
+    await page.setViewportSize({ width: 640, height: 700 });
+    let most = 0;
+    for (const [nth, tab] of (await page.locator("nav a").all()).entries()) {
+      await tab.click();
+      await page.locator(`nav a:nth-child(${nth + 1})[aria-current]`).waitFor();
+      const names = await page.locator(".overview .failure").evaluateAll(extents);
+      names.sort(([a], [b]) => a - b);
+      for (let at = 1; at < names.length; at++) assert(names[at - 1][1] <= names[at][0] + 1);
+      most = Math.max(most, names.length);
+    }
+    assert(most > 1);
+  }));
+
+test("the name of the last lane's phase is not cut", () => {
+  const check = async (page) => {
+    const lanes = await page.locator(".lanes").boundingBox();
+    const phases = await page.locator("text.phase").evaluateAll(extents);
+    assert(phases.length >= 3);
+    for (const [, right] of phases) assert(right <= lanes.x + lanes.width);
+  };
+  return visit(browser, `${failing[2]}#step=1`, check, sized(960, 700));
+});
+
+test("a table with columns out of sight says so", () => {
+  const check = async (page) => {
+    assert.equal(await count(page, ".more:visible + .wide .states"), 1);
+    await page.setViewportSize({ width: 780, height: 700 });
+    await page.locator(".more").last().waitFor({ state: "hidden" });
+  };
+  const url = simulate(0, "--scenario", "lossy-crash", "--nodes", "6", "--seed", "1");
+  return visit(browser, url, check, sized(960, 700));
+});

@@ -41,10 +41,11 @@ function drawn(seed) {
     steps.push(step);
   }
   const violation = { property: "p", evidence: [], nodes: [below(NODES)], step: below(60) };
+  if (below(2) && violation.step > 0) violation.evidence.push(below(violation.step));
   return { trace: traceOf(steps, [violation]), violation, below };
 }
 
-test("the causal past is what happened before, by program order and by message", () => {
+test("the causal past is what happened before a violation or its evidence, by program order and by message", () => {
   for (const seed of SEEDS) {
     const { trace, violation } = drawn(seed);
     const expected = new Uint8Array(trace.steps.length);
@@ -56,6 +57,7 @@ test("the causal past is what happened before, by program order and by message",
       }
     };
     reach(violation.nodes[0], violation.step);
+    for (const cited of violation.evidence) reach(trace.steps[cited].node, cited);
     assert.deepEqual(new Causes(trace, violation).past, expected, `seed ${seed}`);
   }
 });

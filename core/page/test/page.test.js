@@ -3,20 +3,26 @@
 import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { after, test } from "node:test";
-import { browserName, launch, makePage, scratch, simulate, staleDead, visit } from "./browser.js";
+import { test } from "node:test";
+import {
+  browserName,
+  failedSweep,
+  makePage,
+  scratch,
+  simulate,
+  staleDead,
+  visit,
+} from "./browser.js";
 import { atStep, count, press, step, text, texts } from "./reader.js";
 import { validation } from "./recovery.js";
-
-const browser = await launch();
-after(() => browser.close());
+import { browser } from "./shared.js";
 
 const pages = {
   "recovery logs": makePage(0, ...validation()),
   "a SWIM seed": simulate(0, "--scenario", "lossy-crash", "--seed", "1"),
 };
 const invalid = makePage(1, ...validation({ openKind: "Failover" }));
-const sweep = simulate(1, "--bug", "accuser-only-timer", "--seeds", "0..8", "--keep-going");
+const sweep = failedSweep();
 
 for (const [name, url] of Object.entries(pages)) {
   test(`${name}: keys, mouse and slider step through the run`, () =>
@@ -230,7 +236,7 @@ test("in a large cluster, the current step's lane is in sight", () => {
     assert(node > 50);
     const head = await page.locator(`.heads [title="node ${node}"]`).boundingBox();
     assert(head.x + head.width < (await page.locator(".pan").boundingBox()).width);
-    assert.match(await text(page, ".panel .note"), /32 of 70 nodes/);
+    assert.match(await text(page, ".panel .note:not(.more)"), /32 of 70 nodes/);
     assert.match(await text(page, ".top .note"), /← \d+ more lanes/);
   });
 });

@@ -3,13 +3,11 @@
 import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { after, test } from "node:test";
+import { test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { launch, makePage, scratch, visit } from "./browser.js";
+import { makePage, scratch, visit } from "./browser.js";
 import { atStep, count, inSight, text, texts } from "./reader.js";
-
-const browser = await launch();
-after(() => browser.close());
+import { browser } from "./shared.js";
 
 /** The page of a history whose events are each a process, a type, a function, a key and a value. */
 function history(status, events) {

@@ -1,13 +1,13 @@
 // A page shows what happened, and marks what only the model did.
 
 import assert from "node:assert/strict";
-import { after, test } from "node:test";
-import { launch, makePage, simulate, staleDead, visit } from "./browser.js";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { makePage, scratch, simulate, staleDead, visit } from "./browser.js";
 import { count, press, runs, text, texts } from "./reader.js";
 import { editedQuorum, neverOpens } from "./recovery.js";
-
-const browser = await launch();
-after(() => browser.close());
+import { browser } from "./shared.js";
 
 const CURRENT = ".row[aria-selected=true]";
 const fact = (name) => `dt:text-is('${name}') + dd > div`;
@@ -82,9 +82,41 @@ test("a shrunk run says so, and how to run it again", () =>
 test("a run that passes with a fork says so, and a number is not taken for a count", () => {
   const run = ["--protocol", "recovery", "--scenario", "multiple-timeout", "--seed", "1"];
   return visit(browser, simulate(0, ...run), async (page) => {
-    assert.match(await text(page, "header"), /Passed.*forked/s);
+    assert.match(await text(page, "header"), /Passed.*the service forked: nodes 0, 1 and 2 each/s);
     const voters = await texts(page, ".states tr:has(th:text-is('voters')) td");
     assert(voters.some((cell) => /^node \d/.test(cell)));
     assert(voters.every((cell) => !/^\d/.test(cell)));
+  });
+});
+
+test("logs that pass with a fork say so", () => {
+  const url = makePage(0, "validate-trace", "--wait-ms", "0", "fixtures/recovery/fork");
+  return visit(browser, url, async (page) => {
+    assert.match(await text(page, ".warnings"), /the service forked: nodes a and b/);
+  });
+});
+
+test("a run that fails as expected does not say that nothing failed", () => {
+  const expected = ["--expect", "monotonic-view", "--expect", "hygiene"];
+  const url = simulate(0, "--bug", "stale-dead", "--seed", "6", ...expected);
+  return visit(browser, url, async (page) => {
+    assert.match(await text(page, "h1"), /^nothing unexpected failed/);
+    assert.match(await text(page, ".remarks"), /monotonic-view\S* failed in seed 6, as expected/);
+    assert.match(await text(page, ".warnings"), /hygiene is expected to fail, but no longer/);
+  });
+});
+
+test("a node that left, crashed or never started is called so", () => {
+  const scenario = join(scratch, "gone.toml");
+  const faults = [
+    "{ kind = 'leave', at = '2s', nodes = [2] }",
+    "{ kind = 'crash', at = '3s', nodes = [3] }",
+    "{ kind = 'absent', nodes = [4] }",
+  ];
+  writeFileSync(scenario, `nodes = 5\nduration = '4s'\ncalm = false\nfaults = [${faults}]`);
+  return visit(browser, simulate(0, "--scenario", scenario, "--seed", "1"), async (page) => {
+    assert.deepEqual(await texts(page, ".states .down"), ["left", "crashed", "not started"]);
+    assert((await texts(page, ".overview .fault")).includes("node 2 leaves"));
+    assert.doesNotMatch(await text(page, ".row:has(.upset:text-is('crash'))"), /→/);
   });
 });
