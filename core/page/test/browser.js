@@ -3,7 +3,7 @@
 
 import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
@@ -45,6 +45,23 @@ export const staleDead = once(() => simulate(1, "--bug", "stale-dead", "--seed",
 export const failedSweep = once(() =>
   simulate(1, "--bug", "accuser-only-timer", "--seeds", "0..8", "--keep-going"),
 );
+
+/** That sweep, where each run also fails at two neighbouring steps, whatever its seed gives. */
+export const failsThrice = once(() => {
+  const addViolations = (json) => {
+    const run = JSON.parse(json);
+    const [first] = run.violations;
+    const middle = Math.floor(first.step / 2);
+    const others = [middle, middle + 1].map((step) => {
+      return { ...first, rule: `another-rule/at-${step}`, step, evidence: [] };
+    });
+    return JSON.stringify({ ...run, violations: [first, ...others] }).replaceAll("<", "\\u003c");
+  };
+  const file = join(scratch, "thrice.html");
+  const html = readFileSync(new URL(failedSweep()), "utf8");
+  writeFileSync(file, html.replace(/(?<=application\/json">).*(?=<\/script>)/g, addViolations));
+  return pathToFileURL(file).href;
+});
 
 export const browserName = process.env.BROWSER_NAME ?? "chromium";
 

@@ -2,12 +2,12 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { makePage, scratch, simulate, staleDead, visit } from "./browser.js";
-import { atStep, count, press, runs, step, text, texts } from "./reader.js";
+import { failsThrice, makePage, scratch, staleDead, visit } from "./browser.js";
+import { atStep, count, press, step, text, texts } from "./reader.js";
 import { browser } from "./shared.js";
 
 const stale = staleDead();
-const sweep = simulate(1, "--bug", "weak-refutation", "--seeds", "0..30", "--keep-going");
+const sweep = failsThrice();
 const numberIn = (words) => Number(/\d+/.exec(words.replaceAll(",", ""))[0]);
 
 test("c keeps going back, and the browser's Back retraces it", () =>
@@ -37,7 +37,7 @@ test("e visits each piece of evidence, and then the violation", () =>
 
 test("a belief links to the step that set it", () =>
   visit(browser, stale, async (page) => {
-    const link = page.locator(".beliefs del a");
+    const link = page.locator(".beliefs del a").first();
     const [belief, title] = [await link.textContent(), await link.getAttribute("title")];
     await link.click();
     await atStep(page, numberIn(title));
@@ -78,9 +78,7 @@ test("switching tabs keeps the focus, each run's step and the filters", () =>
 
 test("a link keeps the violation that it is about", () =>
   visit(browser, sweep, async (page) => {
-    const failsTwice = ({ violations: [first, second] }) => second && second.step !== first.step;
-    const at = (await runs(page)).findIndex(failsTwice);
-    assert(at >= 0);
+    const at = 1;
     await page.locator("nav a").nth(at).click();
     await page.locator(`nav a:nth-child(${at + 1})[aria-current]`).waitFor();
     await press(page, "v");

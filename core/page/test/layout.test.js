@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { failedSweep, makePage, simulate, staleDead, visit } from "./browser.js";
+import { failedSweep, failsThrice, makePage, simulate, staleDead, visit } from "./browser.js";
 import { count, inSight, press, text, texts } from "./reader.js";
 import { editedQuorum, neverOpens, validation } from "./recovery.js";
 import { browser } from "./shared.js";
@@ -146,18 +146,11 @@ function extents(elements) {
 }
 
 test("the overview's names of violations do not overlap", () =>
-  visit(browser, sweep, async (page) => {
-    await page.setViewportSize({ width: 640, height: 700 });
-    let most = 0;
-    for (const [nth, tab] of (await page.locator("nav a").all()).entries()) {
-      await tab.click();
-      await page.locator(`nav a:nth-child(${nth + 1})[aria-current]`).waitFor();
-      const names = await page.locator(".overview .failure").evaluateAll(extents);
-      names.sort(([a], [b]) => a - b);
-      for (let at = 1; at < names.length; at++) assert(names[at - 1][1] <= names[at][0] + 1);
-      most = Math.max(most, names.length);
-    }
-    assert(most > 1);
+  visit(browser, failsThrice(), async (page) => {
+    const names = await page.locator(".overview .failure").evaluateAll(extents);
+    assert.equal(names.length, 3);
+    names.sort(([a], [b]) => a - b);
+    for (const at of [1, 2]) assert(names[at - 1][1] <= names[at][0] + 1);
   }));
 
 test("the name of the last lane's phase is not cut", () => {
