@@ -10,7 +10,7 @@ import { comparisonTable, sourceLines } from "./records.js";
 import { stateTables } from "./states.js";
 import { isWarning } from "./trace.js";
 import { fragmentOf } from "./view.js";
-import { changesOf, grouped, seconds, trigger } from "./words.js";
+import { changesOf, grouped, seconds, standardError, trigger } from "./words.js";
 
 /**
  * Makes a link to a step, or only its text if the page lacks that step.
@@ -50,9 +50,6 @@ export function stepPanel(trace, view, causes) {
   const { cited, others } = sourceLines(trace, step);
   const { events = [], sends = [] } = step.expected ?? {};
   const modelled = sends.map(([to, text]) => `sends to ${trace.names[to]}: ${text}`);
-  const logs = (step.logs ?? []).map((line) =>
-    el("pre", { class: classes("log", isWarning(line) && "warning") }, line),
-  );
   const operations = operationsAt(trace.operations, index, causes?.violation);
   const clients = [el("h3", {}, "Clients' operations"), intervalChart(operations, link)];
   return el(
@@ -85,9 +82,27 @@ export function stepPanel(trace, view, causes) {
         faults.map(({ begin, text }) => [`${text}, since `, link(begin)]),
       ),
     ),
-    el("div", {}, logs.length > 0 && el("h3", {}, "Logged in this step"), logs),
+    logBoxes(step.logs ?? []),
     others,
     el("div", {}, stateTables(trace, view, causes?.violation.nodes ?? [], link)),
+  );
+}
+
+/**
+ * What a node logged, and what a guest wrote to its standard error.
+ * @param {string[]} lines
+ */
+function logBoxes(lines) {
+  const written = lines.flatMap((line) => standardError(line) ?? []);
+  const logs = lines
+    .filter((line) => standardError(line) === undefined)
+    .map((line) => el("pre", { class: classes("log", isWarning(line) && "warning") }, line));
+  const stderr = el("pre", { class: "log stderr" }, written.join("\n"));
+  return el(
+    "div",
+    {},
+    logs.length > 0 ? [el("h3", {}, "Logged in this step"), ...logs] : [],
+    written.length > 0 ? [el("h3", {}, "Standard error"), stderr] : [],
   );
 }
 

@@ -92,6 +92,20 @@ function sendsInWords(trace, sends) {
 }
 
 /**
+ * What a guest wrote to its standard error, if a logged line is of that.
+ * @param {string} line
+ */
+export function standardError(line) {
+  return /^(?:INFO|DEBUG) stderr: (.*)/s.exec(line)?.[1];
+}
+
+/** @param {string} line */
+function logLine(line) {
+  const written = standardError(line);
+  return written === undefined ? `logs ${line}` : `stderr: ${written}`;
+}
+
+/**
  * The news of a step, a line for each item. The node's own words come before a list of changes.
  * @param {Trace} trace
  * @param {number} index
@@ -114,7 +128,7 @@ export function news(trace, index) {
     const flying = sends.filter(([, , why]) => why === null);
     lines.push(`sends ${sendsInWords(trace, flying)}`);
   }
-  lines.push(...(lines.length > 0 ? logs.filter(isWarning) : logs).map((line) => `logs ${line}`));
+  lines.push(...(lines.length > 0 ? logs.filter(isWarning) : logs).map(logLine));
   if (lines.length <= MOST_LINES) return lines;
   return [...lines.slice(0, MOST_LINES - 1), `and ${grouped(lines.length - MOST_LINES + 1)} more`];
 }

@@ -97,3 +97,23 @@ test("a run shows its clients' operations, the writes that a crash lost, and a s
     await atStep(page, 1);
   });
 });
+
+test("a guest's standard error shows in its step's row, and whole in the panel", () => {
+  const written = ["panic: <b>no</b> leader", "", `    main.go:7 ${"x".repeat(400)}`];
+  const logs = written.map((line) => `INFO stderr: ${line}`);
+  const steps = [
+    { is: "start", node: 0, text: "start" },
+    { is: "timer", node: 0, text: "wake", logs },
+  ];
+  const violation = { rule: "guest/exit", message: "", nodes: [0], step: 1, evidence: [] };
+  const check = async (page) => {
+    assert.match(await text(page, "#step-1"), /wake.*stderr: panic: <b>no<\/b> leader/);
+    const box = page.locator("h3:text('Standard error') + .stderr");
+    assert.equal(await box.textContent(), written.join("\n"));
+    assert(await box.evaluate((it) => it.scrollWidth <= it.clientWidth));
+    assert.equal(await count(page, ".log"), 1);
+  };
+  return visit(browser, pageOf(steps, [violation]), check, {
+    viewport: { width: 683, height: 650 },
+  });
+});
