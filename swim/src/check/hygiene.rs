@@ -165,7 +165,9 @@ pub(super) fn tombstones<S: Subject>(
     else {
         return;
     };
-    let limit = (lifetime + views.longest_period() + views.slack) * 2;
+    // It may look for expired ones only at the end of a round of probes, as memberlist does.
+    let round = views.longest_period() * views.largest[node].max(2).into();
+    let limit = (lifetime + views.slack) * 2 + round;
     for (member, since) in observer.accused() {
         let kept = world.clock(node) - since.max(views.awake_since[node]);
         if kept > limit && observer.record(member).is_some_and(|record| !record.is_live()) {
