@@ -59,6 +59,7 @@ pub mod logs;
 mod model;
 mod node;
 mod node_log;
+mod program;
 mod protocol;
 mod ratio;
 pub mod report;

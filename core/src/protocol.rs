@@ -9,6 +9,7 @@ use crate::clients::Workload;
 use crate::explore::Exploring;
 use crate::fault::FaultKind;
 use crate::logs::{Format, LineId, RecordError};
+use crate::program::Program;
 use crate::sim::Rare;
 use crate::sim::isolation::Isolate;
 use crate::trace::{Logger, Trace};
@@ -60,7 +61,7 @@ pub struct Catalog {
     pub log_format: Option<Format>,
 }
 
-type Build<S, T> = Box<dyn Fn(Setup<'_, S>) -> T + Sync>;
+pub(crate) type Build<S, T> = Box<dyn Fn(Setup<'_, S>) -> T + Sync>;
 type OfSettings<S, T> = Box<dyn Fn(&S) -> T + Sync>;
 type Plant<S> = Box<dyn Fn(&mut S) + Sync>;
 type Validate<S> = fn(&S, usize) -> Result<(), BadSetting>;
@@ -75,6 +76,9 @@ pub struct Simulation<M: Networked> {
     pub(crate) sizes: RangeInclusive<usize>,
     pub(crate) rare: Rare,
     pub(crate) faults: Vec<FaultKind>,
+    /// Those of them that a seed draws, unless the scenario says which.
+    pub(crate) drawn_faults: Vec<FaultKind>,
+    pub(crate) program: Option<Program>,
     pub(crate) counters: Vec<&'static str>,
     pub(crate) properties: Properties<M>,
     pub(crate) model: Build<M::Settings, M>,
@@ -107,6 +111,8 @@ impl<M: Networked + 'static> Simulation<M> {
             sizes: 2..=7,
             rare: Rare::default(),
             faults: FaultKind::ALL.to_vec(),
+            drawn_faults: FaultKind::ALL.to_vec(),
+            program: None,
             counters: vec![],
             properties: Properties::new(),
             model: Box::new(model),
@@ -153,7 +159,14 @@ impl<M: Networked + 'static> Simulation<M> {
 
     /// Leaves out faults that the protocol does not claim to survive. Reports list them.
     pub fn without(mut self, faults: impl IntoIterator<Item = FaultKind>) -> Self {
-        faults.into_iter().for_each(|left_out| self.faults.retain(|&kind| kind != left_out));
+        let faults = Vec::from_iter(faults);
+        self.faults.retain(|kind| !faults.contains(kind));
+        self.only_on_request(faults)
+    }
+
+    /// Keeps seeds from drawing some faults, unless the scenario names them.
+    pub fn only_on_request(mut self, faults: impl IntoIterator<Item = FaultKind>) -> Self {
+        faults.into_iter().for_each(|spared| self.drawn_faults.retain(|&kind| kind != spared));
         self
     }
 

@@ -88,9 +88,14 @@ type Draw = Box<dyn Fn(&mut Rng, u64) -> Value + Sync>;
 type ReadBack = Box<dyn Fn(&Value) -> Option<Value> + Sync>;
 type IsRead = Arc<dyn Fn(&Value) -> serde_json::Result<bool> + Send + Sync>;
 
+fn as_json<R: Serialize + 'static>(draw: fn(&mut Rng, u64) -> R) -> Draw {
+    Box::new(move |rng, number| json(draw(rng, number)))
+}
+
 /// What a protocol's clients ask.
 pub(crate) struct Workload {
     pub(crate) draw: Draw,
+    pub(crate) draw_when_calm: Draw,
     /// Fails for JSON that is no request.
     pub(crate) is_read: IsRead,
     pub(crate) read_back: ReadBack,
@@ -109,7 +114,8 @@ impl<M: Networked + 'static> Simulation<M> {
     {
         let (reads, writes) = (model.clone(), model.clone());
         self.workload = Some(Workload {
-            draw: Box::new(move |rng, number| json(workload(rng, number))),
+            draw: as_json(workload),
+            draw_when_calm: as_json(workload),
             is_read: Arc::new(move |request| Ok(reads.is_read(&S::Request::deserialize(request)?))),
             read_back: Box::new(move |write| {
                 writes.read_back(&S::Request::deserialize(write).ok()?).map(json)
@@ -118,14 +124,33 @@ impl<M: Networked + 'static> Simulation<M> {
         self.checker([LINEARIZABLE], move |_| Linearizable::new(model.clone()))
     }
 
+    /// Gives the protocol clients whose answers only your own checkers judge. `workload` draws the
+    /// requests of the fault phase, and `when_calm` those of the calm phase.
+    pub fn unchecked_clients<R: Serialize + DeserializeOwned + 'static>(
+        self,
+        workload: fn(&mut Rng, u64) -> R,
+        when_calm: fn(&mut Rng, u64) -> R,
+    ) -> Self {
+        let (draw, draw_when_calm) = (as_json(workload), as_json(when_calm));
+        let is_read = Arc::new(|request: &Value| R::deserialize(request).map(|_| false));
+        let read_back = Box::new(|_: &Value| None);
+        Self { workload: Some(Workload { draw, draw_when_calm, is_read, read_back }), ..self }
+    }
+
     /// Adds the property `progress`: once the faults have stopped, and if a majority of the nodes is
     /// up, a new write is answered `within` this long, and so is a read.
     ///
     /// # Panics
     /// Unless it follows [`clients`](Self::clients).
     pub fn answers_within(self, within: impl Into<Time>) -> Self {
+        let within = within.into();
+        self.answers_within_from(move |_| within)
+    }
+
+    /// [`answers_within`](Self::answers_within), where that depends on the run's model.
+    pub fn answers_within_from(self, within: impl Fn(&M) -> Time + Sync + 'static) -> Self {
         let workload = self.workload.as_ref().expect("`answers_within` must follow `clients`");
-        let progress = Progress::new(within.into(), workload.is_read.clone());
-        self.check(PROGRESS, progress)
+        let is_read = workload.is_read.clone();
+        self.checker([PROGRESS], move |model| Progress::new(within(model), is_read.clone()))
     }
 }

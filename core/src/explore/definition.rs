@@ -119,6 +119,8 @@ impl<M: Networked> Simulation<M> {
             sizes: _,
             rare: _,
             faults: _,
+            drawn_faults: _,
+            program: _,
             counters: _,
             properties: _,
             model: _,

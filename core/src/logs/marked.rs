@@ -57,6 +57,15 @@ impl<'a> Marked<'a> {
     }
 }
 
+/// The first record after `marker` in one line of a log. It may be malformed.
+pub fn record_in(line: &str, marker: &str) -> Option<String> {
+    let line = uncoloured(line.as_bytes());
+    let end = memmem::find(&line, marker.as_bytes())? + marker.trim_end().len();
+    let marked = Marked::new(&line[end..], line[..end].contains(&b'"'));
+    let record = marked.record()?;
+    Some(String::from_utf8_lossy(object(record).unwrap_or(record)).into_owned())
+}
+
 /// If `text` starts inside a JSON string: the rest of that string, and where it ends.
 fn rest_of_string(text: &[u8], quoted: bool) -> Option<(String, usize)> {
     let mut at = memchr2(b'"', b'\\', text)?;

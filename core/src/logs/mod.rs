@@ -25,6 +25,7 @@ use std::fmt;
 
 pub use batch::Entry;
 pub(crate) use fields::fields;
+pub use marked::record_in;
 pub use reader::Reader;
 pub use record::{Highlight, RecordError, parse};
 

@@ -22,8 +22,10 @@ impl<M: Networked> Simulation<M> {
     /// Runs seeds, and turns the lowest that fails each rule into a story and a repro.
     pub fn sweep(&self, sweep: &Sweep<'_>) -> Result<Simulated, Error> {
         let scenario = Scenario::new(self, sweep.scenario.clone(), sweep.nodes)?;
+        let program = self.program.as_ref().map(|it| format!("+{:016x}", it.hash));
+        let build = sweep.shard.map(|_| build::identity()).transpose()?;
         let job = Job {
-            build: sweep.shard.map(|_| build::identity()).transpose()?,
+            build: build.map(|build| build + &program.unwrap_or_default()),
             scenario: sweep.scenario.path.clone(),
             scenario_digest: scenario.digest(),
             nodes: scenario.nodes(),
@@ -77,6 +79,7 @@ impl Job {
             build: None,
             protocol: (*protocol).to_owned(),
             subject: (*subject).to_owned(),
+            program: simulation.program.as_ref().map(|program| program.path.clone()),
             bug: bug.map(str::to_owned),
             expect: expect.iter().map(known).collect::<Result<_, _>>().map_err(Error::Input)?,
             scenario: String::new(),

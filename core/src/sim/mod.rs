@@ -3,6 +3,7 @@
 //! Start at [`simulate`], which gives a [`Simulation`]. Run that in a [`Test`], or else in a
 //! [`Sweep`], which adds its runs up to a [`Summary`] and shrinks each failure to a repro.
 
+mod abort;
 mod determinism;
 mod engine;
 pub(crate) mod isolation;
@@ -13,6 +14,7 @@ mod repro;
 mod sweep;
 mod test;
 
+pub use abort::Abort;
 pub(crate) use engine::digest::Digest;
 pub use jobs::Simulated;
 pub use plan::document::Document;

@@ -5,6 +5,7 @@
 
 mod causes;
 mod diagnosis;
+mod live;
 mod logger;
 mod node_logs;
 mod record;
@@ -17,6 +18,7 @@ mod writer;
 use stepwell_core::logs::{LineId, RecordError};
 use stepwell_core::trace::{Script, Trace};
 
+pub use self::live::LiveView;
 pub(crate) use self::logger::SimulatedLogs;
 use self::node_logs::NodeLogs;
 pub use self::record::FORMAT;

@@ -114,7 +114,7 @@ impl<M: Networked> Engine<'_, '_, M> {
         let rng = &mut Rng::new(seed, stream::CALM_REQUESTS);
         (0..self.plan.nodes).try_for_each(|node| {
             let id = self.calm_clients.next_id();
-            self.request(node, id, &(workload.draw)(rng, id))
+            self.request(node, id, &(workload.draw_when_calm)(rng, id))
         })
     }
 }

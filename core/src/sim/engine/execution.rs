@@ -92,6 +92,8 @@ pub(crate) enum Limit {
     Threads,
     /// This property was too hard to decide.
     Undecided(&'static str),
+    /// A node asked for this, which is not simulated.
+    Unsupported(&'static str),
     /// A checker panicked, and that passed for the expected panic of a node.
     Checker,
 }
@@ -103,6 +105,7 @@ impl fmt::Display for Limit {
             Self::Pending => write!(f, "the limit of {MAX_PENDING} pending timers and packets"),
             Self::Steps(steps) => write!(f, "the limit of {steps} steps"),
             Self::Undecided(name) => write!(f, "the limit on the search that decides {name}"),
+            Self::Unsupported(what) => f.write_str(what),
             Self::Threads => f.write_str("the system's limit on threads"),
             Self::Checker => f.write_str("a panic in a checker, so that nothing more was judged"),
         }

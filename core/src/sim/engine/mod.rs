@@ -30,7 +30,7 @@ use crate::sim::engine::network::Links;
 use crate::sim::engine::queue::{Queue, Slot};
 use crate::sim::engine::schedule::Planned;
 use crate::sim::observer::{Observer, Origin};
-use crate::sim::{FaultKind, HYGIENE, Plan, Simulation, World};
+use crate::sim::{Abort, FaultKind, HYGIENE, Plan, Simulation, World};
 use crate::{Input, NodeId, Time, TimerId};
 
 type Flow = ControlFlow<Ending>;
@@ -291,7 +291,14 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
         if !std::mem::take(&mut self.runner.in_model) {
             return self.abort(PANIC, &[], format!("a checker panicked: {panic}"));
         }
-        self.runner.findings.fail(PANIC, &[node], || format!("node {node} panicked: {panic}"));
+        let (rule, message) = match Abort::take() {
+            Some(Abort::Unsupported(what)) => {
+                return Break(Ending::Limit(Limit::Unsupported(what)));
+            }
+            Some(Abort::Failed { rule, message }) => (rule, message),
+            None => (PANIC, format!("panicked: {panic}")),
+        };
+        self.runner.findings.fail(rule, &[node], || format!("node {node} {message}"));
         self.judge()?;
         self.runner.world.disturbed_at = Some(self.runner.world.now);
         panics::catch(|| self.inject(node, Input::Crash)).unwrap_or(Break(Ending::Violated))

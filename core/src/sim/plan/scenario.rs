@@ -257,7 +257,7 @@ impl<'a, M: Networked> Scenario<'a, M> {
         let kinds = match &self.fixed.random_faults {
             Some(kinds) => kinds,
             None if self.fixed.faults.is_some() => &[][..],
-            None => &self.protocol.faults,
+            None => &self.protocol.drawn_faults,
         };
         let survey = || survey::triggers(self.protocol, |seed| self.trial(seed));
         let triggers = if kinds.is_empty() { &[][..] } else { self.triggers.get_or_init(survey) };
@@ -274,7 +274,7 @@ impl<'a, M: Networked> Scenario<'a, M> {
         }
         plan.faults.clear();
         plan.requests.retain(|request| request.node < plan.nodes);
-        self.fill(plan, &self.protocol.faults, &[])
+        self.fill(plan, &self.protocol.drawn_faults, &[])
     }
 
     /// Adds the requests and the faults that a seed draws.

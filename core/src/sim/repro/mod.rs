@@ -26,6 +26,8 @@ pub(crate) struct Repro<S> {
     format: u32,
     pub(crate) protocol: String,
     pub(crate) subject: String,
+    /// The file that the nodes ran, if they ran one.
+    program: Option<String>,
     pub(crate) bug: Option<String>,
     seed: u64,
     nodes: usize,
@@ -77,6 +79,11 @@ impl Document {
         let repro: Repro<serde::de::IgnoredAny> = self.parse(FORMAT)?;
         Ok((repro.protocol, repro.subject))
     }
+
+    /// The path of the [program](crate::sim::Simulation::program) that this repro is for, if any.
+    pub fn repro_program(&self) -> Result<Option<String>, Error> {
+        Ok(self.parse::<Repro<serde::de::IgnoredAny>>(FORMAT)?.program)
+    }
 }
 
 impl<S: Settings> Repro<S> {
@@ -86,6 +93,7 @@ impl<S: Settings> Repro<S> {
             format: FORMAT,
             protocol: job.protocol.clone(),
             subject: job.subject.clone(),
+            program: job.program.clone(),
             bug: job.bug.clone(),
             seed,
             nodes,

@@ -36,7 +36,7 @@ pub(super) fn search<M: Networked>(
         }
         let outcome = execution.run(protocol, &near);
         // In a large cluster, even a few steps may touch every pair of nodes.
-        (tried, steps) = (tried + 1, steps + outcome.steps.max(near.nodes.pow(2)));
+        (tried, steps) = (tried + 1, steps + protocol.cost(outcome.steps).max(near.nodes.pow(2)));
         if outcome.violation(rule).is_some() {
             near.trim();
             return (tried, Some(Case { plan: near, outcome }));

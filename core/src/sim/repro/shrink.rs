@@ -6,7 +6,7 @@ use crate::fault::Packets;
 use crate::rng::mix;
 use crate::sim::engine::aiming::Strike;
 use crate::sim::engine::network::Hit;
-use crate::sim::plan::validity;
+use crate::sim::plan::{settings, validity};
 use crate::sim::{Execution, Fault, Outcome, Plan, Simulation, Until};
 use crate::{Networked, Ratio, Time};
 
@@ -44,7 +44,7 @@ pub(crate) fn shrink<M: Networked>(
         execution,
         max_steps: steps.saturating_mul(4).max(100_000),
         rule,
-        budget: BUDGET.max(MIN_RUNS * steps as u64),
+        budget: BUDGET.max(MIN_RUNS * protocol.cost(steps) as u64),
         found: (case.plan.nodes, case.plan.faults.len(), steps),
         needs_bug: !execution.fails_without_bug(protocol, &case.plan, rule),
         best: case,
@@ -98,6 +98,11 @@ impl<M: Networked> Shrinker<'_, M> {
     }
 
     fn attempt_within(&mut self, plan: Plan<M::Settings>, max_steps: usize) -> bool {
+        if self.protocol.program.is_some()
+            && settings::value(&plan.settings) != settings::value(&self.best.plan.settings)
+        {
+            return false;
+        }
         let setup = SETUP + (plan.faults.len() + plan.nodes) as u64;
         self.budget = self.budget.saturating_sub(setup);
         if self.budget == 0 || validity::check(self.protocol, &plan).is_err() {
@@ -105,7 +110,7 @@ impl<M: Networked> Shrinker<'_, M> {
         }
         let execution = Execution { max_steps: Some(max_steps), ..self.execution };
         let outcome = execution.run(self.protocol, &plan);
-        self.budget = self.budget.saturating_sub(outcome.steps as u64);
+        self.budget = self.budget.saturating_sub(self.protocol.cost(outcome.steps) as u64);
         if outcome.ending == crate::sim::Ending::Interrupted {
             self.budget = 0;
         }

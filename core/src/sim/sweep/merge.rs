@@ -80,6 +80,7 @@ impl Summary {
         let mut keys: BTreeMap<_, _> = job.expect("a job is a JSON object");
         // One file has many names, and the digest tells what it says.
         keys.remove("scenario");
+        keys.remove("program");
         keys.remove("narrowed");
         // A shard that names no build differs from one that does.
         keys.entry("build".to_owned()).or_default();

@@ -77,7 +77,7 @@ impl Summary {
         let job = &self.job;
         let mut title = job.protocol.clone();
         if job.subject != job.protocol {
-            title += &format!(" ({})", job.subject);
+            title += &format!(" ({})", job.program.as_ref().unwrap_or(&job.subject));
         }
         if let Some(bug) = &job.bug {
             title += &format!(" with bug {bug}");

@@ -20,13 +20,16 @@ pub(super) const ENOUGH_SEEDS: u64 = 100;
 pub(crate) struct Job {
     /// The version of Stepwell.
     pub(crate) version: String,
-    /// For a shard, a hash of the executable that ran it.
+    /// For a shard, a hash of the executable that ran it, and of the nodes' program.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) build: Option<String>,
     /// The protocol.
     pub(crate) protocol: String,
     /// Its implementation.
     pub(crate) subject: String,
+    /// The path of the program that the nodes ran, if they ran one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) program: Option<String>,
     /// The planted bug.
     pub(crate) bug: Option<String>,
     /// The rules and properties that are known to fail.
