@@ -43,6 +43,7 @@ mod simulate;
 #[cfg(feature = "swim-node")]
 mod swim_node;
 mod validate;
+mod wasm;
 
 pub use app::App;
 pub use console::Status;

@@ -23,6 +23,11 @@ pub(crate) struct Arguments {
 impl Arguments {
     pub(crate) fn run(self, app: &App, console: &mut Console<'_>) -> Result<Status, Error> {
         let summary = Summary::merge(self.reports.iter().map(|path| Document::read(path)))?;
-        self.reporting.simulation(app, console, Simulated { summary, runs: vec![], errors: vec![] })
+        self.reporting.simulation(
+            app,
+            console,
+            Simulated { summary, runs: vec![], errors: vec![] },
+            None,
+        )
     }
 }

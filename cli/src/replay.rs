@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use stepwell_core::Error;
 use stepwell_core::sim::{Document, Reproduce};
 
-use crate::App;
 use crate::console::{Console, Status};
 use crate::simulate::Extras;
+use crate::{App, wasm};
 
 const EXAMPLES: &str = "Examples:
   stepwell replay stepwell-out/failure.toml
@@ -23,6 +23,9 @@ pub(crate) struct Arguments {
     /// Leave out the planted bug that the file names
     #[arg(long)]
     no_bug: bool,
+    /// Run this WASI program, in place of the one that the file names
+    #[arg(long, value_name = "FILE")]
+    wasm: Option<PathBuf>,
     #[command(flatten)]
     extras: Extras,
 }
@@ -32,7 +35,10 @@ impl Arguments {
         let repro = Document::read(&self.repro)?;
         let explored = repro.explored_target()?;
         let (protocol, subject) = explored.clone().map_or_else(|| repro.repro_target(), Ok)?;
-        let protocol = app.find(Some(&protocol), Some(&subject))?;
+        let named = explored.is_none().then(|| repro.repro_program()).transpose()?.flatten();
+        let module = wasm::for_repro(&self.repro, &protocol, named, self.wasm.as_deref())?;
+        let built_in = || app.find(Some(&protocol), Some(&subject));
+        let protocol = module.as_deref().map_or_else(built_in, Ok)?;
         let options = Reproduce {
             without_bug: self.no_bug,
             expect: self.extras.expect.clone(),
@@ -43,6 +49,6 @@ impl Arguments {
             return self.extras.reporting.deliver(console, &report);
         }
         let simulated = self.extras.logging.around(|| protocol.reproduce(&repro, &options))?;
-        self.extras.reporting.simulation(app, console, simulated)
+        self.extras.reporting.simulation(app, console, simulated, self.wasm.as_deref())
     }
 }

@@ -1,6 +1,6 @@
 //! The forms in which a verdict is given.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use stepwell_core::Error;
 use stepwell_core::report::{Report, Verdict};
@@ -52,13 +52,19 @@ impl Reporting {
     }
 
     /// Gives the verdict of a sweep, a repro or a merge, and then any error that it survived.
+    /// `rebuilt` is the module that ran in place of a repro's own.
     pub(crate) fn simulation(
         &self,
         app: &App,
         console: &mut Console<'_>,
         mut simulated: Simulated,
+        rebuilt: Option<&Path>,
     ) -> Result<Status, Error> {
-        let again = |path: &str, expect: &[String]| app.replay_command(path, expect);
+        let again = |path: &str, expect: &[String]| {
+            let command = app.replay_command(path, expect)?;
+            let Some(module) = rebuilt else { return Some(command) };
+            Some(format!("{command} --wasm {}", shlex::try_quote(module.to_str()?).ok()?))
+        };
         let error = simulated.errors.drain(..).next();
         let status = self.deliver(console, &simulated.report(again))?;
         error.map_or(Ok(status), Err)

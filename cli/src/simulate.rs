@@ -10,11 +10,12 @@ use stepwell_core::sim::{Document, Narration, Output, Seeds, Shard, Sweep};
 
 use crate::console::{Console, Logging, Status};
 use crate::reporting::Reporting;
-use crate::{App, progress, signals};
+use crate::{App, progress, signals, wasm};
 
 const EXAMPLES: &str = "Examples:
   stepwell simulate --seeds 0..1000
   stepwell simulate --seed 42 --log-level trace
+  stepwell simulate --wasm node.wasm --workload broadcast --seeds 0..1000
   stepwell simulate --seeds 0..1000000 --shard 2/8 --format json > shard-2.json";
 
 #[derive(clap::Args)]
@@ -37,6 +38,12 @@ pub(crate) struct Arguments {
     /// The implementation of it; by default the first listed below
     #[arg(long, value_name = "NAME")]
     subject: Option<String>,
+    /// Run this WASI program as each node. It speaks Maelstrom's protocol
+    #[arg(long, value_name = "FILE", requires = "workload", conflicts_with_all = ["protocol", "subject"])]
+    wasm: Option<PathBuf>,
+    /// What that program does: echo, broadcast, lin-kv or membership
+    #[arg(long, value_name = "NAME", requires = "wasm")]
+    workload: Option<String>,
     /// A built-in scenario or a scenario file. Each seed draws what it leaves open
     #[arg(long, value_name = "NAME|FILE", default_value = "swarm")]
     scenario: String,
@@ -110,7 +117,10 @@ impl Extras {
 
 impl Arguments {
     pub(crate) fn run(self, app: &App, console: &mut Console<'_>) -> Result<Status, Error> {
-        let protocol = app.find(self.protocol.as_deref(), self.subject.as_deref())?;
+        let module = self.wasm.as_ref().zip(self.workload.as_ref());
+        let module = module.map(|(path, workload)| wasm::load(path, workload)).transpose()?;
+        let built_in = || app.find(self.protocol.as_deref(), self.subject.as_deref());
+        let protocol = module.as_deref().map_or_else(built_in, Ok)?;
         let sweep = Sweep {
             shard: self.shard,
             scenario: Document::scenario(protocol.catalog(), &self.scenario)?,
@@ -138,7 +148,7 @@ impl Arguments {
             };
             self.extras.logging.around(|| protocol.sweep(&Sweep { progress, ..sweep }))?
         };
-        self.extras.reporting.simulation(app, console, simulated)
+        self.extras.reporting.simulation(app, console, simulated, None)
     }
 
     fn range(&self) -> Result<Seeds, String> {

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
-use crate::{BINARY, Finished, Sandbox, root};
+use crate::{Finished, Sandbox, binary, root};
 
 fn pages() -> Vec<PathBuf> {
     let entries = [root(), &root().join("docs")].map(|folder| fs::read_dir(folder).unwrap());
@@ -16,7 +16,7 @@ fn pages() -> Vec<PathBuf> {
 }
 
 /// The fenced blocks of a page: each one's info string, and its text.
-fn blocks(page: &Path) -> Vec<(String, String)> {
+pub(crate) fn blocks(page: &Path) -> Vec<(String, String)> {
     let (text, mut blocks, mut open) = (fs::read_to_string(page).unwrap(), vec![], None);
     for event in Parser::new(&text) {
         match (event, &mut open) {
@@ -31,8 +31,8 @@ fn blocks(page: &Path) -> Vec<(String, String)> {
 }
 
 /// Runs a script with the binary on its path, and its standard error among its output.
-fn shell(script: &str, folder: &Path) -> Finished {
-    let bin = Path::new(BINARY).parent().unwrap().display();
+pub(crate) fn shell(script: &str, folder: &Path) -> Finished {
+    let bin = binary().parent().unwrap().display();
     let mut command = Command::new("sh");
     command.args(["-ec", &format!("exec 2>&1\n{script}")]).current_dir(folder);
     command.env("PATH", format!("{bin}:{}", std::env::var("PATH").unwrap()));
@@ -69,7 +69,8 @@ fn session(block: &str, folder: &Path) -> Vec<String> {
 #[test]
 fn each_console_block_prints_what_it_shows() {
     let (mut wrong, mut ran) = (vec![], 0);
-    for page in pages().into_iter().filter(|page| !page.ends_with("tutorial.md")) {
+    let is_guide = |page: &Path| page.ends_with("tutorial.md") || page.ends_with("any-language.md");
+    for page in pages().into_iter().filter(|page| !is_guide(page)) {
         let sandbox = Sandbox::new();
         std::os::unix::fs::symlink(root().join("fixtures"), sandbox.0.path().join("fixtures"))
             .unwrap();
@@ -105,38 +106,41 @@ fn each_link_leads_to_a_file() {
     }
 }
 
+/// Does what a block of a guide says, in the reader's folder.
+pub(crate) fn follow(info: &str, body: &str, package: &Path) {
+    match info.split_once(' ').unwrap_or((info, "")) {
+        ("sh", _) => {
+            let done = shell(body, package);
+            assert_eq!(done.status, 0, "{body}{}", done.out);
+        }
+        ("console", _) => {
+            let wrong = session(body, package);
+            assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+        }
+        ("rust", name) => {
+            fs::create_dir_all(package.join(name).parent().unwrap()).unwrap();
+            fs::write(package.join(name), body).unwrap();
+        }
+        ("diff", name) => {
+            let side = |other| {
+                let lines = body.lines().filter(|line| !line.starts_with(other));
+                String::from_iter(lines.map(|line| format!("{}\n", line.get(1..).unwrap_or(""))))
+            };
+            let text = fs::read_to_string(package.join(name)).unwrap();
+            assert_eq!(text.matches(&side('+')).count(), 1, "{body}");
+            fs::write(package.join(name), text.replace(&side('+'), &side('-'))).unwrap();
+        }
+        _ => {}
+    }
+}
+
 #[test]
 #[ignore = "builds a new crate against the last commit, which takes a minute and crates.io"]
 fn a_new_crate_can_follow_the_tutorial_and_ends_as_the_example() {
     let sandbox = Sandbox::new();
     let package = sandbox.0.path().join("election");
     for (info, body) in blocks(&root().join("docs/tutorial.md")) {
-        match info.split_once(' ').unwrap_or((&info, "")) {
-            ("sh", _) => {
-                let done = shell(&body, if package.exists() { &package } else { sandbox.0.path() });
-                assert_eq!(done.status, 0, "{body}{}", done.out);
-            }
-            ("console", _) => {
-                let wrong = session(&body, &package);
-                assert!(wrong.is_empty(), "{}", wrong.join("\n"));
-            }
-            ("rust", name) => {
-                fs::create_dir_all(package.join(name).parent().unwrap()).unwrap();
-                fs::write(package.join(name), body).unwrap();
-            }
-            ("diff", name) => {
-                let side = |other| {
-                    let lines = body.lines().filter(|line| !line.starts_with(other));
-                    String::from_iter(
-                        lines.map(|line| format!("{}\n", line.get(1..).unwrap_or(""))),
-                    )
-                };
-                let text = fs::read_to_string(package.join(name)).unwrap();
-                assert_eq!(text.matches(&side('+')).count(), 1, "{body}");
-                fs::write(package.join(name), text.replace(&side('+'), &side('-'))).unwrap();
-            }
-            _ => {}
-        }
+        follow(&info, &body, if package.exists() { &package } else { sandbox.0.path() });
     }
     let example = root().join("examples/election");
     for path in ["src", "tests/sweep.rs", "tests/explore.rs", "stepwell-repros"] {

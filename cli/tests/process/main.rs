@@ -9,13 +9,23 @@ mod simulate;
 mod stored;
 mod swim_node;
 mod usage;
+mod wasm;
 
+use std::env;
+use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
+use std::sync::LazyLock;
 
 use tempfile::TempDir;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_stepwell");
+
+/// The binary under test. `.ci/wasm` names one that has the feature `wasm`.
+fn binary() -> &'static Path {
+    static NAMED: LazyLock<Option<OsString>> = LazyLock::new(|| env::var_os("STEPWELL_WASM"));
+    NAMED.as_ref().map_or(Path::new(BINARY), Path::new)
+}
 
 fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
@@ -36,7 +46,7 @@ impl Sandbox {
     }
 
     fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(BINARY);
+        let mut command = Command::new(binary());
         command.args(arguments.split_whitespace()).current_dir(&self.0);
         command
     }

@@ -1,0 +1,43 @@
+// A node for the broadcast workload, which tells every peer all that it knows twice a second.
+#include "node.h"
+
+static bool seen[1000];
+
+static const char *list(void) {
+    static char text[5 * sizeof seen];
+    int length = 0;
+    for (size_t message = 0; message < sizeof seen; message++) {
+        if (seen[message]) length += sprintf(text + length, length ? ",%zu" : "%zu", message);
+    }
+    return text;
+}
+
+static void gossip(void) {
+    const char *messages = list();
+    for (int peer = 0; peer < nodes; peer++) {
+        if (peer != self) SEND(peer, "\"type\":\"gossip\",\"messages\":[%s]", messages);
+    }
+}
+
+static void handle(void) {
+    if (is("topology")) {
+        REPLY("\"type\":\"topology_ok\"");
+    } else if (is("broadcast")) {
+        seen[atoi(after("message")) + PLANTED("off-by-one")] = true;
+        if (PLANTED("no-retry")) gossip();
+        if (!PLANTED("no-ack")) REPLY("\"type\":\"broadcast_ok\"");
+    } else if (is("read")) {
+        REPLY("\"type\":\"read_ok\",\"messages\":[%s]", list());
+    } else {
+        char *at = (char *)after("messages");
+        while (*at != ']' && at[1] != ']') seen[strtol(at + 1, &at, 10)] = true;
+    }
+}
+
+int main(void) {
+    init();
+    for (;;) {
+        for (long long tick = now_us() + 500000; receive(tick);) handle();
+        if (!PLANTED("no-retry")) gossip();
+    }
+}

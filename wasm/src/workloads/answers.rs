@@ -1,0 +1,90 @@
+//! `answers`: once the faults have stopped, each node answers a client.
+
+use std::collections::BTreeMap;
+
+use stepwell_core::sim::{Checker, Findings, Liveness, Nodes, Property, Status, Step, World};
+use stepwell_core::{Input, Model, NodeId, Time};
+
+use super::server::Server;
+
+const NAME: &str = "answers";
+pub(super) const ANSWERS: Property =
+    Property::always(NAME).unexercised("no run had a calm phase in which a node owed an answer");
+
+/// The time that the nodes get, from when the last packet of the fault phase arrives.
+pub(super) struct Deadline {
+    within: Time,
+    since: Option<Time>,
+}
+
+impl Deadline {
+    pub(super) fn new(cluster: &Nodes<Server>) -> Self {
+        Self { within: cluster.settings().within, since: None }
+    }
+
+    /// Is called in each round of the calm phase. Once it has passed, it gives the words for that.
+    pub(super) fn missed(&mut self, world: &World) -> Option<String> {
+        let since = *self.since.get_or_insert(world.network().drained_at().max(world.now()));
+        let late = world.now() - since > self.within;
+        late.then(|| format!("{} after the faults stopped", self.within))
+    }
+}
+
+/// Whether a node has been found silent. What else it has not done is then no news.
+pub(super) fn has_failed(findings: &Findings) -> bool {
+    findings.has_failed(NAME)
+}
+
+pub(super) fn running(world: &World) -> impl Iterator<Item = NodeId> {
+    (0..world.nodes()).filter(|&node| world.status(node) == Status::Running)
+}
+
+pub(super) struct Answers {
+    deadline: Deadline,
+    needs_peers: bool,
+    /// The node that was handed each request of the calm phase.
+    asked: BTreeMap<u64, NodeId>,
+    answered: Vec<bool>,
+}
+
+impl Answers {
+    pub(super) fn new(cluster: &Nodes<Server>, needs_peers: bool) -> Self {
+        let (deadline, answered) = (Deadline::new(cluster), vec![false; cluster.size()]);
+        Self { deadline, needs_peers, asked: BTreeMap::new(), answered }
+    }
+}
+
+impl Checker<Nodes<Server>> for Answers {
+    fn step(&mut self, step: &Step<'_, Nodes<Server>>, _: &mut Findings) {
+        if step.world.calm_since().is_none() {
+            return;
+        }
+        if let Input::Request(call) = &step.action.input {
+            self.asked.insert(call.id, step.action.node);
+        }
+        let served = step.effects.replies.iter().filter(|it| it.response.is_some()).map(|it| it.id);
+        let errors = step.effects.events.iter().filter(|_| self.needs_peers).map(|it| it.request);
+        for node in served.chain(errors).filter_map(|id| self.asked.remove(&id)) {
+            self.answered[node] = true;
+        }
+    }
+
+    fn poll(&mut self, model: &Nodes<Server>, world: &World, findings: &mut Findings) -> Liveness {
+        if world.calm_since().is_none()
+            || self.needs_peers && running(world).count() < world.nodes()
+        {
+            return Liveness::Settled;
+        }
+        let Some(node) = running(world).find(|&node| !self.answered[node]) else {
+            running(world).take(1).for_each(|_| findings.exercise(NAME));
+            return Liveness::Settled;
+        };
+        let Some(late) = self.deadline.missed(world) else { return Liveness::Pending };
+        let silence = model.observe(node).and_then(Server::unready).unwrap_or_else(|| {
+            let except = if self.needs_peers { "" } else { ", unless with an error" };
+            format!("has answered none of the requests since then{except}")
+        });
+        findings.fail(NAME, &[node], || format!("{late}, node {node} {silence}"));
+        Liveness::Settled
+    }
+}
