@@ -24,7 +24,7 @@ pub(super) struct Hygiene {
 
 /// The most packets that a node sends in a period, and the most entries in its queues: room to
 /// exchange its state both ways, twice, at one record a packet.
-fn allowance<S: Subject>(views: &Views<S>) -> usize {
+pub(super) fn allowance<S: Subject>(views: &Views<S>) -> usize {
     32 + 4 * views.spec.population()
 }
 

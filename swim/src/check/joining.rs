@@ -38,6 +38,8 @@ pub(super) fn discovery<S: Subject>(
     let seeds = views.bounds.seeds.max(1);
     let joiners = seeds..world.nodes();
     if world.disturbed_at().is_some()
+        // A late start counts as a fault only once it happens.
+        || views.running(world).count() < world.nodes()
         || joiners.len() < JOINERS_A_SEED * seeds
         || on_clock(world.network().max_delay(), speeds(world).1) * 2 >= views.bounds.timeout
     {

@@ -3,6 +3,7 @@
 use stepwell_core::sim::Findings;
 use stepwell_core::{NodeId, Time};
 
+use super::hygiene;
 use super::node_step::{NodeStep, RecordChange};
 use super::pace::Pace;
 use super::probe::{Ending, Probe, Request, helpers};
@@ -200,6 +201,10 @@ impl Prober {
             ending = last.fail(step, member, findings);
         }
         let suspect = target.filter(|(_, record)| record.state == State::Suspect);
+        // A flood of pings fails `hygiene`, and must not slow each search of them meanwhile.
+        if self.probes.len() > hygiene::allowance(views) {
+            self.probes.remove(0);
+        }
         self.probes.push(Probe {
             seq,
             address,

@@ -36,7 +36,7 @@ pub(super) fn received<S: Subject>(
 }
 
 /// A packet must not understate its sender's incarnation. One of a step that raises it may come
-/// before the raise. A relayed ack may keep an old header, even of the helper's own address.
+/// before the raise. A relayed ack may keep its header, even an old one of the helper's own.
 pub(super) fn sent<S: Subject>(
     step: &NodeStep<'_, S>,
     to: NodeId,
@@ -47,7 +47,9 @@ pub(super) fn sent<S: Subject>(
     if let Some(sender) = packet.sender.as_ref().filter(|sender| sender.incarnation < own)
         && sender.member == *step.identity()
         && !step.ended
-        && !matches!(step.received, Some((from, Packet { kind: Kind::Ack { .. }, .. })) if from == step.node)
+        && !step.received.is_some_and(|(_, received)| {
+            matches!(received.kind, Kind::Ack { .. }) && received.sender == packet.sender
+        })
     {
         step.fail_with(findings, HEADER, to, &[step.views.own_steps[step.node]], || {
             format!("is at incarnation {own}, but tells node {to} {sender:?}")

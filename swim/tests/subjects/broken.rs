@@ -77,6 +77,18 @@ fn a_change_that_only_merges_denies_is_found() {
     variant!(MisjudgesTimers).fails(crash, None, "hygiene/events", "by `only_merges` it should");
 }
 
+/// While faults go on, nothing limits the rate, so one step comes to send 65,536 pings.
+#[cfg(feature = "bugs")]
+#[test]
+fn a_flood_of_pings_is_judged_without_a_search_of_them_all() {
+    let flood = "nodes = 2\nduration = '18s'\ncalm = false
+        settings = { change = 'Plain', node = { local_health = false, suspicion_factor = 99 } }
+        faults = [{ kind = 'crash', at = '2s', nodes = [1] }]";
+    let bug = Some("double-tick");
+    let report = variant!(Plain).sweep(flood, 1, |it| stepwell_core::sim::Sweep { bug, ..it });
+    assert!(report.counters["probes"] > 50_000, "{report}");
+}
+
 /// Prints a table for the manual: what catches each bug in a subject with no style rule.
 #[cfg(feature = "bugs")]
 #[test]

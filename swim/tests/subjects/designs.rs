@@ -108,6 +108,12 @@ fn a_node_that_never_gossips_fails_on_its_views_alone() {
 }
 
 #[test]
+fn nodes_need_not_know_each_other_before_their_seed_starts() {
+    let late = "nodes = 5\nfaults = [{ kind = 'join', at = '100s', nodes = [0] }]";
+    textbook!(NoRepair, JoinsByPing).passes(late, 1);
+}
+
+#[test]
 fn a_node_that_never_joins_fails_even_if_it_promises_no_repair() {
     let quiet = "nodes = 3\nfaults = []";
     textbook!(NoRepair, ViewOnly).fails(quiet, Some("deaf"), "hygiene/join", "learnt of no member");
