@@ -110,7 +110,8 @@ fn a_node_that_never_gossips_fails_on_its_views_alone() {
 #[test]
 fn nodes_need_not_know_each_other_before_their_seed_starts() {
     let late = "nodes = 5\nfaults = [{ kind = 'join', at = '100s', nodes = [0] }]";
-    textbook!(NoRepair, JoinsByPing).passes(late, 1);
+    let report = textbook!(NoRepair, JoinsByPing).sweep(late, 1, |sweep| sweep);
+    assert!(report.failures.is_empty(), "{report}");
 }
 
 #[test]
