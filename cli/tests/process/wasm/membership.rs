@@ -72,4 +72,15 @@ fn memberlist_fails_only_by_its_known_bugs() {
         options += &format!(" --expect {}", failure["rule"].as_str().unwrap());
     }
     sandbox.passes("membership", &options, &["monotonic-view", "completeness", "convergence"]);
+
+    // Among many replaced identities, suspicions and rounds of probes are long, and that is no bug.
+    let replace =
+        |nth| format!("[[faults]]\nkind='replace'\nnodes=[1]\nat='{nth}0ms'\nfor='1ms'\n");
+    let faults = String::from_iter((3..195).step_by(3).map(replace));
+    let scenario = sandbox.read("scenario.toml");
+    let settings = &scenario[scenario.find("[settings]").unwrap()..];
+    let shape = "nodes = 2\nduration = '20s'\nlatency = { min = '10ms', max = '10ms' }";
+    sandbox.write("churn.toml", &format!("{shape}\n{faults}{settings}"));
+    let report = sandbox.passes("membership", "--seed 1 --scenario churn.toml", &[]);
+    assert!(report["counters"]["tombstone-expired"].as_u64() > Some(64));
 }
