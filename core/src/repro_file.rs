@@ -5,8 +5,8 @@ use std::fs;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::sim::Document;
@@ -21,37 +21,40 @@ pub(crate) fn stored<S: Serialize>(settings: S) -> Option<S> {
     Some(settings).filter(|settings| !value(settings).is_null())
 }
 
-/// The settings that were `read` from a file, with the `former` ones in place of any that it lacks.
-pub(crate) fn with_former<S: DeserializeOwned>(
+/// The settings of a file, with the `former` ones in place of any that it lacks.
+pub(crate) fn settings<S: DeserializeOwned + Default>(
     document: &Document,
-    read: Option<S>,
     former: &str,
-) -> Result<Option<S>, Error> {
-    #[derive(Deserialize)]
-    struct Written {
-        #[serde(default)]
-        settings: toml::Table,
-    }
+) -> Result<S, Error> {
+    let own = document.settings()?.unwrap_or_default();
     if former.is_empty() {
-        return Ok(read);
+        return Ok(own);
     }
-    let unfit = |error| Error::Input(format!("the protocol's former settings: {error}"));
-    let mut settings: toml::Table = former.parse().map_err(unfit)?;
-    settings.extend(document.parse::<Written>(u32::MAX)?.settings);
-    settings.try_into().map(Some).map_err(unfit)
+    Ok(with_former(document, former)?.settings()?.unwrap_or_default())
+}
+
+fn with_former(document: &Document, former: &str) -> Result<Document, Error> {
+    let name = "the protocol's former settings";
+    let mut settings = Document::new(name, former).table(u32::MAX)?;
+    settings.extend(document.settings::<toml::Table>()?.unwrap_or_default());
+    Ok(Document::new(
+        name,
+        toml::Table::from_iter([("settings".into(), settings.into())]).to_string(),
+    ))
 }
 
 /// The text of a repro, unless its `settings` would not read back the same.
-pub(crate) fn text<R: Serialize + DeserializeOwned, S: Serialize + Default>(
-    repro: &R,
-    settings: fn(&R) -> &Option<S>,
+pub(crate) fn text<S: Serialize + DeserializeOwned + Default>(
+    repro: &impl Serialize,
+    settings: &Option<S>,
 ) -> Result<String, Error> {
-    let unfit = |why: &str| Error::Input(format!("the settings do not fit a repro file: {why}"));
-    let body = toml::to_string(repro).map_err(|error| unfit(&error.to_string()))?;
-    let again: R = toml::from_str(&body).map_err(|error| unfit(error.message()))?;
-    let of = |repro| value(settings(repro).as_ref().unwrap_or(&S::default()));
-    if of(&again) != of(repro) {
-        return Err(unfit("TOML cannot hold a `None` whose default is something else"));
+    let unfit =
+        |why: &dyn Display| Error::Input(format!("the settings do not fit a repro file: {why}"));
+    let body = toml::to_string(repro).map_err(|error| unfit(&error))?;
+    let again = Document::new("the repro", &body).settings().map_err(|error| unfit(&error))?;
+    let of = |settings: &Option<S>| value(settings.as_ref().unwrap_or(&S::default()));
+    if of(&again) != of(settings) {
+        return Err(unfit(&"TOML cannot hold a `None` whose default is something else"));
     }
     Ok(format!("# A Stepwell repro: `replay` runs it again.\n{body}"))
 }

@@ -45,10 +45,10 @@ struct Recorded {
 impl Document {
     /// The protocol and the subject that this repro is for, if it is one that a search wrote.
     pub fn explored_target(&self) -> Result<Option<(String, String)>, Error> {
-        if !self.parse::<toml::Table>(FORMAT)?.contains_key("path") {
+        if !self.table(FORMAT)?.contains_key("path") {
             return Ok(None);
         }
-        let repro: Repro<IgnoredAny> = self.parse(FORMAT)?;
+        let repro = Repro::parse(self)?;
         Ok(Some((repro.protocol, repro.subject)))
     }
 }
@@ -75,12 +75,17 @@ pub(super) fn save<N: Explorable>(
         path,
         failure: Recorded { rule: failure.rule.clone(), message: failure.message.clone() },
     };
-    let text = repro_file::text(&repro, |repro| &repro.settings)?;
+    let text = repro_file::text(&repro, &repro.settings)?;
     let words = [catalog.protocol, scope.bug.as_deref().unwrap_or(catalog.subject), &failure.rule];
     repro_file::save(folder, words, &Digest::of_text(&text).to_string()[..8], &text)
 }
 
-impl<S> Repro<S> {
+impl Repro<IgnoredAny> {
+    /// Reads all but the settings.
+    fn parse(document: &Document) -> Result<Self, Error> {
+        document.parse(FORMAT)
+    }
+
     /// Its bounds, widened to hold its path, in case the file has none or was edited.
     fn bounds(&self) -> Bounds {
         let count = |inputs: &[InputKind], but: usize| {
@@ -117,19 +122,18 @@ pub(super) fn replay<N: Explorable>(
     document: &Document,
     options: &Reproduce,
 ) -> Result<Explored, Error> {
-    let mut repro: Repro<N::Settings> = document.parse(FORMAT)?;
+    let repro = Repro::parse(document)?;
     let in_file = |why: &str| Error::Input(format!("{}: {why}", document.name));
     if let Some(why) = repro.mistake((protocol.catalog.protocol, protocol.catalog.subject), options)
     {
         return Err(in_file(why));
     }
-    let settings =
-        repro_file::with_former(document, repro.settings.take(), protocol.former_settings)?;
+    let settings = repro_file::settings(document, protocol.former_settings)?;
     let bug = repro.bug.as_deref().filter(|_| !options.without_bug);
     // A rule that has since been removed needs no leaving out.
     let excluded = repro.exclude.iter().flat_map(|it| protocol.properties.find_excludable(it));
     let size = (repro.nodes, repro.bounds());
-    let scope = Scope::new(protocol, size, settings.unwrap_or_default(), bug, excluded.collect())
+    let scope = Scope::new(protocol, size, settings, bug, excluded.collect())
         .map_err(|error| in_file(&error.to_string()))?;
     let rule = &repro.failure.rule;
     let walked = Walk::replay(&scope, &repro.path, repro.loop_from, rule)?;

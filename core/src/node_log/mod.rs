@@ -1,6 +1,7 @@
 //! The log format that any node with serde gets: a record for each input that it handles.
 
 mod host;
+mod json;
 mod lives;
 mod script;
 mod timers;

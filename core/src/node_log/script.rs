@@ -5,7 +5,9 @@ use std::hash::Hash;
 use std::mem::discriminant;
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
+use super::json::Json;
 use super::lives::{self, NodeTurn};
 use super::timers::Timers;
 use super::trace::NodeTrace;
@@ -27,20 +29,13 @@ pub(super) struct NodeScript<'a, N: Node> {
     trace: &'a NodeTrace<'a, N>,
     turns: Vec<Vec<NodeTurn<'a, N::Message>>>,
     problems: Vec<Problem>,
-    /// Messages are told apart by their JSON.
-    in_flight: InFlight<String>,
+    in_flight: InFlight<Json>,
     timers: Vec<Timers<N::Timer>>,
     /// The nodes whose logs have ended, each with the common time when its next timer was due.
     silent: BTreeSet<(Time, NodeId)>,
 }
 
-fn json(message: &impl Serialize) -> String {
-    // A value sorts the keys of a hash map, but cannot hold an integer of over 64 bits.
-    let sorted = serde_json::to_value(message).map(|value| value.to_string());
-    sorted.or_else(|_| serde_json::to_string(message)).unwrap_or_else(|error| error.to_string())
-}
-
-impl<'a, N: Node<Message: Serialize>> NodeScript<'a, N> {
+impl<'a, N: Node<Message: Serialize + DeserializeOwned>> NodeScript<'a, N> {
     pub(super) fn new(trace: &'a NodeTrace<'a, N>) -> Self {
         let mut problems = vec![];
         let nodes = trace.nodes.iter().enumerate();
@@ -124,7 +119,7 @@ impl<'a, N: Node<Message: Serialize>> NodeScript<'a, N> {
     }
 }
 
-impl<N: Node<Message: Serialize>> Script for NodeScript<'_, N> {
+impl<N: Node<Message: Serialize + DeserializeOwned>> Script for NodeScript<'_, N> {
     type Model = Cluster<N>;
 
     fn names(&self) -> Vec<String> {
@@ -177,7 +172,7 @@ impl<N: Node<Message: Serialize>> Script for NodeScript<'_, N> {
             Some((record, Logged::Start(start))) => self.boot(record, start, model, comparison),
             Some((_, Logged::Receive { from, message })) => {
                 let repeats = self.trace.simulation.faults.contains(&FaultKind::Duplicate);
-                if !self.in_flight.receive(*from, turn.node, json(message), repeats) {
+                if !self.in_flight.receive(*from, turn.node, Json::of(message), repeats) {
                     comparison.wait("delivery", "no such message is on its way");
                 }
             }
@@ -218,11 +213,11 @@ impl<N: Node<Message: Serialize>> Script for NodeScript<'_, N> {
             }
         };
         comparison.field_with("state", expected, recorded, show);
-        let [sends, logged] = [&effects.sends, &record.sends].map(json);
-        comparison.field_with("sends", sends, logged, |json| json);
+        let [sends, logged] = [&effects.sends, &record.sends].map(Json::of);
+        comparison.field_with("sends", sends, logged, |json| json.text);
         if !(effects.replies.is_empty() && record.replies.is_empty()) {
-            let [replies, logged] = [&effects.replies, &record.replies].map(json);
-            comparison.field_with("replies", replies, logged, |json| json);
+            let [replies, logged] = [&effects.replies, &record.replies].map(Json::of);
+            comparison.field_with("replies", replies, logged, |json| json.text);
         }
 
         self.timers[turn.node].apply(record.clock(), effects);
@@ -232,7 +227,7 @@ impl<N: Node<Message: Serialize>> Script for NodeScript<'_, N> {
             self.silent.extend(wait.map(|wait| (Time::micros(record.time_us) + wait, turn.node)));
         }
         for (to, message) in &effects.sends {
-            self.in_flight.send(turn.node, *to, json(message));
+            self.in_flight.send(turn.node, *to, Json::of(message));
         }
         (!effects.sends.is_empty()).then_some(turn.node)
     }

@@ -66,14 +66,32 @@ impl Document {
         struct Version {
             format: Option<u32>,
         }
-        let located = |error: toml::de::Error| self.error(error.span(), error.message());
-        match toml::from_str::<Version>(&self.text).map_err(located)?.format {
+        match self.parse_as::<Version>()?.format {
             Some(format) if !(1..=supported).contains(&format) => {
                 let message = wrong_format(format, supported);
                 Err(self.blame(Mistake { path: "format".into(), message }))
             }
-            _ => toml::from_str(&self.text).map_err(located),
+            _ => self.parse_as(),
         }
+    }
+
+    /// Its `[settings]`. They are parsed apart, so that the code which parses the rest of a file is
+    /// compiled once and not for each protocol.
+    pub(crate) fn settings<S: DeserializeOwned>(&self) -> Result<Option<S>, Error> {
+        #[derive(Deserialize)]
+        struct Only<S> {
+            settings: Option<S>,
+        }
+        Ok(self.parse_as::<Only<S>>()?.settings)
+    }
+
+    /// Its keys and values.
+    pub(crate) fn table(&self, supported: u32) -> Result<toml::Table, Error> {
+        self.parse(supported)
+    }
+
+    fn parse_as<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        toml::from_str(&self.text).map_err(|error| self.error(error.span(), error.message()))
     }
 
     /// The error for a mistake, at the nearest key on its path that the file has.

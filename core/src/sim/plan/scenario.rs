@@ -14,7 +14,7 @@ use crate::sim::plan::requests::{self, PlannedRequest};
 use crate::sim::plan::stored_fault::{self, LAST, StoredFault};
 use crate::sim::plan::survey::TriggerGroup;
 use crate::sim::plan::{survey, swarm, validity};
-use crate::sim::{Catalog, Digest, Fault, FaultKind, Latency, Plan, Settings, Simulation};
+use crate::sim::{Catalog, Digest, Fault, FaultKind, Latency, Plan, Simulation};
 use crate::text::unknown;
 use crate::{Error, Rng, Time};
 
@@ -30,7 +30,8 @@ pub(crate) const SWARM: &str = "swarm";
 pub(crate) struct Scenario<'a, M: Networked> {
     pub(crate) protocol: &'a Simulation<M>,
     document: Document,
-    fixed: Fixed<M::Settings>,
+    fixed: Fixed,
+    settings: Option<M::Settings>,
     script: Vec<Fault>,
     /// The properties and rules that it leaves out.
     pub(crate) excluded: Vec<&'static str>,
@@ -42,14 +43,14 @@ pub(crate) struct Scenario<'a, M: Networked> {
 /// A scenario file.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Fixed<S> {
+struct Fixed {
     #[serde(rename = "format")]
     _format: Option<u32>,
     nodes: Option<usize>,
     latency: Option<Latency>,
     duration: Option<Time>,
     calm: Option<bool>,
-    settings: Option<S>,
+    settings: Option<toml::Table>,
     faults: Option<Vec<StoredFault>>,
     requests: Option<Vec<PlannedRequest>>,
     /// The kinds that a seed draws from: all by default, and none if `faults` is given.
@@ -58,38 +59,9 @@ struct Fixed<S> {
     exclude: Vec<String>,
 }
 
-impl<S: Settings> Fixed<S> {
-    /// An empty `[settings]` is the default, even of a type that no table spells, such as `()`.
+impl Fixed {
     fn parse(document: &Document) -> Result<Self, Error> {
-        let fixed: Fixed<toml::Table> = document.parse(FORMAT)?;
-        if !fixed.settings.as_ref().is_some_and(toml::Table::is_empty) {
-            return document.parse(FORMAT);
-        }
-        let Fixed {
-            _format,
-            nodes,
-            latency,
-            duration,
-            calm,
-            faults,
-            requests,
-            random_faults,
-            exclude,
-            ..
-        } = fixed;
-        let settings = Some(S::default());
-        Ok(Self {
-            _format,
-            nodes,
-            latency,
-            duration,
-            calm,
-            settings,
-            faults,
-            requests,
-            random_faults,
-            exclude,
-        })
+        document.parse(FORMAT)
     }
 }
 
@@ -135,9 +107,14 @@ impl<'a, M: Networked> Scenario<'a, M> {
         document: Document,
         nodes: Option<usize>,
     ) -> Result<Self, Error> {
-        let mut fixed = Fixed::<M::Settings>::parse(&document)?;
+        let mut fixed = Fixed::parse(&document)?;
+        // An empty `[settings]` is the default, even of a type that no table spells, such as `()`.
+        let settings = match fixed.settings.take() {
+            Some(table) if table.is_empty() => Some(M::Settings::default()),
+            _ => document.settings()?,
+        };
         // An empty file is likelier a failed copy than a wish for the default.
-        if document.name != SWARM && document.parse::<toml::Table>(FORMAT)?.is_empty() {
+        if document.name != SWARM && document.table(FORMAT)?.is_empty() {
             let name = &document.name;
             return Err(Error::Input(format!(
                 "{name} is empty; `{SWARM}` is the scenario that fixes nothing"
@@ -157,7 +134,8 @@ impl<'a, M: Networked> Scenario<'a, M> {
         };
         let excluded = fixed.exclude.iter().enumerate().map(find).collect::<Result<_, _>>()?;
         let triggers = OnceLock::new();
-        let scenario = Self { protocol, document, fixed, script, excluded, round: None, triggers };
+        let scenario =
+            Self { protocol, document, fixed, settings, script, excluded, round: None, triggers };
         scenario.check().map_err(|mistake| scenario.document.blame(mistake))?;
         Ok(scenario)
     }
@@ -169,13 +147,13 @@ impl<'a, M: Networked> Scenario<'a, M> {
 
     /// Whether it fixes anything about runs, and so may rule out what the swarm would reach.
     pub(crate) fn is_narrowed(&self) -> bool {
-        let keys = self.document.parse::<toml::Table>(FORMAT).unwrap_or_default();
+        let keys = self.document.table(FORMAT).unwrap_or_default();
         self.nodes().is_some() || keys.keys().any(|key| key != "format" && key != "exclude")
     }
 
     /// The settings, unless each seed draws them.
     pub(crate) fn settings(&self) -> Option<&M::Settings> {
-        self.fixed.settings.as_ref()
+        self.settings.as_ref()
     }
 
     /// A counter's name for each scripted fault that is aimed, by its index in a plan. A misspelt
@@ -194,7 +172,7 @@ impl<'a, M: Networked> Scenario<'a, M> {
 
     /// Tells apart scenarios that say different things, however their files are named or laid out.
     pub(crate) fn digest(&self) -> Digest {
-        Digest::of_text(&format!("{:?}", self.fixed))
+        Digest::of_text(&format!("{:?} {:?}", self.fixed, self.settings))
     }
 
     fn check(&self) -> Result<(), Mistake> {
@@ -311,7 +289,7 @@ impl<'a, M: Networked> Scenario<'a, M> {
         let nodes = self.fixed.nodes.unwrap_or_else(|| {
             // Fixed settings may need more nodes than were drawn.
             let fits = |nodes: &usize| {
-                let settings = self.fixed.settings.as_ref();
+                let settings = self.settings.as_ref();
                 settings.is_none_or(|settings| (self.protocol.validate)(settings, *nodes).is_ok())
             };
             let most = *self.sizes().end();
@@ -331,7 +309,7 @@ impl<'a, M: Networked> Scenario<'a, M> {
     }
 
     fn scripted(&self, seed: u64, nodes: usize, rng: &mut Rng) -> Plan<M::Settings> {
-        let settings = self.fixed.settings.clone();
+        let settings = self.settings.clone();
         let settings = settings
             .unwrap_or_else(|| (self.protocol.draw)(nodes, &mut Rng::new(seed, stream::SETTINGS)));
         let round = self.protocol.round_of(&settings, self.round);

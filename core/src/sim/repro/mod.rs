@@ -8,6 +8,7 @@ pub(super) mod story;
 
 use std::path::{Path, PathBuf};
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use crate::sim::plan::document::Mistake;
@@ -72,17 +73,31 @@ impl Recorded {
 impl Document {
     /// The protocol and the subject that this repro is for.
     pub fn repro_target(&self) -> Result<(String, String), Error> {
-        if !self.parse::<toml::Table>(FORMAT)?.contains_key("failure") {
+        if !self.table(FORMAT)?.contains_key("failure") {
             let why = "it has no [failure], so it is cut short, or is no repro file";
             return Err(Error::Input(format!("{}: {why}", self.name)));
         }
-        let repro: Repro<serde::de::IgnoredAny> = self.parse(FORMAT)?;
+        let repro = Repro::parse(self)?;
         Ok((repro.protocol, repro.subject))
     }
 
     /// The path of the [program](crate::sim::Simulation::program) that this repro is for, if any.
     pub fn repro_program(&self) -> Result<Option<String>, Error> {
         Ok(self.parse::<Repro<serde::de::IgnoredAny>>(FORMAT)?.program)
+    }
+}
+
+impl Repro<IgnoredAny> {
+    /// Reads all but the settings.
+    pub(crate) fn parse(document: &Document) -> Result<Self, Error> {
+        document.parse(FORMAT)
+    }
+
+    pub(crate) fn plan<S>(&self, settings: S) -> Result<Plan<S>, Mistake> {
+        let Self { seed, nodes, duration, calm, latency, round, .. } = *self;
+        let faults = stored_fault::among(&stored_fault::read(&self.faults)?, nodes);
+        let requests = self.requests.clone();
+        Ok(Plan { seed, nodes, latency, duration, calm, settings, faults, requests, round })
     }
 }
 
@@ -109,27 +124,9 @@ impl<S: Settings> Repro<S> {
         }
     }
 
-    /// Reads it, with the `former` settings in place of any that it lacks.
-    pub(crate) fn parse(document: &Document, former: &str) -> Result<Self, Error> {
-        let repro: Self = document.parse(FORMAT)?;
-        let settings = repro_file::with_former(document, repro.settings, former)?;
-        Ok(Self { settings, ..repro })
-    }
-
-    pub(crate) fn plan(&self) -> Result<Plan<S>, Mistake> {
-        let Self { seed, nodes, duration, calm, latency, round, .. } = *self;
-        let faults = stored_fault::among(&stored_fault::read(&self.faults)?, nodes);
-        let (settings, requests) = (self.settings(), self.requests.clone());
-        Ok(Plan { seed, nodes, latency, duration, calm, settings, faults, requests, round })
-    }
-
-    fn settings(&self) -> S {
-        self.settings.clone().unwrap_or_default()
-    }
-
     /// Writes it under `folder`, beside any different repro of the same name.
     pub(crate) fn save(&self, folder: &Path) -> Result<PathBuf, Error> {
-        let text = repro_file::text(self, |repro| &repro.settings)?;
+        let text = repro_file::text(self, &self.settings)?;
         let culprit = self.bug.as_ref().unwrap_or(&self.subject);
         let words = [&self.protocol, culprit, self.failure.rule()];
         repro_file::save(folder, words, self.failure.found_by_seed, &text)

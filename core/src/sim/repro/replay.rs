@@ -12,7 +12,7 @@ use crate::sim::sweep::quietly;
 use crate::sim::{
     Document, Execution, Job, Output, Reproduced, Seeds, Simulated, Simulation, Summary, Until,
 };
-use crate::{Error, Networked};
+use crate::{Error, Networked, repro_file};
 
 /// How to run a repro file.
 #[derive(Clone, Debug, Default)]
@@ -30,9 +30,9 @@ impl<M: Networked> Simulation<M> {
     /// and seeds, and reports the first such run in which it does.
     pub fn reproduce(&self, document: &Document, options: &Reproduce) -> Result<Simulated, Error> {
         let Reproduce { without_bug, ref expect, ref output } = *options;
-        let (repro, catalog) =
-            (Repro::<M::Settings>::parse(document, self.former_settings)?, &self.catalog);
-        let plan = repro.plan().map_err(|mistake| document.blame(mistake))?;
+        let (repro, catalog) = (Repro::parse(document)?, &self.catalog);
+        let settings = repro_file::settings(document, self.former_settings)?;
+        let plan = repro.plan(settings).map_err(|mistake| document.blame(mistake))?;
         let (recorded, rule) = (&repro.failure, repro.failure.rule());
         let in_file = |why: String| Error::Input(format!("{}: {why}", document.name));
         if (&*repro.protocol, &*repro.subject) != (catalog.protocol, catalog.subject) {
