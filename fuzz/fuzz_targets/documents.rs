@@ -2,10 +2,11 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use stepwell_core::sim::{Document, Reproduce, Seeds, Summary, Sweep, simulate};
+use stepwell_core::sim::{BadSetting, Document, Reproduce, Seeds, Summary, Sweep, simulate};
 use stepwell_core::{Context, Node, NodeId, Time};
 
 /// Says one thing and falls silent, so that a run is quick whatever the file asks for.
+#[derive(Clone, PartialEq, Eq, Hash)]
 struct Terse;
 
 impl Node for Terse {
@@ -36,6 +37,13 @@ fuzz_target!(|text: &str| {
     }
     if let Ok(replayed) = terse.reproduce(&document, &Reproduce::default()) {
         assert_eq!(replayed.summary.failures, [], "the engine fails a harmless node");
+    }
+    let small = terse.explorable().validate_settings(|(), nodes| match nodes {
+        ..=3 => Ok(()),
+        _ => Err(BadSetting { key: "nodes", message: "a search of more is slow".into() }),
+    });
+    if let Ok(explored) = small.replay_path(&document, &Reproduce::default()) {
+        assert!(explored.failures.is_empty(), "the search fails a harmless node");
     }
     if let Ok(report) = Summary::merge([Ok(document)]) {
         assert!(!report.to_string().contains(|c: char| c.is_control() && c != '\n'));
