@@ -5,6 +5,7 @@ use std::fmt::{self, Debug, Write};
 
 use serde::{Deserialize, Serialize};
 
+use crate::text::first_word;
 use crate::{Networked, Ratio, Time};
 
 /// How many occurrences a fault may strike that goes on throughout a run.
@@ -81,7 +82,7 @@ impl Trigger {
             Self::Event(kind) => effects.events.iter().any(|event| kind_of_event(event) == *kind),
             Self::Sends(kind) => {
                 let label_all = || effects.sends.iter().map(|(_, it)| M::label(it)).collect();
-                labels.get_or_init(label_all).iter().any(|label| kind_of(label) == kind)
+                labels.get_or_init(label_all).iter().any(|label| first_word(label) == kind)
             }
             Self::Write => effects.wrote,
             Self::Reply => effects.replies.iter().any(|reply| reply.response.is_some()),
@@ -92,7 +93,8 @@ impl Trigger {
     pub(crate) fn all<M: Networked>(effects: &M::Effects, entered: Option<&str>) -> Vec<Self> {
         let named = |kind: &String| kind.starts_with(char::is_alphabetic);
         let events = effects.events.iter().map(kind_of_event);
-        let sends = effects.sends.iter().map(|(_, message)| kind_of(&M::label(message)).to_owned());
+        let sends =
+            effects.sends.iter().map(|(_, message)| first_word(&M::label(message)).to_owned());
         let mut all = Vec::from_iter(effects.points.iter().map(|&name| Self::Point(name.into())));
         all.extend(entered.map(|phase| Self::Enters(phase.to_owned())));
         all.extend(events.filter(named).map(Self::Event));
@@ -103,12 +105,6 @@ impl Trigger {
         );
         all
     }
-}
-
-/// The first word of a text, which may be quoted.
-fn kind_of(text: &str) -> &str {
-    let ends_word = |letter: char| !letter.is_alphanumeric() && !"_-".contains(letter);
-    text.trim_start_matches('"').split(ends_word).next().unwrap_or_default()
 }
 
 /// The first word of an event. Printing stops there, since an event can be large.
@@ -122,7 +118,7 @@ fn kind_of_event(event: &impl Debug) -> String {
     }
     let mut word = FirstWord(String::new());
     _ = write!(word, "{event:?}");
-    kind_of(&word.0).to_owned()
+    first_word(&word.0).to_owned()
 }
 
 impl fmt::Display for Aim {

@@ -12,6 +12,7 @@ use crate::logs::{Format, LineId, RecordError};
 use crate::program::Program;
 use crate::sim::Rare;
 use crate::sim::isolation::Isolate;
+use crate::text::unknown;
 use crate::trace::{Logger, Trace};
 use crate::validate::{Recording, Replayer, Validated, Validation, Validator};
 use crate::{Cluster, Error, Networked, Node, Rng, Time};
@@ -59,6 +60,19 @@ pub struct Catalog {
     pub scenarios: Vec<(&'static str, &'static str)>,
     /// How its records appear in logs, if it has any.
     pub log_format: Option<Format>,
+}
+
+impl Catalog {
+    /// Refuses a bug that cannot be planted.
+    pub(crate) fn check_bug(&self, bug: Option<&str>) -> Result<(), Error> {
+        let Self { protocol, subject, bugs, .. } = self;
+        match bug.filter(|bug| !bugs.contains(bug)) {
+            Some(bug) => {
+                Err(Error::Input(format!("{protocol} ({subject}): {}", unknown("bug", bug, bugs))))
+            }
+            None => Ok(()),
+        }
+    }
 }
 
 pub(crate) type Build<S, T> = Box<dyn Fn(Setup<'_, S>) -> T + Sync>;

@@ -7,14 +7,10 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
-use crate::sim::Document;
+use crate::document::Document;
+use crate::settings::value;
 use crate::{Error, files};
-
-fn value(settings: &impl Serialize) -> Value {
-    serde_json::to_value(settings).unwrap_or_default()
-}
 
 /// Settings as a file holds them. TOML has no way to write `()`.
 pub(crate) fn stored<S: Serialize>(settings: S) -> Option<S> {

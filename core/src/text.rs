@@ -28,7 +28,7 @@ pub fn unknown<T: Display>(what: &str, name: &str, known: impl IntoIterator<Item
 }
 
 /// Whether a terminal would act on a character, and not just show it.
-pub fn is_active(c: char) -> bool {
+pub(crate) fn is_active(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
@@ -48,10 +48,20 @@ pub fn path(path: &Path) -> String {
 }
 
 /// Cuts short a sentence that quotes far too much of a user's text.
-pub fn abridged(text: &str) -> Cow<'_, str> {
-    text.char_indices()
-        .nth(600)
-        .map_or(text.into(), |(end, _)| format!("{}...", &text[..end]).into())
+pub(crate) fn abridged(text: &str) -> Cow<'_, str> {
+    clip(text, 600, "...")
+}
+
+/// The first `most` characters of a text, and an `ellipsis` if it has more.
+pub(crate) fn clip<'a>(text: &'a str, most: usize, ellipsis: &str) -> Cow<'a, str> {
+    let end = text.char_indices().nth(most);
+    end.map_or(text.into(), |(end, _)| format!("{}{ellipsis}", &text[..end]).into())
+}
+
+/// The first word of a label, which may be quoted. It is the kind of a message or an event.
+pub(crate) fn first_word(text: &str) -> &str {
+    let ends_word = |letter: char| !letter.is_alphanumeric() && !"_-".contains(letter);
+    text.trim_start_matches('"').split(ends_word).next().unwrap_or_default()
 }
 
 /// [`printable`] for text of several lines, whose line ends stay.

@@ -366,6 +366,17 @@ fn leases_that_follow_each_other_do_not_overlap() {
 }
 
 #[test]
+fn checkers_see_the_crash_of_a_node_that_fell_silent() {
+    let protocol = simulate::<Lessee>("lease")
+        .logs("TRACE")
+        .sometimes("a-crash", |step| matches!(step.action.input, Input::Crash));
+    let log = leases(true, true);
+    let records = log.lines().map(|line| (LineId::new(0, 1), &line["TRACE ".len()..]));
+    let validated = protocol.validate_records(records, None).unwrap();
+    assert_eq!(validated.properties["a-crash"].exercised.times, 1);
+}
+
+#[test]
 fn a_message_with_a_large_number_is_compared_whole() {
     let forged = leases(true, false).replacen(",77]", ",78]", 1);
     assert_eq!(broken_rule(&forged).as_deref(), Some("replay"));

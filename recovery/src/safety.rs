@@ -50,16 +50,11 @@ impl Checker<Model> for Safety {
         }
         for notification in &step.effects.events {
             if let Notification::Opening(kind) = *notification {
-                if kind == OpenKind::Quorum {
-                    self.opened_by_quorum(step.model, (id, step.number), findings);
-                }
-                self.openers.push((id, kind, step.number));
+                self.opened(step.model, (id, kind, step.number), findings);
             }
         }
         if self.uninformed == 0 {
-            for &(opener, _, at) in &self.openers[judged..] {
-                self.check_fresh(FULL_GOSSIP_FRESH, step.model, (opener, at), findings);
-            }
+            self.check_openers_from(judged, step.model, findings);
         }
     }
 
@@ -83,27 +78,30 @@ impl Safety {
         Vec::from_iter(BTreeSet::from_iter(choices.chain([at])))
     }
 
-    /// Makes the same checks of a whole state, as if each opener had just opened.
+    /// A search has no steps to follow, so each opener of a state is taken to have just opened.
     fn check_state(&mut self, model: &Model, findings: &mut Findings) {
         let is_informed = |id| model.last(id).is_some_and(|it| it.gossip_count() == model.size());
         self.openers.clear();
-        for (id, kind) in openers(model) {
-            if kind == OpenKind::Quorum {
-                self.opened_by_quorum(model, (id, 0), findings);
-            }
-            if (0..model.size()).all(is_informed) {
-                self.check_fresh(FULL_GOSSIP_FRESH, model, (id, 0), findings);
-            }
-            self.openers.push((id, kind, 0));
+        openers(model).for_each(|(id, kind)| self.opened(model, (id, kind, 0), findings));
+        if !self.openers.is_empty() && (0..model.size()).all(is_informed) {
+            self.check_openers_from(0, model, findings);
         }
     }
 
-    fn opened_by_quorum(
-        &self,
+    fn check_openers_from(&self, first: usize, model: &Model, findings: &mut Findings) {
+        for &(opener, _, at) in &self.openers[first..] {
+            self.check_fresh(FULL_GOSSIP_FRESH, model, (opener, at), findings);
+        }
+    }
+
+    fn opened(
+        &mut self,
         model: &Model,
-        (id, step): (NodeId, usize),
+        opener: (NodeId, OpenKind, usize),
         findings: &mut Findings,
     ) {
+        self.openers.push(opener);
+        let (id, OpenKind::Quorum, step) = opener else { return };
         findings.exercise(ONE_QUORUM_OPENER);
         let rival =
             self.openers.iter().find(|&&(other, kind, _)| kind == OpenKind::Quorum && other != id);

@@ -66,7 +66,7 @@ fn what_cannot_be_searched_is_refused_with_the_reason() {
     let refusals = [
         ("--protocol swim", "it is timed"),
         ("--protocol swim --subject foca", "cannot be explored"),
-        ("--restarts 1", "admits no restart"),
+        ("--restarts 1", "leave out restarts"),
         ("--nodes 0", "node"),
         ("--nodes 500", "1 to 32 nodes"),
         ("--bug none", "unknown bug"),

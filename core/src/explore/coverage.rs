@@ -8,9 +8,9 @@ use super::scope::Bounds;
 use super::space::{Retries, Space};
 use super::walk::Walk;
 use super::{Explorable, Scope, Search, story};
+use crate::protocol::Simulation;
 use crate::report::kinds::{self, Kinds, Missed};
 use crate::run::{RecordedStep, panics};
-use crate::sim::Simulation;
 use crate::text::count;
 use crate::{Cluster, Error};
 

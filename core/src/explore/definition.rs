@@ -1,9 +1,11 @@
 //! The part of a protocol's definition that concerns the search, and the ways to start one.
 
 use super::{Explorable, Explored, Search, coverage, job, repro};
+use crate::document::Document;
+use crate::protocol::Simulation;
 use crate::report::Verdict;
 use crate::report::kinds::Kinds;
-use crate::sim::{Document, Reproduce, Simulation};
+use crate::sim::Reproduce;
 use crate::{Cluster, Error, Networked, NodeId};
 
 type Bound<M> = Box<dyn Fn(&M, NodeId) -> bool + Sync>;

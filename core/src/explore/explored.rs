@@ -5,10 +5,11 @@ use serde::Serialize;
 use super::{Explorable, Scope};
 use crate::Error;
 use crate::check::{PANIC, Violation, covers};
+use crate::document::Document;
 use crate::report::coverage::{self, Coverages};
 use crate::report::{PropertyStatus, Verdict};
 use crate::run::Run;
-use crate::sim::{Document, changed_settings};
+use crate::settings::changed as changed_settings;
 
 /// The version of the JSON report.
 const FORMAT: u32 = 1;

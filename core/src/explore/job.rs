@@ -8,8 +8,9 @@ use super::{
     path, seen,
 };
 use crate::check::{Judge, PANIC};
+use crate::protocol::Simulation;
 use crate::report::{Frequency, coverage};
-use crate::sim::{Seeds, Simulation, Sweep};
+use crate::sim::{Seeds, Sweep};
 use crate::{Cluster, Error};
 
 /// How many seeds look for a `sometimes` that happens in no state of a search.

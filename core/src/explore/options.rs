@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{fs, thread};
 
-use crate::sim::Document;
+use crate::document::Document;
 
 /// What to search, and how far.
 #[derive(Clone)]

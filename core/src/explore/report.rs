@@ -8,13 +8,7 @@ use crate::text::{count, list, printable};
 
 impl Explored {
     pub(super) fn title(&self) -> String {
-        let mut title = self.protocol.to_owned();
-        if self.subject != self.protocol {
-            title += &format!(" ({})", self.subject);
-        }
-        if let Some(bug) = &self.bug {
-            title += &format!(" with bug {bug}");
-        }
+        let mut title = crate::report::target(self.protocol, self.subject, self.bug.as_deref());
         title += &match self.replay {
             Some(_) => format!(", repro {}", self.scenario),
             None => format!(", every order of {}", count(self.nodes, "node")),
@@ -42,7 +36,7 @@ impl Explored {
             (_, Some(Limit::Interrupted)) => "interrupted",
             (_, None) => "the bounds leave nothing to search",
         };
-        format!("{states} showed nothing, and this is not a pass; {why}")
+        format!("no failure in {states}, but this is not a pass; {why}")
     }
 
     /// The report on it. `again` gives the command that runs a repro file, from its path.
@@ -61,7 +55,7 @@ impl Explored {
         cases.extend(coverage::cases(&self.properties));
         match self.verdict {
             Verdict::Unfinished => {
-                cases.push(Case::Unfinished("the search is whole".into(), self.sentence()))
+                cases.push(Case::Unfinished("the search finished".into(), self.sentence()))
             }
             Verdict::Pass if cases.is_empty() => cases.push(Case::Passed("no rule fails".into())),
             _ => {}

@@ -9,8 +9,11 @@ use super::path_step::{InputKind, PathStep};
 use super::scope::Bounds;
 use super::walk::Walk;
 use super::{Counterexample, Explorable, Explored, Scope, Search, job};
+use crate::digest::Digest;
+use crate::document::Document;
+use crate::protocol::Simulation;
 use crate::run::Run;
-use crate::sim::{Digest, Document, Reproduce, Simulation};
+use crate::sim::Reproduce;
 use crate::{Cluster, Error, repro_file};
 
 const FORMAT: u32 = 2;

@@ -8,8 +8,10 @@ use crate::check::{Claim, Judge};
 use crate::fault::FaultKind::{
     self, Burst, Crash, Cut, Deaf, Leave, Loss, Mute, Partition, Replace, Restart,
 };
-use crate::sim::{Scenario, Setup, Simulation};
-use crate::text::{count, unknown};
+use crate::protocol::Setup;
+use crate::protocol::Simulation;
+use crate::sim::Scenario;
+use crate::text::count;
 use crate::{Call, Cluster, Error};
 
 /// Far more than any search could finish with, unless its nodes do next to nothing.
@@ -69,19 +71,20 @@ impl<'a, N: Explorable> Scope<'a, N> {
             let why = format!("a search takes 1 to {MAX_NODES} nodes, not {nodes}");
             return Err(Error::Input(why));
         }
-        let bugs = &protocol.catalog.bugs;
-        if let Some(bug) = bug.filter(|bug| !bugs.contains(bug)) {
-            return Err(Error::Input(unknown("bug", bug, bugs)));
-        }
+        protocol.catalog.check_bug(bug)?;
         (protocol.exploring.settings)(&mut settings, nodes);
         (protocol.validate)(&settings, nodes).map_err(|bad| Error::Input(bad.message))?;
 
         let admits = |kinds: &[FaultKind]| kinds.iter().any(|kind| protocol.faults.contains(kind));
         if bounds.restarts > 0 && !admits(&[Restart, Replace]) {
-            return Err(protocol.cannot_explore("it admits no restart, so ask for none"));
+            return Err(
+                protocol.cannot_explore("its faults leave out restarts, so a search can have none")
+            );
         }
         if bounds.crashes > 0 && !admits(&[Crash, Restart, Replace, Leave]) {
-            return Err(protocol.cannot_explore("it admits no crash, so ask for none"));
+            return Err(
+                protocol.cannot_explore("its faults leave out crashes, so a search can have none")
+            );
         }
         let links = Links {
             lossy: admits(&[Loss, Burst, Partition, Mute, Deaf, Cut]),

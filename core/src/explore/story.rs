@@ -49,15 +49,7 @@ impl Walked {
 
 /// A step in a few words.
 pub(super) fn action(step: &RecordedStep) -> String {
-    let text = abridged(&step.text);
-    match (step.node, &step.kind, step.from) {
-        (None, ..) => text.into_owned(),
-        (Some(node), StepKind::Receive, Some(from)) => {
-            format!("node {node} gets from {from}: {text}")
-        }
-        (Some(node), StepKind::Timer, _) => format!("node {node} timer: {text}"),
-        (Some(node), ..) => format!("node {node}: {text}"),
-    }
+    abridged(&step.headline(None)).into_owned()
 }
 
 fn lines(steps: &[RecordedStep]) -> Vec<String> {
@@ -79,15 +71,8 @@ fn lines(steps: &[RecordedStep]) -> Vec<String> {
 }
 
 fn effects(step: &RecordedStep) -> impl Iterator<Item = String> {
-    let news = step.change.iter().filter(|_| step.kind != StepKind::Crash).filter_map(|change| {
-        let fields = change.fields.iter();
-        let fields = fields.filter_map(|(name, value)| Some(format!("{name} {}", value.as_ref()?)));
-        let phase = change.phase.clone().filter(|phase| !phase.is_empty());
-        let news = Vec::from_iter(phase.into_iter().chain(fields));
-        (!news.is_empty()).then(|| format!("now {}", news.join(", ")))
-    });
     let lost = step.sends.iter().filter_map(|sent| {
         Some(format!("lost on its way to {} ({}): {}", sent.to, sent.lost?, sent.text))
     });
-    news.chain(step.events.iter().cloned()).chain(lost)
+    step.news(false).into_iter().chain(step.events.iter().cloned()).chain(lost)
 }

@@ -12,9 +12,9 @@ use super::space::Space;
 use super::story::Walked;
 use super::transition::{ActionOf, Cause, Packet};
 use super::{Explorable, Scope};
-use crate::check::{Judge, PANIC, World};
+use crate::check::{Judge, PANIC};
 use crate::choices::{Answers, Choices};
-use crate::run::{Driver, RecordedStep, Recorder, Runner, StepKind, Watch, panics};
+use crate::run::{RecordedStep, Recorder, Runner, StepKind, Watch, panics};
 use crate::{Action, Call, Cluster, Enabled, Error, Input, Model, Networked, NodeId, Time};
 
 pub(super) struct Walk<'a, N: Explorable> {
@@ -32,12 +32,6 @@ pub(super) struct Walk<'a, N: Explorable> {
     /// The loop, while that has not held in it.
     cycle: Option<Cycle<N>>,
     panicked: bool,
-}
-
-struct Unobserved;
-
-impl<M: Model> Driver<M> for Unobserved {
-    fn after_step(&mut self, _: &M::Action, _: &M::Effects, _: &M, _: &mut World) {}
 }
 
 /// Whether a node has gone down, or else is up or has yet to start.
@@ -255,7 +249,7 @@ impl<'a, N: Explorable> Walk<'a, N> {
         let number = runner.steps;
         let wanted = recorder.wants(number, |node| runner.model.describe(node));
         let stepped = panics::catch(|| {
-            let taken = runner.step(action, &mut Unobserved) == Enabled::Yes;
+            let taken = runner.step(action, &mut ()) == Enabled::Yes;
             for attached in attached.iter_mut().filter(|_| taken) {
                 match &mut attached.judge {
                     Judge::States(check) => check(&runner.model, &mut runner.findings),

@@ -82,14 +82,6 @@ impl<'a, N: Node<Message: Serialize + DeserializeOwned>> NodeScript<'a, N> {
         self.entry(turn).0.clock()
     }
 
-    /// Takes for killed each node that logged no more, although a timer of its was due before `now`.
-    fn crash_silent_nodes(&mut self, now: Time, model: &mut Cluster<N>) {
-        while let Some(&(_, node)) = self.silent.first().filter(|&&(due, _)| due < now) {
-            self.silent.pop_first();
-            model.step(&Action { node, now, input: Input::Crash }, &mut Effects::default());
-        }
-    }
-
     /// Gives the model what the node had when it started: its disk, its counts and its draws.
     fn boot(
         &mut self,
@@ -160,13 +152,19 @@ impl<N: Node<Message: Serialize + DeserializeOwned>> Script for NodeScript<'_, N
         self.trace.first.as_ref().is_some_and(|(start, _)| start.common_clock)
     }
 
+    /// Crashes each node whose log ended, once its next timer is overdue.
+    fn implied(&mut self, turn: Turn) -> Option<Action<N::Message, N::Timer>> {
+        let now = Time::micros(self.entry(turn).0.time_us);
+        self.silent.first().filter(|&&(due, _)| due < now)?;
+        self.silent.pop_first().map(|(_, node)| Action { node, now, input: Input::Crash })
+    }
+
     fn before(
         &mut self,
         turn: Turn,
         model: &mut Cluster<N>,
         comparison: &mut Comparison,
     ) -> Option<Action<N::Message, N::Timer>> {
-        self.crash_silent_nodes(Time::micros(self.entry(turn).0.time_us), model);
         match self.record(turn).map(|record| (record, &record.input)) {
             None => comparison.uncounted(),
             Some((record, Logged::Start(start))) => self.boot(record, start, model, comparison),

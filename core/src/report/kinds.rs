@@ -60,8 +60,9 @@ impl Kinds {
 
 /// The first word of a text, unless that is a number or the like, which would make a kind of each.
 pub(crate) fn first_word(text: &str) -> &str {
-    let end = text.find(|c: char| !(c.is_alphanumeric() || c == '_' || c == '-'));
-    if text.starts_with(char::is_alphabetic) { &text[..end.unwrap_or(text.len())] } else { "" }
+    Some(crate::text::first_word(text))
+        .filter(|it| it.starts_with(char::is_alphabetic))
+        .unwrap_or("")
 }
 
 /// The kind of a step between two phases. A start or a fault has none.

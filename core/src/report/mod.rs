@@ -12,6 +12,13 @@ pub use self::coverage::{Coverage, Frequency, PropertyStatus};
 use crate::run::Run;
 use crate::text::{is_active, printable, printable_lines};
 
+/// The start of a title: what was run.
+pub(crate) fn target(protocol: &str, subject: &str, bug: Option<&str>) -> String {
+    let subject = (subject != protocol).then(|| format!(" ({subject})")).unwrap_or_default();
+    let bug = bug.map(|bug| format!(" with bug {bug}")).unwrap_or_default();
+    format!("{protocol}{subject}{bug}")
+}
+
 /// The verdict on a job.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]

@@ -186,6 +186,26 @@ impl RecordedStep {
         }
     }
 
+    /// Its node and its action, as a story has them, with the time when a late message was sent.
+    pub(crate) fn headline(&self, sent_at: Option<Time>) -> String {
+        let text = &self.text;
+        match (self.node, &self.kind, self.from) {
+            (None, ..) => text.clone(),
+            (Some(node), StepKind::Receive, Some(from)) => {
+                let late = sent_at.map(|sent| format!(", sent at {sent}")).unwrap_or_default();
+                format!("node {node} gets from {from}{late}: {text}")
+            }
+            (Some(node), StepKind::Timer, _) => format!("node {node} timer: {text}"),
+            (Some(node), ..) => format!("node {node}: {text}"),
+        }
+    }
+
+    /// What is new in its node's state.
+    pub(crate) fn news(&self, with_beliefs: bool) -> Option<String> {
+        let change = self.change.as_ref().filter(|_| self.kind != StepKind::Crash)?;
+        Some(format!("now {}", change.in_words(with_beliefs)?))
+    }
+
     /// Its action, its events and its sends, on one line.
     pub(crate) fn line(&self, name: impl Fn(NodeId) -> String) -> String {
         let sends =

@@ -1,4 +1,4 @@
-//! The one path that every action takes, under every driver.
+//! The one path that every action of a run takes: from a seed, from logs, or along a counterexample.
 
 use crate::check::{Checker, Findings, Liveness, Properties, Step, Violation, World};
 use crate::{Enabled, Model};
@@ -9,14 +9,10 @@ pub(crate) trait Driver<M: Model> {
     fn before_step(&mut self, _action: &M::Action, _model: &M) {}
 
     /// The action has been taken, and the checkers have yet to see it.
-    fn after_step(
-        &mut self,
-        action: &M::Action,
-        effects: &M::Effects,
-        model: &M,
-        world: &mut World,
-    );
+    fn after_step(&mut self, _: &M::Action, _: &M::Effects, _model: &M, _: &mut World) {}
 }
+
+impl<M: Model> Driver<M> for () {}
 
 /// A checker, with the names of its properties.
 type Attached<'a, M> = (Box<dyn Checker<M>>, &'a [&'static str]);

@@ -45,6 +45,18 @@ pub struct StateChange {
 }
 
 impl StateChange {
+    /// The new values, if there are any.
+    pub(crate) fn in_words(&self, with_beliefs: bool) -> Option<String> {
+        let phase = self.phase.clone().filter(|phase| !phase.is_empty());
+        let fields = self.fields.iter();
+        let fields = fields.filter_map(|(name, value)| Some(format!("{name} {}", value.as_ref()?)));
+        let beliefs = self.beliefs.iter().filter(|_| with_beliefs);
+        let beliefs =
+            beliefs.filter_map(|(node, held)| Some(format!("holds {node} {}", held.as_ref()?)));
+        let news = Vec::from_iter(phase.into_iter().chain(fields).chain(beliefs));
+        (!news.is_empty()).then(|| news.join(", "))
+    }
+
     pub(super) fn between(old: &State, new: &State) -> Self {
         Self {
             phase: (old.phase != new.phase).then(|| new.phase.clone()),

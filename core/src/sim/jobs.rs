@@ -4,7 +4,6 @@ use crate::report::coverage;
 use crate::run::Run;
 use crate::sim::sweep::{Kept, build, quietly};
 use crate::sim::{Catalog, Job, Scenario, Seeds, Simulation, Stop, Summary, Sweep};
-use crate::text::unknown;
 use crate::{Error, Networked};
 
 /// What a sweep or a repro gives.
@@ -66,14 +65,9 @@ impl Job {
         expect: &[String],
         range: Seeds,
     ) -> Result<Self, Error> {
-        let Catalog { protocol, subject, bugs, .. } = &simulation.catalog;
+        let Catalog { protocol, subject, .. } = &simulation.catalog;
         let known = |name: &String| simulation.properties.find(name).map(str::to_owned);
-        if let Some(bug) = bug.filter(|bug| !bugs.contains(bug)) {
-            return Err(Error::Input(format!(
-                "{protocol} ({subject}): {}",
-                unknown("bug", bug, bugs)
-            )));
-        }
+        simulation.catalog.check_bug(bug)?;
         Ok(Self {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             build: None,

@@ -15,9 +15,9 @@ mod sweep;
 mod test;
 
 pub use abort::Abort;
-pub(crate) use engine::digest::Digest;
+use crate::digest::Digest;
+pub use crate::document::Document;
 pub use jobs::Simulated;
-pub use plan::document::Document;
 pub(crate) use plan::swarm::Rare;
 pub use repro::replay::Reproduce;
 pub use repro::story::Narration;
@@ -29,8 +29,6 @@ pub use test::Test;
 
 use self::engine::execution::{Ending, Execution, Limit, MAX_STEPS, Outcome, Until};
 pub(crate) use self::plan::scenario::Scenario;
-use self::plan::settings::Settings;
-pub(crate) use self::plan::settings::changed as changed_settings;
 use self::plan::{Latency, Plan};
 pub(crate) use self::test::test_folder;
 pub use crate::check::{
@@ -40,3 +38,4 @@ pub use crate::check::{
 use crate::fault::Fault;
 pub use crate::fault::FaultKind;
 pub use crate::protocol::{BadSetting, Catalog, Nodes, Setup, Simulation, simulate};
+use crate::settings::Settings;

@@ -84,6 +84,12 @@ pub trait Script {
         false
     }
 
+    /// An action that no record tells of, and that must have come before this turn: the crash of a
+    /// node that fell silent. It is asked until it gives none.
+    fn implied(&mut self, _turn: Turn) -> Option<Action<Self>> {
+        None
+    }
+
     /// Compares the state before a turn with its record, and gives its action. It may give none if
     /// the comparison failed or waits. It may change the model only by what no action carries,
     /// such as a node's disk.

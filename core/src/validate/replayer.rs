@@ -200,11 +200,16 @@ impl<'a, S: Script> Replay<'a, S> {
         let (number, time) =
             (runner.steps, runner.world.no_time.map_or_else(|| script.time(turn), |_| None));
         self.current = turn;
+        while let Some(action) = script.implied(turn) {
+            runner.step(&action, &mut ());
+            // It has no line to cite, so it shares the number of the turn.
+            runner.steps = number;
+        }
         comparison.begin(recording.wants(number, script, &runner.model));
         let action = script.before(turn, &mut runner.model, comparison);
         if time.is_some_and(|time| time < runner.world.now) && comparison.passed() {
             let now = runner.world.now;
-            let why = format!("by the common clock, this comes before what it needs, at {now}");
+            let why = format!("this is timestamped before a step that it depends on, at {now}");
             comparison.enabled = Enabled::no("clock", why);
         }
         let mut driver = Compare { script, turn, comparison, time, released: None };

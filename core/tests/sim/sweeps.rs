@@ -159,7 +159,7 @@ fn what_should_happen_sometimes_fails_no_sweep_that_could_not_show_it() {
     for sweep in [seeds(3), with("faults = []"), Sweep { nodes: Some(3), ..seeds(100) }] {
         let summary = protocol.sweep(&sweep).unwrap().summary;
         assert_eq!(summary.verdict, Verdict::Pass);
-        assert!(summary.to_string().contains("it never happened, which fails only a whole swarm"));
+        assert!(summary.to_string().contains("it never happened, which is a failure only in 100"));
     }
     let open = protocol.sweep(&with("exclude = ['paid-once']")).unwrap().summary;
     assert_eq!(rules(&open.failures), [("stadium", "stadium")]);

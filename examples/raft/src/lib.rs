@@ -26,21 +26,24 @@ pub fn raft() -> Simulation<Nodes<Store>> {
         .clients(KeyValue, KeyValue::workload)
         .answers_within(Time::secs(30))
         .always("election-safety", move |step| {
+            let node = step.action.node;
             step.effects.events.iter().try_for_each(|event| match *event {
-                Event::Elected { term } => agree(&mut leaders, ("term", term), step.action.node),
+                Event::Elected { term } => agree(&mut leaders, "the leader of term", term, node),
                 _ => Ok(()),
             })
         })
         // By induction, two logs that share an entry then share all before it.
         .always("log-matching", move |step| {
             step.effects.events.iter().try_for_each(|event| match *event {
-                Event::Stored { index, term, .. } => agree(&mut stored, (index, term), *event),
+                Event::Stored { index, term, .. } => {
+                    agree(&mut stored, "entry", (index, term), *event)
+                }
                 _ => Ok(()),
             })
         })
         .always("state-machine-safety", move |step| {
             step.effects.events.iter().try_for_each(|event| match *event {
-                Event::Applied { index, .. } => agree(&mut applied, ("index", index), *event),
+                Event::Applied { index, .. } => agree(&mut applied, "index", index, *event),
                 _ => Ok(()),
             })
         });
@@ -48,13 +51,13 @@ pub fn raft() -> Simulation<Nodes<Store>> {
 }
 
 /// Fails if `key` had another value before.
-fn agree<K, V>(seen: &mut BTreeMap<K, V>, key: K, value: V) -> Result<(), String>
+fn agree<K, V>(seen: &mut BTreeMap<K, V>, what: &str, key: K, value: V) -> Result<(), String>
 where
     K: Copy + Ord + std::fmt::Debug,
     V: Copy + PartialEq + std::fmt::Debug,
 {
     match *seen.entry(key).or_insert(value) {
         first if first == value => Ok(()),
-        first => Err(format!("{key:?} had {first:?}, and now has {value:?}")),
+        first => Err(format!("{what} {key:?} was {first:?}, and now is {value:?}")),
     }
 }

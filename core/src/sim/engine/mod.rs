@@ -3,7 +3,6 @@
 pub(super) mod aiming;
 mod clients;
 mod connections;
-pub(super) mod digest;
 pub(super) mod execution;
 mod faults;
 mod limits;

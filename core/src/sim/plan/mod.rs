@@ -1,10 +1,8 @@
 //! Everything that determines one run.
 
 mod aimed;
-pub(super) mod document;
 pub(super) mod requests;
 pub(super) mod scenario;
-pub(super) mod settings;
 pub(super) mod stored_fault;
 mod survey;
 pub(super) mod swarm;

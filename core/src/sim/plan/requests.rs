@@ -4,7 +4,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
 use crate::clients::Workload;
-use crate::sim::plan::document::Mistake;
+use crate::document::Mistake;
 use crate::sim::{Plan, Simulation};
 use crate::{Networked, NodeId, Rng, Time};
 

@@ -6,10 +6,10 @@ use std::sync::OnceLock;
 use serde::Deserialize;
 
 use crate::Networked;
+use crate::document::{Document, Mistake};
 use crate::rng::stream;
 use crate::sim::engine::execution::MAX_TIME;
 use crate::sim::plan::aimed::Aimer;
-use crate::sim::plan::document::{Document, Mistake};
 use crate::sim::plan::requests::{self, PlannedRequest};
 use crate::sim::plan::stored_fault::{self, LAST, StoredFault};
 use crate::sim::plan::survey::TriggerGroup;

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::aim::{Aim, Trigger};
+use crate::document::Mistake;
 use crate::fault::{Effect, Fault, FaultKind, PacketId, Packets};
-use crate::sim::plan::document::Mistake;
 use crate::{NodeId, Ratio, Time};
 
 /// Stands for the highest node, until the size of the cluster is known.

@@ -72,7 +72,7 @@ pub(crate) fn faults(
         [FaultKind::Restart, FaultKind::Replace].into_iter().filter(|it| kinds.contains(it));
     let returns = Vec::from_iter(returns);
     let mut kinds = kinds.to_vec();
-    kinds.retain(|kind| nodes > 1 || !(kind.divides() || *kind == FaultKind::Cut));
+    kinds.retain(|kind| nodes > 1 || !kind.blocks_links());
     rng.shuffle(&mut kinds);
     kinds.truncate(rng.pick(&KINDS_A_RUN));
     let victims = [rng.index(nodes), rng.index(nodes)];

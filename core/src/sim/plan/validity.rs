@@ -2,8 +2,8 @@
 
 use crate::Networked;
 use crate::aim::Trigger;
+use crate::document::Mistake;
 use crate::sim::engine::execution::{MAX_FAULTS, MAX_NODES, MAX_TIME};
-use crate::sim::plan::document::Mistake;
 use crate::sim::{Catalog, Fault, FaultKind, Plan, Simulation};
 use crate::text::{count, list};
 use crate::{Ratio, Time};

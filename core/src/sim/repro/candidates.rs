@@ -2,7 +2,7 @@
 
 use crate::aim::{Aim, SUSTAINED};
 use crate::fault::{Effect, Fault, FaultKind, PacketId, Packets};
-use crate::sim::plan::settings::{self, Settings};
+use crate::settings::{self, Settings};
 use crate::sim::{Latency, Plan};
 use crate::{NodeId, Ratio, Time};
 

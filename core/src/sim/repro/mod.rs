@@ -11,9 +11,9 @@ use std::path::{Path, PathBuf};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use crate::sim::plan::document::Mistake;
+use crate::document::Mistake;
+use crate::settings::Settings;
 use crate::sim::plan::requests::PlannedRequest;
-use crate::sim::plan::settings::Settings;
 use crate::sim::plan::stored_fault::{self, StoredFault};
 use crate::sim::{Digest, Document, Job, Latency, Plan};
 use crate::{Error, Time, repro_file};

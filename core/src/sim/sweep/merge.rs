@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::Error;
-use crate::sim::plan::document::wrong_format;
+use crate::document::wrong_format;
 use crate::sim::sweep::summary::{FORMAT, Summary};
 use crate::sim::{Document, Shard};
 use crate::text::list;

@@ -75,13 +75,8 @@ impl Summary {
     /// What ran: the protocol, the scenario and the seeds.
     pub(crate) fn title(&self) -> String {
         let job = &self.job;
-        let mut title = job.protocol.clone();
-        if job.subject != job.protocol {
-            title += &format!(" ({})", job.program.as_ref().unwrap_or(&job.subject));
-        }
-        if let Some(bug) = &job.bug {
-            title += &format!(" with bug {bug}");
-        }
+        let subject = job.program.as_ref().unwrap_or(&job.subject);
+        let mut title = crate::report::target(&job.protocol, subject, job.bug.as_deref());
         title += &match (&self.replay, job.range.count()) {
             (Some(_), _) => format!(", repro {}", job.scenario),
             (None, 1) => format!(", scenario {}, seed {}", job.scenario, job.range.start()),
@@ -98,7 +93,7 @@ impl Summary {
             Verdict::Pass if self.expected.is_empty() => format!("no property failed in {seeds}"),
             Verdict::Pass => format!("nothing unexpected failed in {seeds}"),
             Verdict::Unfinished | Verdict::Incomplete => {
-                format!("{seeds} found nothing, and this is not a pass")
+                format!("no failure in {seeds}, but this is not a pass")
             }
             Verdict::Fail => {
                 let names = list(self.failures.iter().map(|failure| &failure.rule));
@@ -152,7 +147,7 @@ impl Summary {
         );
         let interrupted = self.stopped == Some(Stop::Interrupted);
         if self.verdict == Verdict::Unfinished || interrupted || self.limited.is_some() {
-            cases.push(Case::Unfinished("the sweep is whole".to_owned(), self.sentence()));
+            cases.push(Case::Unfinished("the sweep finished".to_owned(), self.sentence()));
         }
         let reproduced = self.replay.iter().flat_map(Reproduced::lines);
         let expected = |failure: &Failure| match failure.seed {
@@ -228,8 +223,8 @@ impl Summary {
         let properties = self.properties.iter().map(|(name, coverage)| {
             let status = match coverage.skipped() {
                 Some((status, reason)) if coverage.sometimes && !self.could_show_all() => {
-                    let enough = format!("a whole swarm of {ENOUGH_SEEDS} seeds or more");
-                    format!("{status}: {reason}, which fails only {enough}")
+                    let enough = format!("{ENOUGH_SEEDS} seeds or more with no scenario");
+                    format!("{status}: {reason}, which is a failure only in {enough}")
                 }
                 Some((status, reason)) => format!("{status}: {reason}"),
                 None if coverage.status == PropertyStatus::Failed => "FAILED".to_owned(),

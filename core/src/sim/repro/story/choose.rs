@@ -173,7 +173,7 @@ impl<'a> Cause<'a> {
             if weight == weight::ROUTINE && (age >= CONTEXT || self.culprit.is_none()) {
                 continue;
             }
-            let news = narrate::news(step, true);
+            let news = step.news(true);
             let said = step.events.iter().chain(&news).chain([&step.text]);
             let is_named = said.flat_map(|it| weight::figures(it)).any(|it| figures.contains(&it));
             weight += if is_named { 30 } else { 0 };

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use self::choose::Cause;
 use self::narrate::Detail;
 use crate::run::{RecordedStep, Run};
-use crate::sim::plan::settings::{self, Settings};
+use crate::settings::{self, Settings};
 use crate::sim::{Ending, Latency, Outcome, Plan, Simulation};
 use crate::text::{count, list};
 use crate::{Networked, Time};

@@ -6,7 +6,7 @@ use tracing::Level;
 
 use super::weight;
 use crate::run::{RecordedStep, Run, Sent, StateChange, StepKind};
-use crate::text::list;
+use crate::text::{clip, list};
 use crate::{NodeId, Time};
 
 /// How much of a step is told.
@@ -30,16 +30,7 @@ pub(super) fn line(margin: impl Display, text: impl Display) -> String {
 /// The step's action, and below it what came of it.
 pub(super) fn step(run: &Run, index: usize, latency: Time, detail: Detail) -> Vec<String> {
     let step = &run.steps[index];
-    let text = &step.text;
-    let action = match (step.node, &step.kind, step.from) {
-        (None, ..) => text.clone(),
-        (Some(node), StepKind::Receive, Some(from)) => {
-            let late = sent_late(run, step, latency).map(|sent| format!(", sent at {sent}"));
-            format!("node {node} gets from {from}{}: {text}", late.unwrap_or_default())
-        }
-        (Some(node), StepKind::Timer, _) => format!("node {node} timer: {text}"),
-        (Some(node), ..) => format!("node {node}: {text}"),
-    };
+    let action = step.headline(sent_late(run, step, latency));
     let most = match detail {
         Detail::Outline => 2,
         Detail::Context => 4,
@@ -49,7 +40,7 @@ pub(super) fn step(run: &Run, index: usize, latency: Time, detail: Detail) -> Ve
     // Each sort has its own allowance, so that none crowds out another.
     let mut effects = few(step.events.clone(), most, "events");
     // Events usually say what beliefs have changed.
-    effects.extend(news(step, step.events.is_empty() || detail == Detail::All));
+    effects.extend(step.news(step.events.is_empty() || detail == Detail::All));
     effects.extend(logs(step, detail));
     if detail > Detail::Outline {
         effects.extend(few(sends(&step.sends), most, "messages"));
@@ -57,16 +48,13 @@ pub(super) fn step(run: &Run, index: usize, latency: Time, detail: Detail) -> Ve
             effects.push("sends nothing".to_owned());
         }
     }
-    let clip = |text: &str| if detail < Detail::All { clipped(text) } else { text.to_owned() };
-    let effects = effects.iter().map(|effect| line("", format!("  {}", clip(effect))));
-    [line(step.time.unwrap_or_default(), clip(&action))].into_iter().chain(effects).collect()
+    let shown = |text: &str| if detail < Detail::All { clipped(text) } else { text.to_owned() };
+    let effects = effects.iter().map(|effect| line("", format!("  {}", shown(effect))));
+    [line(step.time.unwrap_or_default(), shown(&action))].into_iter().chain(effects).collect()
 }
 
 fn clipped(text: &str) -> String {
-    match text.char_indices().nth(160) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
-    }
+    clip(text, 160, "…").into_owned()
 }
 
 /// A node's phase and fields before the step at `end`, since what never changed may be the cause.
@@ -82,7 +70,7 @@ pub(super) fn state(run: &Run, node: NodeId, end: usize) -> Option<String> {
             }
         }
     }
-    Some(clipped(&format!("State of node {node}: {}", in_words(&state, false)?)))
+    Some(clipped(&format!("State of node {node}: {}", state.in_words(false)?)))
 }
 
 fn few(mut lines: Vec<String>, most: usize, nouns: &str) -> Vec<String> {
@@ -91,23 +79,6 @@ fn few(mut lines: Vec<String>, most: usize, nouns: &str) -> Vec<String> {
         lines.splice(most.., [more]);
     }
     lines
-}
-
-/// What is new in the state after a step.
-pub(super) fn news(step: &RecordedStep, with_beliefs: bool) -> Option<String> {
-    let change = step.change.as_ref().filter(|_| step.kind != StepKind::Crash)?;
-    Some(format!("now {}", in_words(change, with_beliefs)?))
-}
-
-fn in_words(change: &StateChange, with_beliefs: bool) -> Option<String> {
-    let phase = change.phase.clone().filter(|phase| !phase.is_empty());
-    let fields = change.fields.iter();
-    let fields = fields.filter_map(|(name, value)| Some(format!("{name} {}", value.as_ref()?)));
-    let beliefs = change.beliefs.iter().filter(|_| with_beliefs);
-    let beliefs =
-        beliefs.filter_map(|(node, held)| Some(format!("holds {node} {}", held.as_ref()?)));
-    let news = Vec::from_iter(phase.into_iter().chain(fields).chain(beliefs));
-    (!news.is_empty()).then(|| news.join(", "))
 }
 
 /// The most severe of the lines that the node logged, in their order.

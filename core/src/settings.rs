@@ -14,7 +14,7 @@ pub(crate) trait Settings:
 
 impl<S: Clone + Debug + Default + Serialize + DeserializeOwned + Send + Sync> Settings for S {}
 
-pub(crate) fn value(settings: &impl Settings) -> Value {
+pub(crate) fn value(settings: &impl Serialize) -> Value {
     serde_json::to_value(settings).unwrap_or_default()
 }
 
