@@ -6,7 +6,7 @@ use crate::rng::{mix, scale};
 
 /// What one step of a node asked of its host.
 #[derive(Debug, Default)]
-pub(crate) struct Asked {
+pub(crate) struct Draws {
     /// The answer to each draw, in order.
     pub(crate) answers: Vec<u64>,
     /// How many answers each draw could have had.
@@ -31,22 +31,22 @@ impl Default for Answers {
     }
 }
 
-/// Stands in for a node's random stream. Its clones share one [`Asked`].
+/// Stands in for a node's random stream. Its clones share one [`Draws`].
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Choices(Arc<Mutex<Asked>>);
+pub(crate) struct Choices(Arc<Mutex<Draws>>);
 
 impl Choices {
-    fn asked(&self) -> MutexGuard<'_, Asked> {
+    fn asked(&self) -> MutexGuard<'_, Draws> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Is called before a step.
     pub(crate) fn give(&self, given: Answers) {
-        *self.asked() = Asked { given, ..Asked::default() };
+        *self.asked() = Draws { given, ..Draws::default() };
     }
 
     /// Is called after it.
-    pub(crate) fn take(&self) -> Asked {
+    pub(crate) fn take(&self) -> Draws {
         std::mem::take(&mut self.asked())
     }
 
@@ -67,7 +67,7 @@ impl Choices {
     }
 
     #[cold]
-    pub(crate) fn uncovered(&self, what: &'static str) {
+    pub(crate) fn unsupported(&self, what: &'static str) {
         self.asked().uncovered.get_or_insert(what);
     }
 }

@@ -69,7 +69,7 @@ impl Change {
 }
 
 impl File {
-    fn settle(&mut self, now: Time) {
+    fn apply_synced(&mut self, now: Time) {
         while let Some((change, _)) = self.changes.pop_front_if(|(_, synced)| *synced <= now) {
             change.apply(&mut self.durable);
         }
@@ -134,7 +134,7 @@ impl Files {
     pub(crate) fn sync(&mut self, now: Time, takes: Time) -> Time {
         self.busy_until = self.busy_until.max(now + takes);
         for file in self.by_name.values_mut() {
-            file.settle(now);
+            file.apply_synced(now);
             let uncovered = file.changes.iter_mut().rev().take_while(|it| it.1 == Time::MAX);
             uncovered.for_each(|(_, synced)| *synced = self.busy_until);
         }
@@ -146,7 +146,7 @@ impl Files {
         self.busy_until = now;
         let (mut losses, mut process_alone) = (vec![], None);
         for (name, file) in &mut self.by_name {
-            file.settle(now);
+            file.apply_synced(now);
             if file.changes.is_empty() {
                 continue;
             }
@@ -158,7 +158,7 @@ impl Files {
             file.changes.truncate(if rng.one_in(2) { 0 } else { 1 + rng.index(all) });
             let (lost, torn) = file.damage_writes(rng);
             let lost = lost + all - file.changes.len();
-            file.settle(Time::MAX);
+            file.apply_synced(Time::MAX);
             if file.current != file.durable {
                 let all = count(all, "unsynced change");
                 losses.push(format!("file {name:?} loses {lost} of {all}{torn}"));

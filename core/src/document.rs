@@ -29,12 +29,12 @@ pub struct Document {
 
 /// Something impossible in a file, and the path of keys and indexes that leads to it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Mistake {
+pub(crate) struct KeyError {
     pub(crate) path: String,
     pub(crate) message: String,
 }
 
-impl Mistake {
+impl KeyError {
     pub(crate) fn at<T>(path: impl Into<String>, message: impl Into<String>) -> Result<T, Self> {
         Err(Self { path: path.into(), message: message.into() })
     }
@@ -69,7 +69,7 @@ impl Document {
         match self.parse_as::<Version>()?.format {
             Some(format) if !(1..=supported).contains(&format) => {
                 let message = wrong_format(format, supported);
-                Err(self.blame(Mistake { path: "format".into(), message }))
+                Err(self.blame(KeyError { path: "format".into(), message }))
             }
             _ => self.parse_as(),
         }
@@ -95,7 +95,7 @@ impl Document {
     }
 
     /// The error for a mistake, at the nearest key on its path that the file has.
-    pub(crate) fn blame(&self, mistake: Mistake) -> Error {
+    pub(crate) fn blame(&self, mistake: KeyError) -> Error {
         let root = DeTable::parse(&self.text).ok().map(|root| DeValue::Table(root.into_inner()));
         let (mut value, mut span) = (root.as_ref(), None);
         for key in mistake.path.split('.') {

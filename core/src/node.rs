@@ -134,7 +134,7 @@ impl<N: Node> Context<'_, N> {
 
     /// This node's clock, which may drift from the others'.
     pub fn now(&self) -> Time {
-        self.process.rng.uncovered("reads the clock, and a search has no time");
+        self.process.rng.unsupported("reads the clock, and a search has no time");
         self.now
     }
 
@@ -211,14 +211,14 @@ impl<N: Node> Context<'_, N> {
 
     /// This node's disk.
     pub fn disk(&mut self) -> Disk<'_> {
-        self.process.rng.uncovered(NO_DISK);
+        self.process.rng.unsupported(NO_DISK);
         Disk { files: self.process.disk.get_or_insert_default(), wrote: &mut self.effects.wrote }
     }
 
     /// Begins to make all that was written to the disk durable, which takes up to `longest`. Then
     /// `done` fires, as a timer. Syncs finish in the order in which they began.
     pub fn sync(&mut self, longest: impl Into<Time>, done: N::Timer) {
-        self.process.rng.uncovered(NO_DISK);
+        self.process.rng.unsupported(NO_DISK);
         let takes = self.process.rng.time(Time::micros(1), longest.into().max(Time::micros(1)));
         let finished = self.process.disk.get_or_insert_default().sync(self.now, takes);
         self.after(finished - self.now, done);

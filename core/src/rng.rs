@@ -31,15 +31,15 @@ impl Rng {
 
     /// Tells a search, if this is under one, that the node does something which it cannot cover.
     #[inline]
-    pub(crate) fn uncovered(&self, what: &'static str) {
+    pub(crate) fn unsupported(&self, what: &'static str) {
         if let Some(choices) = &self.1 {
-            choices.uncovered(what);
+            choices.unsupported(what);
         }
     }
 
     #[inline]
     fn bits(&mut self) -> &mut ChaCha8Rng {
-        self.uncovered(
+        self.unsupported(
             "draws raw bits; a search can try each answer of `below`, `pick` and the like",
         );
         &mut self.0

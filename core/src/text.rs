@@ -28,17 +28,18 @@ pub fn unknown<T: Display>(what: &str, name: &str, known: impl IntoIterator<Item
 }
 
 /// Whether a terminal would act on a character, and not just show it.
-pub(crate) fn is_active(c: char) -> bool {
+pub(crate) fn is_terminal_control(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// Escapes the characters that a terminal would act on, so that users' text stays text.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_active) {
+    if !text.contains(is_terminal_control) {
         return text.into();
     }
-    let escape =
-        |c: char| if is_active(c) { c.escape_default().to_string() } else { c.to_string() };
+    let escape = |c: char| {
+        if is_terminal_control(c) { c.escape_default().to_string() } else { c.to_string() }
+    };
     text.chars().map(escape).collect::<String>().into()
 }
 

@@ -5,12 +5,12 @@
 
 use super::bfs::Bfs;
 use super::checkers::{self, Attached};
-use super::judge::{self, Judged};
+use super::judge::{self, CheckResults};
 use super::node_state::NodeState;
 use super::space::Space;
 use super::transition::Transition;
 use super::transitions::Transitions;
-use super::viewer::Viewer;
+use super::viewer::ClusterView;
 use super::{Explorable, Scope};
 use crate::check::{Findings, Judge, Step};
 use crate::choices::Answers;
@@ -64,16 +64,16 @@ pub(super) fn repeat_steps<N: Explorable>(known: &mut Transitions<N>) -> Result<
 
 /// The search made each closure that captures values forget before each call. Here one instance sees
 /// every state and step, in both orders, and must answer alike.
-pub(super) fn let_closures_remember<N: Explorable>(bfs: &Bfs<N>) -> Result<(), Error> {
+pub(super) fn check_closures_are_stateless<N: Explorable>(bfs: &Bfs<N>) -> Result<(), Error> {
     let scope = bfs.space.scope;
     let mut attached = checkers::attach(scope)?;
     attached.retain_mut(|it| it.renewal.take().is_some());
     for attached in attached {
         let name = attached.names[0];
         let states = (0..bfs.done).chain((0..bfs.done).rev()).map(|it| (it, bfs.state(it)));
-        let viewer = &mut Viewer::new(scope.cluster());
+        let viewer = &mut ClusterView::new(scope.cluster());
         let again = judge::states_with(vec![attached], &bfs.space, viewer, states)?;
-        let unmet = |judged: &Judged| judged.unmet.get(name).cloned().unwrap_or_default();
+        let unmet = |judged: &CheckResults| judged.unmet.get(name).cloned().unwrap_or_default();
         let once = unmet(&bfs.judged);
         if again.found.iter().any(|it| bfs.failure(&it.rule).is_none())
             || again.exercised.contains_key(name) != bfs.judged.exercised.contains_key(name)
@@ -130,7 +130,7 @@ struct RandomRun<'a, N: Explorable> {
     attached: Vec<Attached<'a, N>>,
     findings: Findings,
     /// The search's own nodes, and checkers for them.
-    viewer: Viewer<N>,
+    viewer: ClusterView<N>,
     for_viewer: Vec<Attached<'a, N>>,
 }
 
@@ -143,7 +143,7 @@ impl<'a, N: Explorable> RandomRun<'a, N> {
             cluster: scope.cluster(),
             attached: checkers::attach(scope)?,
             findings: checkers::findings(scope),
-            viewer: Viewer::new(scope.cluster()),
+            viewer: ClusterView::new(scope.cluster()),
             for_viewer: checkers::attach(scope)?,
         })
     }

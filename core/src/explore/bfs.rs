@@ -7,11 +7,11 @@
 use std::ops::Range;
 
 use super::explored::Limit;
-use super::judge::{self, Found, Judged};
+use super::judge::{self, CheckResults, Found};
 use super::seen::Seen;
 use super::space::Space;
 use super::successors::Successors;
-use super::viewer::Viewer;
+use super::viewer::ClusterView;
 use super::{Explorable, Search, parallel};
 use crate::Error;
 
@@ -33,7 +33,7 @@ pub(super) struct Goal<'a> {
 /// A search, under way or over. States are numbered in the order in which they were found.
 pub(super) struct Bfs<'a, N: Explorable> {
     pub(super) space: Space<'a, N>,
-    pub(super) judged: Judged,
+    pub(super) judged: CheckResults,
     /// The limit that ended it, if one did.
     pub(super) limit: Option<Limit>,
     /// The number of steps, after the starts, within which every state has been judged.
@@ -57,7 +57,7 @@ impl<'a, N: Explorable> Bfs<'a, N> {
             queue: space.initial(),
             width: space.tables.width,
             space,
-            judged: Judged::default(),
+            judged: CheckResults::default(),
             limit: None,
             depth: 0,
             done: 0,
@@ -66,7 +66,7 @@ impl<'a, N: Explorable> Bfs<'a, N> {
             starting: 1,
         };
         let threads = search.threads().min(BLOCK / SHARE);
-        let mut viewers = Vec::from_iter((0..threads).map(|_| Viewer::new(scope.cluster())));
+        let mut viewers = Vec::from_iter((0..threads).map(|_| ClusterView::new(scope.cluster())));
         // The last is for the states that needed the nodes' code.
         let mut successors = Vec::from_iter((0..=threads).map(|_| Successors::default()));
         let (mut seen, mut level, mut level_end) = (Seen::new(), 0, 1);
@@ -174,7 +174,12 @@ impl<'a, N: Explorable> Bfs<'a, N> {
         Ok(())
     }
 
-    fn judge(&mut self, count: usize, share: usize, all: &mut [Viewer<N>]) -> Result<(), Error> {
+    fn judge(
+        &mut self,
+        count: usize,
+        share: usize,
+        all: &mut [ClusterView<N>],
+    ) -> Result<(), Error> {
         let shares = self.queue[self.block(count)].chunks(share * self.width);
         let shares = (self.done..).step_by(share).zip(shares).zip(all);
         let judged = parallel(shares, |((first, states), viewer)| {

@@ -2,7 +2,7 @@
 
 use super::bfs::{Bfs, Goal};
 use super::space::{Retries, Space};
-use super::walk::Walk;
+use super::walk::PathRunner;
 use super::{Counterexample, Explorable, Explored, Scope, Search, assumptions, path, repro};
 use crate::Error;
 use crate::text::count;
@@ -86,7 +86,7 @@ pub(super) fn confirm<N: Explorable>(
     (transitions, loop_from): (&[u32], Option<usize>),
     explored: &mut Explored,
 ) -> Result<(), Error> {
-    let (steps, walked) = Walk::along(space, transitions, loop_from, rule)?;
+    let (steps, walked) = PathRunner::along(space, transitions, loop_from, rule)?;
     let Some((mut failure, run)) = walked.counterexample(rule, explored.title()) else {
         return Err(assumptions::property_differs(space.scope, rule));
     };

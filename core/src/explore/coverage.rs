@@ -6,7 +6,7 @@ use super::bfs::{Bfs, Goal};
 use super::counterexample::Path;
 use super::scope::Bounds;
 use super::space::{Retries, Space};
-use super::walk::Walk;
+use super::walk::PathRunner;
 use super::{Explorable, Scope, Search, story};
 use crate::protocol::Simulation;
 use crate::report::kinds::{self, Kinds, Missed};
@@ -94,7 +94,7 @@ fn kind_of<N: Explorable>(space: &Space<N>, transition: u32) -> Option<String> {
 }
 
 fn way<N: Explorable>(space: &Space<N>, kind: &str, path: &Path) -> Result<Missed, Error> {
-    let (_, walked) = Walk::along(space, &path.steps, None, "")?;
+    let (_, walked) = PathRunner::along(space, &path.steps, None, "")?;
     let way = walked.run.steps.iter().skip(space.scope.nodes).map(story::action).collect();
     Ok(Missed { kind: kind.to_owned(), way })
 }

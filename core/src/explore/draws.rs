@@ -4,7 +4,7 @@ use super::Explorable;
 use super::interner::Interner;
 use super::transition::Transition;
 use super::transitions::Transitions;
-use crate::choices::{Answers, Asked, Choices};
+use crate::choices::{Answers, Choices, Draws};
 use crate::clients::Workload;
 use crate::rng::mix;
 use crate::run::panics;
@@ -16,7 +16,7 @@ const NARROW: u64 = 1_024;
 pub(super) const MAX_COMBINATIONS: u64 = 1 << 16;
 
 /// The next combination of answers, in which only the narrow draws and those of a `wide` bound vary.
-pub(super) fn next_answers(asked: &Asked, wide: &[u64]) -> Option<Answers> {
+pub(super) fn next_answers(asked: &Draws, wide: &[u64]) -> Option<Answers> {
     let has_more = |(answer, bound): (&u64, &u64)| {
         answer + 1 < *bound && (*bound <= NARROW || wide.contains(bound))
     };
@@ -66,7 +66,7 @@ impl<N: Explorable> Transitions<'_, N> {
     pub(super) fn sample_wide_draws(
         &mut self,
         base: &mut Transition<N>,
-        asked: &Asked,
+        asked: &Draws,
         wide: &mut Vec<u64>,
     ) -> Result<(), Error> {
         for (at, &bound) in asked.bounds.iter().enumerate() {

@@ -29,7 +29,7 @@ impl Event {
 
 /// What the checker makes of a history.
 #[derive(Default)]
-pub(super) struct Judgement {
+pub(super) struct HistoryVerdict {
     pub(super) failed: Vec<String>,
     pub(super) exercised: bool,
 }
@@ -38,7 +38,7 @@ pub(super) struct Judgement {
 pub(super) struct Histories {
     events: Interner<Event>,
     histories: Interner<Vec<u32>>,
-    pub(super) judgements: Vec<Judgement>,
+    pub(super) verdicts: Vec<HistoryVerdict>,
     /// A guess at the memory that they take.
     pub(super) bytes: usize,
 }
@@ -50,7 +50,7 @@ impl Histories {
         Self {
             events: Interner::new(),
             histories,
-            judgements: vec![Judgement::default()],
+            verdicts: vec![HistoryVerdict::default()],
             bytes: 0,
         }
     }
@@ -77,12 +77,16 @@ impl Histories {
         let made = history.iter().filter(|&&it| !self.events[it].is_reply()).count() as u8;
         if self.histories.find(&history).is_none() {
             self.bytes += 128 + size_of_val(&history[..]);
-            self.judgements.push(self.judge(scope, &history)?);
+            self.verdicts.push(self.judge(scope, &history)?);
         }
         Ok((self.histories.intern(history), made))
     }
 
-    fn judge<N: Explorable>(&self, scope: &Scope<N>, history: &[u32]) -> Result<Judgement, Error> {
+    fn judge<N: Explorable>(
+        &self,
+        scope: &Scope<N>,
+        history: &[u32],
+    ) -> Result<HistoryVerdict, Error> {
         let (model, world) = (&scope.cluster(), &checkers::world(scope.nodes));
         let mut findings = checkers::findings(scope);
         let all = scope.protocol.properties.checkers.iter();
@@ -106,7 +110,7 @@ impl Histories {
         if findings.undecided.is_some() {
             return Err(refuse("a history is too hard to decide, so ask for fewer operations"));
         }
-        Ok(Judgement {
+        Ok(HistoryVerdict {
             exercised: !findings.exercised.totals().is_empty(),
             failed: findings.violations.into_iter().map(|it| it.rule).collect(),
         })

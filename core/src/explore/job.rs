@@ -57,7 +57,7 @@ pub(super) fn run<N: Explorable>(
         if let Some(name) = late.find(|name| !bfs.judged.exercised.contains_key(*name)) {
             return Err(assumptions::property_differs(scope, name));
         }
-        assumptions::let_closures_remember(&bfs)?;
+        assumptions::check_closures_are_stateless(&bfs)?;
         assumptions::sample_runs(&mut bfs, search.sampled_steps)?;
         explored.assumed = assumptions::describe(&bfs.space)?;
     }

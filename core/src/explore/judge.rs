@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Explorable;
 use super::checkers::{self, Attached};
 use super::space::Space;
-use super::viewer::Viewer;
+use super::viewer::ClusterView;
 use crate::check::{Findings, Judge, PANIC, Step, World};
 use crate::clients::LINEARIZABILITY;
 use crate::run::{Watch, panics};
@@ -24,7 +24,7 @@ pub(super) struct Found {
 
 /// What some states showed.
 #[derive(Default)]
-pub(super) struct Judged {
+pub(super) struct CheckResults {
     pub(super) found: Vec<Found>,
     pub(super) exercised: BTreeMap<&'static str, u64>,
     /// Each `sometimes` that would have happened if a step had come late.
@@ -35,7 +35,7 @@ pub(super) struct Judged {
     pub(super) panic: Option<String>,
 }
 
-impl Judged {
+impl CheckResults {
     /// Adds what later states showed.
     pub(super) fn absorb(&mut self, later: Self) {
         self.panic = self.panic.take().or(later.panic);
@@ -57,10 +57,10 @@ impl Judged {
 /// Judges states, each given with its number, and every step that leaves them.
 pub(super) fn states<'s, N: Explorable>(
     space: &Space<N>,
-    viewer: &mut Viewer<N>,
+    viewer: &mut ClusterView<N>,
     states: impl Iterator<Item = (usize, &'s [u32])>,
-    so_far: &Judged,
-) -> Result<Judged, Error> {
+    so_far: &CheckResults,
+) -> Result<CheckResults, Error> {
     let mut attached = checkers::attach(space.scope)?;
     // What has happened once need not be looked for again.
     attached.retain(|it| {
@@ -73,19 +73,19 @@ pub(super) fn states<'s, N: Explorable>(
 pub(super) fn states_with<'a, 's, N: Explorable>(
     attached: Vec<Attached<'a, N>>,
     space: &'a Space<'a, N>,
-    viewer: &mut Viewer<N>,
+    viewer: &mut ClusterView<N>,
     states: impl Iterator<Item = (usize, &'s [u32])>,
-) -> Result<Judged, Error> {
+) -> Result<CheckResults, Error> {
     let (of_steps, of_states) =
         attached.into_iter().partition(|it| matches!(it.judge, Judge::Steps));
-    let mut judging = Judging {
+    let mut judging = StateChecker {
         space,
         of_steps,
         of_states,
         world: checkers::world(space.scope.nodes),
         findings: checkers::findings(space.scope),
         when_late: Findings::default(),
-        judged: Judged::default(),
+        judged: CheckResults::default(),
         at: (0, None),
         asked: None,
     };
@@ -108,14 +108,14 @@ pub(super) fn states_with<'a, 's, N: Explorable>(
             .protocol
             .cannot_explore(&format!("{} asks for {what}", list(names))));
     }
-    Ok(Judged {
+    Ok(CheckResults {
         exercised: judging.findings.exercised.totals(),
         happens_late: judging.when_late.exercised.totals().into_keys().collect(),
         ..judging.judged
     })
 }
 
-struct Judging<'a, N: Explorable> {
+struct StateChecker<'a, N: Explorable> {
     space: &'a Space<'a, N>,
     of_steps: Vec<Attached<'a, N>>,
     of_states: Vec<Attached<'a, N>>,
@@ -123,16 +123,16 @@ struct Judging<'a, N: Explorable> {
     findings: Findings,
     /// What would have happened if each step had come late.
     when_late: Findings,
-    judged: Judged,
+    judged: CheckResults,
     /// The state, and the step from it, that is being judged.
     at: (usize, Option<u32>),
     /// Properties that asked for something that a search does not know.
     asked: Option<(&'a [&'static str], &'static str)>,
 }
 
-impl<N: Explorable> Judging<'_, N> {
+impl<N: Explorable> StateChecker<'_, N> {
     #[inline]
-    fn state(&mut self, viewer: &mut Viewer<N>, state: &[u32]) {
+    fn state(&mut self, viewer: &mut ClusterView<N>, state: &[u32]) {
         let space = self.space;
         let unstarted = space.tables.unstarted(state);
         // No other driver shows a checker the cluster before its first step.
@@ -158,7 +158,7 @@ impl<N: Explorable> Judging<'_, N> {
             }
         }
         if let Some(&history) = state.get(space.scope.nodes) {
-            let judgement = &space.histories.judgements[history as usize];
+            let judgement = &space.histories.verdicts[history as usize];
             judgement.failed.iter().for_each(|rule| self.findings.fail(rule, &[], String::new));
             if judgement.exercised {
                 self.findings.exercise(LINEARIZABILITY);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::path_step::{InputKind, PathStep};
 use super::scope::Bounds;
-use super::walk::Walk;
+use super::walk::PathRunner;
 use super::{Counterexample, Explorable, Explored, Scope, Search, job};
 use crate::digest::Digest;
 use crate::document::Document;
@@ -139,7 +139,7 @@ pub(super) fn replay<N: Explorable>(
     let scope = Scope::new(protocol, size, settings, bug, excluded.collect())
         .map_err(|error| in_file(&error.to_string()))?;
     let rule = &repro.failure.rule;
-    let walked = Walk::replay(&scope, &repro.path, repro.loop_from, rule)?;
+    let walked = PathRunner::replay(&scope, &repro.path, repro.loop_from, rule)?;
 
     let failed = walked.run.violations.iter().any(|violation| violation.rule == *rule);
     let comparison = match walked.stuck_at {

@@ -8,13 +8,13 @@ use crate::text::{abridged, count};
 const STEPS: usize = 200;
 
 /// A path that has been taken.
-pub(super) struct Walked {
+pub(super) struct PathOutcome {
     pub(super) run: Run,
     /// The place of the first step that could not be taken.
     pub(super) stuck_at: Option<usize>,
 }
 
-impl Walked {
+impl PathOutcome {
     /// The failure of `rule`, if it failed, and the run to draw for it.
     pub(super) fn counterexample(
         &self,

@@ -15,14 +15,14 @@ pub(super) const OUTSIDE: u32 = u32::MAX;
 
 /// A kind of step of which a path may have only so many.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Limited {
+pub(super) enum BoundedStep {
     Crash,
     Restart,
     Break,
     Retry,
 }
 
-/// A count for each [`Limited`].
+/// A count for each [`BoundedStep`].
 pub(super) type Counts = [u8; 4];
 
 /// A part's next part, and what it sends to the others on the way there.
@@ -43,7 +43,7 @@ pub(super) struct Move {
 #[derive(Clone, Copy)]
 pub(super) struct Moves {
     pub(super) first: u32,
-    /// From here on they are [`Limited`].
+    /// From here on they are [`BoundedStep`].
     pub(super) limited: u32,
     /// From here on they lead back to the same state.
     pub(super) loops: u32,
@@ -75,7 +75,7 @@ pub(super) struct Tables {
     pub(super) moves_of: Vec<Moves>,
     pub(super) moves: Vec<Move>,
     /// The limit that each transition counts against, if any.
-    pub(super) limit_of: Vec<Option<Limited>>,
+    pub(super) limit_of: Vec<Option<BoundedStep>>,
     /// For each history, how many requests have been made.
     pub(super) requests_made: Vec<u8>,
     /// The moves by which a part takes the next request, once so many have been made.

@@ -9,7 +9,7 @@ use super::interner::Interner;
 use super::node_state::{NodeState, TimerKinds};
 use super::transition::{Cause, EffectsOf, Packet, Transition};
 use super::{Explorable, Scope};
-use crate::choices::{Answers, Asked, Choices};
+use crate::choices::{Answers, Choices, Draws};
 use crate::fault::FaultKind;
 use crate::run::{Watch, panics};
 use crate::timer_id::{equal_but_for_ids, holds_an_id};
@@ -166,7 +166,7 @@ impl<'a, N: Explorable> Transitions<'a, N> {
         from: u32,
         cause: Cause,
         answers: Answers,
-    ) -> Result<(Transition<N>, Asked), Error> {
+    ) -> Result<(Transition<N>, Draws), Error> {
         let known = self.states.len();
         let result = self.run(from, &mut self.state(from).clone(), cause, answers)?;
         // At once, since such a node can make new states for ever.
@@ -193,7 +193,7 @@ impl<'a, N: Explorable> Transitions<'a, N> {
         state: &mut NodeState<N>,
         cause: Cause,
         answers: Answers,
-    ) -> Result<(Transition<N>, Asked), Error> {
+    ) -> Result<(Transition<N>, Draws), Error> {
         let id = state.id;
         let action =
             self.input(from, cause).map(|input| Action { node: id, now: Time::ZERO, input });

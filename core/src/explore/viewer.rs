@@ -6,7 +6,7 @@ use super::space::Space;
 use crate::Cluster;
 
 /// One thread's cluster, into which it moves its own copies of the nodes of each state.
-pub(super) struct Viewer<N: Explorable> {
+pub(super) struct ClusterView<N: Explorable> {
     cluster: Cluster<N>,
     /// The node state that is at each address.
     shown: Vec<u32>,
@@ -16,7 +16,7 @@ pub(super) struct Viewer<N: Explorable> {
     places: Vec<Option<u32>>,
 }
 
-impl<N: Explorable> Viewer<N> {
+impl<N: Explorable> ClusterView<N> {
     pub(super) fn new(cluster: Cluster<N>) -> Self {
         Self {
             shown: (0..cluster.size() as u32).collect(),

@@ -9,7 +9,7 @@ use super::network::Network;
 use super::node_state::{NodeState, Pending, TimerKinds};
 use super::path_step::{InputKind, PathStep};
 use super::space::Space;
-use super::story::Walked;
+use super::story::PathOutcome;
 use super::transition::{ActionOf, Cause, Packet};
 use super::{Explorable, Scope};
 use crate::check::{Judge, PANIC};
@@ -17,7 +17,7 @@ use crate::choices::{Answers, Choices};
 use crate::run::{RecordedStep, Recorder, Runner, StepKind, Watch, panics};
 use crate::{Action, Call, Cluster, Enabled, Error, Input, Model, Networked, NodeId, Time};
 
-pub(super) struct Walk<'a, N: Explorable> {
+pub(super) struct PathRunner<'a, N: Explorable> {
     scope: &'a Scope<'a, N>,
     runner: Runner<'a, Cluster<N>>,
     attached: Vec<Attached<'a, N>>,
@@ -39,7 +39,7 @@ fn is_down<N: Explorable>(cluster: &Cluster<N>, node: NodeId) -> bool {
     cluster.observe(node).is_none() && cluster.last(node).is_some()
 }
 
-impl<'a, N: Explorable> Walk<'a, N> {
+impl<'a, N: Explorable> PathRunner<'a, N> {
     fn new(scope: &'a Scope<'a, N>, rule: &'a str, length: usize) -> Result<Self, Error> {
         let mut cluster = scope.cluster();
         let choices = cluster.answer_draws();
@@ -69,7 +69,7 @@ impl<'a, N: Explorable> Walk<'a, N> {
         steps: &[PathStep],
         loop_from: Option<usize>,
         rule: &'a str,
-    ) -> Result<Walked, Error> {
+    ) -> Result<PathOutcome, Error> {
         let walk = Self::new(scope, rule, steps.len())?;
         walk.follow(steps.len(), loop_from, |_, at| steps[at].clone())
     }
@@ -80,7 +80,7 @@ impl<'a, N: Explorable> Walk<'a, N> {
         transitions: &[u32],
         loop_from: Option<usize>,
         rule: &'a str,
-    ) -> Result<(Vec<PathStep>, Walked), Error> {
+    ) -> Result<(Vec<PathStep>, PathOutcome), Error> {
         let mut steps = vec![];
         let walk = Self::new(space.scope, rule, transitions.len())?;
         let walked = walk.follow(transitions.len(), loop_from, |walk, at| {
@@ -96,7 +96,7 @@ impl<'a, N: Explorable> Walk<'a, N> {
         length: usize,
         loop_from: Option<usize>,
         mut next: impl FnMut(&Self, usize) -> PathStep,
-    ) -> Result<Walked, Error> {
+    ) -> Result<PathOutcome, Error> {
         let (mut taken, mut watch) = (0, Watch::of_search());
         loop {
             if loop_from == Some(taken) {
@@ -120,7 +120,7 @@ impl<'a, N: Explorable> Walk<'a, N> {
             recorder.get_mut(step).into_iter().for_each(|step| step.sends[send].lost = Some(why));
         }
         let run = recorder.finish(runner.steps, runner.findings.violations);
-        Ok(Walked { run, stuck_at: (taken < length).then_some(taken) })
+        Ok(PathOutcome { run, stuck_at: (taken < length).then_some(taken) })
     }
 
     /// Which of the timers or the packets that a step can mean is the transition's, unless the first.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::coverage::{Coverage, Frequency, PropertyStatus};
 use crate::run::Run;
-use crate::text::{is_active, printable, printable_lines};
+use crate::text::{is_terminal_control, printable, printable_lines};
 
 /// The start of a title: what was run.
 pub(crate) fn target(protocol: &str, subject: &str, bug: Option<&str>) -> String {
@@ -120,7 +120,7 @@ impl Report {
         // JSON lets these stand raw, and a terminal would act on them.
         let mut json = String::with_capacity(self.json.len() + 1);
         for c in self.json.chars().chain(['\n']) {
-            match c != '\n' && is_active(c) {
+            match c != '\n' && is_terminal_control(c) {
                 true => json += &format!("\\u{:04x}", u32::from(c)),
                 false => json.push(c),
             }

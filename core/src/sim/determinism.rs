@@ -194,7 +194,7 @@ impl Execution<'_> {
 }
 
 /// Whether a run that was recorded for a failure of `rule` has it, as one that does not repeat may not.
-pub(crate) fn came_again(run: &Run, rule: &str) -> bool {
+pub(crate) fn recurred(run: &Run, rule: &str) -> bool {
     run.violations.iter().any(|violation| violation.rule == rule)
 }
 

@@ -2,7 +2,7 @@
 
 use crate::report::coverage;
 use crate::run::Run;
-use crate::sim::sweep::{Kept, build, quietly};
+use crate::sim::sweep::{SweepExtras, build, quietly};
 use crate::sim::{Catalog, Job, Scenario, Seeds, Simulation, Stop, Summary, Sweep};
 use crate::{Error, Networked};
 
@@ -39,7 +39,7 @@ impl<M: Networked> Simulation<M> {
         for name in &scenario.excluded {
             coverage::exclude(&mut summary.properties, name, "the scenario excludes it");
         }
-        let Kept { unwritten, only_outcome } = sweep.run(&scenario, &mut summary)?;
+        let SweepExtras { unwritten, only_outcome } = sweep.run(&scenario, &mut summary)?;
         let errors = Vec::from_iter(unwritten.into_inner());
         summary.conclude();
 

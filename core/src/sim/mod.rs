@@ -14,16 +14,16 @@ mod repro;
 mod sweep;
 mod test;
 
-pub use abort::Abort;
 use crate::digest::Digest;
 pub use crate::document::Document;
+pub use abort::Abort;
 pub use jobs::Simulated;
 pub(crate) use plan::swarm::Rare;
 pub use repro::replay::Reproduce;
 pub use repro::story::Narration;
 pub use sweep::seeds::{Seeds, Shard};
 pub use sweep::summary::{Failure, Stop, Summary};
-pub(crate) use sweep::summary::{Job, Reproduced};
+pub(crate) use sweep::summary::{Job, ReplayComparison};
 pub use sweep::{Output, Sweep};
 pub use test::Test;
 

@@ -5,7 +5,7 @@ use std::{env, fs, thread};
 
 use crate::report::Verdict;
 use crate::sim::{
-    Document, Failure, Narration, Output, Reproduce, Reproduced, Scenario, Seeds, Simulation,
+    Document, Failure, Narration, Output, ReplayComparison, Reproduce, Scenario, Seeds, Simulation,
     Summary, Sweep,
 };
 use crate::text::printable_lines;
@@ -160,7 +160,7 @@ impl<'a, M: Networked> Test<'a, M> {
                 if summary.verdict != Verdict::Pass {
                     return Ok(Some(summary));
                 }
-                let lines = Vec::from_iter(summary.replay.iter().flat_map(Reproduced::lines));
+                let lines = Vec::from_iter(summary.replay.iter().flat_map(ReplayComparison::lines));
                 eprintln!("{} passes. {}", document.name, lines.join(" "));
             }
         }

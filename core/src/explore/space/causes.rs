@@ -3,7 +3,7 @@
 use super::{Retries, Space};
 use crate::explore::Explorable;
 use crate::explore::inbox::{Inbox, Kind};
-use crate::explore::tables::Limited;
+use crate::explore::tables::BoundedStep;
 use crate::explore::transition::Cause;
 use crate::fault::FaultKind;
 
@@ -12,7 +12,7 @@ pub(super) struct Possible {
     pub(super) cause: Cause,
     /// The inbox that it leaves, if that is another.
     pub(super) inbox: Option<Inbox>,
-    pub(super) limit: Option<Limited>,
+    pub(super) limit: Option<BoundedStep>,
     /// Whether it can come again and again, if the node does not change.
     pub(super) repeats: bool,
 }
@@ -54,21 +54,22 @@ impl<N: Explorable> Space<'_, N> {
         all
     }
 
-    fn faults(&self, part: u32) -> Vec<(Cause, Limited)> {
+    fn faults(&self, part: u32) -> Vec<(Cause, BoundedStep)> {
         let (node, scope) = (self.node(part), self.scope);
         let start = |new_identity| Cause::Start { new_identity };
         let of_node = [
-            (node.up && scope.has_crashes(), Cause::Crash, Limited::Crash),
-            (node.up && scope.admits(FaultKind::Leave), Cause::Leave, Limited::Crash),
-            (!node.up && scope.admits(FaultKind::Restart), start(false), Limited::Restart),
-            (!node.up && scope.admits(FaultKind::Replace), start(true), Limited::Restart),
+            (node.up && scope.has_crashes(), Cause::Crash, BoundedStep::Crash),
+            (node.up && scope.admits(FaultKind::Leave), Cause::Leave, BoundedStep::Crash),
+            (!node.up && scope.admits(FaultKind::Restart), start(false), BoundedStep::Restart),
+            (!node.up && scope.admits(FaultKind::Replace), start(true), BoundedStep::Restart),
         ];
         // The lower end stands for a connection. A node has one to itself once it has used it.
         let first_peer = node.id + usize::from(self.inbox(part).connected >> node.id & 1 == 0);
         let breaks =
-            (first_peer..scope.nodes).map(|it| (node.up, Cause::Break(it), Limited::Break));
+            (first_peer..scope.nodes).map(|it| (node.up, Cause::Break(it), BoundedStep::Break));
         let taken = self.parts[part].taken;
-        let is_left = |limit: Limited| taken[limit as usize] < self.tables.limits[limit as usize];
+        let is_left =
+            |limit: BoundedStep| taken[limit as usize] < self.tables.limits[limit as usize];
         let all = of_node.into_iter().chain(breaks);
         all.filter(|it| it.0 && is_left(it.2)).map(|(_, cause, limit)| (cause, limit)).collect()
     }

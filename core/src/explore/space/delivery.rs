@@ -1,6 +1,6 @@
 //! Carries what a step sends to the inboxes of nodes, and what it answers to the clients' history.
 
-use super::{Part, RETRIED_COPIES, Retries, Space};
+use super::{LocalState, RETRIED_COPIES, Retries, Space};
 use crate::explore::Explorable;
 use crate::explore::histories::Event;
 use crate::explore::inbox::{Entry, Inbox, Kind};
@@ -39,7 +39,7 @@ impl<N: Explorable> Space<'_, N> {
     pub(super) fn send(
         &mut self,
         old: u32,
-        mut new: Part,
+        mut new: LocalState,
         transition: u32,
         is_retry: bool,
     ) -> Result<Change, Error> {
@@ -54,7 +54,7 @@ impl<N: Explorable> Space<'_, N> {
         self.receive(old, new, (&own, outbox.waits_for_room), outbox)
     }
 
-    fn outbox(&self, old: u32, new: &mut Part, transition: u32, is_retry: bool) -> Outbox {
+    fn outbox(&self, old: u32, new: &mut LocalState, transition: u32, is_retry: bool) -> Outbox {
         let (transition, links) = (self.transitions.get(transition), self.scope.links);
         let is_counted = !links.duplicating || links.must_arrive;
         let is_unbounded = self.retries == Retries::Steps && self.scope.bounds.in_flight.is_none();
@@ -84,7 +84,7 @@ impl<N: Explorable> Space<'_, N> {
     }
 
     /// Tells both ends of a connection that a fault breaks, and of each of a node that goes down.
-    fn break_connections(&self, new: &mut Part, transition: u32, outbox: &mut Outbox) {
+    fn break_connections(&self, new: &mut LocalState, transition: u32, outbox: &mut Outbox) {
         let transition = self.transitions.get(transition);
         let node = self.transitions.state(new.node_state);
         let (peers, kind) = match transition.cause {
@@ -122,7 +122,7 @@ impl<N: Explorable> Space<'_, N> {
     fn receive(
         &mut self,
         old: u32,
-        mut new: Part,
+        mut new: LocalState,
         (entries, waits_for_room): (&[Entry], bool),
         mut outbox: Outbox,
     ) -> Result<Change, Error> {
@@ -149,7 +149,12 @@ impl<N: Explorable> Space<'_, N> {
     }
 
     /// Takes the retries of a part that is new, and numbers it and its outputs.
-    fn complete(&mut self, old: u32, mut new: Part, mut outbox: Outbox) -> Result<Change, Error> {
+    fn complete(
+        &mut self,
+        old: u32,
+        mut new: LocalState,
+        mut outbox: Outbox,
+    ) -> Result<Change, Error> {
         let id = self.transitions.state(new.node_state).id;
         let part = match self.parts.find(&new) {
             Some(known) => known,
@@ -188,7 +193,7 @@ impl<N: Explorable> Space<'_, N> {
     }
 
     /// Returns all that a part's retries send at once, and adds to its inbox what is for itself.
-    fn take_retries(&mut self, part: &mut Part) -> Result<Vec<u32>, Error> {
+    fn take_retries(&mut self, part: &mut LocalState) -> Result<Vec<u32>, Error> {
         let &NodeState { id, up, .. } = self.transitions.state(part.node_state);
         let mut sent = vec![];
         if self.retries != Retries::AtOnce || !up {

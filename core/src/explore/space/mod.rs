@@ -15,7 +15,7 @@ use super::histories::Histories;
 use super::inbox::Inbox;
 use super::interner::Interner;
 use super::node_state::NodeState;
-use super::tables::{Change, Counts, Limited, Missing, Move, Moves, OUTSIDE, Tables};
+use super::tables::{BoundedStep, Change, Counts, Missing, Move, Moves, OUTSIDE, Tables};
 use super::transition::Cause;
 use super::transitions::Transitions;
 use super::{Explorable, Scope, Search};
@@ -44,7 +44,7 @@ impl Retries {
 
 /// One node's share of a state.
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Part {
+struct LocalState {
     node_state: u32,
     taken: Counts,
     inbox: Inbox,
@@ -64,7 +64,7 @@ pub(super) struct Space<'a, N: Explorable> {
     pub(super) panics: FxHashSet<u32>,
     /// Whether loss is a step. A packet can as well wait for ever, unless it would be in others' way.
     loses: bool,
-    parts: Interner<Part>,
+    parts: Interner<LocalState>,
     /// For each part, what its retries have put in flight, as a place in `packet_lists`.
     retried: Vec<u32>,
     packet_lists: Interner<Vec<u32>>,
@@ -105,7 +105,7 @@ impl<'a, N: Explorable> Space<'a, N> {
         };
         space.intern_outputs(vec![]);
         for node_state in 0..nodes as u32 {
-            let part = Part { node_state, taken: Counts::default(), inbox: Inbox::default() };
+            let part = LocalState { node_state, taken: Counts::default(), inbox: Inbox::default() };
             space.intern(part, vec![]);
         }
         space
@@ -200,12 +200,12 @@ impl<'a, N: Explorable> Space<'a, N> {
         part: u32,
         number: u32,
         possible: &Possible,
-    ) -> Result<Option<(Change, Option<Limited>)>, Error> {
+    ) -> Result<Option<(Change, Option<BoundedStep>)>, Error> {
         let transition = self.transitions.get(number);
         let is_retry = possible.repeats && transition.only_sends();
         let stay = Change { part, outputs: 0 };
         let limit = match self.retries {
-            _ if transition.cut_short => Some(Limited::Crash),
+            _ if transition.cut_short => Some(BoundedStep::Crash),
             Retries::AtOnce if is_retry => return Ok(Some((stay, None))),
             // No shortest path has a step that does nothing, unless it makes room on a link.
             Retries::AtMost(_)
@@ -216,7 +216,7 @@ impl<'a, N: Explorable> Space<'a, N> {
             {
                 return Ok(Some((stay, None)));
             }
-            Retries::AtMost(_) if is_retry => Some(Limited::Retry),
+            Retries::AtMost(_) if is_retry => Some(BoundedStep::Retry),
             _ => possible.limit,
         };
         let mut taken = self.parts[part].taken;
@@ -234,12 +234,12 @@ impl<'a, N: Explorable> Space<'a, N> {
             return Ok(None);
         }
         let inbox = possible.inbox.as_ref().unwrap_or(self.inbox(part)).clone();
-        let next = Part { node_state, taken, inbox };
+        let next = LocalState { node_state, taken, inbox };
         let change = self.send(part, next, number, is_retry)?;
         Ok((change.part != OUTSIDE).then_some((change, limit)))
     }
 
-    fn intern(&mut self, mut part: Part, retried: Vec<u32>) -> u32 {
+    fn intern(&mut self, mut part: LocalState, retried: Vec<u32>) -> u32 {
         part.inbox.entries.shrink_to_fit();
         let (node_state, taken) = (part.node_state, part.taken);
         let bytes = 100 + size_of_val(&part.inbox.entries[..]);

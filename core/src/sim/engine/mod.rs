@@ -186,7 +186,8 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
             if let Break(ending) = flow {
                 break ending;
             }
-            flow = panics::catch(|| self.advance()).unwrap_or_else(|panic| self.survive(&panic));
+            flow =
+                panics::catch(|| self.advance()).unwrap_or_else(|panic| self.handle_panic(&panic));
         };
         self.observers
             .iter_mut()
@@ -285,7 +286,7 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
     }
 
     /// A node that panics has crashed, so a run that keeps going can go on without it.
-    fn survive(&mut self, panic: &str) -> Flow {
+    fn handle_panic(&mut self, panic: &str) -> Flow {
         let node = self.watch.node();
         if !std::mem::take(&mut self.runner.in_model) {
             return self.abort(PANIC, &[], format!("a checker panicked: {panic}"));

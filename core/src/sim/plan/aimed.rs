@@ -49,14 +49,14 @@ pub(super) struct Aimer<'a> {
 }
 
 impl Aimer<'_> {
-    pub(super) fn amend(mut self, faults: &mut Vec<Fault>, triggers: &[TriggerGroup]) {
+    pub(super) fn add_aimed_faults(mut self, faults: &mut Vec<Fault>, triggers: &[TriggerGroup]) {
         for fault in faults.iter_mut().filter(|fault| fault.kind().blocks_links()) {
             fault.in_flight = self.rng.one_in(2);
         }
         // A node that names fault points asks to be struck there.
-        let invited =
+        let has_points =
             u64::from(triggers.iter().any(|group| matches!(group.triggers[0], Trigger::Point(_))));
-        if !triggers.is_empty() && self.rng.below(8) < 4 + 3 * invited {
+        if !triggers.is_empty() && self.rng.below(8) < 4 + 3 * has_points {
             let strategies = match self.rng.below(8) {
                 0..6 => &[Strategy::Isolate, Strategy::Restart][..],
                 6 => &[Strategy::Isolate],
@@ -68,7 +68,7 @@ impl Aimer<'_> {
                 strategies.iter().flat_map(|&strategy| self.strikes(strategy, triggers, from)),
             );
             // Other faults often keep a run from getting as far as the aimed ones need.
-            if !aimed.is_empty() && self.rng.below(4) <= invited {
+            if !aimed.is_empty() && self.rng.below(4) <= has_points {
                 faults.clear();
             }
             let restarts = aimed.iter().any(|fault| fault.kind() == Restart);
@@ -95,7 +95,7 @@ impl Aimer<'_> {
             // A brief restart hides little, so it can try every promise in one run.
             Strategy::Restart => &[1, 2, MAX_TRIGGERS, MAX_TRIGGERS],
         }));
-        let (fault, aim) = self.pattern(strategy, kind);
+        let (fault, aim) = self.draw_template(strategy, kind);
         let sustained = kind != Crash && !self.rng.one_in(8);
         let mut faults = vec![];
         for when in chosen {
@@ -147,7 +147,7 @@ impl Aimer<'_> {
     }
 
     /// A strike from the start of the run, with any trigger.
-    fn pattern(&mut self, strategy: Strategy, kind: FaultKind) -> (Fault, Aim) {
+    fn draw_template(&mut self, strategy: Strategy, kind: FaultKind) -> (Fault, Aim) {
         let Self { rng, nodes, round, .. } = self;
         let (nodes, round, mut aim) = (*nodes, *round, Aim::new(Trigger::Write));
         let lasts = match strategy {

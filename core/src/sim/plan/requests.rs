@@ -4,7 +4,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
 use crate::clients::Workload;
-use crate::document::Mistake;
+use crate::document::KeyError;
 use crate::sim::{Plan, Simulation};
 use crate::{Networked, NodeId, Rng, Time};
 
@@ -64,7 +64,7 @@ pub(super) fn draw(
 pub(super) fn check<M: Networked>(
     protocol: &Simulation<M>,
     plan: &Plan<M::Settings>,
-) -> Result<(), Mistake> {
+) -> Result<(), KeyError> {
     for (index, PlannedRequest { at, node, request }) in plan.requests.iter().enumerate() {
         let (key, message) = match protocol.workload.as_ref().map(|it| (it.is_read)(request)) {
             None => ("request", format!("{} has no clients", protocol.catalog.protocol)),
@@ -78,7 +78,7 @@ pub(super) fn check<M: Networked>(
             }
             _ => continue,
         };
-        return Mistake::at(format!("requests.{index}.{key}"), message);
+        return KeyError::at(format!("requests.{index}.{key}"), message);
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use serde::Deserialize;
 
 use crate::Networked;
-use crate::document::{Document, Mistake};
+use crate::document::{Document, KeyError};
 use crate::rng::stream;
 use crate::sim::engine::execution::MAX_TIME;
 use crate::sim::plan::aimed::Aimer;
@@ -30,7 +30,7 @@ pub(crate) const SWARM: &str = "swarm";
 pub(crate) struct Scenario<'a, M: Networked> {
     pub(crate) protocol: &'a Simulation<M>,
     document: Document,
-    fixed: Fixed,
+    fixed: ScenarioFile,
     settings: Option<M::Settings>,
     script: Vec<Fault>,
     /// The properties and rules that it leaves out.
@@ -43,7 +43,7 @@ pub(crate) struct Scenario<'a, M: Networked> {
 /// A scenario file.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Fixed {
+struct ScenarioFile {
     #[serde(rename = "format")]
     _format: Option<u32>,
     nodes: Option<usize>,
@@ -59,7 +59,7 @@ struct Fixed {
     exclude: Vec<String>,
 }
 
-impl Fixed {
+impl ScenarioFile {
     fn parse(document: &Document) -> Result<Self, Error> {
         document.parse(FORMAT)
     }
@@ -107,7 +107,7 @@ impl<'a, M: Networked> Scenario<'a, M> {
         document: Document,
         nodes: Option<usize>,
     ) -> Result<Self, Error> {
-        let mut fixed = Fixed::parse(&document)?;
+        let mut fixed = ScenarioFile::parse(&document)?;
         // An empty `[settings]` is the default, even of a type that no table spells, such as `()`.
         let settings = match fixed.settings.take() {
             Some(table) if table.is_empty() => Some(M::Settings::default()),
@@ -129,7 +129,7 @@ impl<'a, M: Networked> Scenario<'a, M> {
         let find = |(index, name): (usize, &String)| {
             let found = protocol.properties.find_excludable(name);
             found.map_err(|message| {
-                document.blame(Mistake { path: format!("exclude.{index}"), message })
+                document.blame(KeyError { path: format!("exclude.{index}"), message })
             })
         };
         let excluded = fixed.exclude.iter().enumerate().map(find).collect::<Result<_, _>>()?;
@@ -175,10 +175,10 @@ impl<'a, M: Networked> Scenario<'a, M> {
         Digest::of_text(&format!("{:?} {:?}", self.fixed, self.settings))
     }
 
-    fn check(&self) -> Result<(), Mistake> {
+    fn check(&self) -> Result<(), KeyError> {
         for (index, &kind) in self.fixed.random_faults.iter().flatten().enumerate() {
             validity::check_admitted(self.protocol, kind)
-                .or_else(|message| Mistake::at(format!("random_faults.{index}"), message))?;
+                .or_else(|message| KeyError::at(format!("random_faults.{index}"), message))?;
         }
         let nodes = self.fixed.nodes.unwrap_or(*self.sizes().end());
         validity::check_size(nodes)?;
@@ -189,7 +189,7 @@ impl<'a, M: Networked> Scenario<'a, M> {
     }
 
     /// Refuses a calm phase whose latency keeps a liveness property from being judged in any run.
-    fn check_latency(&self) -> Result<(), Mistake> {
+    fn check_latency(&self) -> Result<(), KeyError> {
         let Some(latency) = self.fixed.latency.filter(|_| self.fixed.calm != Some(false)) else {
             return Ok(());
         };
@@ -209,7 +209,7 @@ impl<'a, M: Networked> Scenario<'a, M> {
                     "`{name}` is judged only while the longest latency is below {most}; lower that, \
                      or add `exclude = [\"{name}\"]`"
                 );
-                return Mistake::at("latency.max", message);
+                return KeyError::at("latency.max", message);
             }
         }
         Ok(())
@@ -274,7 +274,7 @@ impl<'a, M: Networked> Scenario<'a, M> {
         let mut drawn =
             swarm::faults(kinds, nodes, (round, duration), &mut Rng::new(seed, stream::FAULTS));
         let rng = Rng::new(seed, stream::AIMS);
-        Aimer { rng, kinds, nodes, round, duration }.amend(&mut drawn, triggers);
+        Aimer { rng, kinds, nodes, round, duration }.add_aimed_faults(&mut drawn, triggers);
         plan.faults.extend(drawn.into_iter().filter(|fault| fault.earliest() < duration));
         plan.trim();
         plan

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::aim::{Aim, Trigger};
-use crate::document::Mistake;
+use crate::document::KeyError;
 use crate::fault::{Effect, Fault, FaultKind, PacketId, Packets};
 use crate::{NodeId, Ratio, Time};
 
@@ -83,9 +83,11 @@ impl From<&Fault> for StoredFault {
 }
 
 /// The faults of a file, if each has the keys of its kind.
-pub(crate) fn read(stored: &[StoredFault]) -> Result<Vec<Fault>, Mistake> {
+pub(crate) fn read(stored: &[StoredFault]) -> Result<Vec<Fault>, KeyError> {
     let read = |(index, fault): (usize, &StoredFault)| {
-        fault.read().or_else(|(key, message)| Mistake::at(format!("faults.{index}.{key}"), message))
+        fault
+            .read()
+            .or_else(|(key, message)| KeyError::at(format!("faults.{index}.{key}"), message))
     };
     stored.iter().enumerate().map(read).collect()
 }

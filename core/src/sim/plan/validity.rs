@@ -2,17 +2,17 @@
 
 use crate::Networked;
 use crate::aim::Trigger;
-use crate::document::Mistake;
+use crate::document::KeyError;
 use crate::sim::engine::execution::{MAX_FAULTS, MAX_NODES, MAX_TIME};
 use crate::sim::{Catalog, Fault, FaultKind, Plan, Simulation};
 use crate::text::{count, list};
 use crate::{Ratio, Time};
 
-pub(crate) fn check_size(nodes: usize) -> Result<(), Mistake> {
+pub(crate) fn check_size(nodes: usize) -> Result<(), KeyError> {
     match nodes {
-        0 => Mistake::at("nodes", "a run needs at least one node"),
+        0 => KeyError::at("nodes", "a run needs at least one node"),
         1..=MAX_NODES => Ok(()),
-        _ => Mistake::at("nodes", format!("{nodes} nodes is over the limit of {MAX_NODES}")),
+        _ => KeyError::at("nodes", format!("{nodes} nodes is over the limit of {MAX_NODES}")),
     }
 }
 
@@ -30,52 +30,52 @@ pub(crate) fn check_admitted<M: Networked>(
 pub(crate) fn check<M: Networked>(
     protocol: &Simulation<M>,
     plan: &Plan<M::Settings>,
-) -> Result<(), Mistake> {
+) -> Result<(), KeyError> {
     check_size(plan.nodes)?;
     if plan.duration >= MAX_TIME {
-        return Mistake::at("duration", format!("a run must be shorter than {MAX_TIME}"));
+        return KeyError::at("duration", format!("a run must be shorter than {MAX_TIME}"));
     }
     if plan.duration == Time::ZERO && !plan.calm {
-        return Mistake::at("duration", "with no time and no calm phase, nothing would run");
+        return KeyError::at("duration", "with no time and no calm phase, nothing would run");
     }
     if plan.latency.min > plan.latency.max {
-        return Mistake::at("latency.min", "the shortest latency is above the longest");
+        return KeyError::at("latency.min", "the shortest latency is above the longest");
     }
     if plan.latency.max == Time::ZERO || plan.latency.max >= MAX_TIME {
         let message = format!("the longest latency must be above zero and below {MAX_TIME}");
-        return Mistake::at("latency.max", message);
+        return KeyError::at("latency.max", message);
     }
     if let Err(bad) = (protocol.validate)(&plan.settings, plan.nodes) {
         let path =
             if bad.key == "nodes" { "nodes".to_owned() } else { format!("settings.{}", bad.key) };
-        return Mistake::at(path, bad.message);
+        return KeyError::at(path, bad.message);
     }
     if plan.faults.len() > MAX_FAULTS {
         let message = format!("{} faults is over the limit of {MAX_FAULTS}", plan.faults.len());
-        return Mistake::at(format!("faults.{MAX_FAULTS}.kind"), message);
+        return KeyError::at(format!("faults.{MAX_FAULTS}.kind"), message);
     }
     for (index, fault) in plan.faults.iter().enumerate() {
         let admitted = check_admitted(protocol, fault.kind()).map_err(|error| ("kind", error));
         if let Err((key, message)) = admitted.and_then(|()| check_fault(fault, plan)) {
-            return Mistake::at(format!("faults.{index}.{key}"), message);
+            return KeyError::at(format!("faults.{index}.{key}"), message);
         }
     }
     super::requests::check(protocol, plan)
 }
 
 /// Refuses a script whose faults the calm phase would cut short.
-pub(crate) fn check_uncut<S>(plan: &Plan<S>) -> Result<(), Mistake> {
+pub(crate) fn check_uncut<S>(plan: &Plan<S>) -> Result<(), KeyError> {
     let duration = plan.duration;
     for (index, fault) in plan.faults.iter().enumerate().filter(|_| plan.calm) {
         let end = fault.at + fault.lasts.unwrap_or_default();
         if end > duration {
             let message = format!("this lasts until {end}, but `duration` ends it at {duration}");
-            return Mistake::at(format!("faults.{index}.for"), message);
+            return KeyError::at(format!("faults.{index}.for"), message);
         }
         let lasting = fault.kind().is_network() || fault.kind() == FaultKind::Pause;
         if lasting && fault.packet().is_none() && fault.at == duration {
             let message = format!("this lasts no time, since `duration` ends it at {duration}");
-            return Mistake::at(format!("faults.{index}.at"), message);
+            return KeyError::at(format!("faults.{index}.at"), message);
         }
     }
     Ok(())

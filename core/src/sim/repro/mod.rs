@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use crate::document::Mistake;
+use crate::document::KeyError;
 use crate::settings::Settings;
 use crate::sim::plan::requests::PlannedRequest;
 use crate::sim::plan::stored_fault::{self, StoredFault};
@@ -93,7 +93,7 @@ impl Repro<IgnoredAny> {
         document.parse(FORMAT)
     }
 
-    pub(crate) fn plan<S>(&self, settings: S) -> Result<Plan<S>, Mistake> {
+    pub(crate) fn plan<S>(&self, settings: S) -> Result<Plan<S>, KeyError> {
         let Self { seed, nodes, duration, calm, latency, round, .. } = *self;
         let faults = stored_fault::among(&stored_fault::read(&self.faults)?, nodes);
         let requests = self.requests.clone();

@@ -1,6 +1,6 @@
 //! Runs a repro file.
 
-use super::shrink::Case;
+use super::shrink::FailingRun;
 use super::story::{Narration, Narrator};
 use super::{Repro, shift};
 use crate::check::{DETERMINISM, covers};
@@ -10,7 +10,8 @@ use crate::sim::observer::recording;
 use crate::sim::plan::validity;
 use crate::sim::sweep::quietly;
 use crate::sim::{
-    Document, Execution, Job, Output, Reproduced, Seeds, Simulated, Simulation, Summary, Until,
+    Document, Execution, Job, Output, ReplayComparison, Seeds, Simulated, Simulation, Summary,
+    Until,
 };
 use crate::{Error, Networked, repro_file};
 
@@ -68,9 +69,10 @@ impl<M: Networked> Simulation<M> {
         };
         let same_run = fails && first.digest == recorded.digest;
         let property = recorded.property.clone();
-        let replay = Reproduced { property, same_run, tried, shifted: near.is_some() };
+        let replay = ReplayComparison { property, same_run, tried, shifted: near.is_some() };
 
-        let Case { plan, outcome: earlier } = near.unwrap_or(Case { plan, outcome: first });
+        let FailingRun { plan, outcome: earlier } =
+            near.unwrap_or(FailingRun { plan, outcome: first });
         let (mut outcome, unwritten) =
             quietly(!output.trace, || output.run(self, &plan, execution, None))?;
         // A failure that does not come again has still happened.
@@ -101,7 +103,7 @@ impl<M: Networked> Simulation<M> {
         if !summary.failures.iter().any(|failure| failure.rule == DETERMINISM) {
             for failure in &mut summary.failures {
                 let run = record(Some(&failure.rule));
-                if !determinism::came_again(&run, &failure.rule) {
+                if !determinism::recurred(&run, &failure.rule) {
                     continue;
                 }
                 failure.story = vec![format!("With {}.", plan.size())];

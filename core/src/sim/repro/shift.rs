@@ -1,6 +1,6 @@
 //! Looks for a repro's failure in the runs near it, since any change to a node shifts its timing.
 
-use super::shrink::Case;
+use super::shrink::FailingRun;
 use crate::fault::{Fault, FaultKind, PacketId, Packets};
 use crate::rng::stream;
 use crate::sim::plan::validity;
@@ -18,7 +18,7 @@ pub(super) fn search<M: Networked>(
     execution: Execution<'_>,
     rule: &str,
     plan: &Plan<M::Settings>,
-) -> (u64, Option<Case<M::Settings>>) {
+) -> (u64, Option<FailingRun<M::Settings>>) {
     let (round, rng) =
         (protocol.round_of(&plan.settings, plan.round), &mut Rng::new(plan.seed, stream::SHAPE));
     let (mut tried, mut steps) = (0, 0);
@@ -39,7 +39,7 @@ pub(super) fn search<M: Networked>(
         (tried, steps) = (tried + 1, steps + protocol.cost(outcome.steps).max(near.nodes.pow(2)));
         if outcome.violation(rule).is_some() {
             near.trim();
-            return (tried, Some(Case { plan: near, outcome }));
+            return (tried, Some(FailingRun { plan: near, outcome }));
         }
     }
     (tried, None)

@@ -26,7 +26,7 @@ const MAX_STRIKES: usize = 8;
 
 /// A plan, and its failed run.
 #[derive(Clone)]
-pub(crate) struct Case<S> {
+pub(crate) struct FailingRun<S> {
     pub(crate) plan: Plan<S>,
     pub(crate) outcome: Outcome,
 }
@@ -36,8 +36,8 @@ pub(crate) fn shrink<M: Networked>(
     protocol: &Simulation<M>,
     execution: Execution<'_>,
     rule: &str,
-    case: Case<M::Settings>,
-) -> Case<M::Settings> {
+    case: FailingRun<M::Settings>,
+) -> FailingRun<M::Settings> {
     let steps = case.outcome.steps;
     let mut shrinker = Shrinker {
         protocol,
@@ -88,7 +88,7 @@ struct Shrinker<'a, M: Networked> {
     found: (usize, usize, usize),
     /// Whether that case passes without a planted bug, as a smaller one then must.
     needs_bug: bool,
-    best: Case<M::Settings>,
+    best: FailingRun<M::Settings>,
 }
 
 impl<M: Networked> Shrinker<'_, M> {
@@ -119,7 +119,7 @@ impl<M: Networked> Shrinker<'_, M> {
             && (outcome.steps <= steps || plan.nodes < nodes || plan.faults.len() < faults)
             && !(self.needs_bug && execution.fails_without_bug(self.protocol, &plan, self.rule));
         if fails {
-            self.best = Case { plan, outcome };
+            self.best = FailingRun { plan, outcome };
         }
         fails
     }

@@ -3,7 +3,7 @@
 use crate::check::DETERMINISM;
 use crate::run::MAX_STEPS;
 use crate::sim::observer::recording;
-use crate::sim::repro::shrink::{Case, shrink};
+use crate::sim::repro::shrink::{FailingRun, shrink};
 use crate::sim::repro::story::{Narration, Narrator};
 use crate::sim::repro::{Recorded, Repro};
 use crate::sim::{Execution, Failure, Outcome, Scenario, Simulated, Sweep, Until, determinism};
@@ -11,7 +11,7 @@ use crate::{Error, Networked};
 
 /// A failure that has come again, and has been shrunk.
 struct Shrunk<S> {
-    case: Case<S>,
+    case: FailingRun<S>,
     /// Whether another failure comes before it.
     keep_going: bool,
     without_bug: bool,
@@ -93,7 +93,7 @@ impl Sweep<'_> {
         let without_bug = execution.fails_without_bug(protocol, &plan, rule);
 
         let (found, steps) = (plan.size(), outcome.steps);
-        let mut case = Case { plan, outcome };
+        let mut case = FailingRun { plan, outcome };
         let opening = if self.shrink && !self.interrupted() {
             case =
                 shrink(protocol, Execution { interrupt: self.interrupt, ..execution }, rule, case);
@@ -114,13 +114,14 @@ impl Sweep<'_> {
         shrunk: Shrunk<M::Settings>,
         Simulated { summary, runs, errors }: &mut Simulated,
     ) {
-        let Shrunk { case: Case { plan, outcome }, keep_going, without_bug, opening } = shrunk;
+        let Shrunk { case: FailingRun { plan, outcome }, keep_going, without_bug, opening } =
+            shrunk;
         let Some(failure) = summary.failures.iter_mut().find(|it| it.rule == rule) else { return };
         let (protocol, job, seed) = (scenario.protocol, &summary.job, failure.seed.unwrap_or(0));
         let title = format!("{} ({}), seed {seed}: {}", job.protocol, job.subject, plan.size());
         let execution = self.until(scenario, rule, keep_going);
         let run = recording::record(protocol, &plan, execution, (&outcome, Some(rule)), title);
-        if !determinism::came_again(&run, rule) {
+        if !determinism::recurred(&run, rule) {
             return;
         }
         failure.story = vec![opening];

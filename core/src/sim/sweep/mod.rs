@@ -129,13 +129,13 @@ impl Sweep<'_> {
         &self,
         scenario: &Scenario<M>,
         summary: &mut Summary,
-    ) -> Result<Kept, Error> {
+    ) -> Result<SweepExtras, Error> {
         let slice = self.slice()?;
         let first = || scenario.plan(slice.start());
         quietly(true, || self.execution(scenario).prepare(scenario.protocol, first))?;
         let deadline = self.time.and_then(|time| now().checked_add(time));
         let (next, halt) = (AtomicU64::new(slice.start()), false.into());
-        let shared = Shared { slice, deadline, next, halt, kept: Kept::default() };
+        let shared = Shared { slice, deadline, next, halt, kept: SweepExtras::default() };
         // A run's memory grows with the square of its nodes, so large clusters get fewer threads.
         let fitting =
             scenario.nodes().map_or(usize::MAX, |nodes| ((1 << 25) / (nodes * nodes)).max(1));
@@ -283,12 +283,12 @@ struct Shared {
     deadline: Option<Instant>,
     next: AtomicU64,
     halt: AtomicBool,
-    kept: Kept,
+    kept: SweepExtras,
 }
 
 /// What a sweep keeps beside its summary.
 #[derive(Default)]
-pub(crate) struct Kept {
+pub(crate) struct SweepExtras {
     /// Why some logs could not be written.
     pub(crate) unwritten: OnceLock<Error>,
     /// That of a sweep's only seed, if nothing failed in it.

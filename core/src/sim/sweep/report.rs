@@ -7,7 +7,7 @@ use crate::check::{ENDS_A_RUN, covers};
 use crate::report::coverage;
 use crate::report::{Case, Frequency, PropertyStatus, Report, Verdict};
 use crate::sim::sweep::summary::ENOUGH_SEEDS;
-use crate::sim::{Failure, Reproduced, Simulated, Stop, Summary};
+use crate::sim::{Failure, ReplayComparison, Simulated, Stop, Summary};
 use crate::text::{count, list, printable};
 
 impl Simulated {
@@ -46,7 +46,7 @@ impl Simulated {
     }
 }
 
-impl Reproduced {
+impl ReplayComparison {
     pub(crate) fn lines(&self) -> Vec<String> {
         if self.same_run {
             return vec!["This is the run that the file recorded.".to_owned()];
@@ -149,7 +149,7 @@ impl Summary {
         if self.verdict == Verdict::Unfinished || interrupted || self.limited.is_some() {
             cases.push(Case::Unfinished("the sweep finished".to_owned(), self.sentence()));
         }
-        let reproduced = self.replay.iter().flat_map(Reproduced::lines);
+        let reproduced = self.replay.iter().flat_map(ReplayComparison::lines);
         let expected = |failure: &Failure| match failure.seed {
             Some(_) if ENDS_A_RUN.contains(&&*failure.rule) => {
                 format!("{}, as expected; no run can go on from that", self.heading(failure))

@@ -95,7 +95,7 @@ pub struct Summary {
     pub(crate) limited: Option<Limited>,
     /// For a replay, whether the run was the recorded one.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) replay: Option<Reproduced>,
+    pub(crate) replay: Option<ReplayComparison>,
     /// The only run, line by line, if nothing failed in it and it was to be told.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub story: Vec<String>,
@@ -163,7 +163,7 @@ pub(crate) struct Limited {
 
 /// A replay beside the run that its file recorded.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Reproduced {
+pub(crate) struct ReplayComparison {
     /// The property that failed then.
     pub(crate) property: String,
     /// Whether every step was the same.

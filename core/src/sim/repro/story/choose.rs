@@ -20,7 +20,7 @@ const NODES: usize = 4;
 const RARE: usize = 100;
 
 /// What a violation rests on.
-pub(super) struct Cause<'a> {
+pub(super) struct CausalSlice<'a> {
     run: &'a Run,
     violation: &'a Violation,
     /// Up to the violation.
@@ -35,7 +35,7 @@ pub(super) struct Cause<'a> {
     latency: Time,
 }
 
-impl<'a> Cause<'a> {
+impl<'a> CausalSlice<'a> {
     pub(super) fn new(run: &'a Run, violation: &'a Violation, round: Time, latency: Time) -> Self {
         let steps = &run.steps[..violation.step.map_or(0, |last| last + 1)];
         let is_culprit = |&at: &usize| steps[at].time == violation.time && steps[at].node.is_some();
@@ -89,7 +89,7 @@ impl<'a> Cause<'a> {
             }
         }
         let mut rest = Vec::from_iter(self.weights());
-        rest.retain(|(at, _)| !chosen.contains(at) && !weight::is_dull(&self.steps[*at]));
+        rest.retain(|(at, _)| !chosen.contains(at) && !weight::is_noise(&self.steps[*at]));
         rest.sort_by_key(|&(at, weight)| Reverse((weight, at)));
         rest.truncate(STEPS.saturating_sub(chosen.len()).max(CONTEXT));
         chosen.extend(rest.into_iter().map(|(at, _)| at));

@@ -6,7 +6,7 @@ mod weight;
 
 use std::collections::BTreeMap;
 
-use self::choose::Cause;
+use self::choose::CausalSlice;
 use self::narrate::Detail;
 use crate::run::{RecordedStep, Run};
 use crate::settings::{self, Settings};
@@ -55,7 +55,7 @@ impl<'a, S: Settings> Narrator<'a, S> {
         let mut lines = self.conditions();
         let Some(violation) = run.violations.first() else { return lines };
         let end = violation.step.map_or(0, |last| last + 1);
-        let cause = Cause::new(run, violation, self.round, self.plan.latency.max);
+        let cause = CausalSlice::new(run, violation, self.round, self.plan.latency.max);
         let chosen = if self.all { Vec::from_iter(0..end) } else { cause.steps() };
         if !chosen.is_empty() {
             let all = run.omitted_before + end;

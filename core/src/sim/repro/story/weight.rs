@@ -56,7 +56,7 @@ pub(super) fn is_fault(step: &RecordedStep) -> bool {
 }
 
 /// Whether it is told only if a check or a deadline points at it: start-up, or an idle timer.
-pub(super) fn is_dull(step: &RecordedStep) -> bool {
+pub(super) fn is_noise(step: &RecordedStep) -> bool {
     is_start_up(step)
         || step.kind == StepKind::Timer && of(step) == ROUTINE && step.sends.is_empty()
 }
