@@ -4,9 +4,10 @@ use super::candidates;
 use crate::aim::Aim;
 use crate::fault::Packets;
 use crate::rng::mix;
+use crate::settings;
 use crate::sim::engine::aiming::Strike;
 use crate::sim::engine::network::Hit;
-use crate::sim::plan::{settings, validity};
+use crate::sim::plan::validity;
 use crate::sim::{Execution, Fault, Outcome, Plan, Simulation, Until};
 use crate::{Networked, Ratio, Time};
 
