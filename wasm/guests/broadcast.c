@@ -2,6 +2,8 @@
 #include "node.h"
 
 static bool seen[1000];
+static bool used_ids[1000];
+static int broadcasts;
 
 static const char *list(void) {
     static char text[5 * sizeof seen];
@@ -23,7 +25,11 @@ static void handle(void) {
     if (is("topology")) {
         REPLY("\"type\":\"topology_ok\"");
     } else if (is("broadcast")) {
-        seen[atoi(after("message")) + PLANTED("off-by-one")] = true;
+        if (PLANTED("first-only") && broadcasts++) return;
+        bool *used = &used_ids[atoi(after("msg_id"))];
+        bool skips = PLANTED("ids-of-any-client") && *used;
+        *used = true;
+        if (!skips) seen[atoi(after("message")) + PLANTED("off-by-one")] = true;
         if (PLANTED("no-retry")) gossip();
         if (!PLANTED("no-ack")) REPLY("\"type\":\"broadcast_ok\"");
     } else if (is("read")) {

@@ -76,6 +76,8 @@ struct Broadcast {
     /// Each message, with the step that handed it to a node.
     asked: BTreeMap<i64, usize>,
     acknowledged: bool,
+    /// The broadcasts that have had no answer, not even an error, each with its step.
+    ignored: BTreeMap<u64, usize>,
     /// The messages that every node must come to have, each with a node that had it and the step
     /// that showed that.
     owed: BTreeMap<i64, (NodeId, usize)>,
@@ -90,6 +92,7 @@ impl Broadcast {
             open: BTreeMap::new(),
             asked: BTreeMap::new(),
             acknowledged: false,
+            ignored: BTreeMap::new(),
             owed: BTreeMap::new(),
             reads: vec![None; cluster.size()],
         }
@@ -135,11 +138,16 @@ impl Checker<Nodes<Server>> for Broadcast {
             let request = call.request();
             if let Request::Broadcast { message } = request {
                 self.asked.entry(message).or_insert(step.number);
+                self.ignored.insert(call.id, step.number);
             }
             self.open.insert(call.id, (request, step.action.node, step.number));
         }
         if let Input::Start { .. } = step.action.input {
             self.reads[step.action.node] = None;
+        }
+        let errors = step.effects.events.iter().map(|error| error.request);
+        for id in step.effects.replies.iter().map(|reply| reply.id).chain(errors) {
+            self.ignored.remove(&id);
         }
         for (id, response) in step.effects.replies.iter().map(|it| (it.id, &it.response)) {
             let (Some((request, node, asked)), Some(response)) = (self.open.remove(&id), response)
@@ -177,6 +185,7 @@ impl Checker<Nodes<Server>> for Broadcast {
         };
         // Under a fault, a node that waits for its peers may rightly acknowledge nothing.
         let unacknowledged = self.asked.values().next().filter(|_| !self.acknowledged);
+        let unacknowledged = unacknowledged.or(self.ignored.values().next());
         let unacknowledged = unacknowledged.filter(|_| world.disturbed_at().is_none());
         if running(world).all(has_all) && unacknowledged.is_none() {
             running(world).take(self.acknowledged.into()).for_each(|_| findings.exercise(NAME));
@@ -186,7 +195,7 @@ impl Checker<Nodes<Server>> for Broadcast {
         self.fail_lost(world, &late, findings);
         if let Some(&step) = unacknowledged.filter(|_| !answers::has_failed(findings)) {
             findings.fail_citing(UNACKNOWLEDGED, &[], &[step], || {
-                "no broadcast was acknowledged, in a run with no faults".to_owned()
+                "a broadcast was never acknowledged, in a run with no faults".to_owned()
             });
         }
         Liveness::Settled

@@ -183,7 +183,7 @@ impl Server {
     fn answer(&mut self, id: u64, body: &Value, cx: &mut Context<'_, Self>) -> Result<(), String> {
         let (asked, workload) = (self.run.asked(), self.run.workload);
         let asked = asked.get(&id).ok_or_else(|| format!("wrote to c{id}, which asked nothing"))?;
-        if body["in_reply_to"] != id {
+        if body["in_reply_to"] != message_id(id) {
             return require_reply(body);
         }
         if kind(body) != "error" {
@@ -203,6 +203,11 @@ impl Server {
         }
         Ok(())
     }
+}
+
+/// The `msg_id` of a request. It is unique only for its client, so different clients share some.
+fn message_id(request: u64) -> u64 {
+    request % 3 + 1
 }
 
 /// A client ignores the answer to another request than its own, but takes nothing else.
@@ -247,7 +252,7 @@ impl Node for Server {
     fn request(&mut self, call: &Call, cx: &mut Context<'_, Self>) {
         let Some(body) = (self.run.workload.request)(call) else { return cx.refuse(call.id) };
         self.run.asked().insert(call.id, kind(&body).to_owned());
-        let line = message::request(call.id, cx.id(), call.id, body);
+        let line = message::request(call.id, cx.id(), message_id(call.id), body);
         match self.setting_up {
             Some(_) => self.held.push(line),
             None => self.write(&line, cx),

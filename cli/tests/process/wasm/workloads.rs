@@ -36,10 +36,13 @@ fn broadcast_needs_no_disk_unless_a_scenario_asks() {
 
 #[test]
 #[ignore = ".ci/wasm runs it"]
-fn broadcast_fails_a_message_that_is_invented_or_never_acknowledged() {
-    for (bug, rule) in
-        [("off-by-one", "broadcast/invented"), ("no-ack", "broadcast/unacknowledged")]
-    {
+fn broadcast_fails_a_message_that_is_invented_skipped_or_never_acknowledged() {
+    for (bug, rule) in [
+        ("off-by-one", "broadcast/invented"),
+        ("no-ack", "broadcast/unacknowledged"),
+        ("first-only", "broadcast/unacknowledged"),
+        ("ids-of-any-client", "broadcast/lost"),
+    ] {
         let sandbox = Sandbox::with_c("broadcast", bug);
         sandbox.write("quiet.toml", "faults = []");
         sandbox.fails("broadcast", "--seed 1 --scenario quiet.toml --no-shrink", rule);
