@@ -17,8 +17,11 @@ pub(super) struct Pace {
     next_at: Time,
     /// At most so many identities have been other than Alive in its view since its last ping.
     not_alive: usize,
-    /// The step of its last ping.
+    /// The step of its last ping, and the time.
     step: Option<usize>,
+    pinged_at: Time,
+    /// The time that pauses took, for which it may yet make up with extra probes.
+    missed: Time,
 }
 
 impl Pace {
@@ -51,6 +54,14 @@ impl Pace {
         const BURST: u64 = 4;
         let (views, bounds, now) = (step.views, &step.views.bounds, step.now);
         self.check_overdue(views, (step.node, now), findings);
+        if self.step.is_some() && !views.style.schedule {
+            self.missed += views.awake_since[step.node] - self.pinged_at;
+        }
+        let is_extra = is_probe && now < self.next_at && self.missed > Time::ZERO;
+        if is_extra {
+            self.missed = self.missed - bounds.period;
+        }
+        let is_probe = is_probe && !is_extra;
         let lead = if views.style.schedule { views.slack } else { bounds.period * BURST };
         if is_probe && now + lead < self.next_at {
             step.fail_citing(findings, PERIOD, member, self.step.as_slice(), |who| {
@@ -70,7 +81,7 @@ impl Pace {
         }
         self.waiting = self.waiting.and(Some((now, wait * step.health.1.into())));
         self.not_alive = not_alive(step);
-        self.step = Some(step.number);
+        (self.step, self.pinged_at) = (Some(step.number), now);
     }
 
     /// Is called when an ack leaves the node with no probe under way.

@@ -21,6 +21,9 @@ pub(super) struct Views<S: Subject> {
     pub(super) style: StyleRules,
     /// Whether the subject has decoded a message so far.
     pub(super) decodes: bool,
+    /// Whether a view has changed as a message arrived. If none does, the subject may keep its
+    /// messages until its next timer.
+    pub(super) merges_on_receipt: bool,
     /// How early or late a timer may be.
     pub(super) slack: Time,
     /// When each node last started or resumed, on its own clock.
@@ -50,6 +53,7 @@ impl<S: Subject> Views<S> {
             awake_since: vec![Time::ZERO; nodes],
             style: StyleRules::of::<S>(settings),
             decodes: false,
+            merges_on_receipt: false,
             sends: vec![],
             rejoining: vec![None; nodes],
             own_steps: vec![0; nodes],

@@ -48,6 +48,8 @@ legal! {
     a_period_may_count_from_the_end_of_a_probe: [SleepsBetweenProbes],
     the_turn_of_a_dead_member_may_pass_with_no_probe: [IdleTurns],
     a_node_may_go_on_working_while_it_leaves: [LeavesSlowly],
+    a_node_may_make_up_for_a_pause: [CatchesUp],
+    a_node_may_read_messages_on_its_ticks: [ReadsOnTicks, ViewOnly],
     a_node_may_ask_for_the_style_rules_that_it_follows: [AsksForStyle],
     a_node_may_do_much_of_that_at_once: [
         SkipsSuspects, SuspectsWithoutHelpers, BriefRelays, JoinsByPing, NoRepair, RelaysHeader,

@@ -59,6 +59,10 @@ pub(crate) enum Choice {
     IdleTurns,
     /// It goes on working for a while once it has said that it leaves.
     LeavesSlowly,
+    /// After a pause it makes the probes that it missed, one after another.
+    CatchesUp,
+    /// It reads its messages at its next tick, and times only the suspicions of its own probes.
+    ReadsOnTicks,
     AsksForStyle,
     /// It shows nothing but its view.
     ViewOnly,
@@ -161,6 +165,7 @@ pub(crate) struct Textbook {
     joins_left: u32,
     stop_at: Time,
     ticked: Time,
+    inbox: Vec<(NodeId, Message)>,
     design: Design,
 }
 
@@ -250,8 +255,10 @@ impl Textbook {
             return;
         }
         let kept = Some(news).filter(|news| !self.design.has(NoTombstones) || news.is_live());
+        let untimed = self.design.has(ReadsOnTicks) && news.state == State::Suspect;
+        let since = if untimed { Time::MAX } else { self.now(cx) };
         match kept {
-            Some(record) => self.members.insert(name.into(), (record, self.now(cx))),
+            Some(record) => self.members.insert(name.into(), (record, since)),
             None => self.members.remove(name),
         };
         if !self.design.has(ViewOnly) {
@@ -301,6 +308,8 @@ impl Textbook {
     fn suspect(&mut self, target: &str, cx: &mut Context<Self>) {
         if let Some(&(held, _)) = self.members.get(target) {
             self.learn(target, Record { state: State::Suspect, ..held }, cx);
+            let now = self.now(cx);
+            self.members.entry(target.into()).and_modify(|(_, since)| *since = now.min(*since));
         }
     }
 
@@ -325,88 +334,7 @@ impl Textbook {
         }
     }
 
-    fn advance_probe(&mut self, cx: &mut Context<Self>) {
-        let now = self.now(cx);
-        if self.design.has(RepeatsPing)
-            && let Some(mut probe) =
-                self.probe.take_if(|it| it.seqs.len() == 1 && it.due <= now + TIMEOUT / 2)
-        {
-            probe.seqs.push(self.ping(self.target(&probe.target), cx));
-            self.probe = Some(probe);
-        }
-        match self.probe.take_if(|probe| probe.due <= now) {
-            Some(Probe { mut seqs, target, asked: false, .. }) => {
-                if self.design.has(NumbersRequests) {
-                    self.seq += 1;
-                    seqs.push(self.seq);
-                }
-                let seq = seqs[seqs.len() - 1];
-                let any = self.design.bug == "dead-help";
-                let mut helpers = self.pick(|record| any || record.state == State::Alive, cx);
-                helpers.retain(|helper| *helper != target || self.design.bug == "target-helps");
-                if self.design.bug == "one-helper-thrice" && !helpers.is_empty() {
-                    helpers = vec![helpers[0].clone(); helpers.len()];
-                }
-                for helper in helpers.iter().take(3) {
-                    self.send(
-                        address(helper),
-                        Kind::PingReq { seq, target: self.target(&target) },
-                        cx,
-                    );
-                }
-                if helpers.is_empty() && self.design.has(SuspectsWithoutHelpers) {
-                    return self.suspect(&target, cx);
-                }
-                self.probe =
-                    Some(Probe { seqs, target, due: now + (PERIOD - TIMEOUT), asked: true });
-            }
-            Some(Probe { target, .. }) => self.suspect(&target, cx),
-            None => {}
-        }
-        if self.probe.is_some() && self.design.has(SleepsBetweenProbes) {
-            self.next_probe = now + TICK + PERIOD;
-        }
-        if self.probe.is_none() && self.next_probe <= now {
-            self.next_probe = now + self.design.time("period", PERIOD);
-            self.probe = self.next_target(cx).map(|target| Probe {
-                seqs: vec![self.ping(self.target(&target), cx)],
-                target,
-                due: now + self.design.time("timeout", TIMEOUT),
-                asked: false,
-            });
-        }
-    }
-}
-
-impl Node for Textbook {
-    type Settings = Design;
-    type Message = Message;
-    type Timer = ();
-    type Event = (String, Option<Record>);
-
-    fn start(design: &Design, cx: &mut Context<Self>) -> Self {
-        cx.every(TICK, ());
-        let mut node = Self {
-            name: format!("{}.{}", cx.id(), cx.generation()),
-            incarnation: 0,
-            members: BTreeMap::new(),
-            round: vec![],
-            probe: None,
-            relays: BTreeMap::new(),
-            gossip: vec![],
-            seq: cx.rng().next_u64() >> 8,
-            next_probe: Time::ZERO,
-            next_sync: Time::ZERO,
-            joins_left: 5,
-            stop_at: Time::MAX,
-            ticked: cx.now(),
-            design: design.clone(),
-        };
-        node.spread(node.own(State::Alive));
-        node
-    }
-
-    fn receive(&mut self, from: NodeId, message: &Message, cx: &mut Context<Self>) {
+    fn handle(&mut self, from: NodeId, message: &Message, cx: &mut Context<Self>) {
         if self.design.bug == "deaf" {
             return;
         }
@@ -452,8 +380,102 @@ impl Node for Textbook {
         }
     }
 
+    fn advance_probe(&mut self, cx: &mut Context<Self>) {
+        let now = self.now(cx);
+        if self.design.has(RepeatsPing)
+            && let Some(mut probe) =
+                self.probe.take_if(|it| it.seqs.len() == 1 && it.due <= now + TIMEOUT / 2)
+        {
+            probe.seqs.push(self.ping(self.target(&probe.target), cx));
+            self.probe = Some(probe);
+        }
+        match self.probe.take_if(|probe| probe.due <= now) {
+            Some(Probe { mut seqs, target, asked: false, .. }) => {
+                if self.design.has(NumbersRequests) {
+                    self.seq += 1;
+                    seqs.push(self.seq);
+                }
+                let seq = seqs[seqs.len() - 1];
+                let any = self.design.bug == "dead-help";
+                let mut helpers = self.pick(|record| any || record.state == State::Alive, cx);
+                helpers.retain(|helper| *helper != target || self.design.bug == "target-helps");
+                if self.design.bug == "one-helper-thrice" && !helpers.is_empty() {
+                    helpers = vec![helpers[0].clone(); helpers.len()];
+                }
+                for helper in helpers.iter().take(3) {
+                    self.send(
+                        address(helper),
+                        Kind::PingReq { seq, target: self.target(&target) },
+                        cx,
+                    );
+                }
+                if helpers.is_empty() && self.design.has(SuspectsWithoutHelpers) {
+                    return self.suspect(&target, cx);
+                }
+                self.probe =
+                    Some(Probe { seqs, target, due: now + (PERIOD - TIMEOUT), asked: true });
+            }
+            Some(Probe { target, .. }) => self.suspect(&target, cx),
+            None => {}
+        }
+        if self.probe.is_some() && self.design.has(SleepsBetweenProbes) {
+            self.next_probe = now + TICK + PERIOD;
+        }
+        if self.probe.is_none() && self.next_probe <= now {
+            let catches_up = self.design.has(CatchesUp) && self.next_probe > Time::ZERO;
+            let from = if catches_up { self.next_probe } else { now };
+            self.next_probe = from + self.design.time("period", PERIOD);
+            self.probe = self.next_target(cx).map(|target| Probe {
+                seqs: vec![self.ping(self.target(&target), cx)],
+                target,
+                due: now + self.design.time("timeout", TIMEOUT),
+                asked: false,
+            });
+        }
+    }
+}
+
+impl Node for Textbook {
+    type Settings = Design;
+    type Message = Message;
+    type Timer = ();
+    type Event = (String, Option<Record>);
+
+    fn start(design: &Design, cx: &mut Context<Self>) -> Self {
+        cx.every(TICK, ());
+        let mut node = Self {
+            name: format!("{}.{}", cx.id(), cx.generation()),
+            incarnation: 0,
+            members: BTreeMap::new(),
+            round: vec![],
+            probe: None,
+            relays: BTreeMap::new(),
+            gossip: vec![],
+            seq: cx.rng().next_u64() >> 8,
+            next_probe: Time::ZERO,
+            next_sync: Time::ZERO,
+            joins_left: 5,
+            stop_at: Time::MAX,
+            ticked: cx.now(),
+            inbox: vec![],
+            design: design.clone(),
+        };
+        node.spread(node.own(State::Alive));
+        node
+    }
+
+    fn receive(&mut self, from: NodeId, message: &Message, cx: &mut Context<Self>) {
+        match self.design.has(ReadsOnTicks) {
+            true => self.inbox.push((from, message.clone())),
+            false => self.handle(from, message, cx),
+        }
+    }
+
     fn timer(&mut self, (): &(), cx: &mut Context<Self>) {
         self.ticked += TICK;
+        for (from, message) in std::mem::take(&mut self.inbox) {
+            self.handle(from, &message, cx);
+        }
         let now = self.now(cx);
         if self.stop_at <= now {
             return cx.stop();
