@@ -49,7 +49,7 @@ pub fn path(path: &Path) -> String {
 }
 
 /// Cuts short a sentence that quotes far too much of a user's text.
-pub(crate) fn abridged(text: &str) -> Cow<'_, str> {
+pub fn abridged(text: &str) -> Cow<'_, str> {
     clip(text, 600, "...")
 }
 

@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 use std::{env, fs, io, thread};
 
 use generate::{Mix, Shape};
-use stepwell_core::history::{Event, History, KeyValue, Request, Value, Decision};
+use stepwell_core::history::{Decision, Event, History, KeyValue, Request, Value};
 use wait4::Wait4;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;

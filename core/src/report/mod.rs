@@ -14,7 +14,7 @@ use crate::text::{is_terminal_control, printable, printable_lines};
 
 /// The start of a title: what was run.
 pub(crate) fn target(protocol: &str, subject: &str, bug: Option<&str>) -> String {
-    let subject = (subject != protocol).then(|| format!(" ({subject})")).unwrap_or_default();
+    let subject = if subject == protocol { String::new() } else { format!(" ({subject})") };
     let bug = bug.map(|bug| format!(" with bug {bug}")).unwrap_or_default();
     format!("{protocol}{subject}{bug}")
 }
