@@ -5,20 +5,19 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anstream::AutoStream;
+use stepwell_core::Error;
 use stepwell_core::logs::Format;
-use stepwell_core::sim::Simulation;
+use stepwell_core::sim::Protocol;
 use stepwell_core::text::{printable_lines, unknown};
-use stepwell_core::{Error, Networked};
 
 use crate::arguments::{self, Command};
 use crate::console::{Console, Status};
-use crate::protocol::Protocol;
 use crate::report_files::ReportFiles;
 
 /// Every command of Stepwell, for the protocols that it is given.
 pub struct App {
     pub(crate) name: &'static str,
-    pub(crate) protocols: Vec<Box<dyn Protocol>>,
+    pub(crate) protocols: Vec<Protocol>,
     /// The protocol whose logs are read by default, unless that is the first which has any.
     pub(crate) default_logs: Option<&'static str>,
 }
@@ -31,8 +30,8 @@ impl App {
 
     /// Adds a protocol to every command; to those on logs, if it has a log format. The first
     /// protocol is the default, and so is the first subject of each.
-    pub fn simulator<M: Networked + 'static>(mut self, protocol: Simulation<M>) -> Self {
-        self.protocols.push(Box::new(protocol));
+    pub fn simulator(mut self, protocol: impl Into<Protocol>) -> Self {
+        self.protocols.push(protocol.into());
         self
     }
 
@@ -98,8 +97,8 @@ impl App {
     }
 
     /// The first subject of each protocol that has a log format, the default first.
-    fn with_logs(&self) -> Vec<(&dyn Protocol, Format)> {
-        let all = self.protocols.iter().filter_map(|it| Some((&**it, it.catalog().log_format?)));
+    fn with_logs(&self) -> Vec<(&Protocol, Format)> {
+        let all = self.protocols.iter().filter_map(|it| Some((it, it.catalog().log_format?)));
         let mut all = Vec::from_iter(all);
         all.sort_by_key(|(_, format)| Some(format.protocol) != self.default_logs);
         all.dedup_by_key(|(_, format)| format.protocol);
@@ -117,7 +116,7 @@ impl App {
         others.map(|other| format!("for {other} logs, add --protocol {other}"))
     }
 
-    pub(crate) fn find_logs(&self, name: Option<&str>) -> Result<(&dyn Protocol, Format), Error> {
+    pub(crate) fn find_logs(&self, name: Option<&str>) -> Result<(&Protocol, Format), Error> {
         let named = |(_, format): &(_, Format)| name.is_none_or(|name| name == format.protocol);
         self.with_logs().into_iter().find(named).ok_or_else(|| {
             Error::Input(match name {
@@ -131,7 +130,7 @@ impl App {
         &self,
         name: Option<&str>,
         subject: Option<&str>,
-    ) -> Result<&dyn Protocol, Error> {
+    ) -> Result<&Protocol, Error> {
         let names = || self.protocols.iter().map(|protocol| protocol.catalog().protocol);
         let name = name.or(names().next()).unwrap_or_default();
         let all = Vec::from_iter(self.protocols.iter().filter(|it| it.catalog().protocol == name));
@@ -140,7 +139,7 @@ impl App {
         };
         let wanted = subject.unwrap_or(first.catalog().subject);
         let subjects = || all.iter().map(|protocol| protocol.catalog().subject);
-        let found = subjects().position(|subject| subject == wanted).map(|at| &**all[at]);
+        let found = subjects().position(|subject| subject == wanted).map(|at| all[at]);
         found.ok_or_else(|| {
             Error::Input(format!("{name}: {}", unknown("subject", wanted, subjects())))
         })

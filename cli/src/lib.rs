@@ -32,7 +32,6 @@ mod junit;
 mod manual;
 mod merge;
 mod progress;
-mod protocol;
 mod replay;
 mod report_files;
 mod reporting;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use stepwell_core::Error;
-use stepwell_core::sim::{Document, Reproduce};
+use stepwell_core::sim::{Document, ReproTarget, Reproduce};
 
 use crate::console::{Console, Status};
 use crate::simulate::Extras;
@@ -33,18 +33,16 @@ pub(crate) struct Arguments {
 impl Arguments {
     pub(crate) fn run(self, app: &App, console: &mut Console<'_>) -> Result<Status, Error> {
         let repro = Document::read(&self.repro)?;
-        let explored = repro.explored_target()?;
-        let (protocol, subject) = explored.clone().map_or_else(|| repro.repro_target(), Ok)?;
-        let named = explored.is_none().then(|| repro.repro_program()).transpose()?.flatten();
-        let module = wasm::for_repro(&self.repro, &protocol, named, self.wasm.as_deref())?;
+        let ReproTarget { protocol, subject, program, is_path } = repro.repro_target()?;
+        let module = wasm::for_repro(&self.repro, &protocol, program, self.wasm.as_deref())?;
         let built_in = || app.find(Some(&protocol), Some(&subject));
-        let protocol = module.as_deref().map_or_else(built_in, Ok)?;
+        let protocol = module.as_ref().map_or_else(built_in, Ok)?;
         let options = Reproduce {
             without_bug: self.no_bug,
             expect: self.extras.expect.clone(),
             output: self.extras.output(),
         };
-        if explored.is_some() {
+        if is_path {
             let report = protocol.replay_path(&repro, &options)?.report(|_| None);
             return self.extras.reporting.deliver(console, &report);
         }

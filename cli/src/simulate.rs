@@ -120,7 +120,7 @@ impl Arguments {
         let module = self.wasm.as_ref().zip(self.workload.as_ref());
         let module = module.map(|(path, workload)| wasm::load(path, workload)).transpose()?;
         let built_in = || app.find(self.protocol.as_deref(), self.subject.as_deref());
-        let protocol = module.as_deref().map_or_else(built_in, Ok)?;
+        let protocol = module.as_ref().map_or_else(built_in, Ok)?;
         let sweep = Sweep {
             shard: self.shard,
             scenario: Document::scenario(protocol.catalog(), &self.scenario)?,

@@ -3,13 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use stepwell_core::Error;
+use stepwell_core::sim::Protocol;
 use stepwell_core::text::{self, unknown};
-
-use crate::protocol::Protocol;
 
 const WORKLOADS: [&str; 4] = ["echo", "broadcast", "lin-kv", "membership"];
 
-pub(crate) fn load(module: &Path, workload: &str) -> Result<Box<dyn Protocol>, Error> {
+pub(crate) fn load(module: &Path, workload: &str) -> Result<Protocol, Error> {
     match WORKLOADS.contains(&workload) {
         true => compile(module, workload),
         false => Err(Error::Input(unknown("workload", workload, WORKLOADS))),
@@ -22,7 +21,7 @@ pub(crate) fn for_repro(
     protocol: &str,
     named: Option<String>,
     rebuilt: Option<&Path>,
-) -> Result<Option<Box<dyn Protocol>>, Error> {
+) -> Result<Option<Protocol>, Error> {
     let in_file = |why: String| Error::Input(format!("{}: {why}", text::path(repro)));
     let module = match (named.map(PathBuf::from), rebuilt) {
         (None, None) => return Ok(None),
@@ -38,18 +37,18 @@ pub(crate) fn for_repro(
 }
 
 #[cfg(feature = "wasm")]
-fn compile(module: &Path, workload: &str) -> Result<Box<dyn Protocol>, Error> {
+fn compile(module: &Path, workload: &str) -> Result<Protocol, Error> {
     let program = stepwell_wasm::Program::load(module)?;
     Ok(match workload {
-        "echo" => Box::new(program.echo()),
-        "broadcast" => Box::new(program.broadcast()),
-        "lin-kv" => Box::new(program.lin_kv()),
-        _ => Box::new(program.membership()),
+        "echo" => program.echo().into(),
+        "broadcast" => program.broadcast().into(),
+        "lin-kv" => program.lin_kv().into(),
+        _ => program.membership().into(),
     })
 }
 
 #[cfg(not(feature = "wasm"))]
-fn compile(_: &Path, _: &str) -> Result<Box<dyn Protocol>, Error> {
+fn compile(_: &Path, _: &str) -> Result<Protocol, Error> {
     Err(Error::Input(
         "this build cannot run modules. Use a release archive, or add `--features wasm` to \
          `cargo install` or `cargo build`"

@@ -1,7 +1,11 @@
 //! A short stand-in for a run, or for many.
 
 use std::fmt;
+use std::hash::Hasher;
+use std::io::{self, Read};
 use std::str::FromStr;
+
+use rustc_hash::FxHasher;
 
 use crate::rng::mix;
 
@@ -52,3 +56,33 @@ impl FromStr for Digest {
 
 serde_plain::derive_serialize_from_display!(Digest);
 serde_plain::derive_deserialize_from_fromstr!(Digest, "a digest");
+
+/// Tells one build of a program from another, on one platform.
+pub(crate) fn hash_of_file(mut file: impl Read) -> io::Result<String> {
+    let (mut hasher, mut block) = (FxHasher::default(), vec![]);
+    // Whole blocks, so that the hash does not depend on how much each read gives.
+    while file.by_ref().take(1 << 16).read_to_end(&mut block)? > 0 {
+        hasher.write(&block);
+        block.clear();
+    }
+    Ok(format!("{:016x}", hasher.finish()))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn any_changed_byte_changes_the_hash() {
+        let places = [0, 1, 8, 65_535, 65_536, 131_072, 149_999];
+        let changed = |at| {
+            let mut bytes = vec![0; 150_000];
+            bytes[at] = 1;
+            hash_of_file(&bytes[..]).unwrap()
+        };
+        assert_eq!(BTreeSet::from(places.map(changed)).len(), places.len());
+        assert_eq!(changed(8), changed(8));
+    }
+}

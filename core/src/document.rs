@@ -1,5 +1,6 @@
 //! Reads the TOML files that users write and keep, and points at the line of a mistake.
 
+use std::fmt::Display;
 use std::fs::File;
 use std::io::Read;
 use std::ops::Range;
@@ -16,6 +17,8 @@ use crate::text::{list, printable, printable_lines};
 
 /// The largest scenario, repro or report, in bytes.
 const MAX_FILE: u64 = 16 << 20;
+/// The name of the scenario that fixes nothing.
+pub(crate) const SWARM: &str = "swarm";
 
 /// The text of a file, and its name in messages.
 #[derive(Clone, Debug)]
@@ -45,6 +48,11 @@ impl Document {
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
         let path = name.into();
         Self { name: printable(&path).into_owned(), path, text: text.into() }
+    }
+
+    /// The scenario that fixes nothing.
+    pub fn swarm() -> Self {
+        Self::new(SWARM, "")
     }
 
     /// Reads a file in UTF-8 or, if it has a byte order mark, UTF-16.
@@ -92,6 +100,11 @@ impl Document {
 
     fn parse_as<T: DeserializeOwned>(&self) -> Result<T, Error> {
         toml::from_str(&self.text).map_err(|error| self.error(error.span(), error.message()))
+    }
+
+    /// The error for something that is wrong with the file as a whole.
+    pub(crate) fn refusal(&self, why: impl Display) -> Error {
+        Error::Input(format!("{}: {why}", self.name))
     }
 
     /// The error for a mistake, at the nearest key on its path that the file has.

@@ -1,32 +1,71 @@
-//! What the repro files of sweeps and of searches share: their names, and their settings.
+//! What the repro files of sweeps and of searches share: their target, their settings and their names.
 
 use std::fmt::Display;
 use std::fs;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::Deserialize;
+use serde_json::Value;
 
+use crate::definition::Definition;
 use crate::document::Document;
-use crate::settings::value;
+use crate::settings::Settings;
 use crate::{Error, files};
 
-/// Settings as a file holds them. TOML has no way to write `()`.
-pub(crate) fn stored<S: Serialize>(settings: S) -> Option<S> {
-    Some(settings).filter(|settings| !value(settings).is_null())
+pub(crate) const FORMAT: u32 = 2;
+
+/// What a repro file is for.
+#[derive(Clone, Debug, Deserialize)]
+pub struct ReproTarget {
+    /// The protocol.
+    pub protocol: String,
+    /// Its implementation.
+    pub subject: String,
+    /// The path of the [program](crate::sim::Simulation::program) that the nodes ran, if any.
+    pub program: Option<String>,
+    /// Whether a search wrote it, and not a sweep.
+    #[serde(skip)]
+    pub is_path: bool,
 }
 
-/// The settings of a file, with the `former` ones in place of any that it lacks.
-pub(crate) fn settings<S: DeserializeOwned + Default>(
-    document: &Document,
-    former: &str,
-) -> Result<S, Error> {
-    let own = document.settings()?.unwrap_or_default();
-    if former.is_empty() {
-        return Ok(own);
+impl Document {
+    /// What this repro is for.
+    pub fn repro_target(&self) -> Result<ReproTarget, Error> {
+        let keys = self.table(FORMAT)?;
+        if !keys.contains_key("failure") {
+            return Err(
+                self.refusal("it has no [failure], so it is cut short, or is no repro file")
+            );
+        }
+        Ok(ReproTarget { is_path: keys.contains_key("path"), ..self.parse(FORMAT)? })
     }
-    Ok(with_former(document, former)?.settings()?.unwrap_or_default())
+}
+
+/// Settings as a file holds them. TOML has no way to write `()` or `None`.
+pub(crate) fn stored(settings: &Settings) -> Option<Value> {
+    fn drop_nulls(value: &mut Value) {
+        match value {
+            Value::Object(keys) => {
+                keys.retain(|_, value| !value.is_null());
+                keys.values_mut().for_each(drop_nulls);
+            }
+            Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+            _ => {}
+        }
+    }
+    let mut value = settings.json().ok().filter(|value| !value.is_null())?;
+    drop_nulls(&mut value);
+    Some(value)
+}
+
+/// The settings of a file, with the protocol's former ones in place of any that it lacks.
+pub(crate) fn settings(document: &Document, protocol: &Definition) -> Result<Settings, Error> {
+    let own = protocol.default_settings.read_or_default(document)?;
+    match protocol.former_settings {
+        "" => Ok(own),
+        former => own.read_or_default(&with_former(document, former)?),
+    }
 }
 
 fn with_former(document: &Document, former: &str) -> Result<Document, Error> {
@@ -40,16 +79,16 @@ fn with_former(document: &Document, former: &str) -> Result<Document, Error> {
 }
 
 /// The text of a repro, unless its `settings` would not read back the same.
-pub(crate) fn text<S: Serialize + DeserializeOwned + Default>(
-    repro: &impl Serialize,
-    settings: &Option<S>,
+pub(crate) fn text(
+    body: Result<String, toml::ser::Error>,
+    settings: &Settings,
 ) -> Result<String, Error> {
     let unfit =
         |why: &dyn Display| Error::Input(format!("the settings do not fit a repro file: {why}"));
-    let body = toml::to_string(repro).map_err(|error| unfit(&error))?;
-    let again = Document::new("the repro", &body).settings().map_err(|error| unfit(&error))?;
-    let of = |settings: &Option<S>| value(settings.as_ref().unwrap_or(&S::default()));
-    if of(&again) != of(settings) {
+    settings.json().map_err(|error| unfit(&error))?;
+    let body = body.map_err(|error| unfit(&error))?;
+    let again = settings.read_or_default(&Document::new("the repro", &body));
+    if again.map_err(|error| unfit(&error))? != *settings {
         return Err(unfit(&"TOML cannot hold a `None` whose default is something else"));
     }
     Ok(format!("# A Stepwell repro: `replay` runs it again.\n{body}"))

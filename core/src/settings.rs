@@ -1,61 +1,128 @@
-//! Looks into any protocol's settings, through their serialized form.
+//! The settings of any protocol, which other code reads through their serialized form.
 
-use std::fmt::Debug;
+use std::any::Any;
+use std::fmt::{self, Debug};
+use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-/// A short name for what [`Networked::Settings`](crate::Networked::Settings) must be.
-pub(crate) trait Settings:
-    Clone + Debug + Default + Serialize + DeserializeOwned + Send + Sync
-{
+use crate::Error;
+use crate::document::Document;
+
+/// A value of some [`Networked::Settings`](crate::Networked::Settings).
+#[derive(Clone)]
+pub(crate) struct Settings(Arc<dyn AnySettings>);
+
+/// The methods that build a value give one of the same type as `self`.
+trait AnySettings: Any + Debug + Send + Sync {
+    fn json(&self) -> serde_json::Result<Value>;
+    fn default(&self) -> Settings;
+    fn read_json(&self, json: Value) -> Option<Settings>;
+    fn read_toml(&self, document: &Document) -> Result<Option<Settings>, Error>;
 }
 
-impl<S: Clone + Debug + Default + Serialize + DeserializeOwned + Send + Sync> Settings for S {}
-
-pub(crate) fn value(settings: &impl Serialize) -> Value {
-    serde_json::to_value(settings).unwrap_or_default()
-}
-
-/// Each value that is not the default: its JSON pointer, the value and the default.
-fn differences<S: Settings>(settings: &S) -> Vec<(String, Value, Value)> {
-    let (mut found, mut stack) =
-        (vec![], vec![(String::new(), value(settings), value(&S::default()))]);
-    while let Some((path, own, default)) = stack.pop() {
-        match (own, default) {
-            (Value::Object(own), Value::Object(mut default)) if own.keys().eq(default.keys()) => {
-                for (key, own) in own.into_iter().rev() {
-                    stack.push((format!("{path}/{key}"), own, default[&key].take()));
-                }
-            }
-            (own, default) if own != default => found.push((path, own, default)),
-            _ => {}
-        }
+impl<S: Any + Debug + Default + Serialize + DeserializeOwned + Send + Sync> AnySettings for S {
+    fn json(&self) -> serde_json::Result<Value> {
+        serde_json::to_value(self)
     }
-    found
+
+    fn default(&self) -> Settings {
+        Settings::new(<S as Default>::default())
+    }
+
+    fn read_json(&self, json: Value) -> Option<Settings> {
+        S::deserialize(json).ok().map(Settings::new)
+    }
+
+    fn read_toml(&self, document: &Document) -> Result<Option<Settings>, Error> {
+        Ok(document.settings::<S>()?.map(Settings::new))
+    }
 }
 
-/// `key = value` for each value that is not the default.
-pub(crate) fn changed(settings: &impl Settings) -> Vec<String> {
-    let line = |(path, own, _): (String, Value, _)| {
-        let own = own.as_str().map_or_else(|| own.to_string(), str::to_owned);
-        match path.strip_prefix('/') {
-            Some(path) => format!("{} = {own}", path.replace('/', ".")),
-            None => own,
+impl Settings {
+    pub(crate) fn new(
+        settings: impl Any + Debug + Default + Serialize + DeserializeOwned + Send + Sync,
+    ) -> Self {
+        Self(Arc::new(settings))
+    }
+
+    pub(crate) fn get<S: Any>(&self) -> &S {
+        (&*self.0 as &dyn Any).downcast_ref().expect("a protocol has one type of settings")
+    }
+
+    pub(crate) fn json(&self) -> serde_json::Result<Value> {
+        self.0.json()
+    }
+
+    /// The `[settings]` of a file, if it has any, as a value of this one's type.
+    pub(crate) fn read(&self, document: &Document) -> Result<Option<Self>, Error> {
+        self.0.read_toml(document)
+    }
+
+    /// The same, or else the default.
+    pub(crate) fn read_or_default(&self, document: &Document) -> Result<Self, Error> {
+        Ok(self.read(document)?.unwrap_or_else(|| self.0.default()))
+    }
+
+    fn value(&self) -> Value {
+        self.json().unwrap_or_default()
+    }
+
+    /// Each value that is not the default: its JSON pointer, the value and the default.
+    fn differences(&self) -> Vec<(String, Value, Value)> {
+        let (mut found, mut stack) =
+            (vec![], vec![(String::new(), self.value(), self.0.default().value())]);
+        while let Some((path, own, default)) = stack.pop() {
+            match (own, default) {
+                (Value::Object(own), Value::Object(mut default))
+                    if own.keys().eq(default.keys()) =>
+                {
+                    for (key, own) in own.into_iter().rev() {
+                        stack.push((format!("{path}/{key}"), own, default[&key].take()));
+                    }
+                }
+                (own, default) if own != default => found.push((path, own, default)),
+                _ => {}
+            }
         }
-    };
-    differences(settings).into_iter().map(line).collect()
+        found
+    }
+
+    /// `key = value` for each value that is not the default.
+    pub(crate) fn changed(&self) -> Vec<String> {
+        let line = |(path, own, _): (String, Value, _)| {
+            let own = own.as_str().map_or_else(|| own.to_string(), str::to_owned);
+            match path.strip_prefix('/') {
+                Some(path) => format!("{} = {own}", path.replace('/', ".")),
+                None => own,
+            }
+        };
+        self.differences().into_iter().map(line).collect()
+    }
+
+    /// The defaults, and then these settings with each value in turn reset to its default.
+    pub(crate) fn simpler(&self) -> Vec<Self> {
+        let differences = self.differences();
+        let all = (differences.len() > 1).then(|| self.0.default());
+        let reset = |(path, _, default): (String, Value, Value)| {
+            let mut simpler = self.value();
+            *simpler.pointer_mut(&path)? = default;
+            self.0.read_json(simpler)
+        };
+        all.into_iter().chain(differences.into_iter().filter_map(reset)).collect()
+    }
 }
 
-/// The defaults, and then these settings with each value in turn reset to its default.
-pub(crate) fn simpler<S: Settings>(settings: &S) -> Vec<S> {
-    let differences = differences(settings);
-    let all = (differences.len() > 1).then(S::default);
-    let reset = |(path, _, default): (String, Value, Value)| {
-        let mut simpler = value(settings);
-        *simpler.pointer_mut(&path)? = default;
-        serde_json::from_value(simpler).ok()
-    };
-    all.into_iter().chain(differences.into_iter().filter_map(reset)).collect()
+impl PartialEq for Settings {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0) || self.value() == other.value()
+    }
+}
+
+impl Debug for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
 }

@@ -8,7 +8,7 @@ pub use findings::{DETERMINISM, Findings, HYGIENE, Violation};
 pub(crate) use findings::{ENDS_A_RUN, FLOOD, FROZEN_TIME, PANIC, covers};
 pub use property::Property;
 pub(crate) use property::{
-    Always, Claim, Eventually, Invariant, NewChecker, Properties, Sometimes,
+    Always, Checkers, Claim, Eventually, Invariant, NamedChecker, NewChecker, Properties, Sometimes,
 };
 pub use world::{Network, Status, World};
 

@@ -69,21 +69,19 @@ impl Property {
 }
 
 pub(crate) type NewChecker<M> = Box<dyn Fn(&M) -> Box<dyn Checker<M>> + Sync>;
+/// The names of some properties, and what makes their checker from each run's initial model.
+pub(crate) type NamedChecker<M> = (Vec<&'static str>, NewChecker<M>);
+pub(crate) type Checkers<M> = Vec<NamedChecker<M>>;
 
-/// The properties of a protocol, and what makes each run's checkers from its initial model.
-pub(crate) struct Properties<M: Model> {
+/// The properties of a protocol.
+#[derive(Clone, Default)]
+pub(crate) struct Properties {
     pub(crate) declared: Vec<Property>,
-    /// Each with the names of the properties that it judges.
-    pub(crate) checkers: Vec<(Vec<&'static str>, NewChecker<M>)>,
     /// The properties and rules that the user left out, each with the reason.
     pub(crate) excluded: Vec<(&'static str, &'static str)>,
 }
 
-impl<M: Model> Properties<M> {
-    pub(crate) fn new() -> Self {
-        Self { declared: vec![], checkers: vec![], excluded: vec![] }
-    }
-
+impl Properties {
     pub(crate) fn is_excluded(&self, name: &str) -> bool {
         self.excluded.iter().any(|&(excluded, _)| excluded == name)
             || self
@@ -109,19 +107,30 @@ impl<M: Model> Properties<M> {
         }
     }
 
-    pub(crate) fn add<C: Checker<M> + 'static>(
-        &mut self,
-        properties: impl IntoIterator<Item = Property>,
-        new: impl Fn(&M) -> C + Sync + 'static,
-    ) {
-        let mut names = vec![];
+    /// Adds properties, and returns their names.
+    pub(crate) fn declare(&mut self, properties: Vec<Property>) -> Vec<&'static str> {
+        let names = properties.iter().map(Property::name).collect();
         for property in properties {
             let taken = self.declared.iter().any(|known| known.name == property.name);
             assert!(!taken, "two properties are named {:?}", property.name);
-            names.push(property.name);
             self.declared.push(property);
         }
-        self.checkers.push((names, Box::new(move |model| Box::new(new(model)))));
+        names
+    }
+
+    /// Those of a driver that judges only `judged`, and reports the others with a `reason`.
+    pub(crate) fn judging_only(&self, judged: &[Property], reason: &'static str) -> Self {
+        let others = self.declared.iter().map(Property::name);
+        let others = others.filter(|&name| judged.iter().all(|judged| judged.name != name));
+        let others = others
+            .map(|name| Property { claim: Claim::NotJudged(reason), ..Property::always(name) });
+        Self { declared: judged.iter().cloned().chain(others).collect(), ..self.clone() }
+    }
+
+    /// The findings at the start of a run that leaves out these rules too.
+    pub(crate) fn findings(&self, excluded: &[&'static str]) -> Findings {
+        let own = self.excluded.iter().map(|(name, _)| name);
+        Findings { excluded: own.chain(excluded).copied().collect(), ..Findings::default() }
     }
 }
 

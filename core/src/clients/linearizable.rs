@@ -13,7 +13,7 @@ use crate::{Input, Networked, NodeId};
 pub(crate) const NAME: &str = "linearizability";
 const ORDER: &str = "linearizability/order";
 const REPLY: &str = "linearizability/reply";
-pub(super) const LINEARIZABLE: Property =
+pub(crate) const LINEARIZABLE: Property =
     Property::always(NAME).rules(&[ORDER, REPLY]).unexercised("no read was answered");
 
 /// The steps that one check may take. A run's history is short, so this is far more than most need.
@@ -21,7 +21,7 @@ const BUDGET: u64 = 200_000_000;
 
 /// An operation lasts from the step that hands a node its request to the first that answers it. One
 /// that is never answered may or may not have happened.
-pub(super) struct Linearizable<S: Sequential> {
+pub(crate) struct Linearizable<S: Sequential> {
     history: History<S>,
     /// Each request so far, and whether it is still open.
     calls: BTreeMap<u64, (Call, bool)>,
@@ -33,7 +33,7 @@ pub(super) struct Linearizable<S: Sequential> {
 }
 
 impl<S: Sequential<Request: DeserializeOwned, Response: DeserializeOwned>> Linearizable<S> {
-    pub(super) fn new(model: S) -> Self {
+    pub(crate) fn new(model: S) -> Self {
         let (calls, reads) = Default::default();
         Self { history: History::of_requests(model), calls, reads, ended: 0, checked: 0 }
     }

@@ -12,12 +12,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub(crate) use self::linearizable::NAME as LINEARIZABILITY;
-use self::linearizable::{LINEARIZABLE, Linearizable};
-use self::progress::{PROGRESS, Progress};
-use crate::history::Sequential;
-use crate::protocol::Simulation;
-use crate::{Networked, Rng, Time};
+pub(crate) use self::linearizable::{LINEARIZABLE, Linearizable, NAME as LINEARIZABILITY};
+pub(crate) use self::progress::{PROGRESS, Progress};
+use crate::Rng;
 
 /// For at most so many rounds of the calm phase, clients only read the store back.
 pub(crate) const ROUNDS_OF_READS_ALONE: u32 = 3;
@@ -84,13 +81,9 @@ pub(crate) fn json(value: impl Serialize) -> Value {
     serde_json::to_value(value).expect("a request or a response must fit in JSON")
 }
 
-type Draw = Box<dyn Fn(&mut Rng, u64) -> Value + Sync>;
+pub(crate) type Draw = Box<dyn Fn(&mut Rng, u64) -> Value + Sync>;
 type ReadBack = Box<dyn Fn(&Value) -> Option<Value> + Sync>;
 type IsRead = Arc<dyn Fn(&Value) -> serde_json::Result<bool> + Send + Sync>;
-
-fn as_json<R: Serialize + 'static>(draw: fn(&mut Rng, u64) -> R) -> Draw {
-    Box::new(move |rng, number| json(draw(rng, number)))
-}
 
 /// What a protocol's clients ask.
 pub(crate) struct Workload {
@@ -99,58 +92,4 @@ pub(crate) struct Workload {
     /// Fails for JSON that is no request.
     pub(crate) is_read: IsRead,
     pub(crate) read_back: ReadBack,
-}
-
-impl<M: Networked + 'static> Simulation<M> {
-    /// Gives the protocol clients, and the property `linearizability`: their operations must fit the
-    /// sequential `model`. Nodes get them in [`Node::request`](crate::Node::request).
-    ///
-    /// `workload` draws a request. It is given a number that no other request of the run gets, since
-    /// writes of distinct values show the most.
-    pub fn clients<S>(mut self, model: S, workload: fn(&mut Rng, u64) -> S::Request) -> Self
-    where
-        S: Sequential<Request: Serialize + DeserializeOwned, Response: DeserializeOwned>,
-        S: Clone + Send + 'static,
-    {
-        let (reads, writes) = (model.clone(), model.clone());
-        self.workload = Some(Workload {
-            draw: as_json(workload),
-            draw_when_calm: as_json(workload),
-            is_read: Arc::new(move |request| Ok(reads.is_read(&S::Request::deserialize(request)?))),
-            read_back: Box::new(move |write| {
-                writes.read_back(&S::Request::deserialize(write).ok()?).map(json)
-            }),
-        });
-        self.checker([LINEARIZABLE], move |_| Linearizable::new(model.clone()))
-    }
-
-    /// Gives the protocol clients whose answers only your own checkers judge. `workload` draws the
-    /// requests of the fault phase, and `when_calm` those of the calm phase.
-    pub fn unchecked_clients<R: Serialize + DeserializeOwned + 'static>(
-        self,
-        workload: fn(&mut Rng, u64) -> R,
-        when_calm: fn(&mut Rng, u64) -> R,
-    ) -> Self {
-        let (draw, draw_when_calm) = (as_json(workload), as_json(when_calm));
-        let is_read = Arc::new(|request: &Value| R::deserialize(request).map(|_| false));
-        let read_back = Box::new(|_: &Value| None);
-        Self { workload: Some(Workload { draw, draw_when_calm, is_read, read_back }), ..self }
-    }
-
-    /// Adds the property `progress`: once the faults have stopped, and if a majority of the nodes is
-    /// up, a new write is answered `within` this long, and so is a read.
-    ///
-    /// # Panics
-    /// Unless it follows [`clients`](Self::clients).
-    pub fn answers_within(self, within: impl Into<Time>) -> Self {
-        let within = within.into();
-        self.answers_within_from(move |_| within)
-    }
-
-    /// [`answers_within`](Self::answers_within), where that depends on the run's model.
-    pub fn answers_within_from(self, within: impl Fn(&M) -> Time + Sync + 'static) -> Self {
-        let workload = self.workload.as_ref().expect("`answers_within` must follow `clients`");
-        let is_read = workload.is_read.clone();
-        self.checker([PROGRESS], move |model| Progress::new(within(model), is_read.clone()))
-    }
 }

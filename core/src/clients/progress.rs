@@ -7,13 +7,13 @@ use crate::check::{Checker, Findings, Judge, Liveness, Property, Status, Step, W
 use crate::{Input, Networked, Time};
 
 const NAME: &str = "progress";
-pub(super) const PROGRESS: Property =
+pub(crate) const PROGRESS: Property =
     Property::always(NAME).unexercised("no run had a calm phase with a majority up and a write");
 
 /// After a calm phase has begun, a write must be answered in time, and then a read. In that order,
 /// since a store may need a write before it can answer reads.
 #[derive(Clone)]
-pub(super) struct Progress {
+pub(crate) struct Progress {
     within: Time,
     is_read: IsRead,
     /// How many rounds the calm phase has had.
@@ -30,7 +30,7 @@ pub(super) struct Progress {
 }
 
 impl Progress {
-    pub(super) fn new(within: Time, is_read: IsRead) -> Self {
+    pub(crate) fn new(within: Time, is_read: IsRead) -> Self {
         Self {
             within,
             is_read,

@@ -51,7 +51,7 @@ pub(super) fn attach<'a, N: Explorable>(
         let renewal = own().any(|it: &Property| it.captures).then_some(new);
         Ok(Attached { names, judge, checker, is_sometimes, renewal })
     };
-    let checkers = protocol.properties.checkers.iter();
+    let checkers = scope.typed.checkers.iter();
     checkers.filter(|(names, _)| names.iter().any(is_wanted)).map(attach).collect()
 }
 

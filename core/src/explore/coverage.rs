@@ -8,7 +8,7 @@ use super::scope::Bounds;
 use super::space::{Retries, Space};
 use super::walk::PathRunner;
 use super::{Explorable, Scope, Search, story};
-use crate::protocol::Simulation;
+use crate::definition::Definition;
 use crate::report::kinds::{self, Kinds, Missed};
 use crate::run::{RecordedStep, panics};
 use crate::text::count;
@@ -19,7 +19,7 @@ const MAX_NODES: usize = 3;
 const MAX_STATES: u64 = 1_000_000;
 
 pub(super) fn add_missed<N: Explorable>(
-    protocol: &Simulation<Cluster<N>>,
+    protocol: &Definition,
     nodes: usize,
     kinds: &mut Kinds,
 ) -> Result<(), Error> {
@@ -27,7 +27,7 @@ pub(super) fn add_missed<N: Explorable>(
     let search = &Search { max_states: Some(MAX_STATES), ..Search::default() };
     let excluded = protocol.properties.declared.iter().map(|property| property.name).collect();
     let size = (nodes, Bounds::of(search)?);
-    let scope = &Scope::new(protocol, size, N::Settings::default(), None, excluded)?;
+    let scope = &Scope::<N>::new(protocol, size, &protocol.default_settings, None, excluded)?;
     let goal = Goal { stops_at: &|_| false, keeps_paths: true, max_steps: usize::MAX };
     let bfs = Bfs::run(Space::new(scope, search, Retries::of(scope, search)), search, goal)?;
     let extent = if bfs.is_complete() { "all" } else { "the first" };

@@ -9,7 +9,6 @@ use crate::document::Document;
 use crate::report::coverage::{self, Coverages};
 use crate::report::{PropertyStatus, Verdict};
 use crate::run::Run;
-use crate::settings::changed as changed_settings;
 
 /// The version of the JSON report.
 const FORMAT: u32 = 1;
@@ -134,7 +133,7 @@ impl Explored {
             bug: scope.bug.clone(),
             scenario: source.path.clone(),
             nodes: scope.nodes,
-            settings: changed_settings(&scope.settings),
+            settings: scope.settings.changed(),
             network: scope.links.words(),
             bounds: scope.describe_bounds(),
             properties,

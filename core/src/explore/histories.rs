@@ -89,7 +89,7 @@ impl Histories {
     ) -> Result<HistoryVerdict, Error> {
         let (model, world) = (&scope.cluster(), &checkers::world(scope.nodes));
         let mut findings = checkers::findings(scope);
-        let all = scope.protocol.properties.checkers.iter();
+        let all = scope.typed.checkers.iter();
         let mut own = all.filter(|(names, _)| *names == [LINEARIZABILITY]);
         let mut checker = own.next().expect("clients come with their checker").1(model);
         let check = || {

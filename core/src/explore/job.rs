@@ -2,28 +2,36 @@
 
 use super::bfs::{Bfs, Goal};
 use super::liveness::Liveness;
+use super::scope::Bounds;
+use super::searcher::{Elsewhere, Fixed};
 use super::space::{RETRIED_COPIES, Retries, Space};
 use super::{
     Counterexample, Explorable, Explored, Scope, Search, assumptions, checkers, counterexample,
     path, seen,
 };
+use crate::Error;
 use crate::check::{Judge, PANIC};
-use crate::protocol::Simulation;
-use crate::report::{Frequency, coverage};
-use crate::sim::{Seeds, Sweep};
-use crate::{Cluster, Error};
-
-/// How many seeds look for a `sometimes` that happens in no state of a search.
-const SEEDS: u64 = 300;
+use crate::definition::Definition;
+use crate::report::Frequency;
+use crate::report::coverage::{self, Coverages};
 
 pub(super) fn search<N: Explorable>(
-    protocol: &Simulation<Cluster<N>>,
+    protocol: &Definition,
+    fixed: Fixed,
     search: &Search,
+    elsewhere: Elsewhere,
 ) -> Result<Explored, Error> {
-    let (scope, ignored) = Scope::of(protocol, search)?;
+    let usual = 3.min(*protocol.sizes.end()).max(*protocol.sizes.start());
+    let size = (fixed.nodes.unwrap_or(usual), Bounds::of(search)?);
+    let settings = fixed.settings.as_ref().unwrap_or(&protocol.default_settings);
+    let scope = Scope::<N>::new(protocol, size, settings, search.bug, fixed.excluded)?;
     let mut explored = Explored::new(&scope, &search.scenario, &search.expect)?;
-    explored.warnings.extend(ignored);
-    run(&scope, search, &mut explored)?;
+    if fixed.has_faults {
+        let ignored = "the scenario's faults play no part: a search takes its size, settings and \
+                       exclusions";
+        explored.warnings.push(ignored.to_owned());
+    }
+    run(&scope, search, elsewhere, &mut explored)?;
     Ok(explored)
 }
 
@@ -31,6 +39,7 @@ pub(super) fn search<N: Explorable>(
 pub(super) fn run<N: Explorable>(
     scope: &Scope<N>,
     search: &Search,
+    elsewhere: Elsewhere,
     explored: &mut Explored,
 ) -> Result<(), Error> {
     let (mut eventually, mut captures) = (vec![], false);
@@ -63,7 +72,8 @@ pub(super) fn run<N: Explorable>(
     }
     if bfs.is_complete() {
         eventually.iter().try_for_each(|name| judge_eventually(&bfs, name, search, explored))?;
-        judge_sometimes(&bfs, search, explored);
+        let search = &Search { bug: scope.bug.as_deref(), ..search.clone() };
+        judge_sometimes(bfs.space.cut, &|| elsewhere(search), explored);
     }
     // Its memory is needed for the search that finds the path.
     let (found, mut kept) = (bfs.judged.found.clone(), Some(bfs).filter(Bfs::keeps_paths));
@@ -124,18 +134,11 @@ fn judge_eventually<N: Explorable>(
 }
 
 /// Fails each `sometimes` that never happened, unless the scope may be why.
-fn judge_sometimes<N: Explorable>(bfs: &Bfs<N>, search: &Search, explored: &mut Explored) {
-    let (never, scope) = (explored.never_happened(), bfs.space.scope);
-    // A sweep has what a search may lack: crashes, other sizes, other settings and more requests.
-    let sweep = || {
-        let (bug, jobs, interrupt) = (scope.bug.as_deref(), search.jobs, search.interrupt);
-        let seeds = Sweep::new(Seeds::new(0, SEEDS).ok()?);
-        let sweep = Sweep { bug, jobs, interrupt, shrink: false, out: None, ..seeds };
-        Some(scope.protocol.sweep(&sweep).ok()?.summary.properties)
-    };
-    let swept = (!never.is_empty() && !bfs.space.cut).then(sweep).flatten().unwrap_or_default();
+fn judge_sometimes(cut: bool, swept: &dyn Fn() -> Coverages, explored: &mut Explored) {
+    let never = explored.never_happened();
+    let swept = (!never.is_empty() && !cut).then(swept).unwrap_or_default();
     for name in never {
-        if bfs.space.cut {
+        if cut {
             explored.skip_and_warn(&name, "it happens in no state within the bounds");
         } else if swept.get(&name).is_some_and(|it| it.exercised.times > 0) {
             explored.skip_and_warn(&name, "it happens in a sweep, but not in this search's scope");

@@ -98,7 +98,7 @@ pub(super) fn states_with<'a, 's, N: Explorable>(
         }
     };
     if let Err(panic) = panics::catch(all) {
-        judging.judged.panic = Some(panic);
+        judging.judged.panic = Some(panic.message);
         judging.findings.fail(PANIC, &[], String::new);
         judging.note_violations();
     }

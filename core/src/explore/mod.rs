@@ -53,7 +53,6 @@ mod components;
 mod counterexample;
 mod coverage;
 mod cycle;
-mod definition;
 mod draws;
 mod explored;
 mod histories;
@@ -70,6 +69,7 @@ mod path_step;
 mod report;
 mod repro;
 mod scope;
+mod searcher;
 mod seen;
 mod space;
 mod story;
@@ -83,10 +83,10 @@ mod walk;
 use std::hash::Hash;
 use std::thread;
 
-pub(crate) use self::definition::Exploring;
 pub use self::explored::{Counterexample, Explored};
 pub use self::options::Search;
 use self::scope::Scope;
+pub(crate) use self::searcher::{Fixed, Searcher};
 use crate::Node;
 
 /// A node whose states a search can tell apart. Every type that has these traits is one.

@@ -2,25 +2,24 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::path_step::{InputKind, PathStep};
 use super::scope::Bounds;
+use super::searcher::Elsewhere;
 use super::walk::PathRunner;
 use super::{Counterexample, Explorable, Explored, Scope, Search, job};
+use crate::Error;
+use crate::definition::Definition;
 use crate::digest::Digest;
 use crate::document::Document;
-use crate::protocol::Simulation;
+use crate::repro_file::{self, FORMAT};
 use crate::run::Run;
-use crate::sim::Reproduce;
-use crate::{Cluster, Error, repro_file};
-
-const FORMAT: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Repro<S> {
+struct Repro {
     format: u32,
     protocol: String,
     subject: String,
@@ -32,7 +31,7 @@ struct Repro<S> {
     loop_from: Option<usize>,
     #[serde(default)]
     bounds: Bounds,
-    settings: Option<S>,
+    settings: Option<Value>,
     path: Vec<PathStep>,
     /// Last, and with no optional key, so that a truncated file cannot load.
     failure: Recorded,
@@ -43,17 +42,6 @@ struct Repro<S> {
 struct Recorded {
     rule: String,
     message: String,
-}
-
-impl Document {
-    /// The protocol and the subject that this repro is for, if it is one that a search wrote.
-    pub fn explored_target(&self) -> Result<Option<(String, String)>, Error> {
-        if !self.table(FORMAT)?.contains_key("path") {
-            return Ok(None);
-        }
-        let repro = Repro::parse(self)?;
-        Ok(Some((repro.protocol, repro.subject)))
-    }
 }
 
 pub(super) fn save<N: Explorable>(
@@ -74,19 +62,22 @@ pub(super) fn save<N: Explorable>(
         exclude: exclude.map(|&name| name.to_owned()).collect(),
         loop_from,
         bounds: scope.bounds,
-        settings: repro_file::stored(scope.settings.clone()),
+        settings: repro_file::stored(&scope.settings),
         path,
         failure: Recorded { rule: failure.rule.clone(), message: failure.message.clone() },
     };
-    let text = repro_file::text(&repro, &repro.settings)?;
+    let text = repro_file::text(repro.toml(), &scope.settings)?;
     let words = [catalog.protocol, scope.bug.as_deref().unwrap_or(catalog.subject), &failure.rule];
     repro_file::save(folder, words, &Digest::of_text(&text).to_string()[..8], &text)
 }
 
-impl Repro<IgnoredAny> {
-    /// Reads all but the settings.
+impl Repro {
     fn parse(document: &Document) -> Result<Self, Error> {
         document.parse(FORMAT)
+    }
+
+    fn toml(&self) -> Result<String, toml::ser::Error> {
+        toml::to_string(self)
     }
 
     /// Its bounds, widened to hold its path, in case the file has none or was edited.
@@ -106,12 +97,11 @@ impl Repro<IgnoredAny> {
     }
 
     /// What keeps it from being run so.
-    fn mistake(&self, target: (&str, &str), options: &Reproduce) -> Option<&'static str> {
+    fn mistake(&self, target: (&str, &str), without_bug: bool) -> Option<&'static str> {
         let mut named = self.path.iter().flat_map(|step| [Some(step.node), step.from]).flatten();
         let mistakes = [
             ((&*self.protocol, &*self.subject) != target, "it is a repro of another protocol"),
-            (options.without_bug && self.bug.is_none(), "it has no planted bug to leave out"),
-            (options.output.logs.is_some(), "its steps have no times, so it gives no logs"),
+            (without_bug && self.bug.is_none(), "it has no planted bug to leave out"),
             (self.path.is_empty(), "its path has no step"),
             (named.any(|node| node >= self.nodes), "a step names a node that is not there"),
             (self.loop_from > Some(self.path.len()), "its loop begins after its last step"),
@@ -121,23 +111,24 @@ impl Repro<IgnoredAny> {
 }
 
 pub(super) fn replay<N: Explorable>(
-    protocol: &Simulation<Cluster<N>>,
+    protocol: &Definition,
     document: &Document,
-    options: &Reproduce,
+    without_bug: bool,
+    expect: &[String],
+    elsewhere: Elsewhere,
 ) -> Result<Explored, Error> {
     let repro = Repro::parse(document)?;
-    let in_file = |why: &str| Error::Input(format!("{}: {why}", document.name));
-    if let Some(why) = repro.mistake((protocol.catalog.protocol, protocol.catalog.subject), options)
-    {
-        return Err(in_file(why));
+    let target = (protocol.catalog.protocol, protocol.catalog.subject);
+    if let Some(why) = repro.mistake(target, without_bug) {
+        return Err(document.refusal(why));
     }
-    let settings = repro_file::settings(document, protocol.former_settings)?;
-    let bug = repro.bug.as_deref().filter(|_| !options.without_bug);
+    let settings = repro_file::settings(document, protocol)?;
+    let bug = repro.bug.as_deref().filter(|_| !without_bug);
     // A rule that has since been removed needs no leaving out.
     let excluded = repro.exclude.iter().flat_map(|it| protocol.properties.find_excludable(it));
     let size = (repro.nodes, repro.bounds());
-    let scope = Scope::new(protocol, size, settings, bug, excluded.collect())
-        .map_err(|error| in_file(&error.to_string()))?;
+    let scope = Scope::<N>::new(protocol, size, &settings, bug, excluded.collect())
+        .map_err(|error| document.refusal(error))?;
     let rule = &repro.failure.rule;
     let walked = PathRunner::replay(&scope, &repro.path, repro.loop_from, rule)?;
 
@@ -150,7 +141,7 @@ pub(super) fn replay<N: Explorable>(
         ),
         None => format!("The recorded path no longer fails {rule}."),
     };
-    let mut explored = Explored::new(&scope, document, &options.expect)?;
+    let mut explored = Explored::new(&scope, document, expect)?;
     explored.replay = Some(comparison);
     let is_unexpected = walked.run.violations.iter().any(|it| !explored.expects(&it.rule));
     if failed || is_unexpected {
@@ -166,7 +157,7 @@ pub(super) fn replay<N: Explorable>(
         // A change to the node may only have moved the failure to another path.
         explored.replay.iter_mut().for_each(|it| *it += " So every order was searched again.");
         let search = Search { max_states: repro.bounds.max_states, ..Search::default() };
-        job::run(&scope, &search, &mut explored)?;
+        job::run(&scope, &search, elsewhere, &mut explored)?;
     }
     if explored.runs.is_empty() {
         let verdict = "Nothing unexpected failed on the recorded path.".to_owned();

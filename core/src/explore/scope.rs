@@ -5,12 +5,11 @@ use serde::{Deserialize, Serialize};
 use super::inbox::Links;
 use super::{Explorable, Search, checkers, draws};
 use crate::check::{Claim, Judge};
+use crate::definition::{Definition, Setup, Typed};
 use crate::fault::FaultKind::{
     self, Burst, Crash, Cut, Deaf, Leave, Loss, Mute, Partition, Replace, Restart,
 };
-use crate::protocol::Setup;
-use crate::protocol::Simulation;
-use crate::sim::Scenario;
+use crate::settings::Settings;
 use crate::text::count;
 use crate::{Call, Cluster, Error};
 
@@ -47,8 +46,9 @@ impl Bounds {
 }
 
 pub(super) struct Scope<'a, N: Explorable> {
-    pub(super) protocol: &'a Simulation<Cluster<N>>,
-    pub(super) settings: N::Settings,
+    pub(super) protocol: &'a Definition,
+    pub(super) typed: &'a Typed<Cluster<N>>,
+    pub(super) settings: Settings,
     pub(super) bug: Option<String>,
     pub(super) nodes: usize,
     pub(super) links: Links,
@@ -61,9 +61,9 @@ pub(super) struct Scope<'a, N: Explorable> {
 
 impl<'a, N: Explorable> Scope<'a, N> {
     pub(super) fn new(
-        protocol: &'a Simulation<Cluster<N>>,
+        protocol: &'a Definition,
         (nodes, mut bounds): (usize, Bounds),
-        mut settings: N::Settings,
+        settings: &Settings,
         bug: Option<&str>,
         mut excluded: Vec<&'static str>,
     ) -> Result<Self, Error> {
@@ -72,7 +72,10 @@ impl<'a, N: Explorable> Scope<'a, N> {
             return Err(Error::Input(why));
         }
         protocol.catalog.check_bug(bug)?;
-        (protocol.exploring.settings)(&mut settings, nodes);
+        let typed = protocol.typed::<Cluster<N>>();
+        let mut settings = settings.get::<N::Settings>().clone();
+        (typed.search_settings)(&mut settings, nodes);
+        let settings = Settings::new(settings);
         (protocol.validate)(&settings, nodes).map_err(|bad| Error::Input(bad.message))?;
 
         let admits = |kinds: &[FaultKind]| kinds.iter().any(|kind| protocol.faults.contains(kind));
@@ -111,28 +114,12 @@ impl<'a, N: Explorable> Scope<'a, N> {
             .extend(declared.filter(|it| matches!(it.claim, Claim::Excluded(_))).map(|it| it.name));
 
         let bug = bug.map(str::to_owned);
-        let mut scope = Self { protocol, settings, bug, nodes, links, bounds, calls, excluded };
+        let mut scope =
+            Self { protocol, typed, settings, bug, nodes, links, bounds, calls, excluded };
         let has_liveness =
             checkers::attach(&scope)?.iter().any(|it| matches!(it.judge, Judge::Eventually(_)));
         scope.links.must_arrive = has_liveness && !links.lossy && !links.ordered;
         Ok(scope)
-    }
-
-    /// The scope of a search, with a warning if it ignores part of the scenario.
-    pub(super) fn of(
-        protocol: &'a Simulation<Cluster<N>>,
-        search: &Search,
-    ) -> Result<(Self, Option<String>), Error> {
-        let scenario = Scenario::unmeasured(protocol, search.scenario.clone(), search.nodes)?;
-        let usual = 3.min(*protocol.sizes.end()).max(*protocol.sizes.start());
-        let size = (scenario.nodes().unwrap_or(usual), Bounds::of(search)?);
-        let settings = scenario.settings().cloned().unwrap_or_default();
-        let scope = Self::new(protocol, size, settings, search.bug, scenario.excluded.clone())?;
-        let ignored = scenario.has_faults().then(|| {
-            "the scenario's faults play no part: a search takes its size, settings and exclusions"
-                .to_owned()
-        });
-        Ok((scope, ignored))
     }
 
     pub(super) fn admits(&self, kind: FaultKind) -> bool {
@@ -146,8 +133,8 @@ impl<'a, N: Explorable> Scope<'a, N> {
 
     /// The cluster before any node starts.
     pub(super) fn cluster(&self) -> Cluster<N> {
-        let setup = Setup { settings: &self.settings, nodes: self.nodes, seed: 0 };
-        self.protocol.planted(setup, self.bug.as_deref().unwrap_or_default())
+        let setup = Setup { settings: self.settings.get(), nodes: self.nodes, seed: 0 };
+        self.typed.model(setup, self.bug.as_deref())
     }
 
     /// Each bound, in words.
@@ -167,7 +154,7 @@ impl<'a, N: Explorable> Scope<'a, N> {
         }
         let on_a_link = |most| format!("at most {} in flight on a link", count(most, "packet"));
         bounds.extend(in_flight.map(on_a_link));
-        bounds.extend(self.protocol.exploring.bounds.iter().map(|&(name, _)| name.to_owned()));
+        bounds.extend(self.typed.search_bounds.iter().map(|&(name, _)| name.to_owned()));
         bounds
     }
 }

@@ -221,7 +221,7 @@ impl<'a, N: Explorable> Transitions<'a, N> {
         };
         let Ok(action) = stepped else { return Ok((transition, asked)) };
 
-        let bounds = &self.scope.protocol.exploring.bounds;
+        let bounds = &self.scope.typed.search_bounds;
         let inside = panics::catch(|| bounds.iter().all(|(_, holds)| holds(&self.cluster, id)))
             .map_err(|panic| Error::Input(format!("a bound panicked: {panic}")))?;
         state.take_from(&mut self.cluster);

@@ -43,9 +43,8 @@ impl<'a, N: Explorable> PathRunner<'a, N> {
     fn new(scope: &'a Scope<'a, N>, rule: &'a str, length: usize) -> Result<Self, Error> {
         let mut cluster = scope.cluster();
         let choices = cluster.answer_draws();
-        let mut runner =
-            Runner::new(cluster, &scope.protocol.properties, checkers::world(scope.nodes));
-        runner.findings = checkers::findings(scope);
+        let (findings, world) = (checkers::findings(scope), checkers::world(scope.nodes));
+        let runner = Runner::new(cluster, &scope.typed.checkers, findings, world);
         let names = (0..scope.nodes).map(|node| node.to_string()).collect();
         Ok(Self {
             scope,
@@ -263,9 +262,8 @@ impl<'a, N: Explorable> PathRunner<'a, N> {
             taken
         });
         if let Err(panic) = &stepped {
-            let who =
-                if runner.in_model { format!("node {}", action.node) } else { "a checker".into() };
-            runner.findings.fail(PANIC, &[action.node], || format!("{who} panicked: {panic}"));
+            let message = runner.blame(format_args!("node {}", action.node), panic);
+            runner.findings.fail(PANIC, &[action.node], || message);
             (runner.steps, self.panicked) = (number + 1, true);
         }
         if wanted && runner.steps > number {
@@ -275,7 +273,7 @@ impl<'a, N: Explorable> PathRunner<'a, N> {
             recorder.push(RecordedStep { cause, change, ..step });
         }
         runner.new_violations();
-        stepped == Ok(true)
+        stepped.unwrap_or(false)
     }
 
     /// What keeps the `eventually` from holding now.

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::NodeLog;
 use super::writer::Writer;
-use crate::protocol::Setup;
+use crate::definition::Setup;
 use crate::{Action, Cluster, Effects, Enabled, Input, Model, Node, NodeId, Time};
 
 /// One life of a real node. Your event loop hands it each input, and carries out the effects.

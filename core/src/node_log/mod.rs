@@ -15,21 +15,18 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::host::Host;
-use self::trace::NodeTrace;
-use self::writer::SimulatedLogs;
-use crate::logs::Format;
-use crate::protocol::Simulation;
-use crate::validate::Replayer;
-use crate::{Call, Cluster, Node, NodeId, Reply, State, Time};
+pub(crate) use self::trace::NodeTrace;
+pub(crate) use self::writer::SimulatedLogs;
+use crate::{Call, NodeId, Reply, State, Time};
 
 /// The version in each start record.
 const VERSION: u32 = 1;
 
 /// How nodes of type `N` log their steps. A marker, such as `"ELECTION_TRACE"`, converts to one.
 ///
-/// Hand it to [`Simulation::logs`], and to each real node's [`Host`].
+/// Hand it to [`Simulation::logs`](crate::sim::Simulation::logs), and to each real node's [`Host`].
 pub struct NodeLog<N> {
-    marker: &'static str,
+    pub(crate) marker: &'static str,
     disk: Option<Disk<N>>,
 }
 
@@ -60,22 +57,6 @@ impl<N> NodeLog<N> {
     {
         let save = |node: &N| serde_json::to_value(D::from(node));
         Self { marker, disk: Some((save, |stored| Ok(D::deserialize(stored)?.into()))) }
-    }
-}
-
-impl<N: Node<Message: Serialize + DeserializeOwned> + 'static> Simulation<Cluster<N>> {
-    /// Gives the protocol the standard log format. Simulated nodes then write it for
-    /// `--emit-logs`, real ones write it through a [`Host`], and the validator replays it under
-    /// the protocol's properties.
-    pub fn logs(mut self, log: impl Into<NodeLog<N>>) -> Self {
-        let log = log.into();
-        let format =
-            Format { spans_restarts: true, ..Format::new(self.catalog.protocol, log.marker) };
-        self.catalog.log_format = Some(format);
-        self.validator = Some(Box::new(move |own| {
-            Box::new(Replayer::new(NodeTrace::new(log, own), &own.properties))
-        }));
-        self.logger(move |setup| SimulatedLogs::new(log, setup))
     }
 }
 

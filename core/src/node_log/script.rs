@@ -12,10 +12,10 @@ use super::lives::{self, NodeTurn};
 use super::timers::Timers;
 use super::trace::NodeTrace;
 use super::{Logged, Record, Start, fields};
+use crate::definition::Setup;
 use crate::fault::FaultKind;
 use crate::logs::LineId;
 use crate::node::Process;
-use crate::protocol::Setup;
 use crate::report::kinds::first_word;
 use crate::rng::stream;
 use crate::run::{RecordedStep, Sent, StepKind};
@@ -35,7 +35,7 @@ pub(super) struct NodeScript<'a, N: Node> {
     silent: BTreeSet<(Time, NodeId)>,
 }
 
-impl<'a, N: Node<Message: Serialize + DeserializeOwned>> NodeScript<'a, N> {
+impl<'a, N: Node<Message: Serialize + DeserializeOwned> + 'static> NodeScript<'a, N> {
     pub(super) fn new(trace: &'a NodeTrace<'a, N>) -> Self {
         let mut problems = vec![];
         let nodes = trace.nodes.iter().enumerate();
@@ -111,7 +111,7 @@ impl<'a, N: Node<Message: Serialize + DeserializeOwned>> NodeScript<'a, N> {
     }
 }
 
-impl<N: Node<Message: Serialize + DeserializeOwned>> Script for NodeScript<'_, N> {
+impl<N: Node<Message: Serialize + DeserializeOwned> + 'static> Script for NodeScript<'_, N> {
     type Model = Cluster<N>;
 
     fn names(&self) -> Vec<String> {
@@ -127,11 +127,11 @@ impl<N: Node<Message: Serialize + DeserializeOwned>> Script for NodeScript<'_, N
 
     fn model(&self) -> Cluster<N> {
         match &self.trace.first {
-            Some((start, settings)) => (self.trace.simulation.model)(Setup {
-                settings,
-                nodes: start.nodes,
-                seed: start.seed,
-            }),
+            Some((start, settings)) => {
+                let setup =
+                    Setup { settings: settings.get(), nodes: start.nodes, seed: start.seed };
+                self.trace.protocol.typed().model(setup, None)
+            }
             None => Cluster::new(N::Settings::default(), 0, 0),
         }
     }
@@ -169,7 +169,7 @@ impl<N: Node<Message: Serialize + DeserializeOwned>> Script for NodeScript<'_, N
             None => comparison.uncounted(),
             Some((record, Logged::Start(start))) => self.boot(record, start, model, comparison),
             Some((_, Logged::Receive { from, message })) => {
-                let repeats = self.trace.simulation.faults.contains(&FaultKind::Duplicate);
+                let repeats = self.trace.protocol.faults.contains(&FaultKind::Duplicate);
                 if !self.in_flight.receive(*from, turn.node, Json::of(message), repeats) {
                     comparison.wait("delivery", "no such message is on its way");
                 }

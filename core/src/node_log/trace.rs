@@ -6,23 +6,24 @@ use serde::{Deserialize, Serialize};
 use super::lives::Entry;
 use super::script::NodeScript;
 use super::{Logged, NodeLog, Record, Start, VERSION};
+use crate::definition::Definition;
 use crate::logs::{LineId, MAX_NODES, RecordError, parse};
-use crate::protocol::Simulation;
+use crate::settings::Settings;
 use crate::trace::{Script, Trace};
 use crate::{Cluster, Node, NodeId};
 
 /// The records of a run, by node.
-pub(super) struct NodeTrace<'a, N: Node> {
+pub(crate) struct NodeTrace<'a, N: Node> {
     pub(super) log: NodeLog<N>,
-    pub(super) simulation: &'a Simulation<Cluster<N>>,
+    pub(super) protocol: &'a Definition,
     pub(super) nodes: Vec<Vec<Entry<N::Message>>>,
     /// The first start record that was read, with which all others must agree.
-    pub(super) first: Option<(Start, N::Settings)>,
+    pub(super) first: Option<(Start, Settings)>,
 }
 
-impl<'a, N: Node> NodeTrace<'a, N> {
-    pub(super) fn new(log: NodeLog<N>, simulation: &'a Simulation<Cluster<N>>) -> Self {
-        Self { log, simulation, nodes: vec![], first: None }
+impl<'a, N: Node + 'static> NodeTrace<'a, N> {
+    pub(crate) fn new(log: NodeLog<N>, protocol: &'a Definition) -> Self {
+        Self { log, protocol, nodes: vec![], first: None }
     }
 
     fn read_start(&mut self, node: NodeId, start: &Start) -> Result<(), RecordError> {
@@ -38,9 +39,9 @@ impl<'a, N: Node> NodeTrace<'a, N> {
         if node >= start.nodes {
             return Err(wrong(format!("there is no node {node} among {}", start.nodes)));
         }
-        let settings = N::Settings::deserialize(&start.settings);
+        let settings = N::Settings::deserialize(&start.settings).map(Settings::new);
         let settings = settings.map_err(|error| wrong(format!("`settings`: {error}")))?;
-        (self.simulation.validate)(&settings, start.nodes).map_err(|bad| wrong(bad.message))?;
+        (self.protocol.validate)(&settings, start.nodes).map_err(|bad| wrong(bad.message))?;
         let (first, ..) = self.first.get_or_insert_with(|| (start.clone(), settings));
         let agreements = [
             ("nodes", first.nodes == start.nodes),
@@ -54,7 +55,7 @@ impl<'a, N: Node> NodeTrace<'a, N> {
     }
 }
 
-impl<N: Node<Message: Serialize + DeserializeOwned>> Trace for NodeTrace<'_, N> {
+impl<N: Node<Message: Serialize + DeserializeOwned> + 'static> Trace for NodeTrace<'_, N> {
     type Model = Cluster<N>;
 
     fn read(&mut self, text: &str, line: LineId) -> Result<(), RecordError> {

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Logged, NodeLog, Record, Start, VERSION, fields};
 use crate::check::Step;
-use crate::protocol::Setup;
+use crate::definition::Setup;
 use crate::trace::{Logger, Logs};
 use crate::{Action, Cluster, Effects, Input, Model, Node, Time};
 
@@ -94,10 +94,10 @@ impl<N: Node<Message: Serialize>> Writer<N> {
 }
 
 /// Gives each address of a simulated run one file, with all its lives.
-pub(super) struct SimulatedLogs<N>(Vec<Writer<N>>);
+pub(crate) struct SimulatedLogs<N>(Vec<Writer<N>>);
 
 impl<N: Node<Message: Serialize>> SimulatedLogs<N> {
-    pub(super) fn new(log: NodeLog<N>, setup: Setup<'_, N::Settings>) -> Self {
+    pub(crate) fn new(log: NodeLog<N>, setup: Setup<'_, N::Settings>) -> Self {
         Self((0..setup.nodes).map(|_| Writer::new(log, &setup, true)).collect())
     }
 }

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::Case;
-use crate::Model;
 use crate::check::{Claim, Properties, covers};
 
 /// How often something happened.
@@ -82,7 +81,7 @@ impl Coverage {
 pub(crate) type Coverages = BTreeMap<String, Coverage>;
 
 /// The coverage before any run.
-pub(crate) fn declared<M: Model>(properties: &Properties<M>) -> Coverages {
+pub(crate) fn declared(properties: &Properties) -> Coverages {
     let mut all = Coverages::new();
     for property in &properties.declared {
         let coverage = entry(&mut all, property.name);

@@ -1,6 +1,9 @@
 //! The one path that every action of a run takes: from a seed, from logs, or along a counterexample.
 
-use crate::check::{Checker, Findings, Liveness, Properties, Step, Violation, World};
+use std::fmt::Display;
+
+use super::panics::Panic;
+use crate::check::{Checker, Findings, Liveness, NamedChecker, Step, Violation, World};
 use crate::{Enabled, Model};
 
 /// What a driver does around a step: it keeps the world up to date, and tells its observers.
@@ -37,15 +40,19 @@ pub(crate) struct Runner<'a, M: Model> {
 }
 
 impl<'a, M: Model> Runner<'a, M> {
-    pub(crate) fn new(model: M, properties: &'a Properties<M>, world: World) -> Self {
-        let checkers = properties.checkers.iter().map(|(names, new)| (new(&model), &names[..]));
-        let excluded = properties.excluded.iter().map(|&(name, _)| name).collect();
+    pub(crate) fn new(
+        model: M,
+        checkers: &'a [NamedChecker<M>],
+        findings: Findings,
+        world: World,
+    ) -> Self {
+        let checkers = checkers.iter().map(|(names, new)| (new(&model), &names[..]));
         Self {
             checkers: checkers.collect(),
             model,
             effects: M::Effects::default(),
             world,
-            findings: Findings { excluded, ..Findings::default() },
+            findings,
             steps: 0,
             in_model: false,
             unconfirmed: None,
@@ -74,8 +81,10 @@ impl<'a, M: Model> Runner<'a, M> {
         Enabled::Yes
     }
 
-    pub(crate) fn drop_checkers(&mut self) {
-        self.checkers.clear();
+    /// Says who is to blame for a panic that has just been caught: a checker, or else the `model`.
+    pub(crate) fn blame(&self, model: impl Display, panic: &Panic) -> String {
+        let who: &dyn Display = if self.in_model { &model } else { &"a checker" };
+        format!("{who} panicked: {panic}")
     }
 
     pub(crate) fn network_changed(&mut self) {

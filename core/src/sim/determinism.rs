@@ -8,8 +8,9 @@ use rustc_hash::FxHasher;
 use crate::check::DETERMINISM;
 use crate::run::{MAX_STEPS, RecordedStep, Run, Violation};
 use crate::sim::observer::Observer;
+use crate::sim::simulator::Attached;
 use crate::sim::sweep::quietly;
-use crate::sim::{Ending, Execution, Outcome, Plan, Simulation, Step};
+use crate::sim::{Ending, Execution, Outcome, Plan, Step};
 use crate::text::printable;
 use crate::{Networked, NodeId};
 
@@ -134,31 +135,27 @@ impl<M: Networked> Observer<M> for Transcript {
 
 impl Execution<'_> {
     /// Whether the user leaves the check of determinism out.
-    pub(crate) fn excludes_determinism<M: Networked>(&self, protocol: &Simulation<M>) -> bool {
-        self.excluded.contains(&DETERMINISM) || protocol.properties.is_excluded(DETERMINISM)
+    pub(crate) fn excludes_determinism(&self) -> bool {
+        self.excluded.contains(&DETERMINISM) || self.protocol.properties.is_excluded(DETERMINISM)
     }
 
     /// Runs a plan twice. Returns the first outcome, and how the second run differs, if it does.
-    pub(crate) fn twice<M: Networked>(
-        &self,
-        protocol: &Simulation<M>,
-        plan: &Plan<M::Settings>,
-    ) -> (Outcome, Option<String>) {
+    pub(crate) fn twice(&self, plan: &Plan) -> (Outcome, Option<String>) {
         let mut first = Transcript::bounded();
-        let outcome = self.observe(protocol, plan, &mut first);
-        let difference = self.again(protocol, plan, (&outcome, &first));
+        let outcome = self.observe(plan, Some(Attached::Transcript(&mut first)));
+        let difference = self.again(plan, (&outcome, &first));
         (outcome, difference)
     }
 
     /// Runs a plan that has run once, and says how the second run differs, if it does.
-    pub(crate) fn again<M: Networked>(
+    pub(crate) fn again(
         &self,
-        protocol: &Simulation<M>,
-        plan: &Plan<M::Settings>,
+        plan: &Plan,
         (outcome, first): (&Outcome, &Transcript),
     ) -> Option<String> {
         let run = |mut transcript: Transcript| {
-            let outcome = quietly(true, || self.observe(protocol, plan, &mut transcript));
+            let outcome =
+                quietly(true, || self.observe(plan, Some(Attached::Transcript(&mut transcript))));
             (outcome.ending != Ending::Interrupted).then_some((outcome, transcript))
         };
         let lines = first.lines.as_ref().map(|_| vec![]);

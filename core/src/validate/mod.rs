@@ -1,6 +1,6 @@
 //! The validator: drives a protocol's model with the actions that real nodes logged.
 //!
-//! [`Simulation::validate_logs`](crate::sim::Simulation::validate_logs) reads the logs that a
+//! [`Protocol::validate_logs`](crate::sim::Protocol::validate_logs) reads the logs that a
 //! [`Validation`] names, waits for them to grow, replays them under the protocol's properties, and
 //! gives a [`Validated`]. The protocol only parses and orders its records: see [`crate::trace`].
 

@@ -6,7 +6,7 @@ use std::mem::take;
 use super::Validated;
 use super::explain::{explain, miscount};
 use super::recording::Recording;
-use crate::check::{PANIC, Properties, Violation, World};
+use crate::check::{Checkers, Findings, PANIC, Properties, Violation, World};
 use crate::logs::{LineId, RecordError};
 use crate::report::Frequency;
 use crate::report::coverage;
@@ -27,25 +27,27 @@ pub(crate) trait Validator {
 }
 
 /// The records of a run, and the properties that judge them.
-pub(crate) struct Replayer<T, P> {
+pub(crate) struct Replayer<T, C> {
     trace: T,
-    properties: P,
+    properties: Properties,
+    checkers: C,
 }
 
-impl<T, P> Replayer<T, P> {
-    pub(crate) fn new(trace: T, properties: P) -> Self {
-        Self { trace, properties }
+impl<T, C> Replayer<T, C> {
+    pub(crate) fn new(trace: T, properties: Properties, checkers: C) -> Self {
+        Self { trace, properties, checkers }
     }
 }
 
-impl<T: Trace, P: Borrow<Properties<T::Model>>> Validator for Replayer<T, P> {
+impl<T: Trace, C: Borrow<Checkers<T::Model>>> Validator for Replayer<T, C> {
     fn read(&mut self, record: &str, line: LineId) -> Result<(), RecordError> {
         self.trace.read(record, line)
     }
 
     fn replay(&mut self, expected: Option<usize>, recording: &mut Recording) -> Validated {
-        let (script, properties) = (self.trace.order(), self.properties.borrow());
-        let mut replay = Replay::new(script, properties, recording);
+        let (script, properties) = (self.trace.order(), &self.properties);
+        let findings = properties.findings(&[]);
+        let mut replay = Replay::new(script, self.checkers.borrow(), findings, recording);
         let stops = replay.run();
         let Replay { script, runner, order, actions, observations, kinds, .. } = replay;
 
@@ -136,14 +138,19 @@ impl<S: Script> Driver<S::Model> for Compare<'_, S> {
 }
 
 impl<'a, S: Script> Replay<'a, S> {
-    fn new(script: S, properties: &'a Properties<S::Model>, recording: &'a mut Recording) -> Self {
+    fn new(
+        script: S,
+        checkers: &'a Checkers<S::Model>,
+        findings: Findings,
+        recording: &'a mut Recording,
+    ) -> Self {
         let nodes = recording.begin(script.names());
         let world = World { no_faults: Some(NO_FAULTS), ..World::new(nodes) };
         let model = script.model();
         let phase = |node| panics::catch(|| script.state(&model, node, None).phase);
         Self {
             kinds: KindCounter::new((0..nodes).map(|node| phase(node).unwrap_or_default())),
-            runner: Runner::new(model, properties, world),
+            runner: Runner::new(model, checkers, findings, world),
             script,
             recording,
             comparison: Comparison::default(),
@@ -180,8 +187,8 @@ impl<'a, S: Script> Replay<'a, S> {
             waiting
         };
         let waiting = panics::catch(replay).unwrap_or_else(|panic| {
-            let who = if self.runner.in_model { "the model" } else { "a checker" };
-            let reason = Reason { rule: PANIC, message: format!("{who} panicked: {panic}").into() };
+            let reason =
+                Reason { rule: PANIC, message: self.runner.blame("the model", &panic).into() };
             self.failed.push((self.current, Obstacle::Disabled(reason)));
             vec![]
         });

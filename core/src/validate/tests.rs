@@ -5,7 +5,7 @@ use std::fs;
 use serde::Deserialize;
 
 use super::*;
-use crate::check::{Always, Properties, Property};
+use crate::check::{Always, Checkers, Properties, Property};
 use crate::logs::{Format, LineId, RecordError, parse};
 use crate::report::Verdict;
 use crate::run::{MAX_STEPS, RecordedStep, Sent, State, StepKind};
@@ -180,9 +180,11 @@ fn validate_text(text: &str, participants: Option<usize>) -> Result<Validated, E
         0..=2 => Ok(()),
         _ => Err("it holds over two coins".to_owned()),
     };
-    let mut properties = Properties::new();
-    properties.add([Property::always("no-hoard")], move |_| Always("no-hoard", no_hoard));
-    validation.run(FORMAT, &mut Replayer::new(Ledger::default(), properties))
+    let mut properties = Properties::default();
+    let names = properties.declare(vec![Property::always("no-hoard")]);
+    let checkers: Checkers<Coins> =
+        vec![(names, Box::new(move |_| Box::new(Always("no-hoard", no_hoard))))];
+    validation.run(FORMAT, &mut Replayer::new(Ledger::default(), properties, checkers))
 }
 
 fn validate(rows: &[Row]) -> Validated {

@@ -44,7 +44,7 @@ fn herald<const RETRIES: bool>() -> Simulation<Nodes<Herald<RETRIES>>> {
         })
 }
 
-fn failure<const RETRIES: bool>(test: Test<Nodes<Herald<RETRIES>>>) -> String {
+fn failure(test: Test) -> String {
     *catch_unwind(AssertUnwindSafe(|| test.run())).unwrap_err().downcast().unwrap()
 }
 

@@ -107,7 +107,7 @@ impl<'a, M: Networked> Engine<'a, '_, M> {
         for armed in self.armed.iter_mut().filter(|armed| armed.watches(node)) {
             let happened =
                 panics::catch(|| armed.aim.when.happened::<M>(effects, entered, &labels));
-            if happened != Ok(true) {
+            if !happened.unwrap_or(false) {
                 continue;
             }
             // A restart would set itself off for ever, if it happens whenever a node starts.

@@ -2,10 +2,10 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 
-use super::execution::MAX_PENDING;
 use super::{Engine, Flow, Pending, Source};
 use crate::Networked;
 use crate::check::{FLOOD, FROZEN_TIME};
+use crate::sim::outcome::MAX_PENDING;
 use crate::sim::{Ending, Limit, MAX_STEPS};
 use crate::{Action, NodeId};
 

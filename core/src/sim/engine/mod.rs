@@ -3,7 +3,6 @@
 pub(super) mod aiming;
 mod clients;
 mod connections;
-pub(super) mod execution;
 mod faults;
 mod limits;
 pub(super) mod network;
@@ -19,17 +18,19 @@ use std::sync::atomic::Ordering;
 use crate::Networked;
 use crate::check::PANIC;
 use crate::clients::Workload;
+use crate::definition::Typed;
 use crate::fault::{Effect, Fault};
-use crate::run::{Runner, Watch, panics};
+use crate::run::panics::{self, Panic};
+use crate::run::{Runner, Watch};
 use crate::sim::engine::aiming::Armed;
 use crate::sim::engine::clients::CalmClients;
 use crate::sim::engine::connections::Connections;
-use crate::sim::engine::execution::{Ending, Execution, Limit, MAX_TIME, Outcome};
 use crate::sim::engine::network::Links;
 use crate::sim::engine::queue::{Queue, Slot};
 use crate::sim::engine::schedule::Planned;
 use crate::sim::observer::{Observer, Origin};
-use crate::sim::{Abort, FaultKind, HYGIENE, Plan, Simulation, World};
+use crate::sim::outcome::MAX_TIME;
+use crate::sim::{Abort, Ending, Execution, FaultKind, HYGIENE, Limit, Outcome, Plan, World};
 use crate::{Input, NodeId, Time, TimerId};
 
 type Flow = ControlFlow<Ending>;
@@ -90,7 +91,7 @@ impl Process {
 }
 
 pub(super) struct Engine<'a, 'o, M: Networked> {
-    plan: &'a Plan<M::Settings>,
+    plan: &'a Plan,
     execution: Execution<'a>,
     observers: &'a mut [&'o mut dyn Observer<M>],
     runner: Runner<'a, M>,
@@ -128,11 +129,15 @@ pub(super) struct Engine<'a, 'o, M: Networked> {
 
 impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
     pub(super) fn new(
-        protocol: &'a Simulation<M>,
-        plan: &'a Plan<M::Settings>,
+        typed: &'a Typed<M>,
+        plan: &'a Plan,
         execution: Execution<'a>,
         observers: &'a mut [&'o mut dyn Observer<M>],
-    ) -> Self {
+    ) -> Self
+    where
+        M: 'static,
+    {
+        let protocol = execution.protocol;
         let watch = if execution.trial { Watch::of_trial() } else { Watch::new(Some(plan.seed)) };
         let mut world = World::new(plan.nodes);
         world.network.max_latency = plan.latency.max;
@@ -141,14 +146,12 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
                 fault.nodes.iter().for_each(|&node| world.speeds[node] = speed);
             }
         }
+        let checkers = if execution.trial { &[] } else { &typed.checkers[..] };
+        let findings = protocol.properties.findings(execution.excluded);
         // The checkers are built from a model that has no bug.
-        let mut runner = Runner::new((protocol.model)(plan.setup()), &protocol.properties, world);
-        runner.findings.excluded.extend(execution.excluded);
-        if let Some(bug) = execution.bug {
-            runner.model = protocol.planted(plan.setup(), bug);
-        }
-        if execution.trial {
-            runner.drop_checkers();
+        let mut runner = Runner::new(typed.model(plan.setup(), None), checkers, findings, world);
+        if execution.bug.is_some() {
+            runner.model = typed.model(plan.setup(), execution.bug);
         }
         let round = protocol.round_of(&plan.settings, plan.round);
         Self {
@@ -187,7 +190,7 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
                 break ending;
             }
             flow =
-                panics::catch(|| self.advance()).unwrap_or_else(|panic| self.handle_panic(&panic));
+                panics::catch(|| self.advance()).unwrap_or_else(|panic| self.handle_panic(panic));
         };
         self.observers
             .iter_mut()
@@ -286,19 +289,20 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
     }
 
     /// A node that panics has crashed, so a run that keeps going can go on without it.
-    fn handle_panic(&mut self, panic: &str) -> Flow {
+    fn handle_panic(&mut self, panic: Panic) -> Flow {
         let node = self.watch.node();
+        let blame = self.runner.blame(format_args!("node {node}"), &panic);
         if !std::mem::take(&mut self.runner.in_model) {
-            return self.abort(PANIC, &[], format!("a checker panicked: {panic}"));
+            return self.abort(PANIC, &[], blame);
         }
-        let (rule, message) = match Abort::take() {
+        let (rule, message) = match panic.abort.map(|abort| *abort) {
             Some(Abort::Unsupported(what)) => {
                 return Break(Ending::Limit(Limit::Unsupported(what)));
             }
-            Some(Abort::Failed { rule, message }) => (rule, message),
-            None => (PANIC, format!("panicked: {panic}")),
+            Some(Abort::Failed { rule, message }) => (rule, format!("node {node} {message}")),
+            None => (PANIC, blame),
         };
-        self.runner.findings.fail(rule, &[node], || format!("node {node} {message}"));
+        self.runner.findings.fail(rule, &[node], || message);
         self.judge()?;
         self.runner.world.disturbed_at = Some(self.runner.world.now);
         panics::catch(|| self.inject(node, Input::Crash)).unwrap_or(Break(Ending::Violated))

@@ -27,7 +27,7 @@ pub(crate) enum Planned {
 type Event = (Time, Planned);
 
 /// The events of a plan, the last first.
-pub(crate) fn schedule<S>(plan: &Plan<S>) -> Vec<Event> {
+pub(crate) fn schedule(plan: &Plan) -> Vec<Event> {
     use FaultKind::*;
     let mut all = vec![(plan.duration, Planned::Calm)];
     let mut on_time = vec![true; plan.nodes];
@@ -53,7 +53,7 @@ pub(crate) fn schedule<S>(plan: &Plan<S>) -> Vec<Event> {
 }
 
 /// The beginning of a fault, and its end if the run sees one.
-pub(super) fn events<S>(plan: &Plan<S>, index: usize, fault: &Fault) -> (Event, Option<Event>) {
+pub(super) fn events(plan: &Plan, index: usize, fault: &Fault) -> (Event, Option<Event>) {
     use FaultKind::*;
     let begin = match fault.kind().is_condition() {
         true => (fault.at, Planned::BeginCondition(index)),

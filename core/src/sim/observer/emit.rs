@@ -4,21 +4,14 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use crate::sim::{Catalog, Digest, Simulation};
+use crate::digest::Digest;
 use crate::trace::Logs;
-use crate::{Error, Networked, files, text};
+use crate::{Error, files, text};
 
 /// Lists the digests of the logs that were written to its folder, since a log can have any form.
 const MANIFEST: &str = ".stepwell-logs";
 /// A log with this in its first line needs no entry there.
 const MARK: &str = "simulated by Stepwell";
-
-/// Refuses a protocol that writes no logs.
-pub(crate) fn check<M: Networked>(protocol: &Simulation<M>) -> Result<(), Error> {
-    let Catalog { protocol: name, subject, .. } = protocol.catalog;
-    let unable = || Error::Input(format!("{name} ({subject}) writes no logs"));
-    protocol.logger.as_ref().map(drop).ok_or_else(unable)
-}
 
 /// Writes `logs` into `folder`, unless it holds logs that would then pass for this run's, or they
 /// would replace a file that Stepwell did not write.

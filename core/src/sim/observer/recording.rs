@@ -4,15 +4,15 @@ use crate::run::{RecordedStep, Recorder, Run, State, Violation};
 use crate::sim::engine::network::Fate;
 use crate::sim::observer::capture::Capture;
 use crate::sim::observer::{Change, Observer, Origin};
+use crate::sim::simulator::Attached;
 use crate::sim::sweep::quietly;
-use crate::sim::{Ending, Execution, Outcome, Plan, Simulation, Step, World};
+use crate::sim::{Ending, Execution, Outcome, Plan, Step, World};
 use crate::{Input, Networked, NodeId, Time};
 
 /// Records the run that gave `outcome`, around the violation of `rule` or else its end.
-pub(crate) fn record<M: Networked>(
-    protocol: &Simulation<M>,
-    plan: &Plan<M::Settings>,
+pub(crate) fn record(
     execution: Execution<'_>,
+    plan: &Plan,
     (outcome, rule): (&Outcome, Option<&str>),
     title: String,
 ) -> Run {
@@ -28,13 +28,15 @@ pub(crate) fn record<M: Networked>(
         };
         let again = tracing::subscriber::with_default(recording.capture.clone(), || {
             let execution = Execution { interrupt: None, ..execution };
-            quietly(!intrusive, || execution.observe(protocol, plan, &mut recording))
+            quietly(!intrusive, || {
+                execution.observe(plan, Some(Attached::Recording(&mut recording)))
+            })
         });
         (recording, again)
     };
     let (mut recording, mut again) = attempt(true);
     // A hash map that `describe` or a log line builds changes the keys of all later ones.
-    if protocol.isolate.is_some() && again.digest != outcome.digest {
+    if execution.protocol.isolate.is_some() && again.digest != outcome.digest {
         (recording, again) = attempt(false);
     }
     // The violation that the run was recorded for is the one to open at.
@@ -49,7 +51,7 @@ pub(crate) fn record<M: Networked>(
     Run { title, verdict, ..recording.recorder.finish(again.steps, again.violations) }
 }
 
-struct Recording {
+pub(in crate::sim) struct Recording {
     recorder: Recorder,
     /// Which nodes are paused. No state says that.
     paused: Vec<bool>,

@@ -4,7 +4,7 @@ mod aimed;
 pub(super) mod requests;
 pub(super) mod scenario;
 pub(super) mod stored_fault;
-mod survey;
+pub(super) mod survey;
 pub(super) mod swarm;
 #[cfg(test)]
 mod tests;
@@ -14,12 +14,13 @@ use serde::{Deserialize, Serialize};
 
 use self::requests::PlannedRequest;
 use crate::Time;
+use crate::settings::Settings;
 use crate::sim::{Fault, Setup};
 use crate::text::count;
 
 /// One run, as plain data. The same plan gives the same run on any machine.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Plan<S> {
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Plan {
     /// The source of the nodes' random streams and of each packet's fate.
     pub(crate) seed: u64,
     /// The number of addresses. Each starts a node at time 0, unless a fault says otherwise.
@@ -31,7 +32,7 @@ pub(crate) struct Plan<S> {
     /// Whether a calm phase follows, until every liveness property is decided.
     pub(crate) calm: bool,
     /// The protocol's settings.
-    pub(crate) settings: S,
+    pub(crate) settings: Settings,
     /// The faults. All but drift end with the fault phase; a node that is down stays down.
     pub(crate) faults: Vec<Fault>,
     /// What clients ask in the fault phase.
@@ -40,10 +41,10 @@ pub(crate) struct Plan<S> {
     pub(crate) round: Option<Time>,
 }
 
-impl<S> Plan<S> {
+impl Plan {
     /// What a protocol is told of this plan.
-    pub(crate) fn setup(&self) -> Setup<'_, S> {
-        Setup { settings: &self.settings, nodes: self.nodes, seed: self.seed }
+    pub(crate) fn setup<S: 'static>(&self) -> Setup<'_, S> {
+        Setup { settings: self.settings.get(), nodes: self.nodes, seed: self.seed }
     }
 
     /// Its size, in words.

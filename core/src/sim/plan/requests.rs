@@ -4,9 +4,10 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
 use crate::clients::Workload;
+use crate::definition::Definition;
 use crate::document::KeyError;
-use crate::sim::{Plan, Simulation};
-use crate::{Networked, NodeId, Rng, Time};
+use crate::sim::Plan;
+use crate::{NodeId, Rng, Time};
 
 /// The most requests that a seed draws, and that a file may hold.
 const MAX_DRAWN: u64 = 200;
@@ -61,10 +62,7 @@ pub(super) fn draw(
     (1..).zip(times).map(request).collect()
 }
 
-pub(super) fn check<M: Networked>(
-    protocol: &Simulation<M>,
-    plan: &Plan<M::Settings>,
-) -> Result<(), KeyError> {
+pub(super) fn check(protocol: &Definition, plan: &Plan) -> Result<(), KeyError> {
     for (index, PlannedRequest { at, node, request }) in plan.requests.iter().enumerate() {
         let (key, message) = match protocol.workload.as_ref().map(|it| (it.is_read)(request)) {
             None => ("request", format!("{} has no clients", protocol.catalog.protocol)),

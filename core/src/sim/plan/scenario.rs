@@ -5,16 +5,17 @@ use std::sync::OnceLock;
 
 use serde::Deserialize;
 
-use crate::Networked;
-use crate::document::{Document, KeyError};
+use crate::definition::Definition;
+use crate::document::{Document, KeyError, SWARM};
 use crate::rng::stream;
-use crate::sim::engine::execution::MAX_TIME;
+use crate::settings::Settings;
+use crate::sim::outcome::MAX_TIME;
 use crate::sim::plan::aimed::Aimer;
 use crate::sim::plan::requests::{self, PlannedRequest};
 use crate::sim::plan::stored_fault::{self, LAST, StoredFault};
 use crate::sim::plan::survey::TriggerGroup;
 use crate::sim::plan::{survey, swarm, validity};
-use crate::sim::{Catalog, Digest, Fault, FaultKind, Latency, Plan, Simulation};
+use crate::sim::{Catalog, Digest, Execution, Fault, FaultKind, Latency, Plan};
 use crate::text::unknown;
 use crate::{Error, Rng, Time};
 
@@ -23,15 +24,15 @@ const FORMAT: u32 = 2;
 const SAMPLES: u64 = 64;
 /// The size of a trial run, if the protocol allows.
 const TRIAL_NODES: usize = 5;
-/// The name of the scenario that fixes nothing.
-pub(crate) const SWARM: &str = "swarm";
 
 /// A family of runs of one protocol, one for each seed.
-pub(crate) struct Scenario<'a, M: Networked> {
-    pub(crate) protocol: &'a Simulation<M>,
+pub(crate) struct Scenario<'a> {
+    protocol: &'a Definition,
+    /// How its runs are made, unless a job says otherwise.
+    pub(crate) execution: Execution<'a>,
     document: Document,
     fixed: ScenarioFile,
-    settings: Option<M::Settings>,
+    settings: Option<Settings>,
     script: Vec<Fault>,
     /// The properties and rules that it leaves out.
     pub(crate) excluded: Vec<&'static str>,
@@ -59,18 +60,7 @@ struct ScenarioFile {
     exclude: Vec<String>,
 }
 
-impl ScenarioFile {
-    fn parse(document: &Document) -> Result<Self, Error> {
-        document.parse(FORMAT)
-    }
-}
-
 impl Document {
-    /// The scenario that fixes nothing.
-    pub fn swarm() -> Self {
-        Self::new(SWARM, "")
-    }
-
     /// The built-in scenario of this name, or else the file at this path.
     pub fn scenario(catalog: &Catalog, name: &str) -> Result<Self, Error> {
         let built_in = || [(SWARM, "")].into_iter().chain(catalog.scenarios.iter().copied());
@@ -87,31 +77,31 @@ impl Document {
     }
 }
 
-impl<'a, M: Networked> Scenario<'a, M> {
+impl<'a> Scenario<'a> {
     /// Reads a scenario. `nodes` overrides its cluster size.
     pub(crate) fn new(
-        protocol: &'a Simulation<M>,
+        execution: Execution<'a>,
         document: Document,
         nodes: Option<usize>,
     ) -> Result<Self, Error> {
-        let mut scenario = Self::unmeasured(protocol, document, nodes)?;
-        if protocol.round.is_none() {
-            scenario.round = survey::round(protocol, |seed| scenario.trial(seed));
+        let mut scenario = Self::unmeasured(execution, document, nodes)?;
+        if execution.protocol.round.is_none() {
+            scenario.round = survey::round(execution, |seed| scenario.trial(seed));
         }
         Ok(scenario)
     }
 
     /// The same, without the trial runs that measure a round.
     pub(crate) fn unmeasured(
-        protocol: &'a Simulation<M>,
+        execution: Execution<'a>,
         document: Document,
         nodes: Option<usize>,
     ) -> Result<Self, Error> {
-        let mut fixed = ScenarioFile::parse(&document)?;
+        let (protocol, mut fixed) = (execution.protocol, document.parse::<ScenarioFile>(FORMAT)?);
         // An empty `[settings]` is the default, even of a type that no table spells, such as `()`.
         let settings = match fixed.settings.take() {
-            Some(table) if table.is_empty() => Some(M::Settings::default()),
-            _ => document.settings()?,
+            Some(table) if table.is_empty() => Some(protocol.default_settings.clone()),
+            _ => protocol.default_settings.read(&document)?,
         };
         // An empty file is likelier a failed copy than a wish for the default.
         if document.name != SWARM && document.table(FORMAT)?.is_empty() {
@@ -134,8 +124,17 @@ impl<'a, M: Networked> Scenario<'a, M> {
         };
         let excluded = fixed.exclude.iter().enumerate().map(find).collect::<Result<_, _>>()?;
         let triggers = OnceLock::new();
-        let scenario =
-            Self { protocol, document, fixed, settings, script, excluded, round: None, triggers };
+        let scenario = Self {
+            protocol,
+            execution,
+            document,
+            fixed,
+            settings,
+            script,
+            excluded,
+            round: None,
+            triggers,
+        };
         scenario.check().map_err(|mistake| scenario.document.blame(mistake))?;
         Ok(scenario)
     }
@@ -152,7 +151,7 @@ impl<'a, M: Networked> Scenario<'a, M> {
     }
 
     /// The settings, unless each seed draws them.
-    pub(crate) fn settings(&self) -> Option<&M::Settings> {
+    pub(crate) fn settings(&self) -> Option<&Settings> {
         self.settings.as_ref()
     }
 
@@ -231,19 +230,19 @@ impl<'a, M: Networked> Scenario<'a, M> {
     }
 
     /// The run of one seed.
-    pub(crate) fn plan(&self, seed: u64) -> Plan<M::Settings> {
+    pub(crate) fn plan(&self, seed: u64) -> Plan {
         let kinds = match &self.fixed.random_faults {
             Some(kinds) => kinds,
             None if self.fixed.faults.is_some() => &[][..],
             None => &self.protocol.drawn_faults,
         };
-        let survey = || survey::triggers(self.protocol, |seed| self.trial(seed));
+        let survey = || survey::triggers(self.execution, |seed| self.trial(seed));
         let triggers = if kinds.is_empty() { &[][..] } else { self.triggers.get_or_init(survey) };
         self.fill(self.shape(seed), kinds, triggers)
     }
 
     /// A run from which to learn about the protocol: small if it can be, and with no script.
-    fn trial(&self, seed: u64) -> Plan<M::Settings> {
+    fn trial(&self, seed: u64) -> Plan {
         let (least, most) = (*self.protocol.sizes.start(), *self.protocol.sizes.end());
         let nodes = self.fixed.nodes.unwrap_or(most).min(TRIAL_NODES.max(least));
         let mut plan = self.scripted(seed, nodes, &mut Rng::new(seed, stream::SHAPE));
@@ -256,12 +255,7 @@ impl<'a, M: Networked> Scenario<'a, M> {
     }
 
     /// Adds the requests and the faults that a seed draws.
-    fn fill(
-        &self,
-        mut plan: Plan<M::Settings>,
-        kinds: &[FaultKind],
-        triggers: &[TriggerGroup],
-    ) -> Plan<M::Settings> {
+    fn fill(&self, mut plan: Plan, kinds: &[FaultKind], triggers: &[TriggerGroup]) -> Plan {
         let Plan { seed, nodes, duration, .. } = plan;
         let round = self.protocol.round_of(&plan.settings, self.round);
         if let (Some(workload), None) = (&self.protocol.workload, &self.fixed.requests) {
@@ -281,10 +275,10 @@ impl<'a, M: Networked> Scenario<'a, M> {
     }
 
     /// A seed's run, with only the faults and the requests of the script.
-    fn shape(&self, seed: u64) -> Plan<M::Settings> {
+    fn shape(&self, seed: u64) -> Plan {
         let rng = &mut Rng::new(seed, stream::SHAPE);
         let is_drawn = self.fixed.nodes.is_none() && self.fixed.faults.is_none();
-        let rare = is_drawn.then(|| self.protocol.rare.draw(self.round.is_some(), rng));
+        let rare = is_drawn.then(|| swarm::rare(self.protocol, self.round.is_some(), rng));
         let (large, long) = rare.unwrap_or_default();
         let nodes = self.fixed.nodes.unwrap_or_else(|| {
             // Fixed settings may need more nodes than were drawn.
@@ -308,10 +302,11 @@ impl<'a, M: Networked> Scenario<'a, M> {
         plan
     }
 
-    fn scripted(&self, seed: u64, nodes: usize, rng: &mut Rng) -> Plan<M::Settings> {
-        let settings = self.settings.clone();
-        let settings = settings
-            .unwrap_or_else(|| (self.protocol.draw)(nodes, &mut Rng::new(seed, stream::SETTINGS)));
+    fn scripted(&self, seed: u64, nodes: usize, rng: &mut Rng) -> Plan {
+        let drawn =
+            || Some(self.protocol.draw.as_ref()?(nodes, &mut Rng::new(seed, stream::SETTINGS)));
+        let settings = self.settings.clone().or_else(drawn);
+        let settings = settings.unwrap_or_else(|| self.protocol.default_settings.clone());
         let round = self.protocol.round_of(&settings, self.round);
         let requests = self.fixed.requests.clone().unwrap_or_default();
         let ends =

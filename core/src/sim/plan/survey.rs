@@ -10,8 +10,9 @@ use crate::aim::Trigger;
 use crate::fault::{Effect, Fault};
 use crate::sim::engine::aiming::phase;
 use crate::sim::observer::Observer;
+use crate::sim::simulator::Attached;
 use crate::sim::sweep::quietly;
-use crate::sim::{Execution, Plan, Simulation, Step};
+use crate::sim::{Execution, Plan, Step};
 use crate::{Input, Networked, Time};
 
 const RUNS: u64 = 8;
@@ -26,29 +27,21 @@ const TIMERS_A_ROUND: u64 = 32;
 /// More triggers than this are likelier to be data than kinds.
 const MAX_TRIGGERS: usize = 256;
 
-fn trial<M: Networked>(
-    protocol: &Simulation<M>,
-    plan: &Plan<M::Settings>,
-    steps: usize,
-    observer: &mut (impl Observer<M> + Send),
-) {
-    let execution = Execution { max_steps: Some(steps), trial: true, ..Execution::default() };
-    quietly(true, || execution.observe(protocol, plan, observer));
+fn trial(execution: Execution<'_>, plan: &Plan, steps: usize, observer: Attached<'_>) {
+    let execution = Execution { max_steps: Some(steps), trial: true, ..execution };
+    quietly(true, || execution.observe(plan, Some(observer)));
 }
 
 /// How long a node that hears nothing waits between attempts to send, to one digit. That is an
 /// election timeout or a retry, and not the tick that counts towards it.
-pub(super) fn round<M: Networked>(
-    protocol: &Simulation<M>,
-    plan: impl Fn(u64) -> Plan<M::Settings>,
-) -> Option<Time> {
+pub(super) fn round(execution: Execution<'_>, plan: impl Fn(u64) -> Plan) -> Option<Time> {
     let measure = |seed| {
         let (faults, duration) = (vec![Fault::of(Effect::Burst)], LONGEST_ROUND * 20);
         let round = Some(LONGEST_ROUND);
         let plan = Plan { faults, duration, round, calm: false, requests: vec![], ..plan(seed) };
         let mut pace =
             Pace { last: vec![Time::ZERO; plan.nodes], gaps: vec![], timers: 0, end: Time::ZERO };
-        trial(protocol, &plan, STEPS_FOR_ROUND, &mut pace);
+        trial(execution, &plan, STEPS_FOR_ROUND, Attached::Pace(&mut pace));
         pace.gaps.sort_unstable();
         let gap = *pace.gaps.get(pace.gaps.len() / 2)?;
         let tick = pace.end * plan.nodes as u64 / pace.timers;
@@ -59,7 +52,7 @@ pub(super) fn round<M: Networked>(
     Some((round + Time::micros(unit / 2)) / unit * unit)
 }
 
-struct Pace {
+pub(in crate::sim) struct Pace {
     /// When a timer last made each node send, and the gaps between those times.
     last: Vec<Time>,
     gaps: Vec<Time>,
@@ -89,17 +82,14 @@ pub(super) struct TriggerGroup {
 }
 
 /// What is worth aiming at. Of messages, only the rarer kinds are.
-pub(super) fn triggers<M: Networked>(
-    protocol: &Simulation<M>,
-    plan: impl Fn(u64) -> Plan<M::Settings>,
-) -> Vec<TriggerGroup> {
+pub(super) fn triggers(execution: Execution<'_>, plan: impl Fn(u64) -> Plan) -> Vec<TriggerGroup> {
     let mut seen = Seen::default();
     for seed in 0..RUNS_WITH_POINTS {
         if seed >= RUNS && !seen.counts.keys().any(|it| matches!(it, Trigger::Point(_))) {
             break;
         }
         seen.phases.clear();
-        trial(protocol, &plan(seed), STEPS_FOR_TRIGGERS, &mut seen);
+        trial(execution, &plan(seed), STEPS_FOR_TRIGGERS, Attached::Triggers(&mut seen));
     }
     let is_send = |trigger: &Trigger| matches!(trigger, Trigger::Sends(_));
     let sends = Vec::from_iter(seen.counts.iter().filter(|it| is_send(it.0)).map(|it| *it.1));
@@ -120,7 +110,7 @@ pub(super) fn triggers<M: Networked>(
 }
 
 #[derive(Default)]
-struct Seen {
+pub(in crate::sim) struct Seen {
     phases: BTreeMap<usize, Cow<'static, str>>,
     /// The nodes that a message has made write to their disks.
     syncing: BTreeSet<usize>,

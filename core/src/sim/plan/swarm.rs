@@ -6,6 +6,7 @@
 
 use std::ops::RangeInclusive;
 
+use crate::definition::{Definition, Rare};
 use crate::fault::{Effect, Fault, FaultKind, Packets};
 use crate::sim::Latency;
 use crate::{NodeId, Ratio, Rng, Time};
@@ -22,25 +23,20 @@ pub(crate) fn size(sizes: RangeInclusive<usize>, rng: &mut Rng) -> usize {
     rng.between(low, cap) as usize
 }
 
-/// The costly runs that a protocol wants now and then, each for one seed in so many.
-#[derive(Default)]
-pub(crate) struct Rare {
-    pub(crate) sizes: Vec<(u64, RangeInclusive<usize>)>,
-    pub(crate) rounds: Option<(u64, RangeInclusive<usize>)>,
-}
-
-impl Rare {
-    /// A large size or a large number of rounds, or most often neither. A round that was `measured`
-    /// says nothing of the longest timer, such as a lease's, so by default some runs are then long.
-    pub(crate) fn draw(&self, measured: bool, rng: &mut Rng) -> (Option<usize>, Option<u64>) {
-        let rounds = self.rounds.clone().or(measured.then_some((32, 200..=1_000)));
-        let mut draw = |(one_in, range): &(u64, RangeInclusive<usize>)| {
-            rng.one_in(*one_in).then(|| rng.between(*range.start() as u64, *range.end() as u64))
-        };
-        match self.sizes.iter().find_map(&mut draw) {
-            Some(size) => (Some(size as usize), None),
-            None => (None, rounds.as_ref().and_then(draw)),
-        }
+/// A large size or a large number of rounds, or most often neither. A round that is measured says
+/// nothing of the longest timer, such as a lease's, so by default some runs are then long.
+pub(crate) fn rare(
+    protocol: &Definition,
+    measured: bool,
+    rng: &mut Rng,
+) -> (Option<usize>, Option<u64>) {
+    let rounds = protocol.rare_rounds.clone().or(measured.then_some((32, 200..=1_000)));
+    let mut draw = |(one_in, range): &Rare| {
+        rng.one_in(*one_in).then(|| rng.between(*range.start() as u64, *range.end() as u64))
+    };
+    match protocol.rare_sizes.iter().find_map(&mut draw) {
+        Some(size) => (Some(size as usize), None),
+        None => (None, rounds.as_ref().and_then(draw)),
     }
 }
 

@@ -27,13 +27,14 @@ impl Node for Idle {
     fn timer(&mut self, (): &(), _: &mut Context<'_, Self>) {}
 }
 
-fn plans(text: &str) -> Vec<Plan<Terms>> {
+fn plans(text: &str) -> Vec<Plan> {
     seeded(text, 200)
 }
 
-fn seeded(text: &str, seeds: u64) -> Vec<Plan<Terms>> {
+fn seeded(text: &str, seeds: u64) -> Vec<Plan> {
     let protocol = simulate::<Idle>("idle").draw(|_, rng| Terms { retries: rng.below(9) });
-    let scenario = Scenario::new(&protocol, Document::new("test.toml", text), None).unwrap();
+    let scenario =
+        Scenario::new(protocol.execution(), Document::new("test.toml", text), None).unwrap();
     (0..seeds).map(|seed| scenario.plan(seed)).collect()
 }
 
@@ -44,7 +45,7 @@ fn what_is_left_out_is_drawn_around_what_is_fixed() {
     );
     for plan in &plans {
         assert!(plan.nodes >= 4 && plan.duration > Time::secs(180));
-        assert_eq!((plan.faults.len(), &plan.settings), (1, &Default::default()));
+        assert_eq!((plan.faults.len(), plan.settings.get()), (1, &Terms::default()));
     }
     assert!(plans.iter().any(|plan| plan.nodes != plans[0].nodes));
 }
@@ -102,7 +103,7 @@ fn some_node_starts_in_every_drawn_run() {
 
 #[test]
 fn most_runs_leave_a_majority_up() {
-    let lacks_majority = |plan: &&Plan<Terms>| {
+    let lacks_majority = |plan: &&Plan| {
         use FaultKind::*;
         let lasting = plan.faults.iter().filter(|it| matches!(it.kind(), Crash | Leave | Absent));
         std::collections::BTreeSet::from_iter(lasting.flat_map(|it| &it.nodes)).len() * 2
@@ -139,7 +140,7 @@ impl Node for Ticker {
 #[test]
 fn a_round_that_is_not_declared_is_measured() {
     let protocol = simulate::<Ticker>("ticker");
-    let plan = Scenario::new(&protocol, Document::swarm(), None).unwrap().plan(0);
+    let plan = Scenario::new(protocol.execution(), Document::swarm(), None).unwrap().plan(0);
     assert_eq!(plan.round, Some(Time::millis(70)));
     assert!(plan.duration <= Time::millis(70) * 80);
 }

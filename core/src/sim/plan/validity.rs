@@ -1,10 +1,10 @@
 //! Refuses plans that are impossible, or that would quietly do less than they say.
 
-use crate::Networked;
 use crate::aim::Trigger;
+use crate::definition::Definition;
 use crate::document::KeyError;
-use crate::sim::engine::execution::{MAX_FAULTS, MAX_NODES, MAX_TIME};
-use crate::sim::{Catalog, Fault, FaultKind, Plan, Simulation};
+use crate::sim::outcome::{MAX_FAULTS, MAX_NODES, MAX_TIME};
+use crate::sim::{Catalog, Fault, FaultKind, Plan};
 use crate::text::{count, list};
 use crate::{Ratio, Time};
 
@@ -16,10 +16,7 @@ pub(crate) fn check_size(nodes: usize) -> Result<(), KeyError> {
     }
 }
 
-pub(crate) fn check_admitted<M: Networked>(
-    protocol: &Simulation<M>,
-    kind: FaultKind,
-) -> Result<(), String> {
+pub(crate) fn check_admitted(protocol: &Definition, kind: FaultKind) -> Result<(), String> {
     if protocol.faults.contains(&kind) {
         return Ok(());
     }
@@ -27,10 +24,7 @@ pub(crate) fn check_admitted<M: Networked>(
     Err(format!("{protocol} ({subject}) does not admit {kind}; it admits {admitted}"))
 }
 
-pub(crate) fn check<M: Networked>(
-    protocol: &Simulation<M>,
-    plan: &Plan<M::Settings>,
-) -> Result<(), KeyError> {
+pub(crate) fn check(protocol: &Definition, plan: &Plan) -> Result<(), KeyError> {
     check_size(plan.nodes)?;
     if plan.duration >= MAX_TIME {
         return KeyError::at("duration", format!("a run must be shorter than {MAX_TIME}"));
@@ -64,7 +58,7 @@ pub(crate) fn check<M: Networked>(
 }
 
 /// Refuses a script whose faults the calm phase would cut short.
-pub(crate) fn check_uncut<S>(plan: &Plan<S>) -> Result<(), KeyError> {
+pub(crate) fn check_uncut(plan: &Plan) -> Result<(), KeyError> {
     let duration = plan.duration;
     for (index, fault) in plan.faults.iter().enumerate().filter(|_| plan.calm) {
         let end = fault.at + fault.lasts.unwrap_or_default();
@@ -81,7 +75,7 @@ pub(crate) fn check_uncut<S>(plan: &Plan<S>) -> Result<(), KeyError> {
     Ok(())
 }
 
-fn check_fault<S>(fault: &Fault, plan: &Plan<S>) -> Result<(), (&'static str, String)> {
+fn check_fault(fault: &Fault, plan: &Plan) -> Result<(), (&'static str, String)> {
     use FaultKind::*;
     let (kind, single) = (fault.kind(), fault.packet().is_some());
     let ensure =

@@ -2,12 +2,11 @@
 
 use crate::aim::{Aim, SUSTAINED};
 use crate::fault::{Effect, Fault, FaultKind, PacketId, Packets};
-use crate::settings::{self, Settings};
 use crate::sim::{Latency, Plan};
 use crate::{NodeId, Ratio, Time};
 
 /// Plans whose fault phase ends sooner.
-pub(super) fn shorter<S: Settings>(plan: &Plan<S>, failed_at: Time, round: Time) -> Vec<Plan<S>> {
+pub(super) fn shorter(plan: &Plan, failed_at: Time, round: Time) -> Vec<Plan> {
     let after = |time: Time| round * (time.as_micros() / round.as_micros() + 1);
     let last_fault = plan.faults.iter().map(|fault| fault.at).max().unwrap_or_default();
     let (full, span) = (plan.duration, plan.duration - last_fault);
@@ -26,7 +25,7 @@ pub(super) fn shorter<S: Settings>(plan: &Plan<S>, failed_at: Time, round: Time)
 }
 
 /// Plans without one fault.
-pub(super) fn fewer_faults<S: Settings>(plan: &Plan<S>) -> impl Iterator<Item = Plan<S>> {
+pub(super) fn fewer_faults(plan: &Plan) -> impl Iterator<Item = Plan> {
     (0..plan.faults.len()).map(|index| {
         let mut plan = plan.clone();
         plan.faults.remove(index);
@@ -35,7 +34,7 @@ pub(super) fn fewer_faults<S: Settings>(plan: &Plan<S>) -> impl Iterator<Item = 
 }
 
 /// Plans with only one of several aimed faults, which strikes whenever it can.
-pub(super) fn one_aimed_fault<S: Settings>(plan: &Plan<S>) -> impl Iterator<Item = Plan<S>> {
+pub(super) fn one_aimed_fault(plan: &Plan) -> impl Iterator<Item = Plan> {
     plan.faults.iter().filter(|_| plan.faults.len() > 1).filter_map(|fault| {
         let aim = Some(Aim { chance: Ratio::ONE, times: SUSTAINED, ..fault.aim.clone()? });
         Some(Plan { faults: vec![Fault { at: Time::ZERO, aim, ..fault.clone() }], ..plan.clone() })
@@ -43,10 +42,7 @@ pub(super) fn one_aimed_fault<S: Settings>(plan: &Plan<S>) -> impl Iterator<Item
 }
 
 /// Plans with at least `least` nodes: without many that no fault names, and then without each one.
-pub(super) fn fewer_nodes<S: Settings>(
-    plan: &Plan<S>,
-    least: usize,
-) -> impl Iterator<Item = Plan<S>> + use<S> {
+pub(super) fn fewer_nodes(plan: &Plan, least: usize) -> impl Iterator<Item = Plan> + use<> {
     let mut named = vec![false; plan.nodes];
     plan.faults.iter().flat_map(Fault::mentions).for_each(|node| named[node] = true);
     let bystanders: Vec<NodeId> = (0..plan.nodes).rev().filter(|&node| !named[node]).collect();
@@ -61,7 +57,7 @@ pub(super) fn fewer_nodes<S: Settings>(
     many.chain(one).map(move |gone| without(&plan, gone))
 }
 
-fn without<S: Settings>(plan: &Plan<S>, mut gone: Vec<NodeId>) -> Plan<S> {
+fn without(plan: &Plan, mut gone: Vec<NodeId>) -> Plan {
     gone.sort_unstable();
     let nodes = plan.nodes - gone.len();
     let renumber = |node: NodeId| gone.binary_search(&node).err().map(|below| node - below);
@@ -90,8 +86,8 @@ fn without<S: Settings>(plan: &Plan<S>, mut gone: Vec<NodeId>) -> Plan<S> {
 }
 
 /// Plans with settings nearer the defaults, or with a constant latency.
-pub(super) fn simpler_settings<S: Settings>(plan: &Plan<S>, round: Time) -> Vec<Plan<S>> {
-    let simpler = settings::simpler(&plan.settings).into_iter();
+pub(super) fn simpler_settings(plan: &Plan, round: Time) -> Vec<Plan> {
+    let simpler = plan.settings.simpler().into_iter();
     let mut plans: Vec<_> = simpler.map(|settings| Plan { settings, ..plan.clone() }).collect();
     if plan.latency.min != plan.latency.max {
         plans.push(Plan { latency: Latency::plain(round), ..plan.clone() });
@@ -100,10 +96,7 @@ pub(super) fn simpler_settings<S: Settings>(plan: &Plan<S>, round: Time) -> Vec<
 }
 
 /// Plans in which a quiet stretch before some fault is shorter, by whole rounds.
-pub(super) fn earlier<S: Settings>(
-    plan: &Plan<S>,
-    round: Time,
-) -> impl Iterator<Item = Plan<S>> + use<S> {
+pub(super) fn earlier(plan: &Plan, round: Time) -> impl Iterator<Item = Plan> + use<> {
     let mut starts: Vec<Time> = plan.faults.iter().map(|fault| fault.at).collect();
     starts.extend(plan.requests.iter().map(|request| request.at));
     starts.push(Time::ZERO);
@@ -127,10 +120,7 @@ pub(super) fn earlier<S: Settings>(
 }
 
 /// Plans in which one fault is simpler.
-pub(super) fn simpler_faults<S: Settings>(
-    plan: &Plan<S>,
-    round: Time,
-) -> impl Iterator<Item = Plan<S>> + use<S> {
+pub(super) fn simpler_faults(plan: &Plan, round: Time) -> impl Iterator<Item = Plan> + use<> {
     let each = |(index, fault)| simpler(fault, round).into_iter().map(move |fault| (index, fault));
     let changes: Vec<_> = plan.faults.iter().enumerate().flat_map(each).collect();
     let plan = plan.clone();

@@ -8,22 +8,21 @@ pub(super) mod story;
 
 use std::path::{Path, PathBuf};
 
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::document::KeyError;
+use crate::repro_file::{self, FORMAT};
 use crate::settings::Settings;
 use crate::sim::plan::requests::PlannedRequest;
 use crate::sim::plan::stored_fault::{self, StoredFault};
 use crate::sim::{Digest, Document, Job, Latency, Plan};
-use crate::{Error, Time, repro_file};
-
-const FORMAT: u32 = 2;
+use crate::{Error, Time};
 
 /// A repro file.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Repro<S> {
+pub(crate) struct Repro {
     format: u32,
     pub(crate) protocol: String,
     pub(crate) subject: String,
@@ -39,7 +38,7 @@ pub(crate) struct Repro<S> {
     exclude: Vec<String>,
     round: Option<Time>,
     latency: Latency,
-    settings: Option<S>,
+    settings: Option<Value>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     faults: Vec<StoredFault>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -70,39 +69,19 @@ impl Recorded {
     }
 }
 
-impl Document {
-    /// The protocol and the subject that this repro is for.
-    pub fn repro_target(&self) -> Result<(String, String), Error> {
-        if !self.table(FORMAT)?.contains_key("failure") {
-            let why = "it has no [failure], so it is cut short, or is no repro file";
-            return Err(Error::Input(format!("{}: {why}", self.name)));
-        }
-        let repro = Repro::parse(self)?;
-        Ok((repro.protocol, repro.subject))
-    }
-
-    /// The path of the [program](crate::sim::Simulation::program) that this repro is for, if any.
-    pub fn repro_program(&self) -> Result<Option<String>, Error> {
-        Ok(self.parse::<Repro<serde::de::IgnoredAny>>(FORMAT)?.program)
-    }
-}
-
-impl Repro<IgnoredAny> {
-    /// Reads all but the settings.
+impl Repro {
     pub(crate) fn parse(document: &Document) -> Result<Self, Error> {
         document.parse(FORMAT)
     }
 
-    pub(crate) fn plan<S>(&self, settings: S) -> Result<Plan<S>, KeyError> {
+    pub(crate) fn plan(&self, settings: Settings) -> Result<Plan, KeyError> {
         let Self { seed, nodes, duration, calm, latency, round, .. } = *self;
         let faults = stored_fault::among(&stored_fault::read(&self.faults)?, nodes);
         let requests = self.requests.clone();
         Ok(Plan { seed, nodes, latency, duration, calm, settings, faults, requests, round })
     }
-}
 
-impl<S: Settings> Repro<S> {
-    pub(crate) fn new(job: &Job, plan: Plan<S>, exclude: &[&str], failure: Recorded) -> Self {
+    pub(crate) fn new(job: &Job, plan: Plan, exclude: &[&str], failure: Recorded) -> Self {
         let Plan { seed, nodes, latency, duration, calm, settings, faults, requests, round } = plan;
         Self {
             format: FORMAT,
@@ -116,7 +95,7 @@ impl<S: Settings> Repro<S> {
             calm,
             exclude: exclude.iter().map(|&name| name.to_owned()).collect(),
             latency,
-            settings: repro_file::stored(settings),
+            settings: repro_file::stored(&settings),
             faults: faults.iter().map(StoredFault::from).collect(),
             requests,
             round,
@@ -125,8 +104,8 @@ impl<S: Settings> Repro<S> {
     }
 
     /// Writes it under `folder`, beside any different repro of the same name.
-    pub(crate) fn save(&self, folder: &Path) -> Result<PathBuf, Error> {
-        let text = repro_file::text(self, &self.settings)?;
+    pub(crate) fn save(&self, folder: &Path, settings: &Settings) -> Result<PathBuf, Error> {
+        let text = repro_file::text(toml::to_string(self), settings)?;
         let culprit = self.bug.as_ref().unwrap_or(&self.subject);
         let words = [&self.protocol, culprit, self.failure.rule()];
         repro_file::save(folder, words, self.failure.found_by_seed, &text)

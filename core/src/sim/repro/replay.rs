@@ -10,10 +10,9 @@ use crate::sim::observer::recording;
 use crate::sim::plan::validity;
 use crate::sim::sweep::quietly;
 use crate::sim::{
-    Document, Execution, Job, Output, ReplayComparison, Seeds, Simulated, Simulation, Summary,
-    Until,
+    Document, Execution, Job, Output, ReplayComparison, Seeds, Simulated, Summary, Until,
 };
-use crate::{Error, Networked, repro_file};
+use crate::{Error, repro_file};
 
 /// How to run a repro file.
 #[derive(Clone, Debug, Default)]
@@ -26,16 +25,18 @@ pub struct Reproduce {
     pub output: Output,
 }
 
-impl<M: Networked> Simulation<M> {
-    /// Runs a repro file. If its rule no longer fails, tries the same faults under nearby timings
-    /// and seeds, and reports the first such run in which it does.
-    pub fn reproduce(&self, document: &Document, options: &Reproduce) -> Result<Simulated, Error> {
-        let Reproduce { without_bug, ref expect, ref output } = *options;
-        let (repro, catalog) = (Repro::parse(document)?, &self.catalog);
-        let settings = repro_file::settings(document, self.former_settings)?;
+impl Reproduce {
+    pub(crate) fn run(
+        &self,
+        execution: Execution<'_>,
+        document: &Document,
+    ) -> Result<Simulated, Error> {
+        let (&Self { without_bug, ref expect, ref output }, protocol) = (self, execution.protocol);
+        let (repro, catalog) = (Repro::parse(document)?, &protocol.catalog);
+        let settings = repro_file::settings(document, protocol)?;
         let plan = repro.plan(settings).map_err(|mistake| document.blame(mistake))?;
         let (recorded, rule) = (&repro.failure, repro.failure.rule());
-        let in_file = |why: String| Error::Input(format!("{}: {why}", document.name));
+        let in_file = |why: String| document.refusal(why);
         if (&*repro.protocol, &*repro.subject) != (catalog.protocol, catalog.subject) {
             return Err(in_file(format!(
                 "it is a repro of {} ({})",
@@ -45,26 +46,28 @@ impl<M: Networked> Simulation<M> {
         if without_bug && repro.bug.is_none() {
             return Err(in_file("it has no planted bug to leave out".to_owned()));
         }
-        validity::check(self, &plan).map_err(|mistake| document.blame(mistake))?;
+        validity::check(protocol, &plan).map_err(|mistake| document.blame(mistake))?;
         let bug = repro.bug.as_deref().filter(|_| !without_bug);
         let seeds = Seeds::one(recorded.found_by_seed).map_err(in_file)?;
-        let job = Job::new(self, bug, expect, seeds).map_err(|error| in_file(error.to_string()))?;
+        let job =
+            Job::new(protocol, bug, expect, seeds).map_err(|error| in_file(error.to_string()))?;
         let job = Job { scenario: document.path.clone(), keep_going: recorded.keep_going, ..job };
         // A rule that has since been removed needs no leaving out.
-        let excluded = repro.exclude.iter().flat_map(|name| self.properties.find_excludable(name));
+        let excluded =
+            repro.exclude.iter().flat_map(|name| protocol.properties.find_excludable(name));
         let excluded = &Vec::from_iter(excluded);
 
         // A check that is newer than the file may fail first.
         let until = Until::Rule(rule);
-        let execution = Execution { bug, until, excluded, expected: expect, ..Default::default() };
-        quietly(true, || execution.prepare(self, || plan.clone()))?;
-        let (first, difference) = quietly(true, || execution.twice(self, &plan));
-        let compared = !execution.excludes_determinism(self);
+        let execution = Execution { bug, until, excluded, expected: expect, ..execution };
+        quietly(true, || execution.prepare(|| plan.clone()))?;
+        let (first, difference) = quietly(true, || execution.twice(&plan));
+        let compared = !execution.excludes_determinism();
         let is_expected = |rule| expect.iter().any(|name| covers(name, rule));
         let fails_anyway = difference.is_some() && compared && !is_expected(DETERMINISM);
         let fails = first.violations.iter().chain(&first.expected).any(|found| found.is(rule));
         let (tried, near) = match !fails && !is_expected(rule) && !fails_anyway {
-            true => quietly(true, || shift::search(self, execution, rule, &plan)),
+            true => quietly(true, || shift::search(execution, rule, &plan)),
             false => (0, None),
         };
         let same_run = fails && first.digest == recorded.digest;
@@ -74,7 +77,7 @@ impl<M: Networked> Simulation<M> {
         let FailingRun { plan, outcome: earlier } =
             near.unwrap_or(FailingRun { plan, outcome: first });
         let (mut outcome, unwritten) =
-            quietly(!output.trace, || output.run(self, &plan, execution, None))?;
+            quietly(!output.trace, || output.run(execution, &plan, None))?;
         // A failure that does not come again has still happened.
         let mut unrepeated = earlier.violations;
         unrepeated.retain(|found| outcome.violation(&found.rule).is_none());
@@ -86,7 +89,7 @@ impl<M: Networked> Simulation<M> {
             execution.fail_determinism(&mut outcome, difference);
         }
         let mut summary =
-            Summary { replay: Some(replay), ran: vec![seeds], ..Summary::new(job, self) };
+            Summary { replay: Some(replay), ran: vec![seeds], ..Summary::new(job, protocol) };
         for name in excluded {
             coverage::exclude(&mut summary.properties, name, "the repro excludes it");
         }
@@ -94,9 +97,9 @@ impl<M: Networked> Simulation<M> {
         summary.conclude();
         summary.failures.sort_by_key(|failure| !covers(rule, &failure.rule));
 
-        let (title, narrator) = (summary.title(), Narrator::new(self, &plan, output.story));
+        let (title, narrator) = (summary.title(), Narrator::new(protocol, &plan, output.story));
         let record = |rule: Option<&str>| {
-            recording::record(self, &plan, execution, (&outcome, rule), title.clone())
+            recording::record(execution, &plan, (&outcome, rule), title.clone())
         };
         let mut runs = vec![];
         // Runs that differ have no one story.
@@ -110,7 +113,7 @@ impl<M: Networked> Simulation<M> {
                 failure.story.extend(narrator.failure(&run));
                 failure.repro = Some(document.path.clone());
                 failure.note_without_bug(quietly(true, || {
-                    execution.fails_without_bug(self, &plan, &failure.rule)
+                    execution.fails_without_bug(&plan, &failure.rule)
                 }));
                 runs.push(run);
             }

@@ -4,8 +4,8 @@ use super::shrink::FailingRun;
 use crate::fault::{Fault, FaultKind, PacketId, Packets};
 use crate::rng::stream;
 use crate::sim::plan::validity;
-use crate::sim::{Execution, Latency, Plan, Settings, Simulation};
-use crate::{Networked, Ratio, Rng, Time};
+use crate::sim::{Execution, Latency, Plan};
+use crate::{Ratio, Rng, Time};
 
 /// The most runs, and the most steps unless that allows fewer than [`MIN_RUNS`].
 const MAX_RUNS: u64 = 1_000;
@@ -13,12 +13,12 @@ const BUDGET: usize = 1_000_000;
 const MIN_RUNS: u64 = 20;
 
 /// How many plans near `plan` were run, and the last of them with its outcome if it violates `rule`.
-pub(super) fn search<M: Networked>(
-    protocol: &Simulation<M>,
+pub(super) fn search(
     execution: Execution<'_>,
     rule: &str,
-    plan: &Plan<M::Settings>,
-) -> (u64, Option<FailingRun<M::Settings>>) {
+    plan: &Plan,
+) -> (u64, Option<FailingRun>) {
+    let protocol = execution.protocol;
     let (round, rng) =
         (protocol.round_of(&plan.settings, plan.round), &mut Rng::new(plan.seed, stream::SHAPE));
     let (mut tried, mut steps) = (0, 0);
@@ -34,9 +34,9 @@ pub(super) fn search<M: Networked>(
         if validity::check(protocol, &near).is_err() {
             continue;
         }
-        let outcome = execution.run(protocol, &near);
+        let outcome = execution.run(&near);
         // In a large cluster, even a few steps may touch every pair of nodes.
-        (tried, steps) = (tried + 1, steps + protocol.cost(outcome.steps).max(near.nodes.pow(2)));
+        (tried, steps) = (tried + 1, steps + (protocol.cost)(outcome.steps).max(near.nodes.pow(2)));
         if outcome.violation(rule).is_some() {
             near.trim();
             return (tried, Some(FailingRun { plan: near, outcome }));
@@ -46,7 +46,7 @@ pub(super) fn search<M: Networked>(
 }
 
 /// Moves the faults, together and then each by a little, and gives the failure longer to come.
-fn shift<S: Settings>(plan: &mut Plan<S>, round: Time, rng: &mut Rng) {
+fn shift(plan: &mut Plan, round: Time, rng: &mut Rng) {
     let reach = round * rng.pick(&[1, 4, 16]) / 4;
     let up_to = |most: Time, rng: &mut Rng| Time::micros(rng.between(0, most.as_micros()));
     let later = up_to(reach, rng) * rng.pick(&[0, 1]);

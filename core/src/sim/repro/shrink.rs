@@ -2,14 +2,15 @@
 
 use super::candidates;
 use crate::aim::Aim;
+use crate::definition::Definition;
 use crate::fault::Packets;
 use crate::rng::mix;
-use crate::settings;
 use crate::sim::engine::aiming::Strike;
 use crate::sim::engine::network::Hit;
 use crate::sim::plan::validity;
-use crate::sim::{Execution, Fault, Outcome, Plan, Simulation, Until};
-use crate::{Networked, Ratio, Time};
+use crate::sim::simulator::Attached;
+use crate::sim::{Execution, Fault, Outcome, Plan, Until};
+use crate::{Ratio, Time};
 
 /// The steps that shrinking one failure may take, unless that allows fewer than [`MIN_RUNS`].
 const BUDGET: u64 = 6_000_000;
@@ -27,27 +28,22 @@ const MAX_STRIKES: usize = 8;
 
 /// A plan, and its failed run.
 #[derive(Clone)]
-pub(crate) struct FailingRun<S> {
-    pub(crate) plan: Plan<S>,
+pub(crate) struct FailingRun {
+    pub(crate) plan: Plan,
     pub(crate) outcome: Outcome,
 }
 
 /// Shrinks a case that violates `rule`. The budget is in steps, so the result is repeatable.
-pub(crate) fn shrink<M: Networked>(
-    protocol: &Simulation<M>,
-    execution: Execution<'_>,
-    rule: &str,
-    case: FailingRun<M::Settings>,
-) -> FailingRun<M::Settings> {
-    let steps = case.outcome.steps;
+pub(crate) fn shrink(execution: Execution<'_>, rule: &str, case: FailingRun) -> FailingRun {
+    let (protocol, steps) = (execution.protocol, case.outcome.steps);
     let mut shrinker = Shrinker {
         protocol,
         execution,
         max_steps: steps.saturating_mul(4).max(100_000),
         rule,
-        budget: BUDGET.max(MIN_RUNS * protocol.cost(steps) as u64),
+        budget: BUDGET.max(MIN_RUNS * (protocol.cost)(steps) as u64),
         found: (case.plan.nodes, case.plan.faults.len(), steps),
-        needs_bug: !execution.fails_without_bug(protocol, &case.plan, rule),
+        needs_bug: !execution.fails_without_bug(&case.plan, rule),
         best: case,
     };
     shrinker.simplify();
@@ -67,19 +63,14 @@ pub(crate) fn shrink<M: Networked>(
 
 impl Execution<'_> {
     /// Whether a bug is planted, and `plan` violates `rule` even without it.
-    pub(crate) fn fails_without_bug<M: Networked>(
-        &self,
-        protocol: &Simulation<M>,
-        plan: &Plan<M::Settings>,
-        rule: &str,
-    ) -> bool {
+    pub(crate) fn fails_without_bug(&self, plan: &Plan, rule: &str) -> bool {
         let unplanted = Execution { bug: None, until: Until::Rule(rule), ..*self };
-        self.bug.is_some() && unplanted.run(protocol, plan).violation(rule).is_some()
+        self.bug.is_some() && unplanted.run(plan).violation(rule).is_some()
     }
 }
 
-struct Shrinker<'a, M: Networked> {
-    protocol: &'a Simulation<M>,
+struct Shrinker<'a> {
+    protocol: &'a Definition,
     execution: Execution<'a>,
     /// Of one run.
     max_steps: usize,
@@ -89,19 +80,17 @@ struct Shrinker<'a, M: Networked> {
     found: (usize, usize, usize),
     /// Whether that case passes without a planted bug, as a smaller one then must.
     needs_bug: bool,
-    best: FailingRun<M::Settings>,
+    best: FailingRun,
 }
 
-impl<M: Networked> Shrinker<'_, M> {
+impl Shrinker<'_> {
     /// Keeps `plan` if it still fails for the same reason, and is no longer unless it is simpler.
-    fn attempt(&mut self, plan: Plan<M::Settings>) -> bool {
+    fn attempt(&mut self, plan: Plan) -> bool {
         self.attempt_within(plan, self.max_steps)
     }
 
-    fn attempt_within(&mut self, plan: Plan<M::Settings>, max_steps: usize) -> bool {
-        if self.protocol.program.is_some()
-            && settings::value(&plan.settings) != settings::value(&self.best.plan.settings)
-        {
+    fn attempt_within(&mut self, plan: Plan, max_steps: usize) -> bool {
+        if self.protocol.program.is_some() && plan.settings != self.best.plan.settings {
             return false;
         }
         let setup = SETUP + (plan.faults.len() + plan.nodes) as u64;
@@ -110,15 +99,15 @@ impl<M: Networked> Shrinker<'_, M> {
             return false;
         }
         let execution = Execution { max_steps: Some(max_steps), ..self.execution };
-        let outcome = execution.run(self.protocol, &plan);
-        self.budget = self.budget.saturating_sub(self.protocol.cost(outcome.steps) as u64);
+        let outcome = execution.run(&plan);
+        self.budget = self.budget.saturating_sub((self.protocol.cost)(outcome.steps) as u64);
         if outcome.ending == crate::sim::Ending::Interrupted {
             self.budget = 0;
         }
         let (nodes, faults, steps) = self.found;
         let fails = outcome.violation(self.rule).is_some()
             && (outcome.steps <= steps || plan.nodes < nodes || plan.faults.len() < faults)
-            && !(self.needs_bug && execution.fails_without_bug(self.protocol, &plan, self.rule));
+            && !(self.needs_bug && execution.fails_without_bug(&plan, self.rule));
         if fails {
             self.best = FailingRun { plan, outcome };
         }
@@ -126,9 +115,9 @@ impl<M: Networked> Shrinker<'_, M> {
     }
 
     /// Takes candidates until none of them fails, and says whether any did.
-    fn descend<I>(&mut self, candidates: impl Fn(&Plan<M::Settings>, Time) -> I) -> bool
+    fn descend<I>(&mut self, candidates: impl Fn(&Plan, Time) -> I) -> bool
     where
-        I: IntoIterator<Item = Plan<M::Settings>>,
+        I: IntoIterator<Item = Plan>,
     {
         // Those that passed before will mostly pass again, so go on from the last success.
         let (mut skip, mut progress) = (0, false);
@@ -157,7 +146,7 @@ impl<M: Networked> Shrinker<'_, M> {
     }
 
     /// Delta debugging on a list, from `first` on: drops halves, then quarters, down to one.
-    fn remove<T>(&mut self, list: fn(&mut Plan<M::Settings>) -> &mut Vec<T>, first: usize) -> bool {
+    fn remove<T>(&mut self, list: fn(&mut Plan) -> &mut Vec<T>, first: usize) -> bool {
         let before = list(&mut self.best.plan).len();
         let mut chunk = before - first;
         while chunk > 0 && self.budget > 0 {
@@ -233,7 +222,7 @@ impl<M: Networked> Shrinker<'_, M> {
     }
 
     /// Takes `plan` if at most `most` of its faults from `first` on matter, and with only those.
-    fn replace(&mut self, plan: Plan<M::Settings>, first: usize, most: usize) -> bool {
+    fn replace(&mut self, plan: Plan, first: usize, most: usize) -> bool {
         let before = self.best.clone();
         let reserve = self.budget / 2;
         self.budget -= reserve;
@@ -256,7 +245,7 @@ impl<M: Networked> Shrinker<'_, M> {
                 continue;
             }
             let mut hits: Vec<Hit> = vec![];
-            self.execution.observe(self.protocol, &self.best.plan, &mut hits);
+            self.execution.observe(&self.best.plan, Some(Attached::Hits(&mut hits)));
             let single =
                 |hit: &Hit| Fault::of(effect.map(|_| Packets::One(hit.packet), |_| hit.by));
             let mut plan = self.best.plan.clone();

@@ -1,5 +1,6 @@
 //! Turns the failures of a sweep into stories and repro files.
 
+use crate::Error;
 use crate::check::DETERMINISM;
 use crate::run::MAX_STEPS;
 use crate::sim::observer::recording;
@@ -7,11 +8,10 @@ use crate::sim::repro::shrink::{FailingRun, shrink};
 use crate::sim::repro::story::{Narration, Narrator};
 use crate::sim::repro::{Recorded, Repro};
 use crate::sim::{Execution, Failure, Outcome, Scenario, Simulated, Sweep, Until, determinism};
-use crate::{Error, Networked};
 
 /// A failure that has come again, and has been shrunk.
-struct Shrunk<S> {
-    case: FailingRun<S>,
+struct Shrunk {
+    case: FailingRun,
     /// Whether another failure comes before it.
     keep_going: bool,
     without_bug: bool,
@@ -21,10 +21,10 @@ struct Shrunk<S> {
 
 impl Sweep<'_> {
     /// Runs each failure's seed again, shrinks it, tells its story and saves its repro.
-    pub(crate) fn explain<M: Networked>(&self, scenario: &Scenario<M>, simulated: &mut Simulated) {
+    pub(crate) fn explain(&self, scenario: &Scenario, simulated: &mut Simulated) {
         let summary = &mut simulated.summary;
         let waived = summary.job.expect.contains(DETERMINISM)
-            || self.execution(scenario).excludes_determinism(scenario.protocol);
+            || self.execution(scenario).excludes_determinism();
         let is_determinism = |failure: &Failure| failure.rule == DETERMINISM;
         let mut repeatable = !summary.failures.iter().any(is_determinism);
         let mut shrunk = vec![];
@@ -57,9 +57,9 @@ impl Sweep<'_> {
         }
     }
 
-    fn until<'a, M: Networked>(
+    fn until<'a>(
         &'a self,
-        scenario: &'a Scenario<M>,
+        scenario: &'a Scenario,
         rule: &'a str,
         keep_going: bool,
     ) -> Execution<'a> {
@@ -69,16 +69,16 @@ impl Sweep<'_> {
 
     /// Shrinks a failure, or else says how its runs differ. If determinism is `waived`, it need
     /// only fail again.
-    fn shrink<M: Networked>(
+    fn shrink(
         &self,
-        scenario: &Scenario<M>,
+        scenario: &Scenario,
         seed: u64,
         Failure { rule, time, .. }: &Failure,
         waived: bool,
-    ) -> Result<Shrunk<M::Settings>, String> {
-        let (protocol, plan) = (scenario.protocol, scenario.plan(seed));
+    ) -> Result<Shrunk, String> {
+        let plan = scenario.plan(seed);
         let confirm = |execution: Execution, plan: &_, time| {
-            let (outcome, difference) = execution.twice(protocol, plan);
+            let (outcome, difference) = execution.twice(plan);
             match (difference, outcome.violation(rule)) {
                 (Some(difference), _) if !waived => Err(difference),
                 (_, Some(found)) if waived || found.time == time => Ok(outcome),
@@ -90,13 +90,12 @@ impl Sweep<'_> {
         let step = outcome.violation(rule).and_then(|found| found.step);
         let keep_going = outcome.violations[0].step != step;
         let execution = self.until(scenario, rule, keep_going);
-        let without_bug = execution.fails_without_bug(protocol, &plan, rule);
+        let without_bug = execution.fails_without_bug(&plan, rule);
 
         let (found, steps) = (plan.size(), outcome.steps);
         let mut case = FailingRun { plan, outcome };
         let opening = if self.shrink && !self.interrupted() {
-            case =
-                shrink(protocol, Execution { interrupt: self.interrupt, ..execution }, rule, case);
+            case = shrink(Execution { interrupt: self.interrupt, ..execution }, rule, case);
             confirm(execution, &case.plan, case.outcome.violation(rule).and_then(|it| it.time))?;
             let (size, fewer) = (case.plan.size(), case.outcome.steps);
             format!("Shrunk from {found} in {steps} steps to {size} in {fewer}.")
@@ -107,20 +106,21 @@ impl Sweep<'_> {
         Ok(Shrunk { case, keep_going, without_bug, opening })
     }
 
-    fn tell<M: Networked>(
+    fn tell(
         &self,
-        scenario: &Scenario<M>,
+        scenario: &Scenario,
         rule: &str,
-        shrunk: Shrunk<M::Settings>,
+        shrunk: Shrunk,
         Simulated { summary, runs, errors }: &mut Simulated,
     ) {
         let Shrunk { case: FailingRun { plan, outcome }, keep_going, without_bug, opening } =
             shrunk;
         let Some(failure) = summary.failures.iter_mut().find(|it| it.rule == rule) else { return };
-        let (protocol, job, seed) = (scenario.protocol, &summary.job, failure.seed.unwrap_or(0));
+        let (protocol, job, seed) =
+            (scenario.execution.protocol, &summary.job, failure.seed.unwrap_or(0));
         let title = format!("{} ({}), seed {seed}: {}", job.protocol, job.subject, plan.size());
         let execution = self.until(scenario, rule, keep_going);
-        let run = recording::record(protocol, &plan, execution, (&outcome, Some(rule)), title);
+        let run = recording::record(execution, &plan, (&outcome, Some(rule)), title);
         if !determinism::recurred(&run, rule) {
             return;
         }
@@ -138,27 +138,27 @@ impl Sweep<'_> {
             keep_going,
             digest: outcome.digest,
         };
-        match Repro::new(job, plan, &scenario.excluded, recorded).save(folder) {
+        let settings = plan.settings.clone();
+        match Repro::new(job, plan, &scenario.excluded, recorded).save(folder, &settings) {
             Ok(path) => failure.repro = Some(path.display().to_string()),
             Err(error) => errors.push(Error::Input(format!("no repro file was written: {error}"))),
         }
     }
 
     /// Tells and records the run of a sweep's only seed, in which nothing failed.
-    pub(crate) fn tell_only_seed<M: Networked>(
+    pub(crate) fn tell_only_seed(
         &self,
-        scenario: &Scenario<M>,
+        scenario: &Scenario,
         outcome: &Outcome,
         Simulated { summary, runs, .. }: &mut Simulated,
     ) {
-        let (protocol, plan) = (scenario.protocol, scenario.plan(self.seeds.start()));
+        let (protocol, plan) = (scenario.execution.protocol, scenario.plan(self.seeds.start()));
         let (story, execution) = (self.output.story, self.execution(scenario));
         // A few lines are not worth recording a long run or a large cluster for.
         let is_small = outcome.steps <= MAX_STEPS.min(1_000_000 / plan.nodes);
         let is_told = story == Narration::All || story == Narration::Brief && is_small;
-        let run = (is_told || self.output.record).then(|| {
-            recording::record(protocol, &plan, execution, (outcome, None), summary.title())
-        });
+        let run = (is_told || self.output.record)
+            .then(|| recording::record(execution, &plan, (outcome, None), summary.title()));
         if story != Narration::Failures {
             let told = run.as_ref().filter(|_| is_told);
             summary.story = Narrator::new(protocol, &plan, story).whole_run(told, outcome);

@@ -1,7 +1,7 @@
 //! Runs a range of seeds on all cores.
 
-pub(super) mod build;
 mod explain;
+pub(super) mod job;
 mod merge;
 mod report;
 pub(super) mod seeds;
@@ -18,16 +18,15 @@ use std::time::{Duration, Instant};
 use tracing::subscriber::NoSubscriber;
 
 use crate::Error;
-use crate::Networked;
+use crate::report::coverage;
 use crate::sim::determinism::Transcript;
-use crate::sim::observer::tracer::Tracer;
-use crate::sim::observer::{Observer, emit};
+use crate::sim::observer::emit;
+use crate::sim::simulator::Attached;
 use crate::sim::sweep::summary::{Stop, Summary};
 use crate::sim::{
-    DETERMINISM, Document, Ending, Execution, Narration, Outcome, Plan, Scenario, Seeds, Shard,
-    Simulation, Until,
+    Catalog, DETERMINISM, Document, Ending, Execution, Narration, Outcome, Plan, Scenario, Seeds,
+    Shard, Until,
 };
-use crate::trace::Logs;
 
 /// Which seeds to run, and how.
 pub struct Sweep<'a> {
@@ -107,10 +106,7 @@ impl Sweep<'_> {
         self.shard.map_or(Ok(self.seeds), |shard| self.seeds.shard(shard)).map_err(Error::Input)
     }
 
-    pub(crate) fn execution<'a, M: Networked>(
-        &'a self,
-        scenario: &'a Scenario<M>,
-    ) -> Execution<'a> {
+    pub(crate) fn execution<'a>(&'a self, scenario: &'a Scenario) -> Execution<'a> {
         let until = if self.keep_going { Until::End } else { Until::Violation };
         let (excluded, expected) = (&scenario.excluded[..], &self.expect[..]);
         Execution {
@@ -119,20 +115,16 @@ impl Sweep<'_> {
             excluded,
             expected,
             interrupt: self.interrupt,
-            ..Execution::default()
+            ..scenario.execution
         }
     }
 
     /// Adds the runs to an empty summary. Seeds are handed out in order, so those that ran are a
     /// prefix of the range, but for any that an interrupt abandoned.
-    pub(crate) fn run<M: Networked>(
-        &self,
-        scenario: &Scenario<M>,
-        summary: &mut Summary,
-    ) -> Result<SweepExtras, Error> {
+    fn run_seeds(&self, scenario: &Scenario, summary: &mut Summary) -> Result<SweepExtras, Error> {
         let slice = self.slice()?;
         let first = || scenario.plan(slice.start());
-        quietly(true, || self.execution(scenario).prepare(scenario.protocol, first))?;
+        quietly(true, || self.execution(scenario).prepare(first))?;
         let deadline = self.time.and_then(|time| now().checked_add(time));
         let (next, halt) = (AtomicU64::new(slice.start()), false.into());
         let shared = Shared { slice, deadline, next, halt, kept: SweepExtras::default() };
@@ -182,12 +174,13 @@ impl Sweep<'_> {
     }
 
     /// One thread's share of the summary, and the seed that it abandoned, if any.
-    fn work<M: Networked>(
+    fn work(
         &self,
-        scenario: &Scenario<M>,
+        scenario: &Scenario,
         shared: &Shared,
         mut summary: Summary,
     ) -> Result<(Summary, Option<u64>), Error> {
+        let aim_counters = Vec::from_iter(scenario.aim_counters());
         while !self.interrupted()
             && let Some(seed) = shared.take()
         {
@@ -202,9 +195,9 @@ impl Sweep<'_> {
                 shared.halt.store(true, Relaxed);
             }
             summary.add(seed, &outcome);
-            for (fault, name) in scenario.aim_counters() {
-                let strikes = outcome.strikes.iter().filter(|strike| strike.fault == fault);
-                *summary.counters.entry(name).or_default() += strikes.count() as u64;
+            for (fault, name) in &aim_counters {
+                let strikes = outcome.strikes.iter().filter(|strike| strike.fault == *fault);
+                *coverage::entry(&mut summary.counters, name) += strikes.count() as u64;
             }
             if self.seeds.count() == 1 && outcome.violations.is_empty() {
                 _ = shared.kept.only_outcome.set(outcome);
@@ -213,13 +206,13 @@ impl Sweep<'_> {
         Ok((summary, None))
     }
 
-    fn run_seed<M: Networked>(
+    fn run_seed(
         &self,
-        scenario: &Scenario<M>,
-        plan: &Plan<M::Settings>,
+        scenario: &Scenario,
+        plan: &Plan,
         slice: Seeds,
     ) -> Result<(Outcome, Option<Error>), Error> {
-        let (protocol, execution) = (scenario.protocol, self.execution(scenario));
+        let execution = self.execution(scenario);
         let mut output = self.output.clone();
         if let Some(folder) = output.logs.as_mut().filter(|_| self.seeds.count() > 1) {
             folder.push(plan.seed.to_string());
@@ -231,11 +224,11 @@ impl Sweep<'_> {
         // A shard checks its own first seed too, but does not count it, so that shards add up.
         let counts = sampled.is_some();
         let first = sampled.or_else(|| (plan.seed == slice.start()).then(Transcript::bounded));
-        let Some(mut first) = first.filter(|_| !execution.excludes_determinism(protocol)) else {
-            return output.run(protocol, plan, execution, None);
+        let Some(mut first) = first.filter(|_| !execution.excludes_determinism()) else {
+            return output.run(execution, plan, None);
         };
-        let (mut outcome, unwritten) = output.run(protocol, plan, execution, Some(&mut first))?;
-        if let Some(difference) = execution.again(protocol, plan, (&outcome, &first)) {
+        let (mut outcome, unwritten) = output.run(execution, plan, Some(&mut first))?;
+        if let Some(difference) = execution.again(plan, (&outcome, &first)) {
             execution.fail_determinism(&mut outcome, difference);
         }
         // The second run may have been abandoned, and then nothing was compared.
@@ -250,30 +243,23 @@ impl Sweep<'_> {
 impl Output {
     /// Runs a plan with what this asks for attached. Its outcome stands even if its logs cannot be
     /// written, and comes with the reason.
-    pub(crate) fn run<M: Networked>(
+    pub(crate) fn run(
         &self,
-        protocol: &Simulation<M>,
-        plan: &Plan<M::Settings>,
         execution: Execution<'_>,
-        mut transcript: Option<&mut Transcript>,
+        plan: &Plan,
+        transcript: Option<&mut Transcript>,
     ) -> Result<(Outcome, Option<Error>), Error> {
-        if self.logs.is_some() {
-            emit::check(protocol)?;
+        let execution = Execution { traced: self.trace, logged: self.logs.is_some(), ..execution };
+        if execution.logged && !execution.protocol.writes_logs {
+            let Catalog { protocol, subject, .. } = execution.protocol.catalog;
+            return Err(Error::Input(format!("{protocol} ({subject}) writes no logs")));
         }
         if self.trace {
             tracing::info!("seed {}: {} nodes, {:?}", plan.seed, plan.nodes, plan.settings);
         }
-        let (outcome, logs) = execution.enter(protocol, plan, |start| {
-            let mut tracer = self.trace.then(Tracer::default);
-            let new_logger = protocol.logger.as_ref().filter(|_| self.logs.is_some());
-            let mut logger = new_logger.map(|new| (new(plan.setup()), Logs::new()));
-            let mut observers: Vec<&mut dyn Observer<M>> = vec![];
-            observers.extend(tracer.as_mut().map(|tracer| tracer as _));
-            observers.extend(logger.as_mut().map(|logger| logger as _));
-            observers.extend(transcript.as_deref_mut().map(|transcript| transcript as _));
-            (start(&mut observers), logger.map(|(_, logs)| logs))
-        });
-        let written = self.logs.as_ref().zip(logs).map(|(to, logs)| emit::write(to, &logs));
+        let mut outcome = execution.observe(plan, transcript.map(Attached::Transcript));
+        let logs = self.logs.as_ref().zip(outcome.logs.take());
+        let written = logs.map(|(folder, logs)| emit::write(folder, &logs));
         Ok((outcome, written.and_then(Result::err)))
     }
 }
@@ -288,11 +274,11 @@ struct Shared {
 
 /// What a sweep keeps beside its summary.
 #[derive(Default)]
-pub(crate) struct SweepExtras {
+struct SweepExtras {
     /// Why some logs could not be written.
-    pub(crate) unwritten: OnceLock<Error>,
+    unwritten: OnceLock<Error>,
     /// That of a sweep's only seed, if nothing failed in it.
-    pub(crate) only_outcome: OnceLock<Outcome>,
+    only_outcome: OnceLock<Outcome>,
 }
 
 impl Shared {

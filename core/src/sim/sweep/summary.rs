@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use crate::Time;
 use crate::check::{DETERMINISM, covers};
+use crate::definition::Definition;
+use crate::document::SWARM;
 use crate::report::coverage::{self, Coverages};
 use crate::report::{Frequency, Verdict};
-use crate::sim::plan::scenario::SWARM;
-use crate::sim::{Digest, Ending, FaultKind, HYGIENE, Outcome, Seeds, Shard, Simulation};
-use crate::{Networked, Time};
+use crate::sim::{Digest, Ending, FaultKind, HYGIENE, Outcome, Seeds, Shard};
 
 pub(crate) const FORMAT: u32 = 1;
 /// The fewest seeds that must show what should happen sometimes.
@@ -178,7 +179,7 @@ pub(crate) struct ReplayComparison {
 
 impl Summary {
     /// The report of no runs.
-    pub(crate) fn new<M: Networked>(job: Job, protocol: &Simulation<M>) -> Self {
+    pub(crate) fn new(job: Job, protocol: &Definition) -> Self {
         let mut properties = coverage::declared(&protocol.properties);
         coverage::entry(&mut properties, HYGIENE);
         coverage::entry(&mut properties, DETERMINISM).not_exercised =

@@ -8,11 +8,11 @@ use std::collections::BTreeMap;
 
 use self::choose::CausalSlice;
 use self::narrate::Detail;
+use crate::Time;
+use crate::definition::Definition;
 use crate::run::{RecordedStep, Run};
-use crate::settings::{self, Settings};
-use crate::sim::{Ending, Latency, Outcome, Plan, Simulation};
+use crate::sim::{Ending, Latency, Outcome, Plan};
 use crate::text::{count, list};
-use crate::{Networked, Time};
 
 /// The most faults that a story lists.
 const FAULTS: usize = 12;
@@ -32,17 +32,14 @@ pub enum Narration {
 }
 
 /// Tells the runs of one plan.
-pub(crate) struct Narrator<'a, S> {
-    plan: &'a Plan<S>,
+pub(crate) struct Narrator<'a> {
+    plan: &'a Plan,
     round: Time,
     all: bool,
 }
 
-impl<'a, S: Settings> Narrator<'a, S> {
-    pub(crate) fn new<M>(protocol: &Simulation<M>, plan: &'a Plan<S>, telling: Narration) -> Self
-    where
-        M: Networked<Settings = S>,
-    {
+impl<'a> Narrator<'a> {
+    pub(crate) fn new(protocol: &Definition, plan: &'a Plan, telling: Narration) -> Self {
         Self {
             plan,
             round: protocol.round_of(&plan.settings, plan.round),
@@ -113,7 +110,7 @@ impl<'a, S: Settings> Narrator<'a, S> {
     fn conditions(&self) -> Vec<String> {
         let Plan { latency, settings, faults, .. } = self.plan;
         let mut lines = vec![];
-        let changed = settings::changed(settings);
+        let changed = settings.changed();
         if !changed.is_empty() {
             lines.push(format!("Settings: {}", changed.join(", ")));
         }

@@ -1,17 +1,13 @@
-//! One run of a plan, and what came of it.
+//! What came of one run.
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::atomic::AtomicBool;
 
-use crate::Networked;
 use crate::Time;
-use crate::check::{ENDS_A_RUN, PANIC, Violation};
-use crate::run::panics;
-use crate::sim::engine::Engine;
+use crate::check::Violation;
 use crate::sim::engine::aiming::Strike;
-use crate::sim::observer::Observer;
-use crate::sim::{Digest, FaultKind, Plan, Simulation};
+use crate::sim::{Digest, FaultKind};
+use crate::trace::Logs;
 
 /// The most nodes in a run.
 pub(crate) const MAX_NODES: usize = 8_192;
@@ -23,47 +19,6 @@ pub(crate) const MAX_TIME: Time = Time::secs(24 * 60 * 60);
 pub(crate) const MAX_PENDING: usize = 7_000_000;
 /// The most steps in a run.
 pub(crate) const MAX_STEPS: usize = 200_000_000;
-
-/// Which violation ends a run.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Until<'a> {
-    /// The first.
-    #[default]
-    Violation,
-    /// The first of this rule, or of any rule of this property.
-    Rule(&'a str),
-    /// None.
-    End,
-}
-
-impl Until<'_> {
-    pub(crate) fn is_reached_by(self, violation: &Violation) -> bool {
-        match self {
-            Self::Violation => true,
-            Self::Rule(name) => violation.is(name),
-            Self::End => false,
-        }
-    }
-}
-
-/// How to run a plan.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Execution<'a> {
-    /// The bug to plant.
-    pub(crate) bug: Option<&'a str>,
-    /// Which violation ends the run.
-    pub(crate) until: Until<'a>,
-    /// The properties and rules that are not judged.
-    pub(crate) excluded: &'a [&'static str],
-    /// Those that are known to fail, and so end no run.
-    pub(crate) expected: &'a [String],
-    /// Abandons the run once it is set.
-    pub(crate) interrupt: Option<&'a AtomicBool>,
-    /// A limit on steps below [`MAX_STEPS`].
-    pub(crate) max_steps: Option<usize>,
-    /// Whether it only serves to learn about the protocol, and so has no checkers.
-    pub(crate) trial: bool,
-}
 
 /// Why a run stopped.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -141,6 +96,8 @@ pub(crate) struct Outcome {
     pub(crate) counters: BTreeMap<&'static str, u64>,
     /// The protocol's warnings.
     pub(crate) warnings: Vec<String>,
+    /// The nodes' logs, if they were asked for.
+    pub(crate) logs: Option<Logs>,
 }
 
 impl Outcome {
@@ -148,50 +105,5 @@ impl Outcome {
     pub(crate) fn violation(&self, name: &str) -> Option<&Violation> {
         let exact = self.violations.iter().find(|violation| violation.rule == name);
         exact.or_else(|| self.violations.iter().find(|violation| violation.is(name)))
-    }
-}
-
-impl Execution<'_> {
-    pub(crate) fn expects(&self, violation: &Violation) -> bool {
-        self.expected.iter().any(|name| violation.is(name))
-    }
-
-    /// Runs a plan.
-    pub(crate) fn run<M: Networked>(
-        &self,
-        protocol: &Simulation<M>,
-        plan: &Plan<M::Settings>,
-    ) -> Outcome {
-        self.enter(protocol, plan, |start| (start(&mut []), ())).0
-    }
-
-    pub(crate) fn observe<M: Networked>(
-        &self,
-        protocol: &Simulation<M>,
-        plan: &Plan<M::Settings>,
-        observer: &mut (impl Observer<M> + Send),
-    ) -> Outcome {
-        self.enter(protocol, plan, |start| (start(&mut [&mut *observer]), ())).0
-    }
-
-    /// Runs a plan on this thread, even if the protocol is to be isolated.
-    pub(in crate::sim) fn here<M: Networked>(
-        &self,
-        protocol: &Simulation<M>,
-        plan: &Plan<M::Settings>,
-        observers: &mut [&mut dyn Observer<M>],
-    ) -> Outcome {
-        let ran = panics::catch(|| Engine::new(protocol, plan, *self, observers).run());
-        let mut outcome = ran.unwrap_or_else(|panic| {
-            let message = format!("building the model or its checker panicked: {panic}");
-            Outcome { violations: vec![Violation::new(PANIC, message)], ..Outcome::default() }
-        });
-        if outcome.ending == Ending::Violated
-            && outcome.violations.iter().all(|violation| self.expects(violation))
-            && !outcome.expected.iter().any(|violation| ENDS_A_RUN.contains(&&*violation.rule))
-        {
-            outcome.ending = Ending::Limit(Limit::Checker);
-        }
-        outcome
     }
 }

@@ -1,35 +1,27 @@
-//! A sweep inside an ordinary `#[test]`.
+//! A sweep or a search inside an ordinary `#[test]`.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, thread};
 
+use crate::explore::{Explored, Search};
 use crate::report::Verdict;
 use crate::sim::{
-    Document, Failure, Narration, Output, ReplayComparison, Reproduce, Scenario, Seeds, Simulation,
+    Document, Failure, Narration, Output, Protocol, ReplayComparison, Reproduce, Scenario, Seeds,
     Summary, Sweep,
 };
 use crate::text::printable_lines;
-use crate::{Error, Networked, files};
+use crate::{Error, files};
 
 /// The environment variable that picks a seed, or a range such as `0..100000`.
 const SEED: &str = "STEPWELL_SEED";
-
-impl<M: Networked> Simulation<M> {
-    /// Runs this simulation's saved repros and then 1,000 seeds, and panics at a failure. See
-    /// [`Test`].
-    #[track_caller]
-    pub fn test(&self) -> Summary {
-        Test::new(self).run()
-    }
-}
 
 /// A sweep that fails a `#[test]` with the shrunk story of what went wrong.
 ///
 /// A failure is saved under `stepwell-repros/TEST/` in the package. Commit it: saved repros run
 /// before any seed. The environment variable `STEPWELL_SEED` picks one seed or a range in place of
 /// the test's own. One seed runs without the repros, and sends its steps to `tracing`.
-pub struct Test<'a, M: Networked> {
-    simulation: &'a Simulation<M>,
+pub struct Test<'a> {
+    protocol: &'a Protocol,
     seeds: Result<Seeds, String>,
     scenario: Result<Document, Error>,
     twice: bool,
@@ -37,12 +29,12 @@ pub struct Test<'a, M: Networked> {
     repros: PathBuf,
 }
 
-impl<'a, M: Networked> Test<'a, M> {
+impl<'a> Test<'a> {
     /// A swarm of 1,000 seeds.
-    pub fn new(simulation: &'a Simulation<M>) -> Self {
+    pub fn new(protocol: &'a Protocol) -> Self {
         let repros = test_folder();
         Self {
-            simulation,
+            protocol,
             seeds: Seeds::new(0, 1_000),
             scenario: Ok(Document::swarm()),
             twice: false,
@@ -60,7 +52,7 @@ impl<'a, M: Networked> Test<'a, M> {
     pub fn scenario(self, scenario: &str) -> Self {
         let scenario = match scenario.contains(['=', '[']) {
             true => Ok(Document::new("inline", scenario)),
-            false => Document::scenario(&self.simulation.catalog, scenario),
+            false => Document::scenario(self.protocol.catalog(), scenario),
         };
         Self { scenario, ..self }
     }
@@ -115,7 +107,7 @@ impl<'a, M: Networked> Test<'a, M> {
         {
             return Err(format!("A saved repro fails.\n{summary}"));
         }
-        let simulated = self.simulation.sweep(&sweep).map_err(|error| error.to_string())?;
+        let simulated = self.protocol.sweep(&sweep).map_err(|error| error.to_string())?;
         let summary = simulated.summary;
         if summary.verdict == Verdict::Pass {
             // The test harness shows this under `--nocapture`.
@@ -147,16 +139,18 @@ impl<'a, M: Networked> Test<'a, M> {
         let mut paths = paths.map_err(Error::io(&self.repros))?;
         paths.retain(|path| path.extension().is_some_and(|extension| extension == "toml"));
         paths.sort();
-        let declared = &self.simulation.catalog;
+        let declared = self.protocol.catalog();
         // A repro may have been saved before the scenario came to exclude its rule.
-        let excluded = Scenario::new(self.simulation, sweep.scenario.clone(), None)?.excluded;
+        let excluded =
+            Scenario::unmeasured(self.protocol.execution(), sweep.scenario.clone(), None)?.excluded;
         let mut options = Reproduce { expect: self.expect.clone(), ..Reproduce::default() };
         options.expect.extend(excluded.into_iter().map(str::to_owned));
         for path in paths {
             let document = Document::read(&path)?;
+            let target = document.repro_target()?;
             // One test may sweep several protocols.
-            if document.repro_target()? == (declared.protocol.into(), declared.subject.into()) {
-                let summary = self.simulation.reproduce(&document, &options)?.summary;
+            if target.protocol == declared.protocol && target.subject == declared.subject {
+                let summary = self.protocol.reproduce(&document, &options)?.summary;
                 if summary.verdict != Verdict::Pass {
                     return Ok(Some(summary));
                 }
@@ -168,6 +162,21 @@ impl<'a, M: Networked> Test<'a, M> {
     }
 }
 
+/// Searches, and panics on anything but a pass.
+#[track_caller]
+pub(crate) fn explore(protocol: &Protocol, mut search: Search) -> Explored {
+    search.out.get_or_insert_with(|| test_folder().join("explored"));
+    let explored = match protocol.search(&search) {
+        Ok(explored) => explored,
+        Err(error) => panic!("\n{error}"),
+    };
+    let text = explored.report(|_| None).text();
+    assert!(explored.verdict == Verdict::Pass, "\n{text}");
+    // The test harness shows this under `--nocapture`.
+    eprint!("{text}");
+    explored
+}
+
 fn choose(text: &str) -> Result<Seeds, String> {
     match text.trim().parse().map_or_else(|_| text.parse(), Seeds::one)? {
         seeds if seeds.is_endless() => Err("a test's range needs an end".to_owned()),
@@ -176,7 +185,7 @@ fn choose(text: &str) -> Result<Seeds, String> {
 }
 
 /// The folder for this test's repros.
-pub(crate) fn test_folder() -> PathBuf {
+fn test_folder() -> PathBuf {
     package().join("stepwell-repros").join(files::safe_name(&test_name()))
 }
 

@@ -1,0 +1,118 @@
+//! How to run a plan.
+
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use tracing::{Dispatch, dispatcher};
+
+use crate::Error;
+use crate::check::{ENDS_A_RUN, Violation};
+use crate::definition::Definition;
+use crate::sim::simulator::{Attached, Simulator};
+use crate::sim::{Ending, Limit, Outcome, Plan};
+
+/// Which violation ends a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Until<'a> {
+    /// The first.
+    Violation,
+    /// The first of this rule, or of any rule of this property.
+    Rule(&'a str),
+    /// None.
+    End,
+}
+
+impl Until<'_> {
+    pub(crate) fn is_reached_by(self, violation: &Violation) -> bool {
+        match self {
+            Self::Violation => true,
+            Self::Rule(name) => violation.is(name),
+            Self::End => false,
+        }
+    }
+}
+
+/// A protocol, and the way in which its plans are to be run.
+#[derive(Clone, Copy)]
+pub(crate) struct Execution<'a> {
+    pub(crate) protocol: &'a Definition,
+    pub(super) simulator: Simulator,
+    /// The bug to plant.
+    pub(crate) bug: Option<&'a str>,
+    /// Which violation ends the run.
+    pub(crate) until: Until<'a>,
+    /// The properties and rules that are not judged.
+    pub(crate) excluded: &'a [&'static str],
+    /// Those that are known to fail, and so end no run.
+    pub(crate) expected: &'a [String],
+    /// Abandons the run once it is set.
+    pub(crate) interrupt: Option<&'a AtomicBool>,
+    /// A limit on steps below [`MAX_STEPS`](super::MAX_STEPS).
+    pub(crate) max_steps: Option<usize>,
+    /// Whether it only serves to learn about the protocol, and so has no checkers.
+    pub(crate) trial: bool,
+    /// Whether each step goes to `tracing`.
+    pub(crate) traced: bool,
+    /// Whether the nodes write logs.
+    pub(crate) logged: bool,
+}
+
+impl<'a> Execution<'a> {
+    pub(crate) fn new(protocol: &'a Definition, simulator: Simulator) -> Self {
+        Self {
+            protocol,
+            simulator,
+            bug: None,
+            until: Until::Violation,
+            excluded: &[],
+            expected: &[],
+            interrupt: None,
+            max_steps: None,
+            trial: false,
+            traced: false,
+            logged: false,
+        }
+    }
+
+    pub(crate) fn expects(&self, violation: &Violation) -> bool {
+        self.expected.iter().any(|name| violation.is(name))
+    }
+
+    /// Refuses a job whose runs cannot be isolated here. Otherwise it runs `plan` once, since a
+    /// static that the nodes fill at first use takes entropy from the run that does so.
+    pub(crate) fn prepare(&self, plan: impl FnOnce() -> Plan) -> Result<(), Error> {
+        if let Some(isolate) = &self.protocol.isolate {
+            isolate(0, &AtomicU64::new(0), &mut || {}).map_err(Error::Input)?;
+            self.run(&plan());
+        }
+        Ok(())
+    }
+
+    pub(crate) fn run(&self, plan: &Plan) -> Outcome {
+        self.observe(plan, None)
+    }
+
+    pub(super) fn observe(&self, plan: &Plan, mut attached: Option<Attached<'_>>) -> Outcome {
+        let mut outcome = match &self.protocol.isolate {
+            None => self.simulator.run(self, plan, attached, None),
+            Some(isolate) => {
+                let (clock, subscriber) =
+                    (AtomicU64::new(0), dispatcher::get_default(Dispatch::clone));
+                let mut outcome = None;
+                let isolated = isolate(plan.seed, &clock, &mut || {
+                    let run = || self.simulator.run(self, plan, attached.take(), Some(&clock));
+                    outcome = Some(dispatcher::with_default(&subscriber, run));
+                });
+                let refused =
+                    || Outcome { ending: Ending::Limit(Limit::Threads), ..Outcome::default() };
+                isolated.ok().and(outcome).unwrap_or_else(refused)
+            }
+        };
+        if outcome.ending == Ending::Violated
+            && outcome.violations.iter().all(|violation| self.expects(violation))
+            && !outcome.expected.iter().any(|violation| ENDS_A_RUN.contains(&&*violation.rule))
+        {
+            outcome.ending = Ending::Limit(Limit::Checker);
+        }
+        outcome
+    }
+}

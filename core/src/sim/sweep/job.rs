@@ -1,0 +1,105 @@
+//! Sweeps seeds, and says what job that was.
+
+use std::fs::File;
+
+use super::{SweepExtras, quietly};
+use crate::Error;
+use crate::definition::Definition;
+use crate::digest::hash_of_file;
+use crate::report::coverage;
+use crate::run::Run;
+use crate::sim::{Execution, Job, Scenario, Seeds, Stop, Summary, Sweep};
+
+/// What a sweep or a repro gives.
+#[derive(Debug)]
+pub struct Simulated {
+    /// What the runs add up to.
+    pub summary: Summary,
+    /// The run behind each failure's story, or the one run that [`Output::record`](super::Output::record) asked for.
+    pub runs: Vec<Run>,
+    /// Why any log or repro file could not be written. The summary stands all the same.
+    pub errors: Vec<Error>,
+}
+
+impl Sweep<'_> {
+    pub(crate) fn run(&self, execution: Execution<'_>) -> Result<Simulated, Error> {
+        let protocol = execution.protocol;
+        let scenario = Scenario::new(execution, self.scenario.clone(), self.nodes)?;
+        let program = protocol.program.as_ref().map(|(_, hash)| format!("+{hash}"));
+        let build = self.shard.map(|_| hash_of_executable()).transpose()?;
+        let job = Job {
+            build: build.map(|build| build + &program.unwrap_or_default()),
+            scenario: self.scenario.path.clone(),
+            scenario_digest: scenario.digest(),
+            nodes: scenario.nodes(),
+            narrowed: scenario.is_narrowed(),
+            keep_going: self.keep_going,
+            shrink: self.shrink,
+            twice: self.twice,
+            ..Job::new(protocol, self.bug, &self.expect, self.seeds)?
+        };
+        let mut summary = Summary::new(job, protocol);
+        summary.shard = self.shard;
+        for name in &scenario.excluded {
+            coverage::exclude(&mut summary.properties, name, "the scenario excludes it");
+        }
+        let SweepExtras { unwritten, only_outcome } = self.run_seeds(&scenario, &mut summary)?;
+        let errors = Vec::from_iter(unwritten.into_inner());
+        summary.conclude();
+
+        let mut simulated = Simulated { summary, runs: vec![], errors };
+        quietly(true, || {
+            self.explain(&scenario, &mut simulated);
+            if let Some(outcome) = only_outcome.get() {
+                self.tell_only_seed(&scenario, outcome, &mut simulated);
+            }
+        });
+        // Shrinking that was cut short is not what the whole job would have given.
+        if self.interrupted() && !simulated.summary.failures.is_empty() {
+            simulated.summary.stopped = Some(Stop::Interrupted);
+        }
+        Ok(simulated)
+    }
+}
+
+impl Job {
+    pub(in crate::sim) fn new(
+        protocol: &Definition,
+        bug: Option<&str>,
+        expect: &[String],
+        range: Seeds,
+    ) -> Result<Self, Error> {
+        let catalog = &protocol.catalog;
+        let known = |name: &String| protocol.properties.find(name).map(str::to_owned);
+        catalog.check_bug(bug)?;
+        Ok(Self {
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            build: None,
+            protocol: catalog.protocol.to_owned(),
+            subject: catalog.subject.to_owned(),
+            program: protocol.program.as_ref().map(|(path, _)| path.clone()),
+            bug: bug.map(str::to_owned),
+            expect: expect.iter().map(known).collect::<Result<_, _>>().map_err(Error::Input)?,
+            scenario: String::new(),
+            scenario_digest: Default::default(),
+            nodes: None,
+            narrowed: false,
+            range,
+            keep_going: false,
+            shrink: false,
+            twice: false,
+        })
+    }
+}
+
+/// No version or source hash of ours could tell the builds of a user's nodes apart.
+fn hash_of_executable() -> Result<String, Error> {
+    // This is the file that runs, even after another has been installed over it.
+    let path = match cfg!(target_os = "linux") {
+        true => Ok("/proc/self/exe".into()),
+        false => std::env::current_exe(),
+    };
+    path.and_then(File::open).and_then(hash_of_file).map_err(|error| {
+        Error::Input(format!("a shard reads its own executable to name its build: {error}"))
+    })
+}
