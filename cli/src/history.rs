@@ -1,6 +1,5 @@
 //! `check-history`.
 
-use std::io;
 use std::path::PathBuf;
 
 use stepwell_core::{Error, history};
@@ -28,15 +27,6 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(crate) fn run(self, console: &mut Console<'_>) -> Result<Status, Error> {
-        let (history, name) = match self.path.to_string_lossy() {
-            name if name == "-" => {
-                let name = "standard input";
-                (history::read_from(io::stdin().lock(), name.as_ref())?, name.into())
-            }
-            name => (history::read(&self.path)?, name),
-        };
-        let verdict =
-            self.max_steps.map_or_else(|| history.check(), |steps| history.check_within(steps));
-        self.reporting.deliver(console, &history.report(&verdict, &name))
+        self.reporting.deliver(console, &history::check_file(&self.path, self.max_steps)?)
     }
 }

@@ -43,7 +43,7 @@ impl Arguments {
             output: self.extras.output(),
         };
         if is_path {
-            let report = protocol.replay_path(&repro, &options)?.report(|_| None);
+            let report = protocol.reproduce_path(&repro, &options)?.report(|_| None);
             return self.extras.reporting.deliver(console, &report);
         }
         let simulated = self.extras.logging.around(|| protocol.reproduce(&repro, &options))?;

@@ -6,7 +6,7 @@ use std::fmt::Debug;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::run::State;
+use crate::State;
 pub use crate::timer_id::TimerId;
 use crate::{Call, Model, NodeId, Reply, Time};
 
@@ -108,17 +108,28 @@ impl<M, T, E> Default for Effects<M, T, E> {
 }
 
 impl<M, T, E> Effects<M, T, E> {
+    /// Whether it holds nothing but changes to timers.
+    #[inline]
+    pub(crate) fn is_quiet(&self) -> bool {
+        let lists = [self.sends.len(), self.events.len(), self.replies.len(), self.points.len()];
+        lists == [0; 4] && !self.wrote
+    }
+
     /// Empties it, and keeps its memory.
     #[inline]
     pub fn clear(&mut self) {
-        self.sends.clear();
+        // Most lists are empty already, and to clear one whose items own memory takes a call.
+        if self.sends.len() | self.replies.len() | self.lost_writes.len() != 0 {
+            std::hint::cold_path();
+            self.sends.clear();
+            self.replies.clear();
+            self.lost_writes.clear();
+        }
         self.timers.clear();
         self.cancelled.clear();
         self.events.clear();
-        self.replies.clear();
         self.points.clear();
         self.wrote = false;
-        self.lost_writes.clear();
         self.stopped = false;
     }
 }

@@ -1,12 +1,14 @@
 //! When and whom an aimed fault strikes, as plain data.
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::fmt::{self, Debug, Write};
 
 use serde::{Deserialize, Serialize};
 
+use crate::panics;
 use crate::text::first_word;
-use crate::{Networked, Ratio, Time};
+use crate::{Networked, NodeId, Ratio, Time};
 
 /// How many occurrences a fault may strike that goes on throughout a run.
 pub(crate) const SUSTAINED: u32 = 64;
@@ -64,6 +66,7 @@ impl Aim {
 }
 
 impl Trigger {
+    #[inline]
     pub(crate) fn needs_phase(&self) -> bool {
         matches!(self, Self::Enters(_) | Self::Phase(_))
     }
@@ -79,10 +82,16 @@ impl Trigger {
         match self {
             Self::Point(name) => effects.points.contains(&name.as_str()),
             Self::Enters(phase) | Self::Phase(phase) => entered == Some(phase),
-            Self::Event(kind) => effects.events.iter().any(|event| kind_of_event(event) == *kind),
+            // A panic in printing must not change the run.
+            Self::Event(kind) => effects.events.iter().any(|event| {
+                panics::catch(|| kind_of_event(event)).is_ok_and(|word| word == *kind)
+            }),
             Self::Sends(kind) => {
-                let label_all = || effects.sends.iter().map(|(_, it)| M::label(it)).collect();
-                labels.get_or_init(label_all).iter().any(|label| first_word(label) == kind)
+                let label =
+                    |(_, message): &_| panics::catch(|| M::label(message)).unwrap_or_default();
+                let labels = || labels.get_or_init(|| effects.sends.iter().map(label).collect());
+                let is_kind = |label: &String| first_word(label) == kind;
+                !effects.sends.is_empty() && labels().iter().any(is_kind)
             }
             Self::Write => effects.wrote,
             Self::Reply => effects.replies.iter().any(|reply| reply.response.is_some()),
@@ -92,7 +101,7 @@ impl Trigger {
     /// Everything that happened in such a step.
     pub(crate) fn all<M: Networked>(effects: &M::Effects, entered: Option<&str>) -> Vec<Self> {
         let named = |kind: &String| kind.starts_with(char::is_alphabetic);
-        let events = effects.events.iter().map(kind_of_event);
+        let events = effects.events.iter().map(|event| kind_of_event(event));
         let sends =
             effects.sends.iter().map(|(_, message)| first_word(&M::label(message)).to_owned());
         let mut all = Vec::from_iter(effects.points.iter().map(|&name| Self::Point(name.into())));
@@ -107,8 +116,13 @@ impl Trigger {
     }
 }
 
+/// The phase of a node. A panic in finding it must not change the run.
+pub(crate) fn phase(model: &impl Networked, node: NodeId) -> Cow<'static, str> {
+    panics::catch(|| model.phase(node)).unwrap_or_default()
+}
+
 /// The first word of an event. Printing stops there, since an event can be large.
-fn kind_of_event(event: &impl Debug) -> String {
+fn kind_of_event(event: &dyn Debug) -> String {
     struct FirstWord(String);
     impl Write for FirstWord {
         fn write_str(&mut self, text: &str) -> fmt::Result {

@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
+use crate::State;
 use crate::action::{Action, Effects, Input, Networked};
 use crate::choices::Choices;
 use crate::node::{Context, Node, Process};
 use crate::rng::stream;
-use crate::run::State;
 use crate::{Enabled, Model, NodeId, Rng};
 
 /// A fixed set of addresses, each of which runs one [`Node`] at a time.

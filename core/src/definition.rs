@@ -1,7 +1,7 @@
 //! What a protocol declares, in the form that every driver reads.
 //!
 //! It names none of the protocol's types, so that planning, shrinking and reporting are compiled
-//! once. Only the code that steps a model asks for the [`Typed`] part.
+//! once. Only the code that steps a model asks for the [`ModelHooks`] part.
 
 use std::any::Any;
 use std::ops::RangeInclusive;
@@ -72,13 +72,14 @@ type Isolate = Box<dyn Fn(u64, &AtomicU64, &mut (dyn FnMut() + Send)) -> Result<
 type Edit<S> = Box<dyn Fn(&mut S) + Sync>;
 type Bound<M> = Box<dyn Fn(&M, NodeId) -> bool + Sync>;
 /// A range to draw from, for one seed in so many.
-pub(crate) type Rare = (u64, RangeInclusive<usize>);
+pub(crate) type RareRange = (u64, RangeInclusive<usize>);
 
+/// Whatever is added here or to [`ModelHooks`] that changes runs, a search must cover or refuse.
 pub(crate) struct Definition {
     pub(crate) catalog: Catalog,
     pub(crate) sizes: RangeInclusive<usize>,
-    pub(crate) rare_sizes: Vec<Rare>,
-    pub(crate) rare_rounds: Option<Rare>,
+    pub(crate) rare_sizes: Vec<RareRange>,
+    pub(crate) rare_rounds: Option<RareRange>,
     pub(crate) faults: Vec<FaultKind>,
     /// Those of them that a seed draws, unless the scenario says which.
     pub(crate) drawn_faults: Vec<FaultKind>,
@@ -101,11 +102,11 @@ pub(crate) struct Definition {
     pub(crate) isolate: Option<Isolate>,
     /// Why it must not be searched, even if it can be.
     pub(crate) not_explorable: Option<&'static str>,
-    pub(crate) typed: Box<dyn Any + Sync>,
+    pub(crate) hooks: Box<dyn Any + Sync>,
 }
 
 /// The part of a definition that builds or reads its model.
-pub(crate) struct Typed<M: Networked> {
+pub(crate) struct ModelHooks<M: Networked> {
     model: Build<M::Settings, M>,
     pub(crate) bugs: Vec<(&'static str, Edit<M::Settings>)>,
     /// Puts the nodes' program into the settings, if they run one.
@@ -117,7 +118,7 @@ pub(crate) struct Typed<M: Networked> {
 }
 
 impl Definition {
-    pub(crate) fn new(name: &'static str, settings: Settings, typed: Box<dyn Any + Sync>) -> Self {
+    pub(crate) fn new(name: &'static str, settings: Settings, hooks: Box<dyn Any + Sync>) -> Self {
         let (bugs, scenarios) = (vec![], vec![]);
         Self {
             catalog: Catalog { protocol: name, subject: name, bugs, scenarios, log_format: None },
@@ -141,16 +142,16 @@ impl Definition {
             writes_logs: false,
             isolate: None,
             not_explorable: None,
-            typed,
+            hooks,
         }
     }
 
-    pub(crate) fn typed<M: Networked + 'static>(&self) -> &Typed<M> {
-        (&*self.typed as &dyn Any).downcast_ref().expect("a definition has one model")
+    pub(crate) fn hooks<M: Networked + 'static>(&self) -> &ModelHooks<M> {
+        (&*self.hooks as &dyn Any).downcast_ref().expect("a definition has one model")
     }
 
-    pub(crate) fn typed_mut<M: Networked + 'static>(&mut self) -> &mut Typed<M> {
-        (&mut *self.typed as &mut dyn Any).downcast_mut().expect("a definition has one model")
+    pub(crate) fn hooks_mut<M: Networked + 'static>(&mut self) -> &mut ModelHooks<M> {
+        (&mut *self.hooks as &mut dyn Any).downcast_mut().expect("a definition has one model")
     }
 
     /// The round that the protocol declares, or else the one that was `measured`, or else a second.
@@ -160,7 +161,7 @@ impl Definition {
     }
 }
 
-impl<M: Networked> Typed<M> {
+impl<M: Networked> ModelHooks<M> {
     pub(crate) fn new(model: Build<M::Settings, M>) -> Self {
         Self {
             model,

@@ -1,5 +1,6 @@
 //! Reads the TOML files that users write and keep, and points at the line of a mistake.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::Read;
@@ -9,7 +10,7 @@ use std::path::Path;
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use toml::de::{DeTable, DeValue};
 
 use crate::Error;
@@ -93,17 +94,17 @@ impl Document {
         Ok(self.parse_as::<Only<S>>()?.settings)
     }
 
-    /// Its keys and values.
-    pub(crate) fn table(&self, supported: u32) -> Result<toml::Table, Error> {
+    /// The keys at its top.
+    pub(crate) fn keys(&self, supported: u32) -> Result<BTreeMap<String, IgnoredAny>, Error> {
         self.parse(supported)
     }
 
-    fn parse_as<T: DeserializeOwned>(&self) -> Result<T, Error> {
+    pub(crate) fn parse_as<T: DeserializeOwned>(&self) -> Result<T, Error> {
         toml::from_str(&self.text).map_err(|error| self.error(error.span(), error.message()))
     }
 
     /// The error for something that is wrong with the file as a whole.
-    pub(crate) fn refusal(&self, why: impl Display) -> Error {
+    pub(crate) fn file_error(&self, why: impl Display) -> Error {
         Error::Input(format!("{}: {why}", self.name))
     }
 

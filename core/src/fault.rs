@@ -230,7 +230,8 @@ impl Fault {
     /// Whether it stops every packet from one node to another.
     #[inline]
     pub(crate) fn blocks(&self, from: NodeId, to: NodeId) -> bool {
-        let named = |node| self.nodes.contains(&node);
+        #[expect(clippy::manual_contains, reason = "`contains` is slower on a few items")]
+        let named = |node| self.nodes.iter().any(|&named| named == node);
         match self.kind() {
             FaultKind::Partition => named(from) != named(to),
             FaultKind::Mute => named(from) && !named(to),

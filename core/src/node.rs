@@ -6,9 +6,9 @@ use std::fmt::Debug;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::State;
 use crate::action::{Effects, Input, TimerId, TimerRequest};
 use crate::disk::Files;
-use crate::run::State;
 use crate::{Call, Disk, Enabled, NodeId, Reply, Rng, Time, clients};
 
 /// One process of a protocol, as a state machine with no clock, socket or entropy of its own.

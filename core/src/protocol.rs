@@ -3,11 +3,10 @@
 use crate::Error;
 use crate::definition::{Catalog, Definition};
 use crate::document::Document;
-use crate::explore::{Explored, Fixed, Search, Searcher};
+use crate::explore::{Explored, ScenarioOptions, Search, Searcher};
 use crate::logs::{Format, LineId, RecordError};
 use crate::report::coverage::Coverages;
-use crate::sim::{Execution, Reproduce, Scenario, Seeds, Simulated, Simulator, Summary, Sweep};
-use crate::test::Test;
+use crate::sim::{Reproduce, RunConfig, Scenario, Seeds, Simulated, Simulator, Sweep};
 use crate::validate::{Recording, Validated, Validation, Validator};
 
 /// How many seeds look for a `sometimes` that happens in no state of a search.
@@ -31,21 +30,15 @@ impl Protocol {
         &self.definition.catalog
     }
 
-    /// Runs its saved repros and then 1,000 seeds, and panics at a failure. See [`Test`].
-    #[track_caller]
-    pub fn test(&self) -> Summary {
-        Test::new(self).run()
-    }
-
     /// Runs seeds, and turns the lowest that fails each rule into a story and a repro.
     pub fn sweep(&self, sweep: &Sweep<'_>) -> Result<Simulated, Error> {
-        sweep.run(self.execution())
+        sweep.run(self.config())
     }
 
     /// Runs a repro file that a sweep wrote. If its rule no longer fails, tries the same faults
     /// under nearby timings and seeds, and reports the first such run in which it does.
     pub fn reproduce(&self, repro: &Document, options: &Reproduce) -> Result<Simulated, Error> {
-        options.run(self.execution(), repro)
+        options.run(self.config(), repro)
     }
 
     /// Whether a search would take the protocol on.
@@ -56,9 +49,8 @@ impl Protocol {
     /// Searches every order of events, until a property fails.
     pub fn search(&self, search: &Search) -> Result<Explored, Error> {
         let searcher = self.searcher()?;
-        let scenario =
-            Scenario::unmeasured(self.execution(), search.scenario.clone(), search.nodes)?;
-        let fixed = Fixed {
+        let scenario = Scenario::parse(self.config(), search.scenario.clone(), search.nodes)?;
+        let fixed = ScenarioOptions {
             nodes: scenario.nodes(),
             settings: scenario.settings().cloned(),
             has_faults: scenario.has_faults(),
@@ -69,13 +61,13 @@ impl Protocol {
 
     /// Runs a repro file that a search wrote. If its path no longer fails, searches again with the
     /// file's settings and bounds.
-    pub fn replay_path(&self, repro: &Document, options: &Reproduce) -> Result<Explored, Error> {
+    pub fn reproduce_path(&self, repro: &Document, options: &Reproduce) -> Result<Explored, Error> {
         let Reproduce { without_bug, expect, output } = options;
         let searcher = self.searcher()?;
         if output.logs.is_some() {
-            return Err(repro.refusal("its steps have no times, so it gives no logs"));
+            return Err(repro.file_error("its steps have no times, so it gives no logs"));
         }
-        (searcher.replay)(&self.definition, repro, *without_bug, expect, &|it| self.swept(it))
+        (searcher.reproduce)(&self.definition, repro, *without_bug, expect, &|it| self.swept(it))
     }
 
     /// Validates the logs of real nodes, under the protocol's properties.
@@ -106,12 +98,12 @@ impl Protocol {
         Ok(validator.replay(participants, &mut Recording::default()).conclude(format.protocol))
     }
 
-    pub(crate) fn execution(&self) -> Execution<'_> {
-        Execution::new(&self.definition, self.simulator)
+    pub(crate) fn config(&self) -> RunConfig<'_> {
+        RunConfig::new(&self.definition, self.simulator)
     }
 
     fn searcher(&self) -> Result<&Searcher, Error> {
-        Searcher::check(self.searcher.as_ref(), &self.definition)
+        Searcher::require(self.searcher.as_ref(), &self.definition)
     }
 
     /// What a short sweep exercises. It has what a search may lack: crashes, other sizes, other

@@ -6,7 +6,6 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use serde_json::Value;
 
 use crate::definition::Definition;
 use crate::document::Document;
@@ -32,31 +31,14 @@ pub struct ReproTarget {
 impl Document {
     /// What this repro is for.
     pub fn repro_target(&self) -> Result<ReproTarget, Error> {
-        let keys = self.table(FORMAT)?;
+        let keys = self.keys(FORMAT)?;
         if !keys.contains_key("failure") {
             return Err(
-                self.refusal("it has no [failure], so it is cut short, or is no repro file")
+                self.file_error("it has no [failure], so it is cut short, or is no repro file")
             );
         }
         Ok(ReproTarget { is_path: keys.contains_key("path"), ..self.parse(FORMAT)? })
     }
-}
-
-/// Settings as a file holds them. TOML has no way to write `()` or `None`.
-pub(crate) fn stored(settings: &Settings) -> Option<Value> {
-    fn drop_nulls(value: &mut Value) {
-        match value {
-            Value::Object(keys) => {
-                keys.retain(|_, value| !value.is_null());
-                keys.values_mut().for_each(drop_nulls);
-            }
-            Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-            _ => {}
-        }
-    }
-    let mut value = settings.json().ok().filter(|value| !value.is_null())?;
-    drop_nulls(&mut value);
-    Some(value)
 }
 
 /// The settings of a file, with the protocol's former ones in place of any that it lacks.
@@ -70,7 +52,7 @@ pub(crate) fn settings(document: &Document, protocol: &Definition) -> Result<Set
 
 fn with_former(document: &Document, former: &str) -> Result<Document, Error> {
     let name = "the protocol's former settings";
-    let mut settings = Document::new(name, former).table(u32::MAX)?;
+    let mut settings: toml::Table = Document::new(name, former).parse_as()?;
     settings.extend(document.settings::<toml::Table>()?.unwrap_or_default());
     Ok(Document::new(
         name,
@@ -78,15 +60,18 @@ fn with_former(document: &Document, former: &str) -> Result<Document, Error> {
     ))
 }
 
-/// The text of a repro, unless its `settings` would not read back the same.
+/// The text of a repro: its `body` with its `settings`, unless those would not read back the same.
 pub(crate) fn text(
     body: Result<String, toml::ser::Error>,
     settings: &Settings,
 ) -> Result<String, Error> {
     let unfit =
         |why: &dyn Display| Error::Input(format!("the settings do not fit a repro file: {why}"));
-    settings.json().map_err(|error| unfit(&error))?;
-    let body = body.map_err(|error| unfit(&error))?;
+    let mut body = body.map_err(|error| Error::Input(error.to_string()))?;
+    // Before the first table, where a plain value can stand too.
+    let tables = body.find("\n[").unwrap_or(body.len());
+    let own = settings.toml().map_err(|error| unfit(&error))?;
+    body.insert_str(tables, &if own.is_empty() { own } else { format!("\n{own}") });
     let again = settings.read_or_default(&Document::new("the repro", &body));
     if again.map_err(|error| unfit(&error))? != *settings {
         return Err(unfit(&"TOML cannot hold a `None` whose default is something else"));

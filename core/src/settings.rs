@@ -17,15 +17,24 @@ pub(crate) struct Settings(Arc<dyn AnySettings>);
 
 /// The methods that build a value give one of the same type as `self`.
 trait AnySettings: Any + Debug + Send + Sync {
-    fn json(&self) -> serde_json::Result<Value>;
+    fn json(&self) -> Value;
+    fn toml(&self) -> Result<String, toml::ser::Error>;
     fn default(&self) -> Settings;
     fn read_json(&self, json: Value) -> Option<Settings>;
     fn read_toml(&self, document: &Document) -> Result<Option<Settings>, Error>;
 }
 
 impl<S: Any + Debug + Default + Serialize + DeserializeOwned + Send + Sync> AnySettings for S {
-    fn json(&self) -> serde_json::Result<Value> {
-        serde_json::to_value(self)
+    fn json(&self) -> Value {
+        serde_json::to_value(self).unwrap_or_default()
+    }
+
+    fn toml(&self) -> Result<String, toml::ser::Error> {
+        #[derive(Serialize)]
+        struct Only<'a, S> {
+            settings: &'a S,
+        }
+        toml::to_string(&Only { settings: self })
     }
 
     fn default(&self) -> Settings {
@@ -52,8 +61,9 @@ impl Settings {
         (&*self.0 as &dyn Any).downcast_ref().expect("a protocol has one type of settings")
     }
 
-    pub(crate) fn json(&self) -> serde_json::Result<Value> {
-        self.0.json()
+    /// Its `[settings]` table, or nothing for `()`, which TOML has no way to write.
+    pub(crate) fn toml(&self) -> Result<String, toml::ser::Error> {
+        if self.0.json().is_null() { Ok(String::new()) } else { self.0.toml() }
     }
 
     /// The `[settings]` of a file, if it has any, as a value of this one's type.
@@ -66,14 +76,10 @@ impl Settings {
         Ok(self.read(document)?.unwrap_or_else(|| self.0.default()))
     }
 
-    fn value(&self) -> Value {
-        self.json().unwrap_or_default()
-    }
-
     /// Each value that is not the default: its JSON pointer, the value and the default.
     fn differences(&self) -> Vec<(String, Value, Value)> {
         let (mut found, mut stack) =
-            (vec![], vec![(String::new(), self.value(), self.0.default().value())]);
+            (vec![], vec![(String::new(), self.0.json(), self.0.default().0.json())]);
         while let Some((path, own, default)) = stack.pop() {
             match (own, default) {
                 (Value::Object(own), Value::Object(mut default))
@@ -107,7 +113,7 @@ impl Settings {
         let differences = self.differences();
         let all = (differences.len() > 1).then(|| self.0.default());
         let reset = |(path, _, default): (String, Value, Value)| {
-            let mut simpler = self.value();
+            let mut simpler = self.0.json();
             *simpler.pointer_mut(&path)? = default;
             self.0.read_json(simpler)
         };
@@ -117,7 +123,7 @@ impl Settings {
 
 impl PartialEq for Settings {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0) || self.value() == other.value()
+        Arc::ptr_eq(&self.0, &other.0) || self.0.json() == other.0.json()
     }
 }
 

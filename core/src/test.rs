@@ -6,7 +6,7 @@ use std::{env, fs, thread};
 use crate::explore::{Explored, Search};
 use crate::report::Verdict;
 use crate::sim::{
-    Document, Failure, Narration, Output, Protocol, ReplayComparison, Reproduce, Scenario, Seeds,
+    Document, Failure, Narration, Output, Protocol, ReproComparison, Reproduce, Scenario, Seeds,
     Summary, Sweep,
 };
 use crate::text::printable_lines;
@@ -14,6 +14,14 @@ use crate::{Error, files};
 
 /// The environment variable that picks a seed, or a range such as `0..100000`.
 const SEED: &str = "STEPWELL_SEED";
+
+impl Protocol {
+    /// Runs its saved repros and then 1,000 seeds, and panics at a failure. See [`Test`].
+    #[track_caller]
+    pub fn test(&self) -> Summary {
+        Test::new(self).run()
+    }
+}
 
 /// A sweep that fails a `#[test]` with the shrunk story of what went wrong.
 ///
@@ -138,11 +146,11 @@ impl<'a> Test<'a> {
         let paths: Result<Vec<_>, _> = entries.map(|entry| Ok(entry?.path())).collect();
         let mut paths = paths.map_err(Error::io(&self.repros))?;
         paths.retain(|path| path.extension().is_some_and(|extension| extension == "toml"));
-        paths.sort();
+        tiny_sort::stable::sort(&mut paths);
         let declared = self.protocol.catalog();
         // A repro may have been saved before the scenario came to exclude its rule.
         let excluded =
-            Scenario::unmeasured(self.protocol.execution(), sweep.scenario.clone(), None)?.excluded;
+            Scenario::parse(self.protocol.config(), sweep.scenario.clone(), None)?.excluded;
         let mut options = Reproduce { expect: self.expect.clone(), ..Reproduce::default() };
         options.expect.extend(excluded.into_iter().map(str::to_owned));
         for path in paths {
@@ -154,7 +162,7 @@ impl<'a> Test<'a> {
                 if summary.verdict != Verdict::Pass {
                     return Ok(Some(summary));
                 }
-                let lines = Vec::from_iter(summary.replay.iter().flat_map(ReplayComparison::lines));
+                let lines = Vec::from_iter(summary.replay.iter().flat_map(ReproComparison::lines));
                 eprintln!("{} passes. {}", document.name, lines.join(" "));
             }
         }

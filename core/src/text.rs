@@ -61,7 +61,7 @@ pub(crate) fn clip<'a>(text: &'a str, most: usize, ellipsis: &str) -> Cow<'a, st
 
 /// The first word of a label, which may be quoted. It is the kind of a message or an event.
 pub(crate) fn first_word(text: &str) -> &str {
-    let ends_word = |letter: char| !letter.is_alphanumeric() && !"_-".contains(letter);
+    let ends_word = |letter: char| !letter.is_alphanumeric() && !matches!(letter, '_' | '-');
     text.trim_start_matches('"').split(ends_word).next().unwrap_or_default()
 }
 

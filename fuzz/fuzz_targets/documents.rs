@@ -42,7 +42,7 @@ fuzz_target!(|text: &str| {
         ..=3 => Ok(()),
         _ => Err(BadSetting { key: "nodes", message: "a search of more is slow".into() }),
     });
-    if let Ok(explored) = small.replay_path(&document, &Reproduce::default()) {
+    if let Ok(explored) = small.reproduce_path(&document, &Reproduce::default()) {
         assert!(explored.failures.is_empty(), "the search fails a harmless node");
     }
     if let Ok(report) = Summary::merge([Ok(document)]) {

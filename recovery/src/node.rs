@@ -302,7 +302,7 @@ impl Node for RecoveryNode {
     }
 
     fn describe(&self) -> State {
-        let name = |location| crate::words::titled(self.config.name(location));
+        let name = |location| crate::words::display_name(self.config.name(location));
         let gossip = |source| Some(format!("{} at {}", name(source), self.gossips[source]?));
         let or_none = |text: String| if text.is_empty() { "none".to_owned() } else { text };
         State::new(self.phase)

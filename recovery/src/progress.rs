@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use stepwell_core::sim::{Checker, Findings, Judge, Liveness, Property, Step, World};
+use stepwell_core::sim::{Checker, Findings, Liveness, Property, SearchCheck, Step, World};
 use stepwell_core::text::list;
 use stepwell_core::{NodeId, Time};
 
@@ -59,8 +59,12 @@ impl Progress {
     ) -> Liveness {
         let config = model.settings();
         let hop = config.retry + world.network().max_delay();
-        let hasty = world.network().max_delay() >= latency_bound(config);
-        if self.judged || hasty || world.disturbed_at().is_some() || self.phases.contains(&None) {
+        let timeout_too_short = world.network().max_delay() >= latency_bound(config);
+        if self.judged
+            || timeout_too_short
+            || world.disturbed_at().is_some()
+            || self.phases.contains(&None)
+        {
             return Liveness::Settled;
         }
         // Gossip, votes and IAmOpen take a hop each, and three timeouts then complete the opening.
@@ -69,7 +73,7 @@ impl Progress {
             return Liveness::Pending;
         }
         let overdue = config.timeout > Time::ZERO && now > decided_by + config.timeout * 3;
-        if let Some((nodes, wrong)) = Self::shortfall(model, overdue) {
+        if let Some((nodes, wrong)) = Self::unmet(model, overdue) {
             let named = |id: &NodeId| nodes.is_empty() || nodes.contains(id);
             let evidence =
                 Vec::from_iter((0..model.size()).filter(named).map(|id| self.moved_in[id]));
@@ -84,7 +88,7 @@ impl Progress {
     }
 
     /// The nodes that keep this from being a clean recovery, and why.
-    fn shortfall(model: &Model, overdue: bool) -> Option<(Vec<NodeId>, String)> {
+    fn unmet(model: &Model, overdue: bool) -> Option<(Vec<NodeId>, String)> {
         let openers: Vec<NodeId> = openers(model).map(|(id, _)| id).collect();
         let opener = match openers[..] {
             [opener] => opener,
@@ -169,12 +173,12 @@ impl Checker<Model> for Progress {
         if moving { Liveness::Pending } else { owed }
     }
 
-    fn judge(&self) -> Option<Judge<Model>> {
+    fn search_check(&self) -> Option<SearchCheck<Model>> {
         if self.has_timeouts {
             let why = "a timeout that can fire at any point can split the vote; set it to \"0s\"";
-            return Some(Judge::Skipped(why));
+            return Some(SearchCheck::Skipped(why));
         }
-        Some(Judge::Eventually(Box::new(|model| match Self::shortfall(model, false) {
+        Some(SearchCheck::Eventually(Box::new(|model| match Self::unmet(model, false) {
             // With no timeout, nothing is promised once a node has crashed.
             Some((_, wrong)) if model.nodes().count() == model.size() => Err(wrong),
             _ => Ok(()),

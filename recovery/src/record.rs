@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use stepwell_core::logs::{self, Format, Highlight, RecordError};
 
 use crate::{Kind, MessageKind, OpenKind, Phase, TxId, compact};
@@ -38,7 +38,7 @@ macro_rules! record {
         pub struct Record<'a> {
             $(
                 $(#[$doc])*
-                #[serde(default, deserialize_with = "present")]
+                #[serde(default, deserialize_with = "logs::present")]
                 #[serde(skip_serializing_if = "Option::is_none")]
                 pub $field: Option<$type>,
             )+
@@ -102,10 +102,6 @@ record! {
     txid: TxId,
     /// The version of the node's store that it wrote or read.
     version: u64,
-}
-
-fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Option<T>, D::Error> {
-    T::deserialize(from).map(Some)
 }
 
 impl<'a> Record<'a> {

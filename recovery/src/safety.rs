@@ -1,9 +1,7 @@
 //! What CCF proves about the protocol.
 
-use std::collections::BTreeSet;
-
 use stepwell_core::NodeId;
-use stepwell_core::sim::{Checker, Findings, Judge, Property, Step};
+use stepwell_core::sim::{Checker, Findings, Property, SearchCheck, Step};
 use stepwell_core::text::count;
 
 use crate::progress::openers;
@@ -25,97 +23,87 @@ pub(crate) const PROPERTIES: [Property; 3] = [
         .unexercised("no node opened in a run where every location stored all gossip"),
 ];
 
-/// Looks only at what each step changed.
+/// Judges a state whenever a node begins to open, and once every location has stored all gossip.
 #[derive(Clone)]
 pub(crate) struct Safety {
-    /// The nodes that have begun to open, in order, each with the number of that step.
-    openers: Vec<(NodeId, OpenKind, usize)>,
     /// Whether each location has stored everyone's gossip.
     informed: Vec<bool>,
-    uninformed: usize,
-    /// The step in which each node chose, which is when it left Gossiping.
+    /// The steps in which each node chose and began to open, for a failure to cite.
     chose: Vec<Option<usize>>,
+    opened: Vec<Option<usize>>,
 }
 
 impl Checker<Model> for Safety {
     fn step(&mut self, step: &Step<'_, Model>, findings: &mut Findings) {
         let id = step.action.node;
         let Some(node) = step.model.last(id) else { return };
-        let mut judged = self.openers.len();
         if self.chose[id].is_none() && node.chosen().is_some() {
             self.chose[id] = Some(step.number);
         }
-        if node.gossip_count() == self.informed.len() && !self.informed[id] {
-            (self.informed[id], self.uninformed, judged) = (true, self.uninformed - 1, 0);
+        let opens = step.effects.events.iter().any(|it| matches!(it, Notification::Opening(_)));
+        if opens {
+            self.opened[id] = Some(step.number);
         }
-        for notification in &step.effects.events {
-            if let Notification::Opening(kind) = *notification {
-                self.opened(step.model, (id, kind, step.number), findings);
-            }
-        }
-        if self.uninformed == 0 {
-            self.check_openers_from(judged, step.model, findings);
+        let informed = node.gossip_count() == self.informed.len() && !self.informed[id];
+        self.informed[id] |= informed;
+        if opens || informed && !self.informed.contains(&false) {
+            self.check(step.model, findings);
         }
     }
 
-    fn judge(&self) -> Option<Judge<Model>> {
-        let mut own = self.clone();
-        Some(Judge::States(Box::new(move |model, findings| own.check_state(model, findings))))
+    fn search_check(&self) -> Option<SearchCheck<Model>> {
+        let own = self.clone();
+        Some(SearchCheck::States(Box::new(move |model, findings| own.check(model, findings))))
     }
 }
 
 impl Safety {
     pub(crate) fn new(model: &Model) -> Self {
         let locations = model.settings().locations.len();
-        let (informed, chose) = (vec![false; locations], vec![None; locations]);
-        Self { openers: vec![], informed, uninformed: locations, chose }
+        let steps = vec![None; locations];
+        Self { informed: vec![false; locations], chose: steps.clone(), opened: steps }
+    }
+
+    fn check(&self, model: &Model, findings: &mut Findings) {
+        let is_informed =
+            |id| model.last(id).is_some_and(|it| it.gossip_count() == self.informed.len());
+        let heard_itself = |id| model.last(id).is_some_and(|voter| voter.gossip(id).is_some());
+        let (mut by_quorum, mut all_informed) = (None, None);
+        for (opener, kind) in openers(model) {
+            if kind == OpenKind::Quorum {
+                findings.exercise(ONE_QUORUM_OPENER);
+                if let Some(rival) = by_quorum.replace(opener) {
+                    self.report_rivals(model, [rival, opener], findings);
+                }
+                if voters(model, opener).all(heard_itself) {
+                    self.check_fresh(QUORUM_OPENER_FRESH, model, opener, findings);
+                }
+            }
+            if *all_informed.get_or_insert_with(|| (0..self.informed.len()).all(is_informed)) {
+                self.check_fresh(FULL_GOSSIP_FRESH, model, opener, findings);
+            }
+        }
+    }
+
+    #[cold]
+    fn report_rivals(&self, model: &Model, mut rivals: [NodeId; 2], findings: &mut Findings) {
+        if self.opened[rivals[1]] < self.opened[rivals[0]] {
+            rivals.reverse();
+        }
+        let ([earlier, later], evidence) = (rivals, rivals.map(|it| self.evidence(model, it)));
+        findings.fail_citing(ONE_QUORUM_OPENER, &[later, earlier], &evidence.concat(), || {
+            let [first, second] = rivals.map(|node| model.settings().name(node));
+            format!("nodes {first} and {second} both opened by quorum")
+        });
     }
 
     /// The step in which a node opened, and those in which it and its voters chose.
-    fn evidence(&self, model: &Model, (opener, at): (NodeId, usize)) -> Vec<usize> {
-        let voters = model.last(opener).into_iter().flat_map(RecoveryNode::voters);
-        let choices = voters.chain([opener]).filter_map(|node| self.chose[node]);
-        Vec::from_iter(BTreeSet::from_iter(choices.chain([at])))
-    }
-
-    /// A search has no steps to follow, so each opener of a state is taken to have just opened.
-    fn check_state(&mut self, model: &Model, findings: &mut Findings) {
-        let is_informed = |id| model.last(id).is_some_and(|it| it.gossip_count() == model.size());
-        self.openers.clear();
-        openers(model).for_each(|(id, kind)| self.opened(model, (id, kind, 0), findings));
-        if !self.openers.is_empty() && (0..model.size()).all(is_informed) {
-            self.check_openers_from(0, model, findings);
-        }
-    }
-
-    fn check_openers_from(&self, first: usize, model: &Model, findings: &mut Findings) {
-        for &(opener, _, at) in &self.openers[first..] {
-            self.check_fresh(FULL_GOSSIP_FRESH, model, (opener, at), findings);
-        }
-    }
-
-    fn opened(
-        &mut self,
-        model: &Model,
-        opener: (NodeId, OpenKind, usize),
-        findings: &mut Findings,
-    ) {
-        self.openers.push(opener);
-        let (id, OpenKind::Quorum, step) = opener else { return };
-        findings.exercise(ONE_QUORUM_OPENER);
-        let rival =
-            self.openers.iter().find(|&&(other, kind, _)| kind == OpenKind::Quorum && other != id);
-        if let Some(&(rival, _, at)) = rival {
-            let [first, second] = [rival, id].map(|node| model.settings().name(node));
-            let evidence = [(rival, at), (id, step)].map(|it| self.evidence(model, it));
-            findings.fail_citing(ONE_QUORUM_OPENER, &[id, rival], &evidence.concat(), || {
-                format!("nodes {first} and {second} both opened by quorum")
-            });
-        }
-        let heard_itself = |id| model.last(id).is_some_and(|voter| voter.gossip(id).is_some());
-        if model.last(id).into_iter().flat_map(RecoveryNode::voters).all(heard_itself) {
-            self.check_fresh(QUORUM_OPENER_FRESH, model, (id, step), findings);
-        }
+    fn evidence(&self, model: &Model, opener: NodeId) -> Vec<usize> {
+        let choices = voters(model, opener).chain([opener]).filter_map(|node| self.chose[node]);
+        let mut steps = Vec::from_iter(choices.chain(self.opened[opener]));
+        tiny_sort::stable::sort(&mut steps);
+        steps.dedup();
+        steps
     }
 
     /// Checks that the opener's txid is at least that of a quorum. Under either precondition, a quorum
@@ -124,7 +112,7 @@ impl Safety {
         &self,
         property: &'static str,
         model: &Model,
-        (opener, at): (NodeId, usize),
+        opener: NodeId,
         findings: &mut Findings,
     ) {
         let settings = model.settings();
@@ -133,7 +121,7 @@ impl Safety {
         let (covered, quorum) = (txids.filter(|&txid| txid <= own).count(), settings.quorum());
         findings.exercise(property);
         if covered < quorum {
-            findings.fail_citing(property, &[opener], &self.evidence(model, (opener, at)), || {
+            findings.fail_citing(property, &[opener], &self.evidence(model, opener), || {
                 let (name, covered) = (settings.name(opener), count(covered, "location"));
                 format!(
                     "node {name} opened at {own}, as new as only {covered}; a quorum is {quorum}"
@@ -141,4 +129,8 @@ impl Safety {
             });
         }
     }
+}
+
+fn voters(model: &Model, opener: NodeId) -> impl Iterator<Item = NodeId> {
+    model.last(opener).into_iter().flat_map(RecoveryNode::voters)
 }

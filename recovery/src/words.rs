@@ -86,7 +86,7 @@ macro_rules! stored_as_text {
 stored_as_text!(Phase, OpenKind, Kind, MessageKind);
 
 /// A location's name, after "node" if it would otherwise read as a count.
-pub(crate) fn titled(name: &str) -> String {
+pub(crate) fn display_name(name: &str) -> String {
     if name.parse::<u64>().is_ok() { format!("node {name}") } else { name.to_owned() }
 }
 

@@ -87,7 +87,7 @@ fn three_nodes_show_each_planted_bug_and_its_repro_fails_only_with_it() {
         let repro = Document::read(found.repro.as_ref().unwrap().as_ref()).unwrap();
         let replay = |without_bug| {
             protocol
-                .replay_path(&repro, &Reproduce { without_bug, ..Reproduce::default() })
+                .reproduce_path(&repro, &Reproduce { without_bug, ..Reproduce::default() })
                 .unwrap()
         };
         assert_eq!(explored.warnings, [""; 0], "{bug}");

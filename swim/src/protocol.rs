@@ -50,7 +50,7 @@ pub fn membership<S: Subject>(name: &'static str) -> Simulation<Nodes<S>> {
         .specification_format::<SwimTrace, _>(
             FORMAT,
             spec::PROPERTIES,
-            |_| spec::Exercise,
+            |_| spec::CoverageCounter,
             not_judged,
         )
         .logger(|setup| SimulatedLogs::<S>::new(setup.settings, setup.nodes));

@@ -110,7 +110,12 @@ impl Node for SimulatedSwim {
             .field("health", swim.health());
         // An address has one cell, which shows its latest identity and any older one still live.
         let mut view: Vec<_> = swim.view().collect();
-        view.sort_unstable_by_key(|(member, _)| (member.address, !member.generation));
+        if view.iter().any(|(member, _)| usize::from(member.address) >= run::State::MAX_BELIEFS) {
+            return state;
+        }
+        tiny_sort::stable::sort_by_key(&mut view, |(member, _)| {
+            (member.address, !member.generation)
+        });
         for (member, record) in view {
             match state.beliefs.last_mut().filter(|(node, _)| *node == usize::from(member.address))
             {

@@ -56,7 +56,7 @@ impl Violation {
 }
 
 /// Whether `name` is `rule`, or the property that it belongs to.
-pub(crate) fn covers(name: &str, rule: &str) -> bool {
+pub fn covers(name: &str, rule: &str) -> bool {
     rule.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
@@ -94,11 +94,19 @@ impl Findings {
         evidence: &[usize],
         message: impl FnOnce() -> String,
     ) {
-        let known = self.violations.iter().any(|violation| violation.rule == rule);
-        if !known && !self.is_excluded(rule) {
-            let (nodes, evidence) = (nodes.to_vec(), evidence.to_vec());
-            self.violations.push(Violation { nodes, evidence, ..Violation::new(rule, message()) });
+        if self.is_new(rule) {
+            self.add(rule, nodes, evidence, message());
         }
+    }
+
+    fn is_new(&self, rule: &str) -> bool {
+        self.violations.iter().all(|violation| violation.rule != rule) && !self.is_excluded(rule)
+    }
+
+    #[inline(never)]
+    fn add(&mut self, rule: &str, nodes: &[NodeId], evidence: &[usize], message: String) {
+        let (nodes, evidence) = (nodes.to_vec(), evidence.to_vec());
+        self.violations.push(Violation { nodes, evidence, ..Violation::new(rule, message) });
     }
 
     /// Whether this run has violated a property or rule or leaves it out, and so need not judge it
@@ -136,13 +144,13 @@ impl Findings {
 ///
 /// A name's address picks its slot in a cache. Totals are by text, so no address reaches a result.
 pub(crate) struct Counts {
-    cache: [(&'static str, u64); 128],
+    cache: Box<[(&'static str, u64); 128]>,
     evicted: BTreeMap<&'static str, u64>,
 }
 
 impl Default for Counts {
     fn default() -> Self {
-        Self { cache: [("", 0); 128], evicted: BTreeMap::new() }
+        Self { cache: Box::new([("", 0); 128]), evicted: BTreeMap::new() }
     }
 }
 

@@ -4,12 +4,13 @@ mod findings;
 mod property;
 mod world;
 
-pub use findings::{DETERMINISM, Findings, HYGIENE, Violation};
-pub(crate) use findings::{ENDS_A_RUN, FLOOD, FROZEN_TIME, PANIC, covers};
+pub use findings::{DETERMINISM, Findings, HYGIENE, Violation, covers};
+pub(crate) use findings::{ENDS_A_RUN, FLOOD, FROZEN_TIME, PANIC};
 pub use property::Property;
 pub(crate) use property::{
     Always, Checkers, Claim, Eventually, Invariant, NamedChecker, NewChecker, Properties, Sometimes,
 };
+pub(crate) use world::ActiveFault;
 pub use world::{Network, Status, World};
 
 use crate::Model;
@@ -61,7 +62,7 @@ pub trait Checker<M: Model> {
 
     /// Says how a search can judge its properties. That reaches each state by one path of many, so
     /// it can keep no memory of a run, and refuses a checker that gives nothing here.
-    fn judge(&self) -> Option<Judge<M>> {
+    fn search_check(&self) -> Option<SearchCheck<M>> {
         None
     }
 }
@@ -70,7 +71,7 @@ type OfState<M> = Box<dyn FnMut(&M, &mut Findings)>;
 type Goal<M> = Box<dyn FnMut(&M) -> Result<(), String>>;
 
 /// How a search judges the properties of one [`Checker`].
-pub enum Judge<M> {
+pub enum SearchCheck<M> {
     /// By [`Checker::step`] alone, which remembers nothing, on every step from every state.
     Steps,
     /// By this function, once in each state.

@@ -1,9 +1,8 @@
 //! What a protocol claims, and the checkers behind `always`, `eventually` and `sometimes`.
 
-use std::collections::BTreeSet;
-
 use super::findings::{DETERMINISM, HYGIENE_RULES};
-use super::{Checker, Findings, Judge, Liveness, Step, World, covers};
+use super::{Checker, Findings, Liveness, SearchCheck, Step, World, covers};
+use crate::collect;
 use crate::text::unknown;
 use crate::{Model, Time};
 
@@ -93,8 +92,7 @@ impl Properties {
     /// The property or rule of this name, or else the error for it.
     pub(crate) fn find(&self, name: &str) -> Result<&'static str, String> {
         let all = self.declared.iter().flat_map(|it| [&it.name].into_iter().chain(it.rules));
-        let mut known =
-            BTreeSet::from_iter(all.chain(&HYGIENE_RULES).chain([&DETERMINISM]).copied());
+        let mut known = collect::set(all.chain(&HYGIENE_RULES).chain([&DETERMINISM]).copied());
         known.extend(known.clone().iter().filter_map(|rule| Some(rule.split_once('/')?.0)));
         known.get(name).copied().ok_or_else(|| unknown("rule", name, known))
     }
@@ -145,8 +143,8 @@ impl<M: Model, F: FnMut(&Step<'_, M>) -> Result<(), String>> Checker<M> for Alwa
         }
     }
 
-    fn judge(&self) -> Option<Judge<M>> {
-        Some(Judge::Steps)
+    fn search_check(&self) -> Option<SearchCheck<M>> {
+        Some(SearchCheck::Steps)
     }
 }
 
@@ -170,9 +168,9 @@ impl<M: Model, F: Fn(&M) -> Result<(), String> + Clone + 'static> Checker<M> for
         self.check(step.model, findings);
     }
 
-    fn judge(&self) -> Option<Judge<M>> {
+    fn search_check(&self) -> Option<SearchCheck<M>> {
         let own = self.clone();
-        Some(Judge::States(Box::new(move |model, findings| own.check(model, findings))))
+        Some(SearchCheck::States(Box::new(move |model, findings| own.check(model, findings))))
     }
 }
 
@@ -186,8 +184,8 @@ impl<M: Model, F: FnMut(&Step<'_, M>) -> bool> Checker<M> for Sometimes<F> {
         }
     }
 
-    fn judge(&self) -> Option<Judge<M>> {
-        Some(Judge::Steps)
+    fn search_check(&self) -> Option<SearchCheck<M>> {
+        Some(SearchCheck::Steps)
     }
 }
 
@@ -202,8 +200,8 @@ pub(crate) struct Eventually<F> {
 impl<M: Model, F: FnMut(&M) -> Result<(), String> + Clone + 'static> Checker<M> for Eventually<F> {
     fn step(&mut self, _: &Step<'_, M>, _: &mut Findings) {}
 
-    fn judge(&self) -> Option<Judge<M>> {
-        Some(Judge::Eventually(Box::new(self.check.clone())))
+    fn search_check(&self) -> Option<SearchCheck<M>> {
+        Some(SearchCheck::Eventually(Box::new(self.check.clone())))
     }
 
     fn poll(&mut self, model: &M, world: &World, findings: &mut Findings) -> Liveness {

@@ -144,9 +144,19 @@ impl World {
 #[derive(Default)]
 pub struct Network {
     pub(crate) max_latency: Time,
-    /// The faults in force, each with its index in the plan and the salt of its draws.
-    pub(crate) active: Vec<(usize, Fault, u64)>,
+    pub(crate) active: Vec<ActiveFault>,
     pub(crate) drained_at: Time,
+}
+
+/// A fault of the network that is in force.
+pub(crate) struct ActiveFault {
+    /// Its place in the plan.
+    pub(crate) index: usize,
+    pub(crate) fault: Fault,
+    /// The share of the packets on its links that it hits.
+    pub(crate) rate: Ratio,
+    /// What makes its draws independent of those of other faults.
+    pub(crate) salt: u64,
 }
 
 impl Network {
@@ -181,6 +191,6 @@ impl Network {
     }
 
     fn faults(&self) -> impl Iterator<Item = &Fault> {
-        self.active.iter().map(|(_, fault, _)| fault)
+        self.active.iter().map(|active| &active.fault)
     }
 }

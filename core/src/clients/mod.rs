@@ -15,6 +15,7 @@ use serde_json::Value;
 pub(crate) use self::linearizable::{LINEARIZABLE, Linearizable, NAME as LINEARIZABILITY};
 pub(crate) use self::progress::{PROGRESS, Progress};
 use crate::Rng;
+use crate::logs::present;
 
 /// For at most so many rounds of the calm phase, clients only read the store back.
 pub(crate) const ROUNDS_OF_READS_ALONE: u32 = 3;
@@ -58,14 +59,9 @@ impl Call {
 pub struct Reply {
     /// The [`Call::id`] of the request.
     pub id: u64,
-    /// The response, unless the request was refused.
+    /// The response, unless the request was refused. One of `null` is no refusal.
     #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "present")]
     pub response: Option<Value>,
-}
-
-/// A response of `null` is no refusal.
-fn present<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Value>, D::Error> {
-    Value::deserialize(from).map(Some)
 }
 
 impl Reply {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{IsRead, ROUNDS_OF_READS_ALONE};
-use crate::check::{Checker, Findings, Judge, Liveness, Property, Status, Step, World};
+use crate::check::{Checker, Findings, Liveness, Property, SearchCheck, Status, Step, World};
 use crate::{Input, Networked, Time};
 
 const NAME: &str = "progress";
@@ -70,8 +70,8 @@ impl<M: Networked> Checker<M> for Progress {
         self.settled = self.wrote && (self.read || !self.asked.values().any(|&is_read| is_read));
     }
 
-    fn judge(&self) -> Option<Judge<M>> {
-        Some(Judge::Skipped(
+    fn search_check(&self) -> Option<SearchCheck<M>> {
+        Some(SearchCheck::Skipped(
             "it needs clients that go on asking, and a search has only a few requests",
         ))
     }

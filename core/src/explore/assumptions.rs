@@ -4,7 +4,7 @@
 //! exact if nothing outside the state matters, which no test can prove. These try to refute it.
 
 use super::bfs::Bfs;
-use super::checkers::{self, Attached};
+use super::checkers::{self, SearchChecker};
 use super::judge::{self, CheckResults};
 use super::node_state::NodeState;
 use super::space::Space;
@@ -12,9 +12,10 @@ use super::transition::Transition;
 use super::transitions::Transitions;
 use super::viewer::ClusterView;
 use super::{Explorable, Scope};
-use crate::check::{Findings, Judge, Step};
+use crate::check::{Findings, SearchCheck, Step};
 use crate::choices::Answers;
-use crate::run::{Watch, panics};
+use crate::panics;
+use crate::run::{Watch, Watched};
 use crate::text::list;
 use crate::{Action, Cluster, Error, Rng, Time};
 
@@ -27,7 +28,7 @@ const NODE_DIFFERS: &str = "does different things from one state, so it depends 
 /// What a search has assumed, a line each.
 pub(super) fn describe<N: Explorable>(space: &Space<N>) -> Result<Vec<String>, Error> {
     let attached = checkers::attach(space.scope)?;
-    let names = |is_such: fn(&Attached<N>) -> bool| {
+    let names = |is_such: fn(&SearchChecker<N>) -> bool| {
         let names = attached.iter().filter(|it| is_such(it)).flat_map(|it| it.names);
         Some(list(names)).filter(|names| !names.is_empty())
     };
@@ -35,16 +36,16 @@ pub(super) fn describe<N: Explorable>(space: &Space<N>) -> Result<Vec<String>, E
     if space.transitions.wide_draws.sampled {
         lines.push("a draw among too many values to try only sets a timer's delay".to_owned());
     }
-    let of_steps = names(|it| matches!(it.judge, Judge::Steps));
+    let of_steps = names(|it| matches!(it.judge, SearchCheck::Steps));
     lines.extend(of_steps.map(|it| format!("no step's number, time or delay matters to {it}")));
-    let capturing = names(|it| it.renewal.is_some());
+    let capturing = names(|it| it.constructor.is_some());
     lines.extend(capturing.map(|it| format!("nothing is remembered between steps by {it}")));
     Ok(lines)
 }
 
 /// Takes every transition again, with other timer ids. Each must do what it did before.
 pub(super) fn repeat_steps<N: Explorable>(known: &mut Transitions<N>) -> Result<(), Error> {
-    let mut watch = Watch::of_search();
+    let mut watch = Watch::new(Watched::Search);
     (0..known.states.len() as u32).try_for_each(|state| known.check_unchanged(state))?;
     // In another order, or a static that the start resets would repeat itself.
     for number in (0..known.all.len()).rev() {
@@ -56,7 +57,7 @@ pub(super) fn repeat_steps<N: Explorable>(known: &mut Transitions<N>) -> Result<
         state.next_timer.0 += 1_001;
         watch.beat(Some(state.id));
         if !known.run(from, &mut state, cause, answers)?.0.has_outcome_of(&known.all[number]) {
-            return Err(known.refusal(from, cause, NODE_DIFFERS));
+            return Err(known.cannot_explore_step(from, cause, NODE_DIFFERS));
         }
     }
     Ok(())
@@ -67,7 +68,7 @@ pub(super) fn repeat_steps<N: Explorable>(known: &mut Transitions<N>) -> Result<
 pub(super) fn check_closures_are_stateless<N: Explorable>(bfs: &Bfs<N>) -> Result<(), Error> {
     let scope = bfs.space.scope;
     let mut attached = checkers::attach(scope)?;
-    attached.retain_mut(|it| it.renewal.take().is_some());
+    attached.retain_mut(|it| it.constructor.take().is_some());
     for attached in attached {
         let name = attached.names[0];
         let states = (0..bfs.done).chain((0..bfs.done).rev()).map(|it| (it, bfs.state(it)));
@@ -96,7 +97,7 @@ pub(super) fn sample_runs<N: Explorable>(bfs: &mut Bfs<N>, steps: usize) -> Resu
     for length in short.chain([long]) {
         let scope = bfs.space.scope;
         let mut run = RandomRun::new(&bfs.space)?;
-        let mut watch = Watch::of_search();
+        let mut watch = Watch::new(Watched::Search);
         for number in 0..length {
             watch.beat(None);
             if !run.step(&mut bfs.space, number, &mut rng)? {
@@ -127,11 +128,11 @@ struct RandomRun<'a, N: Explorable> {
     /// Their nodes are in `cluster`, except during a step.
     nodes: Vec<NodeState<N>>,
     cluster: Cluster<N>,
-    attached: Vec<Attached<'a, N>>,
+    attached: Vec<SearchChecker<'a, N>>,
     findings: Findings,
     /// The search's own nodes, and checkers for them.
     viewer: ClusterView<N>,
-    for_viewer: Vec<Attached<'a, N>>,
+    for_viewer: Vec<SearchChecker<'a, N>>,
 }
 
 impl<'a, N: Explorable> RandomRun<'a, N> {
@@ -175,7 +176,7 @@ impl<'a, N: Explorable> RandomRun<'a, N> {
         self.cluster.swap(node.id, &mut node.node, node.up);
         let Some(same) = known.known(from, cause).find(|&it| known.get(it).has_outcome_of(&taken))
         else {
-            return Err(known.refusal(from, cause, NODE_DIFFERS));
+            return Err(known.cannot_explore_step(from, cause, NODE_DIFFERS));
         };
         // Its draws may lead out of the bounds, or to a panic that was expected.
         let Some(at) = edges.iter().position(|&it| it == same && taken.to.is_some()) else {
@@ -196,15 +197,15 @@ impl<'a, N: Explorable> RandomRun<'a, N> {
         let action = &Action { now: Time::secs(number as u64), ..action };
         for (own, other) in self.attached.iter_mut().zip(&mut self.for_viewer) {
             match &mut own.judge {
-                Judge::Steps => {
+                SearchCheck::Steps => {
                     let step = Step { number, action, effects: &effects, model, world };
                     own.checker.step(&step, &mut self.findings);
                 }
-                Judge::States(check) => check(model, &mut self.findings),
-                Judge::Eventually(check) if space.tables.unstarted(&self.state).is_none() => {
+                SearchCheck::States(check) => check(model, &mut self.findings),
+                SearchCheck::Eventually(check) if space.tables.unstarted(&self.state).is_none() => {
                     let shown = self.viewer.show(space, &self.state);
-                    other.forget(shown);
-                    if let Judge::Eventually(other) = &mut other.judge
+                    other.reset(shown);
+                    if let SearchCheck::Eventually(other) = &mut other.judge
                         && check(model).is_ok() != other(shown).is_ok()
                     {
                         return Some(own.names[0]);

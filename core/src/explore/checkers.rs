@@ -1,29 +1,29 @@
 //! The checkers of a protocol, as a search runs them.
 
 use super::{Explorable, Scope};
-use crate::check::{Checker, Claim, Findings, Judge, NewChecker, Property, World};
+use crate::check::{Checker, Claim, Findings, NewChecker, Property, SearchCheck, World};
 use crate::clients::LINEARIZABILITY;
 use crate::text::list;
 use crate::{Cluster, Error};
 
 /// A checker, with the names of its properties and the way in which a search judges them.
-pub(super) struct Attached<'a, N: Explorable> {
+pub(super) struct SearchChecker<'a, N: Explorable> {
     pub(super) names: &'a [&'static str],
-    pub(super) judge: Judge<Cluster<N>>,
+    pub(super) judge: SearchCheck<Cluster<N>>,
     pub(super) checker: Box<dyn Checker<Cluster<N>>>,
     /// Whether it only looks for something to happen.
     pub(super) is_sometimes: bool,
     /// What makes it anew, if it is a closure that captures values, and so may remember.
-    pub(super) renewal: Option<&'a NewChecker<Cluster<N>>>,
+    pub(super) constructor: Option<&'a NewChecker<Cluster<N>>>,
 }
 
-impl<N: Explorable> Attached<'_, N> {
+impl<N: Explorable> SearchChecker<'_, N> {
     /// Makes it forget what it has seen, since a state is reached by many paths.
     #[inline]
-    pub(super) fn forget(&mut self, cluster: &Cluster<N>) {
-        if let Some(new) = self.renewal {
+    pub(super) fn reset(&mut self, cluster: &Cluster<N>) {
+        if let Some(new) = self.constructor {
             self.checker = new(cluster);
-            self.judge = self.checker.judge().expect("a closure can be judged");
+            self.judge = self.checker.search_check().expect("a closure can be judged");
         }
     }
 }
@@ -32,26 +32,26 @@ impl<N: Explorable> Attached<'_, N> {
 /// That of linearizability is not among them, since it judges [histories](super::histories).
 pub(super) fn attach<'a, N: Explorable>(
     scope: &Scope<'a, N>,
-) -> Result<Vec<Attached<'a, N>>, Error> {
+) -> Result<Vec<SearchChecker<'a, N>>, Error> {
     let (protocol, cluster) = (scope.protocol, scope.cluster());
     let is_wanted = |name: &&str| {
         !(scope.excluded.contains(name) || *name == LINEARIZABILITY && protocol.workload.is_some())
     };
     let attach = |(names, new): &'a (Vec<&'static str>, NewChecker<Cluster<N>>)| {
         let checker = new(&cluster);
-        let judge = checker.judge().ok_or_else(|| {
+        let judge = checker.search_check().ok_or_else(|| {
             protocol.cannot_explore(&format!(
                 "the check of {} may remember earlier steps, and that memory is no part of a state; \
-                 use `invariant` or `Checker::judge`, or exclude it",
+                 use `invariant` or `Checker::search_check`, or exclude it",
                 list(names.iter().copied().filter(is_wanted))
             ))
         })?;
         let own = || protocol.properties.declared.iter().filter(|it| names.contains(&it.name));
         let is_sometimes = own().all(|it| it.claim == Claim::Sometimes);
-        let renewal = own().any(|it: &Property| it.captures).then_some(new);
-        Ok(Attached { names, judge, checker, is_sometimes, renewal })
+        let constructor = own().any(|it: &Property| it.captures).then_some(new);
+        Ok(SearchChecker { names, judge, checker, is_sometimes, constructor })
     };
-    let checkers = scope.typed.checkers.iter();
+    let checkers = scope.hooks.checkers.iter();
     checkers.filter(|(names, _)| names.iter().any(is_wanted)).map(attach).collect()
 }
 

@@ -1,16 +1,16 @@
 //! Finds the kinds of transition that a run lacks, each with the shortest way there.
 
-use std::collections::BTreeSet;
-
 use super::bfs::{Bfs, Goal};
 use super::counterexample::Path;
 use super::scope::Bounds;
 use super::space::{Retries, Space};
 use super::walk::PathRunner;
 use super::{Explorable, Scope, Search, story};
+use crate::collect;
 use crate::definition::Definition;
+use crate::panics;
 use crate::report::kinds::{self, Kinds, Missed};
-use crate::run::{RecordedStep, panics};
+use crate::run::RecordedStep;
 use crate::text::count;
 use crate::{Cluster, Error};
 
@@ -57,14 +57,14 @@ pub(super) fn add_missed<N: Explorable>(
             }
         }
     }
-    missed.sort_by_key(|missed| missed.way.len());
+    tiny_sort::stable::sort_by_key(&mut missed, |missed| missed.way.len());
     kinds.missed = Some(missed);
     Ok(())
 }
 
 /// The first path that a search found to each kind that was not exercised.
 fn first_paths<N: Explorable>(bfs: &Bfs<N>, kinds: &Kinds) -> Vec<(String, Path)> {
-    let mut known = BTreeSet::from_iter(kinds.exercised.keys().cloned());
+    let mut known = collect::set(kinds.exercised.keys().cloned());
     let (mut met, mut paths) = (vec![false; bfs.space.transitions.all.len()], vec![]);
     for state in 0..bfs.done {
         bfs.space.tables.edges(bfs.state(state), |transition, _| {

@@ -67,7 +67,7 @@ impl<N: Explorable> Cycle<N> {
     /// Whether each link holds what it held at the start, and has moved on if that was anything.
     fn keeps_links_moving(&self, network: &Network<N::Message>) -> bool {
         let queues = |mut places: Vec<usize>| {
-            places.sort_by_key(|&at| network.link(at));
+            tiny_sort::stable::sort_by_key(&mut places, |&at| network.link(at));
             Vec::from_iter(places.into_iter().map(|at| (network.link(at), network.packet(at))))
         };
         let has_moved = |link| {

@@ -6,8 +6,8 @@ use super::transition::Transition;
 use super::transitions::Transitions;
 use crate::choices::{Answers, Choices, Draws};
 use crate::clients::Workload;
+use crate::panics;
 use crate::rng::mix;
-use crate::run::panics;
 use crate::{Call, Error, Rng};
 
 /// A draw with more answers than this is *wide*. If it only sets a delay, it may be sampled.
@@ -92,7 +92,7 @@ impl<N: Explorable> Transitions<'_, N> {
                         "draws one of {bound} values for something other than a timer's delay, and \
                          a search tries at most {MAX_COMBINATIONS}"
                     );
-                    return Err(self.refusal(base.from, base.cause, &what));
+                    return Err(self.cannot_explore_step(base.from, base.cause, &what));
                 }
                 wide.push(bound);
             } else if asked.bounds.len() == 1 && bound <= MAX_COMBINATIONS - self.wide_draws.tried {

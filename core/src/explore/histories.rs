@@ -6,7 +6,7 @@ use super::interner::Interner;
 use super::{Explorable, Scope, checkers};
 use crate::check::Step;
 use crate::clients::LINEARIZABILITY;
-use crate::run::panics;
+use crate::panics;
 use crate::{Action, Call, Effects, Error, Input, Reply, Time};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -89,7 +89,7 @@ impl Histories {
     ) -> Result<HistoryVerdict, Error> {
         let (model, world) = (&scope.cluster(), &checkers::world(scope.nodes));
         let mut findings = checkers::findings(scope);
-        let all = scope.typed.checkers.iter();
+        let all = scope.hooks.checkers.iter();
         let mut own = all.filter(|(names, _)| *names == [LINEARIZABILITY]);
         let mut checker = own.next().expect("clients come with their checker").1(model);
         let check = || {

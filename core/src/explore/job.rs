@@ -3,23 +3,23 @@
 use super::bfs::{Bfs, Goal};
 use super::liveness::Liveness;
 use super::scope::Bounds;
-use super::searcher::{Elsewhere, Fixed};
+use super::searcher::{ScenarioOptions, SweepCoverage};
 use super::space::{RETRIED_COPIES, Retries, Space};
 use super::{
     Counterexample, Explorable, Explored, Scope, Search, assumptions, checkers, counterexample,
     path, seen,
 };
 use crate::Error;
-use crate::check::{Judge, PANIC};
+use crate::check::{PANIC, SearchCheck};
 use crate::definition::Definition;
 use crate::report::Frequency;
 use crate::report::coverage::{self, Coverages};
 
 pub(super) fn search<N: Explorable>(
     protocol: &Definition,
-    fixed: Fixed,
+    fixed: ScenarioOptions,
     search: &Search,
-    elsewhere: Elsewhere,
+    swept: SweepCoverage,
 ) -> Result<Explored, Error> {
     let usual = 3.min(*protocol.sizes.end()).max(*protocol.sizes.start());
     let size = (fixed.nodes.unwrap_or(usual), Bounds::of(search)?);
@@ -31,7 +31,7 @@ pub(super) fn search<N: Explorable>(
                        exclusions";
         explored.warnings.push(ignored.to_owned());
     }
-    run(&scope, search, elsewhere, &mut explored)?;
+    run(&scope, search, swept, &mut explored)?;
     Ok(explored)
 }
 
@@ -39,16 +39,16 @@ pub(super) fn search<N: Explorable>(
 pub(super) fn run<N: Explorable>(
     scope: &Scope<N>,
     search: &Search,
-    elsewhere: Elsewhere,
+    swept: SweepCoverage,
     explored: &mut Explored,
 ) -> Result<(), Error> {
     let (mut eventually, mut captures) = (vec![], false);
     for attached in checkers::attach(scope)? {
-        captures |= attached.renewal.is_some();
+        captures |= attached.constructor.is_some();
         match attached.judge {
-            Judge::Eventually(_) => eventually.push(attached.names[0]),
-            Judge::Skipped(why) => explored.skip(attached.names, why),
-            Judge::Steps | Judge::States(_) => {}
+            SearchCheck::Eventually(_) => eventually.push(attached.names[0]),
+            SearchCheck::Skipped(why) => explored.skip(attached.names, why),
+            SearchCheck::Steps | SearchCheck::States(_) => {}
         }
     }
     let stops_at = &|rule: &str| !explored.expects(rule);
@@ -73,7 +73,7 @@ pub(super) fn run<N: Explorable>(
     if bfs.is_complete() {
         eventually.iter().try_for_each(|name| judge_eventually(&bfs, name, search, explored))?;
         let search = &Search { bug: scope.bug.as_deref(), ..search.clone() };
-        judge_sometimes(bfs.space.cut, &|| elsewhere(search), explored);
+        judge_sometimes(bfs.space.cut, &|| swept(search), explored);
     }
     // Its memory is needed for the search that finds the path.
     let (found, mut kept) = (bfs.judged.found.clone(), Some(bfs).filter(Bfs::keeps_paths));

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Explorable;
-use super::checkers::{self, Attached};
+use super::checkers::{self, SearchChecker};
 use super::space::Space;
 use super::viewer::ClusterView;
-use crate::check::{Findings, Judge, PANIC, Step, World};
+use crate::check::{Findings, PANIC, SearchCheck, Step, World};
 use crate::clients::LINEARIZABILITY;
-use crate::run::{Watch, panics};
+use crate::panics;
+use crate::run::{Watch, Watched};
 use crate::text::list;
 use crate::{Action, Cluster, Error, Time};
 
@@ -71,13 +72,13 @@ pub(super) fn states<'s, N: Explorable>(
 
 /// The same, with these checkers.
 pub(super) fn states_with<'a, 's, N: Explorable>(
-    attached: Vec<Attached<'a, N>>,
+    attached: Vec<SearchChecker<'a, N>>,
     space: &'a Space<'a, N>,
     viewer: &mut ClusterView<N>,
     states: impl Iterator<Item = (usize, &'s [u32])>,
 ) -> Result<CheckResults, Error> {
     let (of_steps, of_states) =
-        attached.into_iter().partition(|it| matches!(it.judge, Judge::Steps));
+        attached.into_iter().partition(|it| matches!(it.judge, SearchCheck::Steps));
     let mut judging = StateChecker {
         space,
         of_steps,
@@ -90,7 +91,7 @@ pub(super) fn states_with<'a, 's, N: Explorable>(
         asked: None,
     };
     let all = || {
-        let mut watch = Watch::of_search();
+        let mut watch = Watch::new(Watched::Search);
         for (number, state) in states {
             watch.beat(None);
             judging.at = (number, None);
@@ -117,8 +118,8 @@ pub(super) fn states_with<'a, 's, N: Explorable>(
 
 struct StateChecker<'a, N: Explorable> {
     space: &'a Space<'a, N>,
-    of_steps: Vec<Attached<'a, N>>,
-    of_states: Vec<Attached<'a, N>>,
+    of_steps: Vec<SearchChecker<'a, N>>,
+    of_states: Vec<SearchChecker<'a, N>>,
     world: World,
     findings: Findings,
     /// What would have happened if each step had come late.
@@ -143,11 +144,11 @@ impl<N: Explorable> StateChecker<'_, N> {
                     && !space.parts(state).iter().any(|&it| space.node(it).mid_fault)
             };
             for attached in &mut self.of_states {
-                attached.forget(cluster);
+                attached.reset(cluster);
                 let names = attached.names;
                 match &mut attached.judge {
-                    Judge::States(check) => check(cluster, &mut self.findings),
-                    Judge::Eventually(check) if faults_can_stop() => {
+                    SearchCheck::States(check) => check(cluster, &mut self.findings),
+                    SearchCheck::Eventually(check) if faults_can_stop() => {
                         self.findings.exercise(names[0]);
                         if check(cluster).is_err() {
                             self.judged.unmet.entry(names[0]).or_default().push(self.at.0 as u32);
@@ -188,12 +189,12 @@ impl<N: Explorable> StateChecker<'_, N> {
         let late = Action { now: Time::secs(1 << 32), ..action.clone() };
         for attached in &mut self.of_steps {
             for effects in [effects].into_iter().chain(&transition.other_delays) {
-                attached.forget(model);
+                attached.reset(model);
                 attached.checker.step(&Step { effects, ..step }, &mut self.findings);
             }
             let findings =
                 if attached.is_sometimes { &mut self.when_late } else { &mut self.findings };
-            attached.forget(model);
+            attached.reset(model);
             attached.checker.step(&Step { number: 1 << 30, action: &late, ..step }, findings);
             let asked = self.world.asked_for_unknown.take();
             self.asked = self.asked.or(asked.map(|what| (attached.names, what)));

@@ -9,7 +9,7 @@
 //!
 //! A loop may have no step. That is a state in which nothing more need happen.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 
 use rustc_hash::FxHashMap;
 
@@ -19,10 +19,11 @@ use super::explored::Limit;
 use super::transition::Cause;
 use super::{Explorable, Search};
 use crate::NodeId;
+use crate::collect;
 
 /// Something that a loop does, or has to do.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Task {
+enum Obligation {
     Timer(NodeId, u32),
     Receive(u32),
     Send(u32),
@@ -84,14 +85,14 @@ impl<'a, N: Explorable> Liveness<'a, N> {
                 continue;
             }
             let edges = component.iter().flat_map(|&vertex| self.graph.edges(vertex));
-            let labels = BTreeSet::from_iter(edges.map(|edge| edge.label));
-            let done = BTreeSet::from_iter(labels.iter().flat_map(|&label| self.does(label)));
+            let labels = collect::set(edges.map(|edge| edge.label));
+            let done = collect::set(labels.iter().flat_map(|&label| self.does(label)));
             // What is owed in one state stays owed until it is done, so no smaller loop is fair.
             if !self.owed(first).all(|task| done.contains(&task)) {
                 continue;
             }
             let is_unfit = |&label: &u32| self.incurs(label).any(|task| !done.contains(&task));
-            let unfit = BTreeSet::from_iter(labels.into_iter().filter(is_unfit));
+            let unfit = collect::set(labels.into_iter().filter(is_unfit));
             if unfit.is_empty() {
                 best = Some(first);
             } else {
@@ -102,49 +103,50 @@ impl<'a, N: Explorable> Liveness<'a, N> {
         best.map(|first| self.walk(first))
     }
 
-    fn owed(&self, vertex: u32) -> impl Iterator<Item = Task> {
+    fn owed(&self, vertex: u32) -> impl Iterator<Item = Obligation> {
         let (space, links) = (&self.bfs.space, self.bfs.space.scope.links);
         let state = self.bfs.state(self.unmet[vertex as usize] as usize);
         space.parts(state).iter().flat_map(move |&part| {
             let node = space.node(part);
             let packets =
                 space.inbox(part).entries.iter().filter_map(move |it| match links.ordered {
-                    true => Some(Task::Link(node.id, it.from.into())),
-                    false => {
-                        (links.must_arrive && it.count > 0).then_some(Task::Receive(it.packet))
-                    }
+                    true => Some(Obligation::Link(node.id, it.from.into())),
+                    false => (links.must_arrive && it.count > 0)
+                        .then_some(Obligation::Receive(it.packet)),
                 });
-            node.timers.iter().map(|timer| Task::Timer(node.id, timer.kind)).chain(packets)
+            node.timers.iter().map(|timer| Obligation::Timer(node.id, timer.kind)).chain(packets)
         })
     }
 
-    fn does(&self, label: u32) -> impl Iterator<Item = Task> {
+    fn does(&self, label: u32) -> impl Iterator<Item = Obligation> {
         let (known, ordered) = (&self.bfs.space.transitions, self.bfs.space.scope.links.ordered);
         let transition = known.get(label);
         let node = known.state(transition.from).id;
         let received = match transition.cause {
-            Cause::Receive(packet) if ordered => Some(Task::Link(node, known.packets[packet].from)),
-            Cause::Receive(packet) => Some(Task::Receive(packet)),
-            Cause::Disconnect(peer) => Some(Task::Link(node, peer)),
+            Cause::Receive(packet) if ordered => {
+                Some(Obligation::Link(node, known.packets[packet].from))
+            }
+            Cause::Receive(packet) => Some(Obligation::Receive(packet)),
+            Cause::Disconnect(peer) => Some(Obligation::Link(node, peer)),
             _ => None,
         };
-        let timers = transition.served.iter().map(move |&kind| Task::Timer(node, kind));
+        let timers = transition.served.iter().map(move |&kind| Obligation::Timer(node, kind));
         let sends = transition.sends.iter().filter(move |_| !ordered);
-        timers.chain(received).chain(sends.map(|&packet| Task::Send(packet)))
+        timers.chain(received).chain(sends.map(|&packet| Obligation::Send(packet)))
     }
 
     /// What a loop with this step has to do too.
-    fn incurs(&self, label: u32) -> impl Iterator<Item = Task> {
+    fn incurs(&self, label: u32) -> impl Iterator<Item = Obligation> {
         self.does(label).filter_map(|task| match task {
-            Task::Send(packet) => Some(Task::Receive(packet)),
-            Task::Receive(packet) => Some(Task::Send(packet)),
-            Task::Timer(..) | Task::Link(..) => None,
+            Obligation::Send(packet) => Some(Obligation::Receive(packet)),
+            Obligation::Receive(packet) => Some(Obligation::Send(packet)),
+            Obligation::Timer(..) | Obligation::Link(..) => None,
         })
     }
 
     /// Goes round a fair component, each time to the nearest step that does something owed.
     fn walk(&self, first: u32) -> Loop {
-        let (mut owed, mut done) = (BTreeSet::from_iter(self.owed(first)), BTreeSet::new());
+        let (mut owed, mut done) = (collect::set(self.owed(first)), BTreeSet::new());
         let (mut at, mut steps) = (first, vec![]);
         while at != first || !owed.is_empty() {
             let is_goal = |edge: &Edge| match owed.is_empty() {
@@ -164,7 +166,7 @@ impl<'a, N: Explorable> Liveness<'a, N> {
 
     /// The shortest way from a vertex that ends with such an edge.
     fn nearest(&self, from: u32, is_goal: impl Fn(&Edge) -> bool) -> Vec<Edge> {
-        let (mut queue, mut came) = (VecDeque::from([from]), BTreeMap::from([(from, None)]));
+        let (mut queue, mut came) = (VecDeque::from([from]), collect::map([(from, None)]));
         while let Some(vertex) = queue.pop_front() {
             for edge in self.graph.edges(vertex) {
                 if is_goal(&edge) {

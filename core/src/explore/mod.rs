@@ -5,7 +5,7 @@
 //! command line.
 //!
 //! A node that panics fails `hygiene/panic`, with the path. The search does not go on from there.
-//! A [`Checker`](crate::sim::Checker) of your own is judged as its `judge` method says.
+//! A [`Checker`](crate::sim::Checker) of your own is judged as its `search_check` method says.
 //!
 //! ```
 //! use stepwell_core::explore::Search;
@@ -86,7 +86,7 @@ use std::thread;
 pub use self::explored::{Counterexample, Explored};
 pub use self::options::Search;
 use self::scope::Scope;
-pub(crate) use self::searcher::{Fixed, Searcher};
+pub(crate) use self::searcher::{ScenarioOptions, Searcher};
 use crate::Node;
 
 /// A node whose states a search can tell apart. Every type that has these traits is one.

@@ -52,7 +52,7 @@ impl<M> Network<M> {
         let next = open.take(if self.links.ordered { 1 } else { usize::MAX });
         let mut found =
             Vec::from_iter(next.filter(|&at| self.packet(at).is_some_and(|it| it.text == text)));
-        found.sort_by_key(|&at| self.flights[at].over);
+        tiny_sort::stable::sort_by_key(&mut found, |&at| self.flights[at].over);
         found
     }
 

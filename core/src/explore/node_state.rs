@@ -156,7 +156,7 @@ impl<T: Clone + Eq + std::fmt::Debug> TimerKinds<T> {
         timers.retain(|&timer| repeated.is_some() || Some(timer) != fired);
         timers.extend(effects.timers.iter().map(|it| Pending { id: it.id, kind: self.intern(it) }));
         timers.retain(|timer| up && !effects.cancelled.contains(&timer.id));
-        timers.sort_by_key(|timer| timer.kind);
+        tiny_sort::stable::sort_by_key(timers, |timer| timer.kind);
         oldest.retain(|timer| !timers.contains(timer) || Some(timer.kind) == repeated);
         oldest.into_iter().map(|timer| timer.kind).collect()
     }

@@ -3,12 +3,11 @@
 //! The search puts the packets of retries in flight without taking those steps. Here, the ones whose
 //! packets the path goes on to deliver are put back.
 
-use std::collections::BTreeSet;
-
 use super::Explorable;
 use super::bfs::Bfs;
 use super::space::{Retries, Space};
 use super::transition::Cause;
+use crate::collect;
 
 /// The transitions that lead to a state, and then `tail`.
 pub(super) fn to<N: Explorable>(bfs: &Bfs<N>, state: usize, tail: Vec<u32>) -> Vec<u32> {
@@ -49,7 +48,7 @@ pub(super) fn to<N: Explorable>(bfs: &Bfs<N>, state: usize, tail: Vec<u32>) -> V
     }
     steps.reverse();
     // The search may have taken one node's retries before the next node started.
-    steps.sort_by_key(|&number| {
+    tiny_sort::stable::sort_by_key(&mut steps, |&number| {
         space.transitions.state(space.transitions.get(number).from).node.is_some()
     });
     steps
@@ -64,7 +63,7 @@ fn new_retries<N: Explorable>(
     after: &[u32],
 ) -> Vec<(u32, Vec<u32>)> {
     let in_flight = space.parts(before).iter().flat_map(|&part| space.inbox(part).unlimited());
-    let mut unlimited = BTreeSet::from_iter(in_flight);
+    let mut unlimited = collect::set(in_flight);
     if space.scope.links.duplicating {
         unlimited.extend(&space.transitions.get(taken).sends);
     }

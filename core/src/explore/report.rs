@@ -2,7 +2,7 @@
 
 use super::Explored;
 use super::explored::{Counterexample, Limit};
-use crate::report::{Case, PropertyStatus, Report, Verdict, coverage};
+use crate::report::{Case, Report, Verdict, coverage};
 use crate::run::Run;
 use crate::text::{count, list, printable};
 
@@ -102,15 +102,7 @@ impl Explored {
         ];
         let assumed = self.assumed.iter().map(|it| ("assumed", it.clone()));
         let scope = scope.into_iter().chain(assumed).filter(|(_, value)| !value.is_empty());
-        let properties = self.properties.iter().map(|(name, coverage)| {
-            let status = match coverage.skipped() {
-                Some((status, reason)) => format!("{status}: {reason}"),
-                None if coverage.status == PropertyStatus::Failed => "FAILED".to_owned(),
-                None if coverage.sometimes => "happened".to_owned(),
-                None => "held".to_owned(),
-            };
-            (name.clone(), status)
-        });
+        let properties = self.properties.iter().map(|(name, it)| (name.clone(), it.words()));
         vec![
             ("Scope", scope.map(|(name, value)| (name.to_owned(), value)).collect()),
             ("Properties", properties.collect()),

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::path_step::{InputKind, PathStep};
 use super::scope::Bounds;
-use super::searcher::Elsewhere;
+use super::searcher::SweepCoverage;
 use super::walk::PathRunner;
 use super::{Counterexample, Explorable, Explored, Scope, Search, job};
 use crate::Error;
@@ -31,7 +31,9 @@ struct Repro {
     loop_from: Option<usize>,
     #[serde(default)]
     bounds: Bounds,
-    settings: Option<Value>,
+    /// They are read and written apart, by code that knows their type.
+    #[serde(skip_serializing, rename = "settings")]
+    _settings: Option<IgnoredAny>,
     path: Vec<PathStep>,
     /// Last, and with no optional key, so that a truncated file cannot load.
     failure: Recorded,
@@ -62,7 +64,7 @@ pub(super) fn save<N: Explorable>(
         exclude: exclude.map(|&name| name.to_owned()).collect(),
         loop_from,
         bounds: scope.bounds,
-        settings: repro_file::stored(&scope.settings),
+        _settings: None,
         path,
         failure: Recorded { rule: failure.rule.clone(), message: failure.message.clone() },
     };
@@ -110,17 +112,17 @@ impl Repro {
     }
 }
 
-pub(super) fn replay<N: Explorable>(
+pub(super) fn reproduce<N: Explorable>(
     protocol: &Definition,
     document: &Document,
     without_bug: bool,
     expect: &[String],
-    elsewhere: Elsewhere,
+    swept: SweepCoverage,
 ) -> Result<Explored, Error> {
     let repro = Repro::parse(document)?;
     let target = (protocol.catalog.protocol, protocol.catalog.subject);
     if let Some(why) = repro.mistake(target, without_bug) {
-        return Err(document.refusal(why));
+        return Err(document.file_error(why));
     }
     let settings = repro_file::settings(document, protocol)?;
     let bug = repro.bug.as_deref().filter(|_| !without_bug);
@@ -128,7 +130,7 @@ pub(super) fn replay<N: Explorable>(
     let excluded = repro.exclude.iter().flat_map(|it| protocol.properties.find_excludable(it));
     let size = (repro.nodes, repro.bounds());
     let scope = Scope::<N>::new(protocol, size, &settings, bug, excluded.collect())
-        .map_err(|error| document.refusal(error))?;
+        .map_err(|error| document.file_error(error))?;
     let rule = &repro.failure.rule;
     let walked = PathRunner::replay(&scope, &repro.path, repro.loop_from, rule)?;
 
@@ -157,7 +159,7 @@ pub(super) fn replay<N: Explorable>(
         // A change to the node may only have moved the failure to another path.
         explored.replay.iter_mut().for_each(|it| *it += " So every order was searched again.");
         let search = Search { max_states: repro.bounds.max_states, ..Search::default() };
-        job::run(&scope, &search, elsewhere, &mut explored)?;
+        job::run(&scope, &search, swept, &mut explored)?;
     }
     if explored.runs.is_empty() {
         let verdict = "Nothing unexpected failed on the recorded path.".to_owned();

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::inbox::Links;
 use super::{Explorable, Search, checkers, draws};
-use crate::check::{Claim, Judge};
-use crate::definition::{Definition, Setup, Typed};
+use crate::check::{Claim, SearchCheck};
+use crate::definition::{Definition, ModelHooks, Setup};
 use crate::fault::FaultKind::{
     self, Burst, Crash, Cut, Deaf, Leave, Loss, Mute, Partition, Replace, Restart,
 };
@@ -47,7 +47,7 @@ impl Bounds {
 
 pub(super) struct Scope<'a, N: Explorable> {
     pub(super) protocol: &'a Definition,
-    pub(super) typed: &'a Typed<Cluster<N>>,
+    pub(super) hooks: &'a ModelHooks<Cluster<N>>,
     pub(super) settings: Settings,
     pub(super) bug: Option<String>,
     pub(super) nodes: usize,
@@ -72,9 +72,9 @@ impl<'a, N: Explorable> Scope<'a, N> {
             return Err(Error::Input(why));
         }
         protocol.catalog.check_bug(bug)?;
-        let typed = protocol.typed::<Cluster<N>>();
+        let hooks = protocol.hooks::<Cluster<N>>();
         let mut settings = settings.get::<N::Settings>().clone();
-        (typed.search_settings)(&mut settings, nodes);
+        (hooks.search_settings)(&mut settings, nodes);
         let settings = Settings::new(settings);
         (protocol.validate)(&settings, nodes).map_err(|bad| Error::Input(bad.message))?;
 
@@ -115,9 +115,10 @@ impl<'a, N: Explorable> Scope<'a, N> {
 
         let bug = bug.map(str::to_owned);
         let mut scope =
-            Self { protocol, typed, settings, bug, nodes, links, bounds, calls, excluded };
-        let has_liveness =
-            checkers::attach(&scope)?.iter().any(|it| matches!(it.judge, Judge::Eventually(_)));
+            Self { protocol, hooks, settings, bug, nodes, links, bounds, calls, excluded };
+        let has_liveness = checkers::attach(&scope)?
+            .iter()
+            .any(|it| matches!(it.judge, SearchCheck::Eventually(_)));
         scope.links.must_arrive = has_liveness && !links.lossy && !links.ordered;
         Ok(scope)
     }
@@ -134,7 +135,7 @@ impl<'a, N: Explorable> Scope<'a, N> {
     /// The cluster before any node starts.
     pub(super) fn cluster(&self) -> Cluster<N> {
         let setup = Setup { settings: self.settings.get(), nodes: self.nodes, seed: 0 };
-        self.typed.model(setup, self.bug.as_deref())
+        self.hooks.model(setup, self.bug.as_deref())
     }
 
     /// Each bound, in words.
@@ -154,7 +155,7 @@ impl<'a, N: Explorable> Scope<'a, N> {
         }
         let on_a_link = |most| format!("at most {} in flight on a link", count(most, "packet"));
         bounds.extend(in_flight.map(on_a_link));
-        bounds.extend(self.typed.search_bounds.iter().map(|&(name, _)| name.to_owned()));
+        bounds.extend(self.hooks.search_bounds.iter().map(|&(name, _)| name.to_owned()));
         bounds
     }
 }

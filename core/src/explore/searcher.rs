@@ -9,7 +9,7 @@ use crate::report::kinds::Kinds;
 use crate::settings::Settings;
 
 /// What a search takes from a scenario.
-pub(crate) struct Fixed {
+pub(crate) struct ScenarioOptions {
     pub(crate) nodes: Option<usize>,
     pub(crate) settings: Option<Settings>,
     pub(crate) excluded: Vec<&'static str>,
@@ -17,13 +17,13 @@ pub(crate) struct Fixed {
 }
 
 /// Tells how often each property is exercised in runs outside a search's scope.
-pub(super) type Elsewhere<'a> = &'a dyn Fn(&Search) -> Coverages;
+pub(super) type SweepCoverage<'a> = &'a dyn Fn(&Search) -> Coverages;
 type Found = Result<Explored, Error>;
 
 /// Lets code that knows nothing of a node's traits run the jobs that need them.
 pub(crate) struct Searcher {
-    pub(crate) search: fn(&Definition, Fixed, &Search, Elsewhere) -> Found,
-    pub(crate) replay: fn(&Definition, &Document, bool, &[String], Elsewhere) -> Found,
+    pub(crate) search: fn(&Definition, ScenarioOptions, &Search, SweepCoverage) -> Found,
+    pub(crate) reproduce: fn(&Definition, &Document, bool, &[String], SweepCoverage) -> Found,
     /// Adds the kinds of transition that a search finds and that a run of so many nodes lacks.
     pub(crate) coverage: fn(&Definition, usize, &mut Kinds) -> Result<(), Error>,
 }
@@ -32,42 +32,17 @@ impl Searcher {
     pub(crate) fn of<N: Explorable>() -> Self {
         Self {
             search: job::search::<N>,
-            replay: repro::replay::<N>,
+            reproduce: repro::reproduce::<N>,
             coverage: coverage::add_missed::<N>,
         }
     }
 
     /// A protocol's searcher, unless it has none or must not be searched.
-    pub(crate) fn check<'a>(
+    pub(crate) fn require<'a>(
         own: Option<&'a Self>,
         protocol: &Definition,
     ) -> Result<&'a Self, Error> {
-        // With no `..`: whatever is added to a definition, a search must cover or refuse.
-        let Definition {
-            isolate,
-            not_explorable,
-            catalog: _,
-            sizes: _,
-            rare_sizes: _,
-            rare_rounds: _,
-            faults: _,
-            drawn_faults: _,
-            program: _,
-            cost: _,
-            counters: _,
-            properties: _,
-            default_settings: _,
-            draw: _,
-            validate: _,
-            former_settings: _,
-            round: _,
-            latency_bounds: _,
-            workload: _,
-            ordered_links: _,
-            writes_logs: _,
-            typed: _,
-        } = protocol;
-        let why = match (isolate, not_explorable, own) {
+        let why = match (&protocol.isolate, protocol.not_explorable, own) {
             (Some(_), ..) => "its nodes ask the system for the time or for entropy",
             (_, Some(why), _) => why,
             (.., Some(own)) => return Ok(own),

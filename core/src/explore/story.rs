@@ -36,7 +36,7 @@ impl PathOutcome {
             run.renumber(|index| index.checked_sub(usize::from(index >= at)));
             run.loop_after = at.checked_sub(1);
         }
-        run.violations.sort_by_key(|it| it.rule != rule);
+        tiny_sort::stable::sort_by_key(&mut run.violations, |it| it.rule != rule);
         let failure = Counterexample {
             property: violation.property.clone(),
             steps: Some(taken),

@@ -11,7 +11,8 @@ use super::transition::{Cause, EffectsOf, Packet, Transition};
 use super::{Explorable, Scope};
 use crate::choices::{Answers, Choices, Draws};
 use crate::fault::FaultKind;
-use crate::run::{Watch, panics};
+use crate::panics;
+use crate::run::{Watch, Watched};
 use crate::timer_id::{equal_but_for_ids, holds_an_id};
 use crate::{Action, Cluster, Effects, Enabled, Error, Input, Model, Time};
 
@@ -81,7 +82,7 @@ impl<'a, N: Explorable> Transitions<'a, N> {
         }
         let first = self.all.len();
         self.add_outcomes(state, cause)?;
-        // Elsewhere the last packets of a step can be lost, or need never arrive, in any case.
+        // SweepCoverage the last packets of a step can be lost, or need never arrive, in any case.
         if self.scope.links.must_arrive && self.scope.has_crashes() {
             (first..self.all.len()).try_for_each(|whole| self.add_crashes_inside(whole))?;
         }
@@ -95,7 +96,8 @@ impl<'a, N: Explorable> Transitions<'a, N> {
     }
 
     fn add_outcomes(&mut self, state: u32, cause: Cause) -> Result<(), Error> {
-        let (mut answers, mut wide, mut watch) = (Answers::default(), vec![], Watch::of_search());
+        let (mut answers, mut wide, mut watch) =
+            (Answers::default(), vec![], Watch::new(Watched::Search));
         let mut outcomes = FxHashMap::<_, Vec<usize>>::default();
         for _ in 0..MAX_COMBINATIONS {
             watch.beat(Some(self.state(state).id));
@@ -123,7 +125,7 @@ impl<'a, N: Explorable> Transitions<'a, N> {
             }
         }
         let what = format!("makes draws with over {MAX_COMBINATIONS} combinations in one step");
-        Err(self.refusal(state, cause, &what))
+        Err(self.cannot_explore_step(state, cause, &what))
     }
 
     /// Adds a copy of a transition for each send before which the node can crash.
@@ -206,7 +208,7 @@ impl<'a, N: Explorable> Transitions<'a, N> {
         });
         let asked = self.choices.take();
         if let Some(what) = asked.uncovered.or_else(|| passes_on_an_id::<N>(&effects)) {
-            return Err(self.refusal(from, cause, what));
+            return Err(self.cannot_explore_step(from, cause, what));
         }
         let mut transition = Transition {
             from,
@@ -221,7 +223,7 @@ impl<'a, N: Explorable> Transitions<'a, N> {
         };
         let Ok(action) = stepped else { return Ok((transition, asked)) };
 
-        let bounds = &self.scope.typed.search_bounds;
+        let bounds = &self.scope.hooks.search_bounds;
         let inside = panics::catch(|| bounds.iter().all(|(_, holds)| holds(&self.cluster, id)))
             .map_err(|panic| Error::Input(format!("a bound panicked: {panic}")))?;
         state.take_from(&mut self.cluster);
@@ -254,7 +256,7 @@ impl<'a, N: Explorable> Transitions<'a, N> {
     }
 
     /// The error for a node that does `what` in a step.
-    pub(super) fn refusal(&self, state: u32, cause: Cause, what: &str) -> Error {
+    pub(super) fn cannot_explore_step(&self, state: u32, cause: Cause, what: &str) -> Error {
         let when = match self.input(state, cause) {
             Some(Input::Receive { message, .. }) => format!("on receiving {}", N::label(&message)),
             Some(Input::Timer(timer)) => format!("on timer {timer:?}"),

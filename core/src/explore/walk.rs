@@ -3,7 +3,7 @@
 //! It keeps a network and timers of its own, and takes nothing on trust from the search: each packet
 //! must have been sent, each timer set, and a loop must close and be fair.
 
-use super::checkers::{self, Attached};
+use super::checkers::{self, SearchChecker};
 use super::cycle::Cycle;
 use super::network::Network;
 use super::node_state::{NodeState, Pending, TimerKinds};
@@ -12,15 +12,16 @@ use super::space::Space;
 use super::story::PathOutcome;
 use super::transition::{ActionOf, Cause, Packet};
 use super::{Explorable, Scope};
-use crate::check::{Judge, PANIC};
+use crate::check::{PANIC, SearchCheck};
 use crate::choices::{Answers, Choices};
-use crate::run::{RecordedStep, Recorder, Runner, StepKind, Watch, panics};
+use crate::panics;
+use crate::run::{RecordedStep, Recorder, Runner, StepKind, Watch, Watched};
 use crate::{Action, Call, Cluster, Enabled, Error, Input, Model, Networked, NodeId, Time};
 
 pub(super) struct PathRunner<'a, N: Explorable> {
     scope: &'a Scope<'a, N>,
     runner: Runner<'a, Cluster<N>>,
-    attached: Vec<Attached<'a, N>>,
+    attached: Vec<SearchChecker<'a, N>>,
     choices: Choices,
     recorder: Recorder,
     kinds: TimerKinds<N::Timer>,
@@ -44,7 +45,7 @@ impl<'a, N: Explorable> PathRunner<'a, N> {
         let mut cluster = scope.cluster();
         let choices = cluster.answer_draws();
         let (findings, world) = (checkers::findings(scope), checkers::world(scope.nodes));
-        let runner = Runner::new(cluster, &scope.typed.checkers, findings, world);
+        let runner = Runner::new(cluster, &scope.hooks.checkers, findings, world);
         let names = (0..scope.nodes).map(|node| node.to_string()).collect();
         Ok(Self {
             scope,
@@ -96,7 +97,7 @@ impl<'a, N: Explorable> PathRunner<'a, N> {
         loop_from: Option<usize>,
         mut next: impl FnMut(&Self, usize) -> PathStep,
     ) -> Result<PathOutcome, Error> {
-        let (mut taken, mut watch) = (0, Watch::of_search());
+        let (mut taken, mut watch) = (0, Watch::new(Watched::Search));
         loop {
             if loop_from == Some(taken) {
                 self.begin_cycle();
@@ -208,7 +209,7 @@ impl<'a, N: Explorable> PathRunner<'a, N> {
             self.network.lose(at, if was_up { "rejected" } else { "node down" });
         }
         self.carry_out_effects(step, fired, taken);
-        if self.cycle.is_some() && self.wrong().is_none() {
+        if self.cycle.is_some() && self.unmet_reason().is_none() {
             self.cycle = None;
         }
         Ok(true)
@@ -251,9 +252,9 @@ impl<'a, N: Explorable> PathRunner<'a, N> {
             let taken = runner.step(action, &mut ()) == Enabled::Yes;
             for attached in attached.iter_mut().filter(|_| taken) {
                 match &mut attached.judge {
-                    Judge::States(check) => check(&runner.model, &mut runner.findings),
+                    SearchCheck::States(check) => check(&runner.model, &mut runner.findings),
                     // For its panics, which the search met.
-                    Judge::Eventually(check) if runner.steps >= runner.model.size() => {
+                    SearchCheck::Eventually(check) if runner.steps >= runner.model.size() => {
                         _ = check(&runner.model);
                     }
                     _ => {}
@@ -277,9 +278,9 @@ impl<'a, N: Explorable> PathRunner<'a, N> {
     }
 
     /// What keeps the `eventually` from holding now.
-    fn wrong(&mut self) -> Option<String> {
+    fn unmet_reason(&mut self) -> Option<String> {
         let attached = self.attached.iter_mut().find(|it| it.names.first() == Some(&self.rule))?;
-        let Judge::Eventually(check) = &mut attached.judge else { return None };
+        let SearchCheck::Eventually(check) = &mut attached.judge else { return None };
         panics::catch(|| check(&self.runner.model).err()).ok()?
     }
 
@@ -295,7 +296,8 @@ impl<'a, N: Explorable> PathRunner<'a, N> {
     }
 
     fn begin_cycle(&mut self) {
-        self.cycle = self.wrong().map(|wrong| Cycle::new(self.node_states(), &self.network, wrong));
+        self.cycle =
+            self.unmet_reason().map(|wrong| Cycle::new(self.node_states(), &self.network, wrong));
         if self.recorder.wants(self.runner.steps, |node| self.runner.model.describe(node)) {
             let text = "the faults are over, and what follows repeats for ever".to_owned();
             self.recorder.push(RecordedStep { kind: StepKind::Calm, text, ..Default::default() });

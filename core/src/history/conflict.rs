@@ -56,7 +56,9 @@ impl<M: Sequential> History<M> {
     fn narrow(&self, part: &[usize], stuck: u32, steps: &mut u64) -> (Vec<usize>, bool) {
         let mut candidates = part.to_vec();
         candidates.retain(|&index| self.operations[index].end <= stuck);
-        candidates.sort_by_key(|&index| Reverse(self.operations[index].end));
+        tiny_sort::stable::sort_by_key(&mut candidates, |&index| {
+            Reverse(self.operations[index].end)
+        });
         let mut minimal = true;
         let mut needed = Vec::new();
         // If `part` conflicts at all, `needed` and `candidates` together always do.
@@ -90,7 +92,7 @@ impl<M: Sequential> History<M> {
         let mut others = key.to_vec();
         others.retain(|&it| it != reader && !self.model.is_read(&self.operations[it].request));
         // A write that failed, or came too late, is the source only if no other can be.
-        others.sort_by_key(|&index| {
+        tiny_sort::stable::sort_by_key(&mut others, |&index| {
             let other = &self.operations[index];
             (other.failed || other.start > end, other.start.abs_diff(end))
         });

@@ -44,7 +44,7 @@ impl<M: Sequential> History<M> {
             let last = &indices[indices.len().saturating_sub(MAX_DRAWN)..];
             operations.extend(last.iter().map(|&index| self.interval(index, role)));
         }
-        operations.sort_by_key(|interval| interval.begin);
+        tiny_sort::stable::sort_by_key(&mut operations, |interval| interval.begin);
         let note = format!(
             "This shows {} of {}: {which}.",
             operations.len(),

@@ -47,4 +47,5 @@ pub use key_value::{KeyValue, Request};
 pub use model::Sequential;
 pub use reader::{read, read_from};
 pub use record::{Event, History, Operation};
+pub use report::check_file;
 pub use value::Value;

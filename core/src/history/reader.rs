@@ -6,11 +6,12 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{Event, History, KeyValue, Operation, Request, Value};
 use crate::Error;
+use crate::logs::present;
 use crate::text::{abridged, printable, unknown};
 
 const MAX_LINE_BYTES: u64 = 64 << 20;
@@ -28,11 +29,6 @@ struct Line<'a> {
     key: Option<&'a RawValue>,
     #[serde(borrow, default, deserialize_with = "present")]
     value: Option<&'a RawValue>,
-}
-
-/// Tells a `null` from a missing field.
-fn present<'a, D: Deserializer<'a>>(field: D) -> Result<Option<&'a RawValue>, D::Error> {
-    Deserialize::deserialize(field).map(Some)
 }
 
 /// Reads a file of JSON lines, and names each event by its line.

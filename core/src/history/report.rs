@@ -1,8 +1,12 @@
 //! What `check-history` says of a history.
 
+use std::io;
+use std::path::Path;
+
 use serde::Serialize;
 
-use super::{Decision, History, KeyValue};
+use super::{Decision, History, KeyValue, read, read_from};
+use crate::Error;
 use crate::report::{self, Case, Report};
 use crate::text::{abridged, count};
 
@@ -37,6 +41,20 @@ struct Listed {
     invoked: u64,
     completed: Option<u64>,
     text: String,
+}
+
+/// Checks the history in a file, or on standard input if `path` is `-`. Without `max_steps`, the
+/// budget is that of [`History::check`].
+pub fn check_file(path: &Path, max_steps: Option<u64>) -> Result<Report, Error> {
+    let (history, name) = match path.to_string_lossy() {
+        name if name == "-" => {
+            let name = "standard input";
+            (read_from(io::stdin().lock(), name.as_ref())?, name.into())
+        }
+        name => (read(path)?, name),
+    };
+    let verdict = max_steps.map_or_else(|| history.check(), |steps| history.check_within(steps));
+    Ok(history.report(&verdict, &name))
 }
 
 impl History<KeyValue> {

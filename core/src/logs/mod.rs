@@ -27,14 +27,14 @@ pub use batch::Entry;
 pub(crate) use fields::fields;
 pub use marked::record_in;
 pub use reader::Reader;
-pub use record::{Highlight, RecordError, parse};
+pub use record::{Highlight, RecordError, parse, present};
 
 /// The most bytes that a record may have.
-pub const MAX_RECORD_BYTES: usize = 1 << 20;
+pub(crate) const MAX_RECORD_BYTES: usize = 1 << 20;
 /// The most nodes that the logs of one run may name.
 pub const MAX_NODES: usize = 4096;
 /// The most arrays and objects that a record may hold inside one another.
-pub const MAX_NESTING: usize = 64;
+pub(crate) const MAX_NESTING: usize = 64;
 
 /// How a protocol's records appear in logs.
 #[derive(Clone, Copy, Debug)]

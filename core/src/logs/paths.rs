@@ -116,7 +116,9 @@ impl Paths {
             |path: &PathBuf| Some(Found::new(path.clone(), &path.metadata().ok()?, false));
         found.extend(self.renamed.iter().filter_map(renamed));
         // Of a file's names, the one that is being read counts, and then one that the user gave.
-        found.sort_by_key(|it| (!self.followed.contains(&it.path), !it.named, !it.is_log()));
+        tiny_sort::stable::sort_by_key(&mut found, |it| {
+            (!self.followed.contains(&it.path), !it.named, !it.is_log())
+        });
         let mut ids = BTreeSet::new();
         found.retain(|it| ids.insert(it.id.to_owned()) && self.followed.insert(it.path.clone()));
         if let Some(pipe) = found.iter().find(|it| it.stream && !it.named) {

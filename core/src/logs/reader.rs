@@ -245,7 +245,7 @@ impl Reader {
     }
 
     /// The logs that were given by name and hold no record.
-    pub fn without_records(&self) -> impl Iterator<Item = String> {
+    pub(crate) fn without_records(&self) -> impl Iterator<Item = String> {
         let gave = |path| self.sources.iter().any(|it| it.last.is_some() && it.found.path == path);
         let empty = self.sources.iter().filter(|it| it.found.named && it.last.is_none());
         let current = empty.filter(|it| it.found.stream || !matches!(it.state, State::Ended));
@@ -272,7 +272,7 @@ impl Reader {
     }
 
     /// What a user should know about the parts of the logs that were not read.
-    pub fn remarks(&self) -> Vec<String> {
+    pub(crate) fn remarks(&self) -> Vec<String> {
         let remark = |source: &Source| {
             let what = match (&source.state, source.last, source.half_written) {
                 (State::Restarted, ..) => " began again, and what it holds now was not read".into(),

@@ -1,6 +1,6 @@
 //! Parses one record, and points at what is wrong with it.
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_json::error::Category;
 
 use super::fields;
@@ -55,6 +55,13 @@ pub fn parse<'a, T: Deserialize<'a>>(record: &'a str) -> Result<T, RecordError> 
         ));
     }
     serde_json::from_str(record).map_err(|error| explain(record, &error))
+}
+
+/// For serde's `deserialize_with`: reads a `null` as a value, and so tells it from a missing field.
+pub fn present<'a, D: Deserializer<'a>, T: Deserialize<'a>>(
+    from: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(from).map(Some)
 }
 
 #[cold]

@@ -130,7 +130,7 @@ impl<N: Node<Message: Serialize + DeserializeOwned> + 'static> Script for NodeSc
             Some((start, settings)) => {
                 let setup =
                     Setup { settings: settings.get(), nodes: start.nodes, seed: start.seed };
-                self.trace.protocol.typed().model(setup, None)
+                self.trace.protocol.hooks().model(setup, None)
             }
             None => Cluster::new(N::Settings::default(), 0, 0),
         }

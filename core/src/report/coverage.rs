@@ -75,6 +75,16 @@ impl Coverage {
         };
         Some((status, reason.as_deref().unwrap_or("its precondition never held")))
     }
+
+    /// Its status in words, with the reason if it neither held nor failed.
+    pub(crate) fn words(&self) -> String {
+        match self.skipped() {
+            Some((status, reason)) => format!("{status}: {reason}"),
+            None if self.status == PropertyStatus::Failed => "FAILED".to_owned(),
+            None if self.sometimes => "happened".to_owned(),
+            None => "held".to_owned(),
+        }
+    }
 }
 
 /// The coverage of each property, by name.

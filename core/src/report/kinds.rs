@@ -3,7 +3,7 @@
 //! A kind is a node's phase, the first word of its input, its next phase and the first word of each
 //! event that it reported.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, Hash};
 
 use indexmap::{IndexMap, IndexSet};
@@ -11,6 +11,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::Serialize;
 
 use crate::NodeId;
+use crate::collect;
 use crate::run::{RecordedStep, StepKind};
 use crate::text::count;
 
@@ -79,7 +80,7 @@ pub(crate) fn name(before: &str, step: &RecordedStep, after: &str) -> Option<Str
     if before != after {
         kind += &format!(" to {after}");
     }
-    let events = BTreeSet::from_iter(step.events.iter().map(|event| word(event)));
+    let events = collect::set(step.events.iter().map(|event| word(event)));
     kind.extend(events.into_iter().filter(|it| !it.is_empty()).map(|event| format!(", {event}")));
     Some(kind)
 }

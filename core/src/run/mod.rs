@@ -3,10 +3,8 @@
 //! It serializes as the page reads it; `page/src/types.d.ts` declares the same shapes.
 
 mod interval;
-pub(crate) mod panics;
 mod recorder;
 mod runner;
-mod state;
 mod watchdog;
 
 use serde::{Serialize, Serializer};
@@ -14,9 +12,9 @@ use serde::{Serialize, Serializer};
 pub(crate) use self::interval::{Interval, Role};
 pub(crate) use self::recorder::{MAX_STEPS, Recorder};
 pub(crate) use self::runner::{Driver, Runner};
-pub use self::state::{State, StateChange};
-pub(crate) use self::watchdog::Watch;
+pub(crate) use self::watchdog::{Watch, Watched};
 pub use crate::check::Violation;
+pub use crate::state::{State, StateChange};
 use crate::{Input, Networked, NodeId, Time};
 
 /// What happened in one run, in an order in which causes precede their effects.

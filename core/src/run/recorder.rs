@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::{Comparison, RecordedStep, Run, State, StateChange, StepKind, panics};
+use super::{Comparison, RecordedStep, Run, State, StateChange, StepKind};
 use crate::NodeId;
 use crate::check::Violation;
+use crate::panics;
 
 /// The most steps that a [`Run`] keeps.
 pub(crate) const MAX_STEPS: usize = 100_000;
-/// Beyond this many nodes, a matrix of beliefs is too large to read, and to keep for each step.
-const MAX_BELIEVERS: usize = 128;
 
 /// A driver runs twice: once to find where the run fails or ends, and again with one of these.
 ///
@@ -51,7 +50,8 @@ impl Recorder {
     ) -> Option<StateChange> {
         let mut state =
             panics::catch(state).unwrap_or_else(|panic| State::new("?").field("panic", panic));
-        if self.latest.len() > MAX_BELIEVERS {
+        // A larger matrix is too much to read, and to keep for each step.
+        if self.latest.len() > State::MAX_BELIEFS {
             state.beliefs.clear();
         }
         let old = std::mem::replace(&mut self.latest[node], state);

@@ -2,12 +2,15 @@
 
 use std::fmt::Display;
 
-use super::panics::Panic;
 use crate::check::{Checker, Findings, Liveness, NamedChecker, Step, Violation, World};
+use crate::panics::Panic;
 use crate::{Enabled, Model};
 
 /// What a driver does around a step: it keeps the world up to date, and tells its observers.
 pub(crate) trait Driver<M: Model> {
+    /// Whether it knows all that a checker can ask of the [`World`].
+    const KNOWS_WORLD: bool = false;
+
     /// The action is enabled, and is about to be taken. No `after_step` follows if it panics.
     fn before_step(&mut self, _action: &M::Action, _model: &M) {}
 
@@ -18,7 +21,7 @@ pub(crate) trait Driver<M: Model> {
 impl<M: Model> Driver<M> for () {}
 
 /// A checker, with the names of its properties.
-type Attached<'a, M> = (Box<dyn Checker<M>>, &'a [&'static str]);
+type ActiveChecker<'a, M> = (Box<dyn Checker<M>>, &'a [&'static str]);
 
 /// A model and its checkers, during one run.
 pub(crate) struct Runner<'a, M: Model> {
@@ -34,7 +37,7 @@ pub(crate) struct Runner<'a, M: Model> {
     /// The first violation of a checker that had just asked for what the driver does not know, and
     /// why it does not.
     pub(crate) unconfirmed: Option<(Violation, &'static str)>,
-    checkers: Vec<Attached<'a, M>>,
+    checkers: Vec<ActiveChecker<'a, M>>,
     /// How many of the violations the driver has been given.
     reported: usize,
 }
@@ -62,7 +65,7 @@ impl<'a, M: Model> Runner<'a, M> {
 
     /// Takes `action` if it is enabled, and shows it to the checkers. Returns whether it was.
     #[inline(always)]
-    pub(crate) fn step(&mut self, action: &M::Action, driver: &mut impl Driver<M>) -> Enabled {
+    pub(crate) fn step<D: Driver<M>>(&mut self, action: &M::Action, driver: &mut D) -> Enabled {
         self.in_model = true;
         let enabled = self.model.enabled(action);
         if !matches!(enabled, Enabled::Yes) {
@@ -75,9 +78,15 @@ impl<'a, M: Model> Runner<'a, M> {
         self.model.step(action, &mut self.effects);
         self.in_model = false;
         driver.after_step(action, &self.effects, &self.model, &mut self.world);
-        self.check(|checker, model, effects, world, findings| {
-            checker.step(&Step { number, action, effects, model, world }, findings);
-        });
+        if D::KNOWS_WORLD {
+            let Self { model, effects, world, findings, checkers, .. } = self;
+            let step = &Step { number, action, effects, model, world };
+            checkers.iter_mut().for_each(|(checker, _)| checker.step(step, findings));
+        } else {
+            self.check(|checker, model, effects, world, findings| {
+                checker.step(&Step { number, action, effects, model, world }, findings);
+            });
+        }
         Enabled::Yes
     }
 

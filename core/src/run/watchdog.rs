@@ -17,9 +17,21 @@ const NOBODY: u16 = u16::MAX;
 /// Each run that has a [`Watch`], with its last beat and the seconds since then.
 static RUNS: Mutex<Vec<(Weak<Heartbeat>, u64, u32)>> = Mutex::new(vec![]);
 
+/// What a message calls a run.
+#[derive(Clone, Copy, strum::Display)]
+pub(crate) enum Watched {
+    #[strum(to_string = "seed {0}")]
+    Seed(u64),
+    #[strum(to_string = "a trial run before the seeds")]
+    Trial,
+    #[strum(to_string = "the replay of the logs")]
+    Logs,
+    #[strum(to_string = "the search")]
+    Search,
+}
+
 struct Heartbeat {
-    /// The seed, or else what the run is.
-    seed: Result<u64, &'static str>,
+    watched: Watched,
     /// A count, and the node that acts in its low bits.
     beat: AtomicU64,
 }
@@ -31,23 +43,11 @@ pub(crate) struct Watch {
 }
 
 impl Watch {
-    pub(crate) fn new(seed: Option<u64>) -> Self {
-        Self::of(seed.ok_or("the replay of the logs"))
-    }
-
-    pub(crate) fn of_search() -> Self {
-        Self::of(Err("the search"))
-    }
-
-    pub(crate) fn of_trial() -> Self {
-        Self::of(Err("a trial run before the seeds"))
-    }
-
-    fn of(seed: Result<u64, &'static str>) -> Self {
+    pub(crate) fn new(watched: Watched) -> Self {
         static WATCHDOG: Once = Once::new();
         // Without the thread, a run that hangs only goes unexplained.
         WATCHDOG.call_once(|| drop(thread::Builder::new().spawn(watch)));
-        let heartbeat = Arc::new(Heartbeat { seed, beat: AtomicU64::new(NOBODY.into()) });
+        let heartbeat = Arc::new(Heartbeat { watched, beat: AtomicU64::new(NOBODY.into()) });
         let mut runs = RUNS.lock().unwrap_or_else(PoisonError::into_inner);
         runs.retain(|(heartbeat, ..)| heartbeat.strong_count() > 0);
         runs.push((Arc::downgrade(&heartbeat), 0, 0));
@@ -79,14 +79,13 @@ fn watch() {
             let beat = heartbeat.beat.load(Relaxed);
             *silent = if std::mem::replace(last, beat) == beat { *silent + 1 } else { 0 };
             if *silent >= TIMEOUT_SECS {
-                give_up(heartbeat.seed, beat as u16);
+                give_up(heartbeat.watched, beat as u16);
             }
         }
     }
 }
 
-fn give_up(seed: Result<u64, &str>, node: u16) {
-    let run = seed.map_or_else(str::to_owned, |seed| format!("seed {seed}"));
+fn give_up(run: Watched, node: u16) {
     let what =
         if node == NOBODY { "a checker".to_owned() } else { format!("a step of node {node}") };
     // Not `eprintln!`, whose text a test harness would hold back.

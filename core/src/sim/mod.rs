@@ -5,38 +5,39 @@
 
 mod determinism;
 mod engine;
-mod execution;
 mod observer;
 mod outcome;
 mod plan;
 mod repro;
+mod reproduce;
+mod run_config;
 mod simulator;
 mod sweep;
 
-pub(crate) use self::execution::Execution;
-use self::execution::Until;
 use self::outcome::{Ending, Limit, MAX_STEPS, Outcome};
 pub(crate) use self::plan::scenario::Scenario;
 use self::plan::{Latency, Plan};
-pub use self::repro::replay::Reproduce;
 pub use self::repro::story::Narration;
+pub use self::reproduce::Reproduce;
+pub(crate) use self::run_config::RunConfig;
+use self::run_config::Until;
 pub(crate) use self::simulator::Simulator;
 pub use self::sweep::job::Simulated;
 pub use self::sweep::seeds::{Seeds, Shard};
 pub use self::sweep::summary::{Failure, Stop, Summary};
-pub(crate) use self::sweep::summary::{Job, ReplayComparison};
+pub(crate) use self::sweep::summary::{Job, ReproComparison};
 pub use self::sweep::{Output, Sweep};
 pub use crate::check::{
-    Checker, DETERMINISM, Findings, HYGIENE, Judge, Liveness, Network, Property, Status, Step,
-    World,
+    Checker, DETERMINISM, Findings, HYGIENE, Liveness, Network, Property, SearchCheck, Status,
+    Step, World, covers,
 };
 pub use crate::definition::{BadSetting, Catalog, Setup};
 use crate::digest::Digest;
 pub use crate::document::Document;
 use crate::fault::Fault;
 pub use crate::fault::FaultKind;
+pub use crate::panics::Abort;
 pub use crate::protocol::Protocol;
 pub use crate::repro_file::ReproTarget;
-pub use crate::run::panics::Abort;
 pub use crate::simulation::{Nodes, Simulation, simulate};
 pub use crate::test::Test;

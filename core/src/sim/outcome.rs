@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::Time;
 use crate::check::Violation;
-use crate::sim::engine::aiming::Strike;
 use crate::sim::{Digest, FaultKind};
 use crate::trace::Logs;
+use crate::{NodeId, Time};
 
 /// The most nodes in a run.
 pub(crate) const MAX_NODES: usize = 8_192;
@@ -67,6 +66,15 @@ impl fmt::Display for Limit {
     }
 }
 
+/// An occurrence that set off an aimed fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Injection {
+    /// The fault's index in the plan.
+    pub(crate) fault: usize,
+    pub(crate) node: NodeId,
+    pub(crate) at: Time,
+}
+
 /// What came of one run.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Outcome {
@@ -89,7 +97,7 @@ pub(crate) struct Outcome {
     /// How often each kind of fault fired.
     pub(crate) faults: BTreeMap<FaultKind, u64>,
     /// What set off its aimed faults.
-    pub(crate) strikes: Vec<Strike>,
+    pub(crate) injections: Vec<Injection>,
     /// How often each property's precondition held.
     pub(crate) exercised: BTreeMap<&'static str, u64>,
     /// The protocol's counters.

@@ -14,14 +14,14 @@ use crate::{Cluster, Networked, Node, NodeLog};
 
 impl<N: Node<Message: Serialize + DeserializeOwned> + 'static> Simulation<Cluster<N>> {
     /// Gives the protocol the standard log format. Simulated nodes then write it for
-    /// `--emit-logs`, real ones write it through a [`Host`], and the validator replays it under
+    /// `--emit-logs`, real ones write it through a [`Host`](crate::Host), and the validator replays it under
     /// the protocol's properties.
     pub fn logs(mut self, log: impl Into<NodeLog<N>>) -> Self {
         let log = log.into();
         let format = Format::new(self.catalog().protocol, log.marker);
         self.definition().catalog.log_format = Some(Format { spans_restarts: true, ..format });
         self.0.validator = Some(Box::new(move |own| {
-            let checkers = &own.typed::<Cluster<N>>().checkers;
+            let checkers = &own.hooks::<Cluster<N>>().checkers;
             Box::new(Replayer::new(NodeTrace::new(log, own), own.properties.clone(), checkers))
         }));
         self.logger(move |setup| SimulatedLogs::new(log, setup))
@@ -37,7 +37,7 @@ impl<M: Networked + 'static> Simulation<M> {
             Box::new(Replayer::new(
                 T::default(),
                 own.properties.clone(),
-                &own.typed::<M>().checkers,
+                &own.hooks::<M>().checkers,
             ))
         }));
         self
@@ -75,7 +75,7 @@ impl<M: Networked + 'static> Simulation<M> {
         new: impl Fn(Setup<'_, M::Settings>) -> L + Sync + 'static,
     ) -> Self {
         self.definition().writes_logs = true;
-        self.typed().logger = Some(Box::new(move |setup| Box::new(new(setup))));
+        self.hooks().logger = Some(Box::new(move |setup| Box::new(new(setup))));
         self
     }
 }

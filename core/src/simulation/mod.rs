@@ -9,7 +9,7 @@ mod search;
 use std::marker::PhantomData;
 use std::ops::{Deref, RangeInclusive};
 
-use crate::definition::{BadSetting, Definition, Setup, Typed};
+use crate::definition::{BadSetting, Definition, ModelHooks, Setup};
 use crate::fault::FaultKind;
 use crate::protocol::Protocol;
 use crate::settings::Settings;
@@ -53,9 +53,9 @@ impl<M: Networked + 'static> Simulation<M> {
         name: &'static str,
         model: impl Fn(Setup<'_, M::Settings>) -> M + Sync + 'static,
     ) -> Self {
-        let (settings, typed) =
-            (Settings::new(M::Settings::default()), Typed::new(Box::new(model)));
-        let definition = Definition::new(name, settings, Box::new(typed));
+        let (settings, hooks) =
+            (Settings::new(M::Settings::default()), ModelHooks::new(Box::new(model)));
+        let definition = Definition::new(name, settings, Box::new(hooks));
         let simulator = Simulator::of::<M>();
         Self(Protocol { definition, simulator, searcher: None, validator: None }, PhantomData)
     }
@@ -64,8 +64,8 @@ impl<M: Networked + 'static> Simulation<M> {
         &mut self.0.definition
     }
 
-    fn typed(&mut self) -> &mut Typed<M> {
-        self.0.definition.typed_mut()
+    fn hooks(&mut self) -> &mut ModelHooks<M> {
+        self.0.definition.hooks_mut()
     }
 
     /// Names the implementation, where a protocol has several.
@@ -162,7 +162,7 @@ impl<M: Networked + 'static> Simulation<M> {
         plant: impl Fn(&mut M::Settings) + Sync + 'static,
     ) -> Self {
         self.definition().catalog.bugs.push(name);
-        self.typed().bugs.push((name, Box::new(plant)));
+        self.hooks().bugs.push((name, Box::new(plant)));
         self
     }
 

@@ -43,7 +43,7 @@ impl<M: Networked + 'static> Simulation<M> {
         let hash = hash_of_file(code).expect("memory can be read");
         self.definition().program = Some((path.to_owned(), hash));
         self.definition().cost = |steps| (START_COST + steps) * STEP_COST;
-        self.typed().load = Box::new(load);
+        self.hooks().load = Box::new(load);
         self
     }
 }

@@ -64,7 +64,7 @@ impl<M: Networked + 'static> Simulation<M> {
         new: impl Fn(&M) -> C + Sync + 'static,
     ) -> Self {
         let names = self.definition().properties.declare(Vec::from_iter(properties));
-        self.typed().checkers.push((names, Box::new(move |model| Box::new(new(model)))));
+        self.hooks().checkers.push((names, Box::new(move |model| Box::new(new(model)))));
         self
     }
 

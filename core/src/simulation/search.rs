@@ -19,7 +19,7 @@ impl<N: Explorable> Simulation<Cluster<N>> {
         inside: impl Fn(&N) -> bool + Sync + 'static,
     ) -> Self {
         let inside = move |cluster: &Cluster<N>, node| cluster.last(node).is_none_or(&inside);
-        self.typed().search_bounds.push((name, Box::new(inside)));
+        self.hooks().search_bounds.push((name, Box::new(inside)));
         self.explorable()
     }
 
@@ -27,7 +27,7 @@ impl<N: Explorable> Simulation<Cluster<N>> {
     /// A search has no seed, and its [`Setup::seed`](crate::sim::Setup::seed) is 0.
     /// It makes the protocol [`explorable`](Self::explorable).
     pub fn search_settings(mut self, complete: fn(&mut N::Settings, usize)) -> Self {
-        self.typed().search_settings = complete;
+        self.hooks().search_settings = complete;
         self.explorable()
     }
 

@@ -1,8 +1,7 @@
 //! Puts causes before their effects. A replay waits only for what the model needs, so it may take
 //! a step before the one that its record names as the cause.
 
-use std::collections::BTreeSet;
-
+use crate::collect;
 use crate::run::Run;
 
 /// Holds each step back until its cause is placed, and otherwise keeps the order. Where steps wait
@@ -22,7 +21,7 @@ pub(super) fn sort(run: &mut Run) {
             awaited[at] += 1;
         }
     }
-    let mut ready = BTreeSet::from_iter((0..count).filter(|&at| awaited[at] == 0));
+    let mut ready = collect::set((0..count).filter(|&at| awaited[at] == 0));
     let (mut positions, mut rest) = (vec![None; count], 0..count);
     for position in 0..count {
         let stuck = || rest.find(|&at| positions[at].is_none());
@@ -40,7 +39,7 @@ pub(super) fn sort(run: &mut Run) {
     for (position, step) in &mut steps {
         step.cause.take_if(|&mut cause| Some(cause) >= **position);
     }
-    steps.sort_by_key(|(position, _)| **position);
+    tiny_sort::stable::sort_by_key(&mut steps, |(position, _)| **position);
     run.steps = steps.into_iter().map(|(_, step)| step).collect();
 }
 

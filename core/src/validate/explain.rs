@@ -19,7 +19,7 @@ pub(super) fn miscount(
 ) -> Option<Problem> {
     let names = script.names();
     let mut nodes = Vec::from_iter(participants.iter().map(|&(node, _)| node));
-    nodes.sort_unstable();
+    tiny_sort::stable::sort(&mut nodes);
     let (found, named) = (count(nodes.len(), "node"), list(nodes.iter().map(|&node| &names[node])));
     let message = format!("the logs have {found} ({named}), but --participants is {expected}");
     let Some(extra) = participants.get(expected..) else {

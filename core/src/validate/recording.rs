@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::causal_order;
+use crate::collect;
 use crate::logs::{LineId, Reader};
 use crate::run::{RecordedStep, Recorder, Run, StateChange, Violation};
 use crate::text::printable;
@@ -144,7 +145,7 @@ impl Recording {
         if self.recorder.is_some() {
             let left = |(node, &done): (NodeId, &usize)| script.turns(node) - done;
             self.unreplayed = self.replayed.iter().enumerate().map(left).collect();
-            let logged = BTreeMap::from_iter(script.participants());
+            let logged = collect::map(script.participants());
             let idle = (0..self.names.len()).filter(|&node| self.replayed[node] == 0);
             let why = |node| if logged.contains_key(&node) { "not replayed" } else { "no log" };
             self.idle = idle.map(|node| (node, why(node))).collect();
@@ -162,8 +163,7 @@ impl Recording {
     /// The run, with its lines quoted from the logs. It has no step if there was no replay.
     pub(super) fn finish(mut self, problem: Option<&Problem>, reader: &mut Reader) -> Run {
         let Some(mut recorder) = self.recorder.take() else { return Run::default() };
-        let numbers =
-            BTreeMap::from_iter(self.kept.iter().map(|&(number, turn, ..)| (turn, number)));
+        let numbers = collect::map(self.kept.iter().map(|&(number, turn, ..)| (turn, number)));
         for &(number, .., cause) in self.kept.iter().filter(|(.., cause)| cause.is_some()) {
             let step = recorder.get_mut(number).expect("it was kept");
             step.cause = cause.and_then(|cause| numbers.get(&cause).copied());

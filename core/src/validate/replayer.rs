@@ -8,10 +8,11 @@ use super::explain::{explain, miscount};
 use super::recording::Recording;
 use crate::check::{Checkers, Findings, PANIC, Properties, Violation, World};
 use crate::logs::{LineId, RecordError};
+use crate::panics;
 use crate::report::Frequency;
 use crate::report::coverage;
 use crate::report::kinds::KindCounter;
-use crate::run::{Driver, Runner, Watch, panics};
+use crate::run::{Driver, Runner, Watch, Watched};
 use crate::trace::{Attempt, Comparison, Obstacle, Problem, Script, Trace, Turn, interleave};
 use crate::{Enabled, Model, NodeId, Reason, Time};
 
@@ -175,7 +176,7 @@ impl<'a, S: Script> Replay<'a, S> {
         self.runner.world.no_time = (!common_clock).then_some(NO_TIME);
 
         let replay = || {
-            let mut watch = Watch::new(None);
+            let mut watch = Watch::new(Watched::Logs);
             let waiting = interleave(&turns, times.as_deref(), |turn| {
                 watch.beat(Some(turn.node));
                 self.attempt(turn)
@@ -197,7 +198,9 @@ impl<'a, S: Script> Replay<'a, S> {
         let mut stops = take(&mut self.failed);
         stops.extend(waiting.into_iter().filter_map(wait));
         // On a common clock, what follows a turn that waits was judged without that node.
-        stops.sort_by_key(|&(turn, _)| self.script.time(turn).filter(|_| common_clock));
+        tiny_sort::stable::sort_by_key(&mut stops, |&(turn, _)| {
+            self.script.time(turn).filter(|_| common_clock)
+        });
         stops
     }
 

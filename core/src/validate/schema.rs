@@ -69,7 +69,7 @@ pub fn check_schema(
         }
     })?;
     check(&mut batch);
-    found.sort_by_key(|(line, _)| *line);
+    tiny_sort::stable::sort_by_key(&mut found, |(line, _)| *line);
 
     let mut warnings = reader.remarks();
     warnings.extend(reader.without_records().map(|log| format!("{log} holds no record")));

@@ -5,11 +5,11 @@ use std::fs;
 use serde::Deserialize;
 
 use super::*;
+use crate::check::Step;
 use crate::check::{Always, Checkers, Properties, Property};
 use crate::logs::{Format, LineId, RecordError, parse};
 use crate::report::Verdict;
 use crate::run::{MAX_STEPS, RecordedStep, Sent, State, StepKind};
-use crate::sim::Step;
 use crate::trace::{Blocked, Citation, Comparison, Problem, Script, Trace, Turn, check_sequence};
 use crate::{Enabled, Error, Model, NodeId};
 

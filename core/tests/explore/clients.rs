@@ -111,7 +111,7 @@ fn each_bug_has_a_shortest_path_that_replays() {
         let repro = Document::read(found.repro.as_ref().unwrap().as_ref()).unwrap();
         let replay = |without_bug| {
             let options = Reproduce { without_bug, ..Reproduce::default() };
-            register().replay_path(&repro, &options).unwrap()
+            register().reproduce_path(&repro, &options).unwrap()
         };
         assert_eq!(replay(false).failures, [found]);
         assert_eq!(replay(true).verdict, Verdict::Pass);

@@ -176,7 +176,9 @@ fn the_repro_of_a_loop_passes_once_the_loop_is_no_longer_fair() {
     assert!(found.story.iter().any(|line| line.contains("lost on its way to 1")), "{found:?}");
     let repro = Document::read(found.repro.as_ref().unwrap().as_ref()).unwrap();
     let replay = |without_bug| {
-        telling().replay_path(&repro, &Reproduce { without_bug, ..Reproduce::default() }).unwrap()
+        telling()
+            .reproduce_path(&repro, &Reproduce { without_bug, ..Reproduce::default() })
+            .unwrap()
     };
     assert_eq!(replay(false).failures, [found]);
     assert_eq!(replay(true).verdict, Verdict::Pass);

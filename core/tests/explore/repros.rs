@@ -48,7 +48,7 @@ fn replay(search: Search, later: Version) -> Explored {
     let search = Search { out: Some(folder.path().into()), ..search };
     let found = ticker((0, 2, 0)).search(&search).unwrap().failures.remove(0);
     let repro = Document::read(found.repro.unwrap().as_ref()).unwrap();
-    ticker(later).replay_path(&repro, &Reproduce::default()).unwrap()
+    ticker(later).reproduce_path(&repro, &Reproduce::default()).unwrap()
 }
 
 #[test]

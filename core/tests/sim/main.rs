@@ -10,6 +10,7 @@ mod own_model;
 mod repros;
 mod scenarios;
 mod services;
+mod settings;
 mod stories;
 mod sweeps;
 mod toy;

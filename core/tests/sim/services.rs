@@ -142,11 +142,18 @@ fn a_restart_at_each_write_does_not_set_itself_off() {
 }
 
 #[test]
-fn a_scripted_aim_that_never_strikes_is_named() {
-    let script =
-        "faults = [{ kind = 'pause', nodes = [0] }, { kind = 'pause', when.enters = 'x' }]";
-    let summary = store().sweep(&Sweep { scenario: scenario(script), ..seeds(2) }).unwrap().summary;
-    assert_eq!(summary.counters["strikes of fault 2 (pause)"], 0);
+fn an_aimed_fault_that_nothing_sets_off_is_named_and_keeps_a_sweep_from_passing() {
+    let sweep = |when: &str, count| {
+        let script = format!("duration = '1s'\nfaults = [{{ kind = 'pause', when = {when} }}]");
+        store().sweep(&Sweep { scenario: scenario(&script), ..seeds(count) }).unwrap().summary
+    };
+    for (count, verdict) in [(2, Verdict::Pass), (100, Verdict::Unfinished)] {
+        let misspelt = sweep("{ enters = 'x' }", count);
+        assert_eq!(misspelt.verdict, verdict);
+        assert!(misspelt.to_string().contains("fault 1 (pause) was never set off"), "{misspelt}");
+    }
+    let right = sweep("'reply'", 100);
+    assert!(right.verdict == Verdict::Pass && !right.to_string().contains("set off"), "{right}");
 }
 
 #[test]

@@ -119,7 +119,7 @@ pub(super) fn batches(log: &Log) -> impl Iterator<Item = &[Send]> {
 
 /// At each version: the write, then the retries that read it, then the other reads.
 fn commit_order(log: &mut Log) -> Vec<Position> {
-    log.starts.sort_unstable_by_key(|start| start.line);
+    tiny_sort::stable::sort_by_key(&mut log.starts, |start| start.line);
     sort(&mut log.sends, |send| (send.batch, send.line));
     sort(&mut log.executions, |each| (each.version, !each.is_write(), each.line));
     let (mut retries, mut first) = (vec![], 0);
@@ -152,7 +152,7 @@ fn sort<T, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K) {
         let mut at = end;
         while at > 0 && key(&items[at]) < key(&items[at - 1]) {
             if swaps == 0 {
-                return items.sort_unstable_by_key(key);
+                return tiny_sort::stable::sort_by_key(items, key);
             }
             items.swap(at, at - 1);
             (at, swaps) = (at - 1, swaps - 1);

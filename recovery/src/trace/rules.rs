@@ -20,7 +20,7 @@ pub(super) fn config(store: &mut Store) -> (usize, Option<Problem>) {
     let logs = store.logs.iter();
     let mut starts: Vec<_> =
         logs.flat_map(|log| log.starts.iter().map(move |start| (log, start))).collect();
-    starts.sort_unstable_by_key(|(_, start)| start.line.place);
+    tiny_sort::stable::sort_by_key(&mut starts, |(_, start)| start.line.place);
     let mut support: BTreeMap<&[Id], usize> = BTreeMap::new();
     starts.iter().for_each(|(_, start)| *support.entry(&start.locations).or_default() += 1);
     let supporters = |start: &Start| support[&*start.locations];
@@ -69,7 +69,7 @@ pub(super) fn config(store: &mut Store) -> (usize, Option<Problem>) {
 /// Why these locations are not a configuration.
 fn flaw(store: &Store, locations: &[Id]) -> Option<String> {
     let mut sorted = locations.to_vec();
-    sorted.sort_unstable();
+    tiny_sort::stable::sort(&mut sorted);
     match sorted.windows(2).find(|pair| pair[0] == pair[1]) {
         Some(pair) => Some(format!("names {} twice", store.name(pair[0].get()))),
         None if sorted.is_empty() => Some("is empty".to_owned()),
@@ -85,10 +85,10 @@ pub(super) fn sequence(run: &Ordered<'_>) -> Option<Problem> {
     // A node with few records is likelier to be a wrong name than to have lost the rest.
     let mut logs: Vec<&Log> = run.participants().map(|(_, log)| log).collect();
     logs.retain(|log| !is_dense(log));
-    logs.sort_by_key(|log| std::cmp::Reverse(log.len()));
+    tiny_sort::stable::sort_by_key(&mut logs, |log| std::cmp::Reverse(log.len()));
     let check = |log: &Log| {
         let mut lines: Vec<_> = log.lines().collect();
-        lines.sort();
+        tiny_sort::stable::sort(&mut lines);
         let numbers = lines.iter().map(|line| (line.sequence, line.place));
         Some((check_sequence(&log.name, numbers)?, lines))
     };
@@ -158,13 +158,13 @@ pub(super) fn commit_order(run: &Ordered<'_>) -> Option<Problem> {
         let clash = |pair: &&[Execution]| pair[0].version == pair[1].version && pair[1].is_write();
         let pair = log.executions.windows(2).find(clash)?;
         let message = format!("node {} has two writes at version {}", log.name, pair[0].version);
-        Some(blame::clash(log, pair, Problem::invalid("commit-order", message)))
+        Some(blame::duplicate_write(log, pair, Problem::invalid("commit-order", message)))
     })
 }
 
 /// The `retry` rule.
 pub(super) fn retry(run: &Ordered<'_>) -> Option<Problem> {
-    let divided = |log: &Log| {
+    let mixed_pre_versions = |log: &Log| {
         let differ =
             |batch: &&[Send]| batch.iter().any(|send| send.pre_version != batch[0].pre_version);
         let batch = batches(log).find(differ)?;
@@ -172,7 +172,7 @@ pub(super) fn retry(run: &Ordered<'_>) -> Option<Problem> {
             "the sends of node {}'s batch {} differ in `pre_version`",
             log.name, batch[0].batch
         );
-        Some(blame::divided(log, batch, Problem::invalid("retry", message)))
+        Some(blame::mixed_pre_versions(log, batch, Problem::invalid("retry", message)))
     };
     let short = |(node, log): (_, &Log)| {
         let batch = batches(log).find(|batch| batch.len() < run.full_length(batch))?;
@@ -180,11 +180,11 @@ pub(super) fn retry(run: &Ordered<'_>) -> Option<Problem> {
         let message = format!("node {}'s batch {number} has {sends} of its {full} sends", log.name);
         Some(blame::short(run, node, batch, Problem::incomplete("retry", message)))
     };
-    let unanchored = |(node, log): (_, &Log)| {
+    let unknown_version = |(node, log): (_, &Log)| {
         let mut known = log.starts.first().map(|start| start.version);
         let batch = batches(log).find(|batch| {
             let version = batch[0].pre_version;
-            let found = known == Some(version) || log.is_anchor(version);
+            let found = known == Some(version) || log.has_write_at(version);
             known = Some(version);
             !found
         })?;
@@ -194,9 +194,9 @@ pub(super) fn retry(run: &Ordered<'_>) -> Option<Problem> {
              but no log has its start or a write at that version",
             log.name
         );
-        Some(blame::unanchored(run, node, batch, Problem::incomplete("retry", message)))
+        Some(blame::unknown_version(run, node, batch, Problem::incomplete("retry", message)))
     };
-    (run.participants().find_map(|(_, log)| divided(log)))
+    (run.participants().find_map(|(_, log)| mixed_pre_versions(log)))
         .or_else(|| run.participants().find_map(short))
-        .or_else(|| run.participants().find_map(unanchored))
+        .or_else(|| run.participants().find_map(unknown_version))
 }

@@ -23,7 +23,7 @@ pub(super) fn check(run: &Ordered<'_>) -> Option<Problem> {
 /// A name that is not expected, or that few records have, is the likeliest to be wrong, and last.
 pub(super) fn participants(run: &Ordered<'_>) -> Vec<(NodeId, Citation)> {
     let mut nodes: Vec<_> = run.participants().collect();
-    nodes.sort_by_key(|&(node, log)| (node < run.locations, log.len()));
+    tiny_sort::stable::sort_by_key(&mut nodes, |&(node, log)| (node < run.locations, log.len()));
     let cite = |(node, log): (NodeId, &Log)| {
         let label = match node < run.locations {
             true => format!("node {} has {}", log.name, count(log.len(), "record")),

@@ -14,7 +14,7 @@ use stepwell_core::{Action, Cluster, Effects, Input, Model as _, Networked, Node
 use super::order::{Item, Ordered};
 use super::store::{Execution, Id, Send};
 use super::{blame, delivery, rules, scenario};
-use crate::words::titled;
+use crate::words::display_name;
 use crate::{
     Kind, Location, Message, Model, Notification, OpenKind, RecoveryNode, Settings, Timer,
 };
@@ -213,7 +213,7 @@ impl Script for RecoveryScript<'_> {
         }
         let tell = |notification: &Notification| match *notification {
             Notification::Restart(node) => {
-                format!("restart to join {}", titled(self.run.store.name(node)))
+                format!("restart to join {}", display_name(self.run.store.name(node)))
             }
             other => format!("{other:?}"),
         };
@@ -255,7 +255,7 @@ impl Script for RecoveryScript<'_> {
             *value = match name.as_str() {
                 "timeout phase" => last.post_timeout.to_string(),
                 "chosen" => {
-                    chosen.map_or(ABSENT.into(), |it| titled(self.run.store.name(it.get())))
+                    chosen.map_or(ABSENT.into(), |it| display_name(self.run.store.name(it.get())))
                 }
                 "open kind" => open_kind.map_or(ABSENT, Into::into).to_owned(),
                 _ => continue,

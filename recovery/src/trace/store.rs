@@ -83,7 +83,7 @@ impl Log {
     }
 
     /// Whether the node started or wrote at `version`. Its executions must be in order.
-    pub(super) fn is_anchor(&self, version: u64) -> bool {
+    pub(super) fn has_write_at(&self, version: u64) -> bool {
         let at = self.executions.partition_point(|execution| execution.version < version);
         self.starts.first().is_some_and(|start| start.version == version)
             || self.executions.get(at).is_some_and(|it| it.version == version && it.is_write())

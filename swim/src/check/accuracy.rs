@@ -56,7 +56,7 @@ impl Accuracy {
         if let Self::Quiet { since, .. } = *self
             && member_is_up
         {
-            views.fail(findings, ACCURACY, (node, delta.member), &[], |who| {
+            views.fail(findings, ACCURACY, (node, delta.member), &[], &|who| {
                 format!(
                     "holds {who:?} {record}, although that is running, and since {since} the \
                      views agreed and every probe had a path that loses nothing and is in time"

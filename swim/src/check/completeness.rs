@@ -24,8 +24,8 @@ pub(super) struct Completeness {
 /// last in the next. Then it fails and is suspected. A change of the member set starts the count
 /// again, and so does a newer record of the member, which a delayed packet can bring.
 pub(super) fn bound<S: Subject>(views: &Views<S>, members: u32) -> Time {
-    let probes = (views.longest_period() + views.slack * 2) * (2 * u64::from(members));
-    probes + views.among(members).max_suspicion + views.slack
+    let probes = (views.longest_period + views.slack * 2) * (2 * u64::from(members));
+    probes + views.bounds_for(members).max_suspicion + views.slack
 }
 
 impl Completeness {
@@ -87,14 +87,14 @@ impl Completeness {
                 let waited = on_clock(world.now() - since, world.clock_speed(node));
                 let members = views.largest[node];
                 // The first test spares most polls the logarithm in the second.
-                if waited <= views.longest_period() * members.into()
+                if waited <= views.longest_period * members.into()
                     || waited <= bound(views, members)
                 {
                     liveness = Liveness::Pending;
                     continue;
                 }
                 let rule = if record.state == State::Alive { STILL_ALIVE } else { STILL_SUSPECT };
-                views.fail(findings, rule, (node, member), &[], |who| {
+                views.fail(findings, rule, (node, member), &[], &|who| {
                     format!(
                         "still holds {who:?} {record}, which has been gone since {gone_at}; it \
                          should have found it Dead within {} of {since}",

@@ -1,14 +1,14 @@
 //! `convergence`: once faults stop, connected nodes come to hold exactly each other.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use stepwell_core::sim::{Findings, Liveness, World};
-use stepwell_core::{NodeId, Time, text};
+use stepwell_core::sim::{Findings, Liveness, Status, World};
+use stepwell_core::{Model, NodeId, Time, text};
 
 use super::rules::{AGREEMENT, CONVERGENCE, ENDLESS_SUSPICION, SEEDS};
 use super::views::{ROUNDING, Views, in_true_time, on_clock, speeds};
 use super::{completeness, suspicion};
-use crate::spec::{Member, Observer};
+use crate::spec::{Member, NodeView};
 use crate::{Bounds, Record, State, Subject};
 
 /// Repair picks peers at random, so its bound is only statistical. A run that passes the bound
@@ -121,9 +121,11 @@ impl Convergence {
         if self.split.is_empty() {
             return false;
         }
-        let running = BTreeMap::from_iter(views.running(world));
+        let running = |&node: &NodeId| {
+            views.spec.observe(node).filter(|_| world.status(node) == Status::Running)
+        };
         let reunited = |(observer, host): &(NodeId, NodeId)| {
-            let held = running.get(observer)?.record(running.get(host)?.member());
+            let held = running(observer)?.record(running(host)?.member());
             Some(held.is_some_and(|held| held.state == State::Alive))
         };
         let mut pairs = self.split.iter().filter_map(reunited).peekable();
@@ -153,7 +155,7 @@ fn end_of_suspicions<S: Subject>(
 ) -> bool {
     for (node, observer) in views.running(world).filter(|&(node, _)| !views.is_rejoining(node)) {
         for (member, since) in observer.accused() {
-            let lasted = world.clock(node) - since.max(views.awake_since[node]);
+            let lasted = views.awake_for((node, world.clock(node)), since);
             if lasted > bound && observer.record(member).is_some_and(Record::is_live) {
                 suspicion::report_endless(views, (node, member), lasted, world, findings);
                 return true;
@@ -168,7 +170,7 @@ fn end_of_suspicions<S: Subject>(
 fn bound<S: Subject>(views: &Views<S>, world: &World) -> Time {
     let identities = views.spec.population() as u32;
     let repair =
-        views.among(identities).repair_interval.unwrap_or_default() + views.longest_period();
+        views.bounds_for(identities).repair_interval.unwrap_or_default() + views.longest_period;
     let bound = completeness::bound(views, identities) + repair * u64::from(identities.min(32) + 4);
     in_true_time(bound, speeds(world).0)
 }
@@ -185,15 +187,22 @@ fn components<S: Subject>(views: &Views<S>, world: &World) -> Vec<NodeId> {
     let heals = views.bounds.heals_partitions;
     let retries_seeds = views.style.applies(SEEDS);
     let mut parents: Vec<NodeId> = (0..world.nodes()).collect();
+    let is_up = |node: &NodeId| world.status(*node) != Status::Down;
+    let mut components = (0..world.nodes()).filter(is_up).count();
     for (node, observer) in views.running(world) {
+        // One node often knows all the others, which spares a large cluster the rest.
+        if components == 1 {
+            break;
+        }
         let held = observer.view().filter(|(_, record)| heals || record.is_live());
-        let peers = held.filter_map(|(member, _)| views.host(member, world));
+        let peers = held.filter_map(|(member, _)| views.address_if_up(member, world));
         let tries = retries_seeds || views.largest[node] == 1;
         let seeds = views.running(world).map(|(seed, _)| seed);
         let seeds = seeds.take_while(|&seed| tries && seed < views.bounds.seeds);
         for peer in peers.chain(seeds) {
             let (a, b) = (root(&mut parents, node), root(&mut parents, peer));
             parents[a.max(b)] = a.min(b);
+            components -= usize::from(a != b);
         }
     }
     (0..world.nodes()).map(|node| root(&mut parents, node)).collect()
@@ -204,7 +213,7 @@ fn disagreements<'a, S: Subject>(
     world: &'a World,
 ) -> impl Iterator<Item = Disagreement> {
     let components = components(views, world);
-    let of = move |(node, observer): (NodeId, &'a Observer)| {
+    let of = move |(node, observer): (NodeId, &'a NodeView)| {
         let peers = views.running(world).filter(|&(peer, _)| peer != node);
         let peers = peers.filter(|&(peer, _)| components[peer] == components[node]);
         let missed = peers
@@ -213,7 +222,9 @@ fn disagreements<'a, S: Subject>(
         let gone = observer
             .view()
             .filter(|_| !views.is_rejoining(node))
-            .filter(|&(member, held)| held.is_live() && views.host(member, world).is_none())
+            .filter(|&(member, held)| {
+                held.is_live() && views.address_if_up(member, world).is_none()
+            })
             .map(|(member, held)| (node, member, Some(held)));
         missed.chain(gone).collect::<Vec<_>>()
     };
@@ -231,7 +242,7 @@ fn fail<S: Subject>(
     let shown = &all[..all.len().min(SHOWN)];
     let clause = |&(node, member, held): &Disagreement| {
         let who = views.spec.identity(member);
-        let truth = if views.host(member, world).is_some() { "live" } else { "gone" };
+        let truth = if views.address_if_up(member, world).is_some() { "live" } else { "gone" };
         match held {
             Some(held) => format!("node {node} holds {who:?} ({truth}) {held}"),
             None => format!("node {node} does not know {who:?}"),
@@ -240,14 +251,14 @@ fn fail<S: Subject>(
     let more = (all.len() > SHOWN).then(|| format!("{} more disagree", all.len() - SHOWN));
     let mut nodes: Vec<NodeId> = shown.iter().map(|&(node, ..)| node).collect();
     nodes.extend(shown.iter().filter_map(|&(_, member, _)| views.spec.address(member)));
-    nodes.sort_unstable();
+    tiny_sort::stable::sort(&mut nodes);
     nodes.dedup();
     let steps =
         Vec::from_iter(shown.iter().flat_map(|&(node, member, _)| views.evidence(node, member)));
-    views.fail_at(findings, AGREEMENT, &nodes, &steps, || {
+    views.fail_at(findings, AGREEMENT, &nodes, &steps, &|| {
         format!(
             "connected nodes should agree within {bound} of the last fault, but after {waited} {}",
-            text::list(shown.iter().map(clause).chain(more))
+            text::list(shown.iter().map(clause).chain(more.clone()))
         )
     });
 }

@@ -108,6 +108,7 @@ impl Gossip {
         }
     }
 
+    #[inline(never)]
     fn piggybacked<S: Subject>(
         &mut self,
         step: &NodeStep<'_, S>,
@@ -121,7 +122,7 @@ impl Gossip {
             let Some(member) = step.views.find(&update.member) else { continue };
             match step.observer.record(member) {
                 Some(held) if held != update.record() && steady => {
-                    step.fail(findings, CURRENT, member, |_| {
+                    step.fail(findings, CURRENT, member, &|_| {
                         format!("gossips {update:?}, but holds it {held}")
                     });
                 }
@@ -141,7 +142,7 @@ impl Gossip {
         while let Some((member, count)) = self.carried.pop() {
             let sends = count.sends() + 1;
             if sends > most && !may_be_confirmed(step, member) {
-                step.fail(findings, QUOTA, member, |who| {
+                step.fail(findings, QUOTA, member, &|who| {
                     format!("gossips the same news of {who:?} {sends} times; its quota is {most}")
                 });
             }
@@ -180,7 +181,7 @@ impl Gossip {
             }
             None => "that has room for it".to_owned(),
         };
-        step.fail(findings, FRESHEST, member, |who| {
+        step.fail(findings, FRESHEST, member, &|who| {
             let sent = text::count(freshest, "time");
             format!("leaves its news of {who:?}, sent {sent}, out of a packet {instead}")
         });
@@ -203,7 +204,7 @@ impl Gossip {
     pub(super) fn stopped<S: Subject>(&self, step: &NodeStep<'_, S>, findings: &mut Findings) {
         if step.observer.count(State::Alive) > 0 && self.must_announce_leave {
             let member = step.observer.member();
-            step.fail(findings, LEAVE, member, |_| {
+            step.fail(findings, LEAVE, member, &|_| {
                 "leaves without telling any of its members".to_owned()
             });
         }

@@ -24,7 +24,7 @@ pub(super) struct Hygiene {
 
 /// The most packets that a node sends in a period, and the most entries in its queues: room to
 /// exchange its state both ways, twice, at one record a packet.
-pub(super) fn allowance<S: Subject>(views: &Views<S>) -> usize {
+pub(super) fn per_node_limit<S: Subject>(views: &Views<S>) -> usize {
     32 + 4 * views.spec.population()
 }
 
@@ -53,9 +53,9 @@ impl Hygiene {
         };
         self.contacts += contacts;
         self.check_contacts(views, world, since, findings);
-        let most = allowance(views);
+        let most = per_node_limit(views);
         for (node, subject) in model.nodes().filter(|(_, subject)| subject.backlog() > most) {
-            views.fail_at(findings, BACKLOG, &[node], &self.senders, || {
+            views.fail_at(findings, BACKLOG, &[node], &self.senders, &|| {
                 let backlog = subject.backlog();
                 format!(
                     "node {node} has {backlog} entries queued in a quiet cluster; at most {most} \
@@ -76,7 +76,7 @@ impl Hygiene {
         /// The end of a pause or a delay lets a burst through, which is over in fewer rounds.
         const BURST: u32 = 4;
         let sent = std::mem::take(&mut self.sent);
-        let most = (allowance(views) * world.nodes()) as u64;
+        let most = (per_node_limit(views) * world.nodes()) as u64;
         let busy = sent > most && (quiet || world.calm_since().is_some());
         self.busy_rounds = if busy { self.busy_rounds + 1 } else { 0 };
         if !busy {
@@ -87,7 +87,7 @@ impl Hygiene {
         if !quiet && (self.busy_rounds < BURST || late) {
             return Liveness::Pending;
         }
-        views.fail_at(findings, PACKET_RATE, &[], &self.senders, || {
+        views.fail_at(findings, PACKET_RATE, &[], &self.senders, &|| {
             let cluster = if quiet { "a quiet cluster" } else { "with no fault left, the cluster" };
             format!(
                 "{cluster} sent {sent} packets in {}; at most {most} are expected",
@@ -113,10 +113,10 @@ impl Hygiene {
         let Some((node, queued)) = waiting else { return Liveness::Settled };
         // Time to send news of every member some dozens of times, at one update a packet.
         let waited = world.now() - since.max(calm);
-        if waited <= views.bounds.period * 16 * allowance(views) as u64 {
+        if waited <= views.bounds.period * 16 * per_node_limit(views) as u64 {
             return Liveness::Pending;
         }
-        views.fail_at(findings, DRAIN, &[node], &[views.own_steps[node]], || {
+        views.fail_at(findings, DRAIN, &[node], &[views.own_steps[node]], &|| {
             format!("node {node} still has {queued} of its queued entries after {waited} in a quiet cluster")
         });
         Liveness::Settled
@@ -142,7 +142,7 @@ impl Hygiene {
         let lasted = on_clock(world.now() - since, speeds(world).1);
         let most = nodes * (BURST + lasted.as_micros() / interval.as_micros());
         if self.contacts > most {
-            views.fail_at(findings, CONTACTS, &[], &self.senders, || {
+            views.fail_at(findings, CONTACTS, &[], &self.senders, &|| {
                 format!(
                     "a quiet cluster began {} pulls and reconnections in {lasted}; at most {most} \
                      are expected",
@@ -166,12 +166,12 @@ pub(super) fn tombstones<S: Subject>(
         return;
     };
     // It may look for expired ones only at the end of a round of probes, as memberlist does.
-    let round = views.longest_period() * views.largest[node].max(2).into();
+    let round = views.longest_period * views.largest[node].max(2).into();
     let limit = (lifetime + views.slack) * 2 + round;
     for (member, since) in observer.accused() {
-        let kept = world.clock(node) - since.max(views.awake_since[node]);
+        let kept = views.awake_for((node, world.clock(node)), since);
         if kept > limit && observer.record(member).is_some_and(|record| !record.is_live()) {
-            views.fail(findings, TOMBSTONES, (node, member), &[], |who| {
+            views.fail(findings, TOMBSTONES, (node, member), &[], &|who| {
                 format!(
                     "has kept the tombstone of {who:?} for {kept}; it should expire after {lifetime}"
                 )
@@ -194,10 +194,10 @@ pub(super) fn leaves<S: Subject>(
         return Liveness::Settled;
     };
     let waited = world.now() - calm;
-    if on_clock(waited, world.clock_speed(node)) <= views.longest_period() * PERIODS {
+    if on_clock(waited, world.clock_speed(node)) <= views.longest_period * PERIODS {
         return Liveness::Pending;
     }
-    views.fail_at(findings, STOP, &[node], &[views.own_steps[node]], || {
+    views.fail_at(findings, STOP, &[node], &[views.own_steps[node]], &|| {
         format!("node {node} was asked to leave, but has not stopped {waited} after the last fault")
     });
     Liveness::Settled
@@ -218,12 +218,12 @@ pub(super) fn rejoins<S: Subject>(
         else {
             continue;
         };
-        let silent = world.clock(node) - sent_at.max(views.awake_since[node]);
-        if silent > views.longest_period() * PERIODS {
-            views.fail_at(findings, SILENCE, &[node], &[views.own_steps[node]], || {
+        let silent = views.awake_for((node, world.clock(node)), sent_at);
+        if silent > views.longest_period * PERIODS {
+            views.fail_at(findings, SILENCE, &[node], &[views.own_steps[node]], &|| {
                 format!("node {node} has renewed its identity and has members, but sent nothing in {silent}")
             });
-        } else if silent > views.longest_period() {
+        } else if silent > views.longest_period {
             liveness = Liveness::Pending;
         }
     }
@@ -238,7 +238,7 @@ pub(super) fn packet_size<S: Subject>(
 ) {
     let most = step.views.bounds.packet_size;
     if packet.size > most {
-        step.fail_with(findings, PACKET_SIZE, to, &[], || {
+        step.fail_about_peer(findings, PACKET_SIZE, to, &[], &|| {
             format!("sends node {to} {} bytes; a packet holds {most}", packet.size)
         });
     }

@@ -19,7 +19,7 @@ pub(super) fn joins<S: Subject>(views: &Views<S>, world: &World, findings: &mut 
     }
     let mut joiners = views.bounds.seeds.max(1)..world.nodes();
     if let Some(node) = joiners.find(|&node| views.largest[node] == 1) {
-        views.fail_at(findings, JOIN, &[node], &[views.own_steps[node]], || {
+        views.fail_at(findings, JOIN, &[node], &[views.own_steps[node]], &|| {
             format!("node {node} has learnt of no member in {} with no faults", world.now())
         });
     }
@@ -50,11 +50,11 @@ pub(super) fn discovery<S: Subject>(
     if pairs.any(|(node, other)| knows(node, other).is_some() && knows(other, node).is_some()) {
         return Liveness::Settled;
     }
-    let repair = views.among(world.nodes() as u32).repair_interval.unwrap_or_default();
+    let repair = views.bounds_for(world.nodes() as u32).repair_interval.unwrap_or_default();
     if world.now() <= (completeness::bound(views, world.nodes() as u32) + repair) * 4 {
         return Liveness::Pending;
     }
-    views.fail_at(findings, DISCOVERY, &Vec::from_iter(joiners.clone()), &[], || {
+    views.fail_at(findings, DISCOVERY, &Vec::from_iter(joiners.clone()), &[], &|| {
         format!(
             "after {} with no faults, no two of the {} nodes that joined through a seed know each \
              other; news of a member should spread",

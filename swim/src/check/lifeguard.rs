@@ -46,7 +46,7 @@ impl Suspicion {
     }
 
     fn timeout<S: Subject>(&self, views: &Views<S>, members: u32) -> Time {
-        let bounds = views.among(members);
+        let bounds = views.bounds_for(members);
         let range = (bounds.min_suspicion, bounds.max_suspicion);
         scale::suspicion(range, self.confirmations(), views.style.confirmations)
     }
@@ -65,7 +65,7 @@ impl Suspicion {
         let due = (self.since + timeout).max(self.confirmed_at).max(views.awake_since[node]);
         self.safe_until = due + views.slack;
         if now > self.safe_until {
-            views.fail(findings, DYNAMIC_SUSPICION, (node, member), &self.steps, |who| {
+            views.fail(findings, DYNAMIC_SUSPICION, (node, member), &self.steps, &|who| {
                 self.mistimed("has suspected", who, now, timeout)
             });
         }
@@ -111,7 +111,7 @@ impl Lifeguard {
                             DYNAMIC_SUSPICION,
                             delta.member,
                             &suspicion.steps,
-                            |who| {
+                            &|who| {
                                 suspicion.mistimed(
                                     "gives its verdict when it has suspected",
                                     who,
@@ -218,7 +218,7 @@ impl Lifeguard {
         if actual != expected {
             self.health = actual.max(1);
             if !step.ended {
-                step.fail_citing(findings, HEALTH, step.observer.member(), &[self.health_step], |_| {
+                step.fail_citing(findings, HEALTH, step.observer.member(), &[self.health_step], &|_| {
                     format!(
                         "has a health multiplier of {actual}; its probes and refutations make it \
                          {expected}"

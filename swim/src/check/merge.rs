@@ -65,7 +65,7 @@ fn check_ignored<S: Subject>(
     let rule = if met().any(may_ignore) { SECOND_HAND } else { UPDATE };
     let held = held.map_or("no record of it".to_owned(), |held| format!("it {held}"));
     let steps = Vec::from_iter(member.into_iter().flat_map(|it| views.evidence(step.node, it)));
-    step.fail_with(findings, rule, from, &steps, || {
+    step.fail_about_peer(findings, rule, from, &steps, &|| {
         format!(
             "was told {update:?} by node {from}, and should hold at least that, but holds {held}"
         )
@@ -82,7 +82,7 @@ pub(super) fn pulled<S: Subject>(
     let held = step.observer.len() as usize;
     // The asker's own record may be left out.
     if sent + 1 < held && !step.ended {
-        step.fail_with(findings, PULL, from, &[], || {
+        step.fail_about_peer(findings, PULL, from, &[], &|| {
             format!("was asked for its state by node {from}, but sent {sent} of its {held} records")
         });
     }

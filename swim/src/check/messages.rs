@@ -11,7 +11,7 @@ use super::prober::Prober;
 use super::relay::Relays;
 use super::views::Views;
 use super::{hygiene, merge, refutation};
-use crate::spec::{Member, Observer};
+use crate::spec::{Member, NodeView};
 use crate::{Kind, Packet, Record, Subject};
 
 /// What those properties remember of one life of a node.
@@ -37,7 +37,7 @@ impl Messages {
         views: &Views<S>,
         sim_step: &Step<'_, Cluster<S>>,
         before: Before,
-        (subject, observer): (&S, &Observer),
+        (subject, observer): (&S, &NodeView),
         deltas: &[RecordChange],
         findings: &mut Findings,
     ) {
@@ -213,7 +213,7 @@ impl Messages {
         &mut self,
         views: &Views<S>,
         at: (NodeId, Time),
-        observer: &Observer,
+        observer: &NodeView,
         findings: &mut Findings,
     ) {
         self.prober.poll(views, at, observer, findings);
@@ -242,9 +242,10 @@ pub(super) fn must_handle<S: Subject>(
         && S::decode(message, *from, sim_step.action.node).map_or(!views.decodes, must_act_on)
 }
 
+#[inline(always)]
 fn may_ignore<S: Subject>(
     views: &Views<S>,
-    observer: &Observer,
+    observer: &NodeView,
     before: Before,
     deltas: &[RecordChange],
     (from, packet): (NodeId, &Packet<'_, S::Identity>),

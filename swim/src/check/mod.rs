@@ -34,7 +34,7 @@ pub(crate) use self::rules::{CONVERGENCE, counters, needing_suspicion, propertie
 use self::rules::{EVENTS, GOSSIP, REFUTATION};
 use self::suspicion::Suspicions;
 use self::views::{Views, size};
-use crate::spec::{Applied, Change, ChangeFinder, Exercise, Member, Observer};
+use crate::spec::{Applied, Change, ChangeFinder, CoverageCounter, Member, NodeView};
 use crate::{Record, State, Subject};
 
 /// One node's whole view is read once in so many polls, and each node's at the end.
@@ -75,28 +75,32 @@ impl<S: Subject> Checks<S> {
         }
     }
 
-    /// Checks a step that may have changed something.
-    fn check_changes(&mut self, step: &Step<'_, Cluster<S>>, findings: &mut Findings) {
+    /// Checks the changes of a step that may have made some. Returns what was so before it.
+    #[inline(never)]
+    fn check_changes(
+        &mut self,
+        step: &Step<'_, Cluster<S>>,
+        findings: &mut Findings,
+    ) -> Option<Before> {
         let (node, input) = (step.action.node, &step.action.input);
         let earlier =
             self.views.spec.observe(node).filter(|_| !matches!(input, Input::Start { .. }));
         let before = earlier.map(Before::of);
-        self.deltas.clear();
         self.step = step.number;
         self.finder.step(step, &mut self.views.spec, &mut self.changes);
         let sizes = self.apply((node, step.action.now), Some(input), step.world, findings);
         if !matches!(input, Input::Receive { .. } | Input::Timer(_)) || step.effects.stopped {
-            self.disturb(step);
+            self.status_changed(step);
         }
-        // A node may start with members, before any message shows whether the subject decodes.
-        if (self.views.decodes || before.is_none())
-            && let Some(after @ (_, observer)) =
-                step.model.last(node).zip(self.views.spec.observe(node))
-        {
-            let before = Before { sizes, ..before.unwrap_or_else(|| Before::of(observer)) };
-            self.messages[node].step(&self.views, step, before, after, &self.deltas, findings);
-        }
-        if let Some(before) = before.filter(|_| self.views.is_rejoining(node))
+        Some(Before { sizes, ..before.or_else(|| self.views.spec.observe(node).map(Before::of))? })
+    }
+
+    /// Notes what a step did to the node itself. It runs last, so that failures in this step cite the
+    /// node's previous change.
+    #[inline(never)]
+    fn note_own_changes(&mut self, step: &Step<'_, Cluster<S>>, before: Before) {
+        let (node, input) = (step.action.node, &step.action.input);
+        if self.views.is_rejoining(node)
             && messages::must_handle(&self.views, step, before, &self.deltas)
         {
             (self.views.rejoining[node], self.views.awake_since[node]) = (None, step.action.now);
@@ -107,17 +111,15 @@ impl<S: Subject> Checks<S> {
         {
             *sent_at = step.action.now;
         }
-        // Only now, so that this step's failures cite the change before it.
-        if before.is_none_or(|before| {
-            self.views.spec.observe(node).is_some_and(|now| {
-                (now.member(), now.incarnation().unwrap_or(0))
-                    != (before.member, before.incarnation)
-            })
-        }) || matches!(input, Input::Crash | Input::Leave)
+        let is_new =
+            |now: Before| (now.member, now.incarnation) != (before.member, before.incarnation);
+        if self.views.spec.observe(node).map(Before::of).is_some_and(is_new)
+            || matches!(input, Input::Start { .. } | Input::Crash | Input::Leave)
             || step.effects.stopped
         {
             self.views.own_steps[node] = step.number;
         }
+        self.deltas.clear();
     }
 
     /// Takes the changes found through the specification and the properties on views. Returns the
@@ -133,40 +135,20 @@ impl<S: Subject> Checks<S> {
         let (mut fewest, mut most) = (members(&self.views), members(&self.views));
         for index in 0..self.changes.len() {
             let change = self.changes[index];
-            match change {
-                Change::Hold(member, new) => {
-                    self.before_record_change((node, now), input, (member, Some(new)), findings);
-                }
-                Change::Forget(member) => {
-                    self.before_record_change((node, now), input, (member, None), findings);
-                }
-                _ => self.before_own_change(node, change, world, findings),
+            match change.record() {
+                Some(record) => self.before_record_change((node, now), input, record, findings),
+                None => self.before_own_change(node, change, world, findings),
             }
             let Applied { replaced: old, rejected, .. } =
                 self.finder.apply(&mut self.views.spec, (node, now), input, change);
-            Exercise::count(change, old, findings);
+            CoverageCounter::count(change, old, findings);
             if let Some(why) = rejected {
                 self.report_rejected(node, change, why, findings);
             }
-            match change {
-                Change::Hold(member, new) => {
-                    self.record_changed(
-                        node,
-                        RecordChange { member, old, new: Some(new) },
-                        world,
-                        findings,
-                    );
-                }
-                Change::Forget(member) => {
-                    self.record_changed(
-                        node,
-                        RecordChange { member, old, new: None },
-                        world,
-                        findings,
-                    );
-                }
-                Change::Start { .. } => (fewest, most, self.views.largest[node]) = (1, 1, 1),
-                _ => {}
+            if let Some((member, new)) = change.record() {
+                self.record_changed(node, RecordChange { member, old, new }, world, findings);
+            } else if let Change::Start { .. } = change {
+                (fewest, most, self.views.largest[node]) = (1, 1, 1);
             }
             (fewest, most) = (fewest.min(members(&self.views)), most.max(members(&self.views)));
         }
@@ -179,14 +161,14 @@ impl<S: Subject> Checks<S> {
     #[cold]
     fn report_rejected(&self, node: NodeId, change: Change, why: Reason, findings: &mut Findings) {
         let (mut nodes, mut steps) = (vec![node], vec![self.step]);
-        if let Change::Hold(member, _) | Change::Forget(member) = change {
+        if let Some((member, _)) = change.record() {
             nodes.extend(self.views.spec.address(member));
             steps.extend(self.views.evidence(node, member));
         } else {
             steps.push(self.views.own_steps[node]);
         }
         let rule = rules::of_rejection(why.rule, change);
-        self.views.fail_at(findings, rule, &nodes, &steps, || why.message.into());
+        self.views.fail_at(findings, rule, &nodes, &steps, &|| why.message.to_string());
     }
 
     /// Is called before a node changes its record of a member.
@@ -238,7 +220,7 @@ impl<S: Subject> Checks<S> {
                 self.messages[node] = Messages::default();
             }
             Change::Renew(member, _) => {
-                if let Some(old) = self.views.spec.observe(node).map(Observer::member) {
+                if let Some(old) = self.views.spec.observe(node).map(NodeView::member) {
                     self.completeness.ended(old, world, false);
                 }
                 self.completeness.started(member);
@@ -269,7 +251,7 @@ impl<S: Subject> Checks<S> {
             return;
         }
         self.views.record_changed(node, delta.member, self.step);
-        let host = self.views.host(delta.member, world);
+        let host = self.views.address_if_up(delta.member, world);
         self.accuracy.changed(&self.views, node, &delta, host.is_some(), findings);
         match delta.new.map(|new| new.state) {
             Some(State::Suspect) if host.is_some() => findings.count("false-suspicion"),
@@ -302,14 +284,11 @@ impl<S: Subject> Checks<S> {
             &mut self.views.spec,
             &mut self.changes,
         );
-        if let Some(&(Change::Hold(member, _) | Change::Forget(member))) = self.changes.first() {
-            let held = match self.changes[0] {
-                Change::Hold(_, record) => record.to_string(),
-                _ => "no record".to_owned(),
-            };
+        if let Some((member, held)) = self.changes.first().and_then(|change| change.record()) {
             let reported = self.views.spec.observe(node).and_then(|view| view.record(member));
-            let reported = reported.map_or("no record".to_owned(), |record| record.to_string());
-            self.views.fail(findings, EVENTS, (node, member), &[], |who| {
+            let [held, reported] =
+                [held, reported].map(|it| it.map_or("no record".to_owned(), |it| it.to_string()));
+            self.views.fail(findings, EVENTS, (node, member), &[], &|who| {
                 let source = match self.finder.reports_changes {
                     true => "its events add up to",
                     false => "by `only_merges` it should still have",
@@ -317,12 +296,13 @@ impl<S: Subject> Checks<S> {
                 format!("has {held} of {who:?} in its view, but {source} {reported}")
             });
             self.apply((node, world.clock(node)), None, world, findings);
+            self.deltas.clear();
         }
     }
 
     /// Is called when a node starts, stops, is paused or resumes.
     #[cold]
-    fn disturb(&mut self, step: &Step<'_, Cluster<S>>) {
+    fn status_changed(&mut self, step: &Step<'_, Cluster<S>>) {
         let (node, input) = (step.action.node, &step.action.input);
         self.accuracy.disturb();
         if matches!(input, Input::Start { .. } | Input::Resume) {
@@ -346,28 +326,28 @@ impl<S: Subject> Checker<Cluster<S>> for Checks<S> {
             self.finder.note_sends(step);
             self.views.decodes = self.finder.decodes;
         }
+        let Some(subject) = step.model.last(node) else { return };
         // Most steps change no view, and leave only their packets to read.
-        if let (Some(observer), Some(subject)) =
-            (self.views.spec.observe(node), step.model.last(node))
-            && !self.views.is_rejoining(node)
-            && self.finder.changes_nothing(step, subject, observer, &self.views.spec)
+        let unchanged = self.views.spec.observe(node).filter(|observer| {
+            !self.views.is_rejoining(node)
+                && self.finder.changes_nothing(step, subject, observer, &self.views.spec)
+        });
+        let (changed, before) = (unchanged.is_none(), unchanged.map(Before::of));
+        // A timer that changes and sends nothing leaves only the health to check.
+        let silent = step.effects.sends.is_empty() && matches!(step.action.input, Input::Timer(_));
+        if !changed && silent && !self.views.style.lifeguard {
+            return;
+        }
+        let Some(before) = before.or_else(|| self.check_changes(step, findings)) else { return };
+        // A node may start with members, before any message shows whether the subject decodes.
+        if (self.views.decodes || matches!(step.action.input, Input::Start { .. }))
+            && let Some(observer) = self.views.spec.observe(node)
         {
-            // A timer that sends nothing leaves only the health to check.
-            let silent =
-                step.effects.sends.is_empty() && matches!(step.action.input, Input::Timer(_));
-            if self.views.decodes && (self.views.style.lifeguard || !silent) {
-                let after = (subject, observer);
-                self.messages[node].step(
-                    &self.views,
-                    step,
-                    Before::of(observer),
-                    after,
-                    &[],
-                    findings,
-                );
-            }
-        } else {
-            self.check_changes(step, findings);
+            let after = (subject, observer);
+            self.messages[node].step(&self.views, step, before, after, &self.deltas, findings);
+        }
+        if changed {
+            self.note_own_changes(step, before);
         }
     }
 

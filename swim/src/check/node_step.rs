@@ -4,7 +4,7 @@ use stepwell_core::sim::Findings;
 use stepwell_core::{NodeId, Time};
 
 use super::views::{Views, size};
-use crate::spec::{Member, Observer};
+use crate::spec::{Member, NodeView};
 use crate::{Kind, Packet, Record, State, Subject, Target};
 
 /// One change of a record.
@@ -40,7 +40,7 @@ pub(super) struct Before {
 }
 
 impl Before {
-    pub(super) fn of(observer: &Observer) -> Self {
+    pub(super) fn of(observer: &NodeView) -> Self {
         let incarnation = observer.incarnation().unwrap_or(0);
         Self { member: observer.member(), incarnation, sizes: (size(observer), size(observer)) }
     }
@@ -53,7 +53,7 @@ pub(super) struct NodeStep<'a, S: Subject> {
     pub(super) node: NodeId,
     /// The node's own clock.
     pub(super) now: Time,
-    pub(super) observer: &'a Observer,
+    pub(super) observer: &'a NodeView,
     pub(super) before: Before,
     pub(super) deltas: &'a [RecordChange],
     /// The packet that it was handed, and from where.
@@ -135,7 +135,7 @@ impl<S: Subject> NodeStep<'_, S> {
         findings: &mut Findings,
         rule: &str,
         member: Member,
-        what: impl FnOnce(&S::Identity) -> String,
+        what: &dyn Fn(&S::Identity) -> String,
     ) {
         self.fail_citing(findings, rule, member, &[], what);
     }
@@ -147,7 +147,7 @@ impl<S: Subject> NodeStep<'_, S> {
         rule: &str,
         member: Member,
         steps: &[usize],
-        what: impl FnOnce(&S::Identity) -> String,
+        what: &dyn Fn(&S::Identity) -> String,
     ) {
         self.views.fail(
             findings,
@@ -160,16 +160,16 @@ impl<S: Subject> NodeStep<'_, S> {
 
     /// Fails a rule that concerns the node and the one at `peer`.
     #[cold]
-    pub(super) fn fail_with(
+    pub(super) fn fail_about_peer(
         &self,
         findings: &mut Findings,
         rule: &str,
         peer: NodeId,
         steps: &[usize],
-        what: impl FnOnce() -> String,
+        what: &dyn Fn() -> String,
     ) {
         let (nodes, steps) = ([self.node, peer], [steps, &[self.number]].concat());
         self.views
-            .fail_at(findings, rule, &nodes, &steps, || format!("node {} {}", self.node, what()));
+            .fail_at(findings, rule, &nodes, &steps, &|| format!("node {} {}", self.node, what()));
     }
 }

@@ -32,7 +32,7 @@ impl Pace {
             || views.style.suspects && observer.count(State::Suspect) > 0;
         // The first period may follow a random delay.
         let periods = if views.style.schedule { 1 } else { 2 };
-        let waiting = self.waiting.unwrap_or((step.now, views.longest_period() * periods));
+        let waiting = self.waiting.unwrap_or((step.now, views.longest_period * periods));
         self.waiting = has_targets.then_some(waiting);
         let dropped = step.deltas.iter().filter(|it| it.was(State::Alive) && !it.is(State::Alive));
         self.not_alive = not_alive(step).max(self.not_alive + dropped.count());
@@ -64,7 +64,7 @@ impl Pace {
         let is_probe = is_probe && !is_extra;
         let lead = if views.style.schedule { views.slack } else { bounds.period * BURST };
         if is_probe && now + lead < self.next_at {
-            step.fail_citing(findings, PERIOD, member, self.step.as_slice(), |who| {
+            step.fail_citing(findings, PERIOD, member, self.step.as_slice(), &|who| {
                 let (early, period) = (self.next_at - now, bounds.period);
                 format!("probes {who:?} {early} ahead of its schedule; its period is {period}")
             });
@@ -86,7 +86,7 @@ impl Pace {
 
     /// Is called when an ack leaves the node with no probe under way.
     pub(super) fn probe_ended<S: Subject>(&mut self, step: &NodeStep<'_, S>) {
-        self.waiting = self.waiting.and(Some((step.now, step.views.longest_period())));
+        self.waiting = self.waiting.and(Some((step.now, step.views.longest_period)));
     }
 
     /// Checks that a node with members goes on probing.
@@ -100,11 +100,11 @@ impl Pace {
         if !views.style.schedule {
             // The turn of a member that it does not hold Alive may pass with no probe, at the
             // end of one round and again at the start of the next.
-            wait += views.longest_period() * 2 * self.not_alive as u64;
+            wait += views.longest_period * 2 * self.not_alive as u64;
         }
-        let idle = now - since.max(views.awake_since[node]);
+        let idle = views.awake_for((node, now), since);
         if idle > wait + views.slack * 2 && !views.is_rejoining(node) {
-            views.fail_at(findings, PACE, &[node], self.step.as_slice(), || {
+            views.fail_at(findings, PACE, &[node], self.step.as_slice(), &|| {
                 let period = views.bounds.period;
                 format!(
                     "node {node} has members, but began no probe in {idle}; its period is {period}"

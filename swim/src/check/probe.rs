@@ -99,7 +99,7 @@ impl Probe {
         if let Some(member) = self.member().filter(|_| self.asked.is_empty() && !self.acked)
             && !self.times_out(step)
         {
-            step.fail_citing(findings, TIMEOUT, member, &self.steps, |who| {
+            step.fail_citing(findings, TIMEOUT, member, &self.steps, &|who| {
                 let waited = step.now - self.began;
                 let timeout = step.views.bounds.timeout * self.health.0.into();
                 format!(
@@ -131,7 +131,7 @@ impl Probe {
         };
         let asks_target = !views.has_successors() && self.has_asked(self.address);
         if useful < self.helpers || asked > most || asks_target {
-            step.fail_citing(findings, HELPERS, member, &self.steps, |who| {
+            step.fail_citing(findings, HELPERS, member, &self.steps, &|who| {
                 format!(
                     "asks {} to ping {who:?}; it should ask {} among its other live members",
                     text::list(self.asked.iter().map(|it| format!("node {}", it.helper))),
@@ -152,7 +152,7 @@ impl Probe {
         let direct = views.bounds.timeout * self.health.0.into();
         let full = direct + views.bounds.indirect_window * self.health.0.into();
         let mut mistake = |rule, what: String| {
-            step.fail_citing(findings, rule, member, &self.steps, |who| {
+            step.fail_citing(findings, rule, member, &self.steps, &|who| {
                 format!("ends its probe of {who:?} {what}")
             });
         };
@@ -177,18 +177,6 @@ impl Probe {
         self.target.map(|(member, record)| Ending::Failed(member, record.incarnation, penalty))
     }
 
-    /// How many times the longest that a probe can last has passed since this one began.
-    pub(super) fn lifetimes<S: Subject>(
-        &self,
-        views: &Views<S>,
-        (node, now): (NodeId, Time),
-    ) -> u64 {
-        let bounds = &views.bounds;
-        let longest = bounds.period.max(bounds.timeout + bounds.indirect_window);
-        let longest = longest * bounds.max_health.into() + views.slack * 3;
-        (now - self.began.max(views.awake_since[node])).as_micros() / longest.as_micros()
-    }
-
     /// Checks a probe that should be over by now, given the record that it left of its target.
     pub(super) fn check_over<S: Subject>(
         &mut self,
@@ -197,7 +185,11 @@ impl Probe {
         held: Option<Record>,
         findings: &mut Findings,
     ) {
-        if !self.acked && !self.excused && !self.asked.is_empty() && self.lifetimes(views, at) > 0 {
+        if !self.acked
+            && !self.excused
+            && !self.asked.is_empty()
+            && views.awake_for(at, self.began) >= views.longest_probe
+        {
             self.check_suspected(views, at.0, held, findings);
             self.excused = true;
         }
@@ -213,7 +205,7 @@ impl Probe {
     ) {
         let Some((member, record)) = self.target else { return };
         if record.state == State::Alive && held == Some(record) {
-            views.fail(findings, MISSED, (node, member), &self.steps, |who| {
+            views.fail(findings, MISSED, (node, member), &self.steps, &|who| {
                 format!(
                     "ends its probe of {who:?} with no ack, so it should suspect it, but still holds \
                      it {record}"

@@ -10,7 +10,7 @@ use super::probe::{Ending, Probe, Request, helpers};
 use super::round_robin::RoundRobin;
 use super::rules::{ACCUSING_PING, PROBE, SCHEDULE, UNFOUNDED};
 use super::views::Views;
-use crate::spec::{Member, Observer};
+use crate::spec::{Member, NodeView};
 use crate::{Incarnation, Kind, Packet, Record, State, Subject, Target};
 
 #[derive(Default)]
@@ -89,7 +89,7 @@ impl Prober {
             Some((_, probe)) => ("it was handed the ack of its probe", &probe.steps[..]),
             None => ("it is not probing it, and nobody accused it", &[][..]),
         };
-        step.fail_citing(findings, UNFOUNDED, member, steps, |who| {
+        step.fail_citing(findings, UNFOUNDED, member, steps, &|who| {
             format!("suspects {who:?}, although {why}")
         });
         None
@@ -116,7 +116,9 @@ impl Prober {
             // A node that waits for its helpers may take any packet of the target for an answer.
             let at = (step.node, step.now);
             let probes = self.probes.iter_mut().filter(|it| {
-                it.address == from && !it.asked.is_empty() && it.lifetimes(views, at) == 0
+                it.address == from
+                    && !it.asked.is_empty()
+                    && views.awake_for(at, it.began) < views.longest_probe
             });
             probes.for_each(|it| it.excused = true);
         }
@@ -178,10 +180,10 @@ impl Prober {
         findings: &mut Findings,
     ) -> Option<Ending> {
         let (views, now) = (step.views, step.now);
-        let members = step.live_targets(target);
-        let (first, record) = members.clone().next()?;
+        let mut others = step.live_targets(target);
+        let (first, record) = others.next()?;
         let anonymous = matches!(target, Target::Address(_));
-        let target = members.clone().nth(1).is_none().then_some((first, record));
+        let target = others.clone().next().is_none().then_some((first, record));
         findings.exercise(PROBE);
         findings.count("probes");
         // A ping may also serve to join, to check on a suspect or on the dead at that address, to
@@ -202,7 +204,7 @@ impl Prober {
         }
         let suspect = target.filter(|(_, record)| record.state == State::Suspect);
         // A flood of pings fails `hygiene`, and must not slow each search of them meanwhile.
-        if self.probes.len() > hygiene::allowance(views) {
+        if self.probes.len() > hygiene::per_node_limit(views) {
             self.probes.remove(0);
         }
         self.probes.push(Probe {
@@ -219,7 +221,7 @@ impl Prober {
             asked: vec![],
             steps: [step.number; 2],
         });
-        self.round_robin.pinged(step, members.map(|(member, _)| member), findings);
+        self.round_robin.pinged(step, first, others.map(|(member, _)| member), findings);
         ending
     }
 
@@ -241,14 +243,16 @@ impl Prober {
         let fits = |probe: &Probe| !step.views.style.schedule || probe.seq == seq && !probe.acked;
         let probes = self.probes.iter_mut().filter(|probe| is_of_target(probe) && fits(probe));
         let mut probes = Vec::from_iter(probes);
-        probes.sort_by_key(|probe| (probe.times_out(step), probe.seq == seq, !probe.acked));
+        tiny_sort::stable::sort_by_key(&mut probes, |probe| {
+            (probe.times_out(step), probe.seq == seq, !probe.acked)
+        });
         match probes.split_last_mut() {
             Some((probe, others)) => {
                 probe.ask(step, Request { helper, seq, nacked: false }, findings);
                 // It may have been for one of these.
                 others.iter_mut().filter(|it| it.asked.is_empty()).for_each(|it| it.excused = true);
             }
-            None => step.fail_with(findings, SCHEDULE, helper, &[], || {
+            None => step.fail_about_peer(findings, SCHEDULE, helper, &[], &|| {
                 format!("asks node {helper} to ping {target:?}, but awaits no ack from that")
             }),
         }
@@ -269,7 +273,7 @@ impl Prober {
         &mut self,
         views: &Views<S>,
         (node, now): (NodeId, Time),
-        observer: &Observer,
+        observer: &NodeView,
         findings: &mut Findings,
     ) {
         self.pace.check_overdue(views, (node, now), findings);
@@ -279,7 +283,7 @@ impl Prober {
         self.probes.retain_mut(|probe| {
             let held = probe.member().and_then(|member| observer.record(member));
             probe.check_over(views, (node, now), held, findings);
-            probe.lifetimes(views, (node, now)) < 2
+            views.awake_for((node, now), probe.began) < views.longest_probe * 2
         });
     }
 }
@@ -295,7 +299,7 @@ fn accusation<S: Subject>(
     let accusation =
         ping.news().find(|news| news.member == *identity && news.state != State::Alive);
     if accusation.is_none() {
-        step.fail(findings, ACCUSING_PING, suspect, |who| {
+        step.fail(findings, ACCUSING_PING, suspect, &|who| {
             format!("pings {who:?}, which it suspects, but the ping does not carry the accusation")
         });
     }

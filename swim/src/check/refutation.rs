@@ -23,7 +23,7 @@ pub(super) fn received<S: Subject>(
         }
         findings.exercise(REFUTATION);
         if !step.ended && (fatal || own <= accusation.incarnation) {
-            step.fail_with(findings, OUTRANK, from, &[step.views.own_steps[step.node]], || {
+            step.fail_about_peer(findings, OUTRANK, from, &[step.views.own_steps[step.node]], &|| {
                 let (record, was) = (accusation.record(), step.before.incarnation);
                 let must = if fatal { "renew its identity" } else { "exceed that" };
                 format!(
@@ -37,6 +37,7 @@ pub(super) fn received<S: Subject>(
 
 /// A packet must not understate its sender's incarnation. One of a step that raises it may come
 /// before the raise. A relayed ack may keep its header, even an old one of the helper's own.
+#[inline]
 pub(super) fn sent<S: Subject>(
     step: &NodeStep<'_, S>,
     to: NodeId,
@@ -51,7 +52,7 @@ pub(super) fn sent<S: Subject>(
             matches!(received.kind, Kind::Ack { .. }) && received.sender == packet.sender
         })
     {
-        step.fail_with(findings, HEADER, to, &[step.views.own_steps[step.node]], || {
+        step.fail_about_peer(findings, HEADER, to, &[step.views.own_steps[step.node]], &|| {
             format!("is at incarnation {own}, but tells node {to} {sender:?}")
         });
     }
@@ -70,7 +71,7 @@ pub(super) fn accused<S: Subject>(
         && step.observer.incarnation().is_some()
         && accusation.member == *step.identity()
     {
-        step.fail_with(findings, ANSWER, from, &[], || {
+        step.fail_about_peer(findings, ANSWER, from, &[], &|| {
             format!(
                 "is told by node {from} that it is {}, but sends no answer",
                 accusation.record()
@@ -88,7 +89,7 @@ pub(super) fn acked<S: Subject>(
     let refutes = step.observer.incarnation().is_some() && !step.views.spec.has_left(member);
     let held = step.observer.record(member).filter(|_| refutes);
     if let Some(held) = held.filter(|held| held.is_live() && held.incarnation <= accused_at) {
-        step.fail_citing(findings, ACCUSER, member, &[ping], |who| {
+        step.fail_citing(findings, ACCUSER, member, &[ping], &|who| {
             format!(
                 "accused {who:?} at {accused_at} in a ping and has its ack, so it should hold it \
                  Alive, but holds it {held}"
@@ -111,7 +112,7 @@ pub(super) fn sent_while_leaving<S: Subject>(
         && !step.views.bounds.dead_is_final
     {
         let raised = step.views.own_steps[step.node];
-        step.fail_with(findings, STALE_LEAVE, to, &[raised], || {
+        step.fail_about_peer(findings, STALE_LEAVE, to, &[raised], &|| {
             format!("is at incarnation {own}, but tells node {to} that it leaves at {at}")
         });
     }
@@ -131,7 +132,7 @@ pub(super) fn replied<S: Subject>(
         && let Some(held) = step.observer.record(member).filter(|held| !held.is_live())
         && !ack.news().any(|news| news.member == sender.member && news.record() == held)
     {
-        step.fail(findings, DEAD_SENDER, member, |who| {
+        step.fail(findings, DEAD_SENDER, member, &|who| {
             format!("holds {who:?} {held}, but acks its ping without saying so")
         });
     }

@@ -121,7 +121,7 @@ impl Relays {
                     }
                     _ => "that answers nothing".to_owned(),
                 };
-                step.fail_with(findings, STRAY_ACK, to, &[], || {
+                step.fail_about_peer(findings, STRAY_ACK, to, &[], &|| {
                     format!("sends node {to} an ack {why}")
                 });
             }
@@ -155,7 +155,7 @@ impl Relays {
                 relay.check(step.views, (step.node, step.now), findings);
                 relay.nacked = true;
             }
-            None => step.fail_with(findings, NACK, to, &[], || {
+            None => step.fail_about_peer(findings, NACK, to, &[], &|| {
                 format!("nacks a request of node {to}, which has not waited {after} for an answer")
             }),
         }
@@ -207,7 +207,7 @@ impl Relay {
         let after = nack_after(views);
         let in_time = now <= (self.since + after).max(views.awake_since[node]) + views.slack;
         if !in_time && !self.is_optional(views, node) {
-            views.fail_at(findings, NACK, &[node, self.origin], &[self.step], || {
+            views.fail_at(findings, NACK, &[node, self.origin], &[self.step], &|| {
                 format!(
                     "node {node} has had no ack to relay to node {} for {}, and should have nacked \
                      after {after}",
@@ -232,7 +232,7 @@ impl Reply {
             }
             Self::Ping(peer, _, rule) => (rule, peer, None, "a ping-req from", "ping its target"),
         };
-        step.fail_with(findings, rule, peer, request.as_slice(), || {
+        step.fail_about_peer(findings, rule, peer, request.as_slice(), &|| {
             format!("is handed {packet} node {peer}, but does not {omission}")
         });
     }

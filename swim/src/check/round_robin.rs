@@ -11,11 +11,13 @@ use crate::{State, Subject};
 
 #[derive(Default)]
 pub(super) struct RoundRobin {
-    /// The number of probes so far, and the earliest that a ping counts as another.
+    /// The number of probes so far.
     probes: u32,
+    /// The earliest time at which a ping counts as another.
     next_at: Time,
-    /// That number when the members last changed, and when each was last pinged.
+    /// The number of probes when the members last changed.
     restarted: u32,
+    /// For each member, the number of probes when it was last pinged.
     pinged: Vec<u32>,
     /// Every target has been pinged since this many probes, which spares most probes a search.
     oldest: u32,
@@ -28,11 +30,12 @@ impl RoundRobin {
         (self.restarted, self.oldest) = (self.probes, self.probes);
     }
 
-    /// Is called for a ping that may be a probe of any of `members`.
+    /// Is called for a ping that may be a probe of `member` or any of the `others`.
     pub(super) fn pinged<S: Subject>(
         &mut self,
         step: &NodeStep<'_, S>,
-        members: impl Iterator<Item = Member>,
+        member: Member,
+        others: impl Iterator<Item = Member>,
         findings: &mut Findings,
     ) {
         let views = step.views;
@@ -42,14 +45,18 @@ impl RoundRobin {
             self.probes += 1;
             self.steps[self.probes as usize % self.steps.len()] = step.number;
         }
-        self.pinged.resize(views.spec.members(), 0);
-        members.for_each(|member| self.pinged[member.index()] = self.probes);
+        if self.pinged.len() < views.spec.members() {
+            self.pinged.resize(views.spec.members(), 0);
+        }
+        self.pinged[member.index()] = self.probes;
+        others.for_each(|member| self.pinged[member.index()] = self.probes);
         let window = 2 * (size(step.observer) - 1) - u32::from(views.style.schedule);
         if self.probes - self.oldest >= window {
             self.check(step, window, findings);
         }
     }
 
+    #[inline(never)]
     fn check<S: Subject>(&mut self, step: &NodeStep<'_, S>, window: u32, findings: &mut Findings) {
         let worst = if step.views.style.suspects { State::Suspect } else { State::Alive };
         let targets = step.observer.view().filter(|(_, record)| record.state <= worst);
@@ -61,7 +68,7 @@ impl RoundRobin {
         if self.probes - self.oldest >= window {
             let rule = if record.state == State::Alive { ROUND_ROBIN } else { SUSPECTS };
             let steps = Vec::from_iter(self.steps.into_iter().filter(|&step| step > 0));
-            step.fail_citing(findings, rule, member, &steps, |who| {
+            step.fail_citing(findings, rule, member, &steps, &|who| {
                 format!(
                     "holds {who:?} {record}, but left it out of {window} probes in a row; a round \
                      robin over {} members reaches each in that many (if it picks at random, exclude \

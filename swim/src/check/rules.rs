@@ -1,6 +1,6 @@
 //! The names of the rules, and which of them apply to a subject.
 
-use stepwell_core::sim::{HYGIENE, Property};
+use stepwell_core::sim::{HYGIENE, Property, covers};
 use stepwell_core::{Time, text};
 
 use crate::spec::{self, Change, JUSTIFIED_DEATH, JUSTIFIED_INCARNATION, MONOTONIC_VIEW};
@@ -141,11 +141,6 @@ impl Style {
         HEALTH,
         ACCUSING_PING,
     ];
-}
-
-/// Whether `name` is a rule, or its property.
-fn covers(name: &str, rule: &str) -> bool {
-    rule.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 /// The style rules of one run. Those with a field change how a step is read, and not only what is

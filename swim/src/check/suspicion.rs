@@ -41,10 +41,11 @@ impl Suspicions {
                 let Some(lasted) = observer.suspicion(member, dead, now).1.filter(|_| own) else {
                     return;
                 };
-                let (members, least) = (self.fewest, views.among(self.fewest.max(2)).min_suspicion);
+                let (members, least) =
+                    (self.fewest, views.bounds_for(self.fewest.max(2)).min_suspicion);
                 // The specification reports one that is too short for any cluster.
                 if (views.bounds.min_suspicion..least).contains(&(lasted + views.slack)) {
-                    views.fail(findings, SCALED_SUSPICION, (node, member), &[], |who| {
+                    views.fail(findings, SCALED_SUSPICION, (node, member), &[], &|who| {
                         format!(
                             "decides that {who:?} is {dead} after suspecting it for {lasted}; \
                              among {members} members that takes {least}"
@@ -65,9 +66,9 @@ impl Suspicions {
         findings: &mut Findings,
     ) {
         for &(member, since) in &self.own {
-            let lasted = world.clock(node) - since.max(views.awake_since[node]);
+            let lasted = views.awake_for((node, world.clock(node)), since);
             // It may look at its suspects only once a period.
-            let grace = views.longest_period() + views.slack;
+            let grace = views.longest_period + views.slack;
             if lasted > views.bounds.max_suspicion + grace && lasted > longest(views) + grace {
                 report_endless(views, (node, member), lasted, world, findings);
             }
@@ -77,7 +78,7 @@ impl Suspicions {
 
 /// The longest suspicion of a node that counts even the dead as members.
 fn longest<S: Subject>(views: &Views<S>) -> Time {
-    views.among(views.spec.population() as u32).max_suspicion
+    views.bounds_for(views.spec.population() as u32).max_suspicion
 }
 
 /// Reports a suspicion that has lasted too long.
@@ -89,8 +90,8 @@ pub(super) fn report_endless<S: Subject>(
     findings: &mut Findings,
 ) {
     let Some(held) = views.spec.observe(node).and_then(|view| view.record(member)) else { return };
-    views.fail(findings, ENDLESS_SUSPICION, (node, member), &[], |who| {
-        let truth = if views.host(member, world).is_some() { "live" } else { "gone" };
+    views.fail(findings, ENDLESS_SUSPICION, (node, member), &[], &|who| {
+        let truth = if views.address_if_up(member, world).is_some() { "live" } else { "gone" };
         let longest = longest(views);
         format!("has held {who:?} ({truth}) {held} for {lasted}; a suspicion lasts {longest}")
     });

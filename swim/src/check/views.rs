@@ -7,7 +7,7 @@ use stepwell_core::sim::{Findings, Status, World};
 use stepwell_core::{Model, NodeId, Ratio, Time};
 
 use super::rules::StyleRules;
-use crate::spec::{Member, Observer, Specification};
+use crate::spec::{Member, NodeView, Specification};
 use crate::{Bounds, State, Subject};
 
 /// Rounding between a drifting clock and true time can make a timer this late.
@@ -26,6 +26,9 @@ pub(super) struct Views<S: Subject> {
     pub(super) merges_on_receipt: bool,
     /// How early or late a timer may be.
     pub(super) slack: Time,
+    /// The longest that a period can last, and a probe.
+    pub(super) longest_period: Time,
+    pub(super) longest_probe: Time,
     /// When each node last started or resumed, on its own clock.
     pub(super) awake_since: Vec<Time>,
     /// For a node that has heard nothing since it renewed its identity, when it last sent a packet.
@@ -46,10 +49,14 @@ pub(super) struct Views<S: Subject> {
 impl<S: Subject> Views<S> {
     pub(super) fn new(settings: &S::Settings, nodes: usize) -> Self {
         let bounds = S::bounds(settings, nodes, 2);
+        let (slack, health) = (bounds.slack + ROUNDING, bounds.max_health.into());
+        let probe = bounds.period.max(bounds.timeout + bounds.indirect_window);
         Self {
             spec: Specification::new(nodes),
             bounds,
-            slack: bounds.slack + ROUNDING,
+            slack,
+            longest_period: bounds.period * health,
+            longest_probe: probe * health + slack * 3,
             awake_since: vec![Time::ZERO; nodes],
             style: StyleRules::of::<S>(settings),
             decodes: false,
@@ -65,16 +72,16 @@ impl<S: Subject> Views<S> {
     }
 
     /// The bounds among so many members.
-    pub(super) fn among(&self, members: u32) -> Bounds {
+    pub(super) fn bounds_for(&self, members: u32) -> Bounds {
         if self.sized.get().0 != members {
             self.sized.set((members, S::bounds(&self.settings, self.largest.len(), members)));
         }
         self.sized.get().1
     }
 
-    /// The longest period.
-    pub(super) fn longest_period(&self) -> Time {
-        self.bounds.period * self.bounds.max_health.into()
+    /// For how long a node has run without a break, from `since` on, by its own clock.
+    pub(super) fn awake_for(&self, (node, now): (NodeId, Time), since: Time) -> Time {
+        now - since.max(self.awake_since[node])
     }
 
     /// The quota of sends among so many members.
@@ -116,22 +123,23 @@ impl<S: Subject> Views<S> {
     pub(super) fn running<'a>(
         &'a self,
         world: &'a World,
-    ) -> impl Iterator<Item = (NodeId, &'a Observer)> {
+    ) -> impl Iterator<Item = (NodeId, &'a NodeView)> {
         let running = (0..world.nodes()).filter(|&node| world.status(node) == Status::Running);
         running.filter_map(|node| Some((node, self.spec.observe(node)?)))
     }
 
     /// The latest identity at an address.
     pub(super) fn member_at(&self, address: NodeId) -> Option<Member> {
-        (address < self.largest.len()).then(|| self.spec.observe(address))?.map(Observer::member)
+        (address < self.largest.len()).then(|| self.spec.observe(address))?.map(NodeView::member)
     }
 
     /// The address of a member that is up, even if paused.
-    pub(super) fn host(&self, member: Member, world: &World) -> Option<NodeId> {
+    pub(super) fn address_if_up(&self, member: Member, world: &World) -> Option<NodeId> {
         let node = self.spec.address(member).filter(|&node| world.status(node) != Status::Down)?;
         (self.member_at(node)? == member).then_some(node)
     }
 
+    #[inline]
     pub(super) fn find(&self, identity: &S::Identity) -> Option<Member> {
         self.spec.find(identity, S::address(identity))
     }
@@ -145,12 +153,12 @@ impl<S: Subject> Views<S> {
         rule: &str,
         (node, member): (NodeId, Member),
         steps: &[usize],
-        what: impl FnOnce(&S::Identity) -> String,
+        what: &dyn Fn(&S::Identity) -> String,
     ) {
         let mut nodes = vec![node];
         nodes.extend(self.spec.address(member).filter(|&other| other != node));
         let steps = Vec::from_iter(self.evidence(node, member).chain(steps.iter().copied()));
-        self.fail_at(findings, rule, &nodes, &steps, || {
+        self.fail_at(findings, rule, &nodes, &steps, &|| {
             format!("node {node} {}", what(self.spec.identity(member)))
         });
     }
@@ -163,11 +171,11 @@ impl<S: Subject> Views<S> {
         rule: &str,
         nodes: &[NodeId],
         steps: &[usize],
-        message: impl FnOnce() -> String,
+        message: &dyn Fn() -> String,
     ) {
         if self.style.applies(rule) {
             let mut steps = steps.to_vec();
-            steps.sort_unstable();
+            tiny_sort::stable::sort(&mut steps);
             steps.dedup();
             findings.fail_citing(rule, nodes, &steps, message);
         }
@@ -175,7 +183,7 @@ impl<S: Subject> Views<S> {
 }
 
 /// The number of live members that an observer holds, itself included.
-pub(super) fn size(observer: &Observer) -> u32 {
+pub(super) fn size(observer: &NodeView) -> u32 {
     observer.count(State::Alive) + observer.count(State::Suspect) + 1
 }
 

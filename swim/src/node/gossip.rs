@@ -59,7 +59,11 @@ impl<A: Address> Swim<A> {
     /// The updates for one packet, the least sent first.
     #[inline(never)]
     fn take_gossip(&mut self) -> Vec<Update<Identity<A>>> {
-        plant!(self.settings, OldestGossipFirst, self.gossip.entries.sort_by_key(|entry| entry.1));
+        plant!(
+            self.settings,
+            OldestGossipFirst,
+            tiny_sort::stable::sort_by_key(&mut self.gossip.entries, |entry| entry.1)
+        );
         let mut updates = Vec::with_capacity(self.gossip.len().min(self.capacity));
         self.gossip.taken.clear();
         while updates.len() < self.capacity

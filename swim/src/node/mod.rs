@@ -90,7 +90,7 @@ impl<A: Address> Swim<A> {
     ) -> Self {
         let mut seeds: Vec<A> =
             seeds.into_iter().filter(|&seed| seed != identity.address).collect();
-        seeds.sort_unstable();
+        tiny_sort::stable::sort(&mut seeds);
         seeds.dedup();
         rng.shuffle(&mut seeds);
         let seeds = seeds.into_iter().map(|seed| (seed, 0)).collect();

@@ -8,7 +8,7 @@ use std::fmt::Debug;
 use stepwell_core::Model;
 
 use super::rules::{Allowed, after};
-use super::{Action, Change, JUSTIFIED_DEATH, JUSTIFIED_INCARNATION, Observer, Specification};
+use super::{Action, Change, JUSTIFIED_DEATH, JUSTIFIED_INCARNATION, NodeView, Specification};
 use crate::Incarnation;
 
 /// What a node says made it act.
@@ -44,7 +44,7 @@ impl<I: Clone + Ord + Debug> Specification<I> {
     }
 
     /// Whether a node may raise its incarnation `to` this, in answer to a record at `heard`.
-    fn may_answer(&self, observer: &Observer, heard: Incarnation, to: Incarnation) -> Allowed {
+    fn may_answer(&self, observer: &NodeView, heard: Incarnation, to: Incarnation) -> Allowed {
         let from = observer.incarnation.map(|from| format!(" from {from}")).unwrap_or_default();
         let raises = format_args!("raises its incarnation{from} to {to} for a record at {heard}");
         let accused = &self.histories[observer.member.index()].accused;

@@ -3,7 +3,7 @@
 use stepwell_core::sim::Step;
 use stepwell_core::{Cluster, Enabled, Input, Model, NodeId, Reason, Time};
 
-use super::{Action, Cause, Change, Declared, Member, Observer, Specification};
+use super::{Action, Cause, Change, Declared, Member, NodeView, Specification};
 use crate::{Record, State, Subject, Update};
 
 /// Finds what each step of a subject changed.
@@ -71,7 +71,7 @@ impl<S: Subject> ChangeFinder<S> {
         &self,
         step: &Step<'_, Cluster<S>>,
         subject: &S,
-        observer: &Observer,
+        observer: &NodeView,
         spec: &Specification<S::Identity>,
     ) -> bool {
         let (input, own) = (&step.action.input, spec.identity(observer.member));
@@ -231,7 +231,7 @@ impl<S: Subject> ChangeFinder<S> {
     fn find_forgotten(
         &self,
         subject: &S,
-        (observer, now): (&Observer, Time),
+        (observer, now): (&NodeView, Time),
         spec: &Specification<S::Identity>,
         changes: &mut Vec<Change>,
     ) {
@@ -248,7 +248,7 @@ impl<S: Subject> ChangeFinder<S> {
     fn forget(
         &self,
         member: Member,
-        (observer, now): (&Observer, Time),
+        (observer, now): (&NodeView, Time),
         spec: &Specification<S::Identity>,
         changes: &mut Vec<Change>,
     ) {

@@ -51,6 +51,7 @@ impl<I: Clone + Ord> Identities<I> {
         address.filter(first).map(Member::at).or_else(|| self.search(identity, address))
     }
 
+    #[inline(never)]
     fn search(&self, identity: &I, address: Option<NodeId>) -> Option<Member> {
         let latest = address.and_then(|address| self.latest.get(address));
         let latest = latest.filter(|&&latest| self.get(latest) == Some(identity));

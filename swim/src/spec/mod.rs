@@ -20,7 +20,7 @@ pub use self::cause::Cause;
 pub(crate) use self::changes::{Applied, ChangeFinder};
 use self::identities::Identities;
 pub use self::identities::Member;
-pub(crate) use self::properties::{Exercise, PROPERTIES};
+pub(crate) use self::properties::{CoverageCounter, PROPERTIES};
 use crate::{Incarnation, Record, State};
 
 /// A record never falls, and is removed only as declared.
@@ -84,6 +84,16 @@ pub enum Change<M = Member> {
 }
 
 impl<M> Change<M> {
+    /// For a change of view: the member, and its new record unless it is forgotten.
+    #[inline]
+    pub fn record(self) -> Option<(M, Option<Record>)> {
+        match self {
+            Self::Hold(member, record) => Some((member, Some(record))),
+            Self::Forget(member) => Some((member, None)),
+            _ => None,
+        }
+    }
+
     /// The same change, with its identity in another form.
     #[inline]
     pub fn map<N>(self, convert: impl FnOnce(M) -> N) -> Change<N> {
@@ -103,7 +113,7 @@ impl<M> Change<M> {
 
 /// One life of a node, as far as the rules need it.
 #[derive(Clone, Debug)]
-pub struct Observer {
+pub struct NodeView {
     member: Member,
     incarnation: Option<Incarnation>,
     /// The highest incarnation that its identity had in an earlier life.
@@ -117,7 +127,7 @@ pub struct Observer {
     counts: [u32; 3],
 }
 
-impl Observer {
+impl NodeView {
     /// Its identity.
     #[inline]
     pub fn member(&self) -> Member {
@@ -185,7 +195,7 @@ struct History {
     /// Whether it has begun to leave, in any life.
     left: bool,
     /// Whether it has left at an incarnation that it kept to itself.
-    left_unseen: bool,
+    left_at_unknown_incarnation: bool,
     /// Whether another identity has started at its address since.
     superseded: bool,
 }
@@ -194,7 +204,7 @@ struct History {
 pub struct Specification<I> {
     identities: Identities<I>,
     histories: Vec<History>,
-    observers: Vec<Option<Observer>>,
+    observers: Vec<Option<NodeView>>,
     successors: usize,
 }
 
@@ -325,7 +335,7 @@ impl<I: Clone + Ord + Debug> Specification<I> {
         let earlier = match change {
             Change::Renew(member, incarnation) => {
                 let shown =
-                    self.observe(node).and_then(Observer::incarnation).and(Some(incarnation));
+                    self.observe(node).and_then(NodeView::incarnation).and(Some(incarnation));
                 self.set_identity(node, member, shown)
             }
             _ => None,
@@ -353,7 +363,7 @@ impl History {
     fn add_verdict(&mut self, incarnation: Option<Incarnation>) {
         match incarnation {
             Some(at) => insert(&mut self.verdicts, at),
-            None => self.left_unseen = true,
+            None => self.left_at_unknown_incarnation = true,
         }
     }
 }
@@ -370,7 +380,7 @@ impl<I: Clone + Ord + Debug> Model for Specification<I> {
     type Effects = Option<Record>;
     /// The latest life at an address.
     type Observation<'a>
-        = Option<&'a Observer>
+        = Option<&'a NodeView>
     where
         I: 'a;
 
@@ -398,7 +408,7 @@ impl<I: Clone + Ord + Debug> Model for Specification<I> {
             Change::Forget(member) => *replaced = self.set(action, member, None),
             Change::Start { member, incarnation, declared } => {
                 let earlier = self.set_identity(action.node, member, incarnation);
-                self.observers[action.node] = Some(Observer {
+                self.observers[action.node] = Some(NodeView {
                     member,
                     incarnation,
                     earlier,
@@ -414,7 +424,7 @@ impl<I: Clone + Ord + Debug> Model for Specification<I> {
     }
 
     #[inline]
-    fn observe(&self, node: NodeId) -> Option<&Observer> {
+    fn observe(&self, node: NodeId) -> Option<&NodeView> {
         self.observers[node].as_ref()
     }
 }

@@ -14,9 +14,9 @@ pub(crate) const PROPERTIES: [Property; 3] = [
 ];
 
 /// Counts the changes that each rule has judged. `enabled` does the judging.
-pub(crate) struct Exercise;
+pub(crate) struct CoverageCounter;
 
-impl Exercise {
+impl CoverageCounter {
     /// `replaced` is the record that the change replaced or dropped.
     #[inline]
     pub(crate) fn count(change: Change, replaced: Option<Record>, findings: &mut Findings) {
@@ -32,7 +32,7 @@ impl Exercise {
     }
 }
 
-impl<I: Clone + Ord + Debug> Checker<Specification<I>> for Exercise {
+impl<I: Clone + Ord + Debug> Checker<Specification<I>> for CoverageCounter {
     fn step(&mut self, step: &Step<'_, Specification<I>>, findings: &mut Findings) {
         Self::count(step.action.change, *step.effects, findings);
     }

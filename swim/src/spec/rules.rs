@@ -5,7 +5,7 @@ use std::fmt::{Arguments, Debug};
 use stepwell_core::{Enabled, Model, Time};
 
 use super::{
-    Action, Change, JUSTIFIED_DEATH, JUSTIFIED_INCARNATION, MONOTONIC_VIEW, Member, Observer,
+    Action, Change, JUSTIFIED_DEATH, JUSTIFIED_INCARNATION, MONOTONIC_VIEW, Member, NodeView,
     Specification,
 };
 use crate::{Incarnation, Record, State};
@@ -38,7 +38,7 @@ impl<I: Clone + Ord + Debug> Specification<I> {
     }
 
     #[inline]
-    fn may_replace(&self, observer: &Observer, member: Member, new: Record) -> Allowed {
+    fn may_replace(&self, observer: &NodeView, member: Member, new: Record) -> Allowed {
         let Some(old) = observer.record(member) else { return Ok(()) };
         let (is_final, who) = (observer.declared.dead_is_final, self.identity(member));
         if is_final && !old.is_live() && new.is_live() {
@@ -53,7 +53,7 @@ impl<I: Clone + Ord + Debug> Specification<I> {
     }
 
     #[inline]
-    fn may_believe(&self, observer: &Observer, member: Member, record: Record) -> Allowed {
+    fn may_believe(&self, observer: &NodeView, member: Member, record: Record) -> Allowed {
         match self.histories[member.index()].highest {
             Some(highest) if record.incarnation <= highest => Ok(()),
             highest => {
@@ -69,7 +69,7 @@ impl<I: Clone + Ord + Debug> Specification<I> {
 
     fn may_declare_dead(
         &self,
-        observer: &Observer,
+        observer: &NodeView,
         member: Member,
         dead: Record,
         now: Time,
@@ -82,7 +82,7 @@ impl<I: Clone + Ord + Debug> Specification<I> {
         };
         if suspected >= Some(declared.min_suspicion)
             || second_hand
-            || history.left_unseen
+            || history.left_at_unknown_incarnation
             || declared.takes_over_addresses && history.superseded
         {
             return Ok(());
@@ -96,7 +96,7 @@ impl<I: Clone + Ord + Debug> Specification<I> {
         self.not_yet(JUSTIFIED_DEATH, observer, what)
     }
 
-    fn may_forget(&self, observer: &Observer, member: Member, now: Time) -> Allowed {
+    fn may_forget(&self, observer: &NodeView, member: Member, now: Time) -> Allowed {
         let (who, declared) = (self.identity(member), &observer.declared);
         let Some(record) = observer.record(member) else {
             let what = format_args!("forgets {who:?}, of which it holds no record");
@@ -117,7 +117,7 @@ impl<I: Clone + Ord + Debug> Specification<I> {
         }
     }
 
-    fn may_raise(&self, observer: &Observer, to: Incarnation) -> Allowed {
+    fn may_raise(&self, observer: &NodeView, to: Incarnation) -> Allowed {
         let Some(from) = observer.incarnation else { return Ok(()) };
         if to <= from {
             let what = format_args!("takes its incarnation from {from} to {to}; it can only rise");
@@ -134,7 +134,7 @@ impl<I: Clone + Ord + Debug> Specification<I> {
         self.not_yet(JUSTIFIED_INCARNATION, observer, what)
     }
 
-    fn may_yield(&self, observer: &Observer, does: &str) -> Allowed {
+    fn may_yield(&self, observer: &NodeView, does: &str) -> Allowed {
         let history = &self.histories[observer.member.index()];
         // The width of its counter is not declared, so the end of any usual one will do.
         let ends = [u8::MAX.into(), u16::MAX.into(), i32::MAX as Incarnation, Incarnation::MAX];
@@ -154,7 +154,7 @@ impl<I: Clone + Ord + Debug> Specification<I> {
     pub(super) fn no(
         &self,
         rule: &'static str,
-        observer: &Observer,
+        observer: &NodeView,
         what: Arguments<'_>,
     ) -> Allowed {
         Err(Box::new(Enabled::no(rule, self.sentence(observer, what))))
@@ -164,18 +164,18 @@ impl<I: Clone + Ord + Debug> Specification<I> {
     pub(super) fn not_yet(
         &self,
         rule: &'static str,
-        observer: &Observer,
+        observer: &NodeView,
         what: Arguments<'_>,
     ) -> Allowed {
         Err(Box::new(Enabled::not_yet(rule, self.sentence(observer, what))))
     }
 
-    fn sentence(&self, observer: &Observer, what: Arguments<'_>) -> String {
+    fn sentence(&self, observer: &NodeView, what: Arguments<'_>) -> String {
         format!("node {:?} {what}", self.identity(observer.member))
     }
 }
 
-impl Observer {
+impl NodeView {
     /// The record that precedes `dead`, and for how long it has held that, if it does.
     pub(crate) fn suspicion(
         &self,

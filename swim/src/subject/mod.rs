@@ -104,7 +104,11 @@ pub(crate) fn describe<S: Subject>(node: &S) -> run::State {
     }
     let identity = node.identity();
     let mut view = Vec::from_iter(node.view().filter(|(member, _)| *member != identity));
-    view.sort_unstable();
+    let address = |(member, _): &_| S::address(member);
+    if view.iter().filter_map(address).any(|address| address >= run::State::MAX_BELIEFS) {
+        view.retain(|entry| address(entry).is_none());
+    }
+    tiny_sort::stable::sort(&mut view);
     let mut state = run::State::new(phase(node)).field("identity", format!("{identity:?}"));
     if let Some(incarnation) = node.incarnation() {
         state = state.field("incarnation", incarnation);

@@ -161,7 +161,7 @@ impl<'a> Rejected<'a> {
 
     /// How far it is from being the first cause: 0 unless it may only echo a record at which, or
     /// before which, another node has stopped.
-    fn distance(&self, stopped: &[Option<Turn>]) -> u8 {
+    fn distance_from_cause(&self, stopped: &[Option<Turn>]) -> u8 {
         let unreplayed = |node: NodeId| {
             let turn = stopped[node].filter(|_| node != self.stop.turn.node)?;
             Some(self.run.logs[node].changes(turn.index..).map(|(change, _)| change))
@@ -201,7 +201,7 @@ fn waiting(all: &[Rejected<'_>]) -> Option<Problem> {
         let waits_for_member = matches!(each.change, Change::Hold(member, record)
             if run.owner(member).is_none_or(|owner| record.is_live() && stopped[owner].is_some()));
         (
-            each.distance(&stopped),
+            each.distance_from_cause(&stopped),
             waits_for_member,
             Some(each.stop.turn).filter(|_| !waits_for_member),
         )

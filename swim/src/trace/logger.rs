@@ -50,7 +50,7 @@ impl<S: Subject> SimulatedLogs<S> {
             }
             if let Some(writer) = &mut address.writer {
                 let change = change.map(|member| self.spec.identity(member));
-                *log += writer.debugged(now, change, peer.as_deref(), cause);
+                *log += writer.change_with_debug_name(now, change, peer.as_deref(), cause);
             }
         }
         self.changes.clear();

@@ -54,7 +54,7 @@ impl<'a> NodeLogs<'a> {
         let mut logged: Vec<_> = store.entries.iter().filter(|all| !all.is_empty()).collect();
         let name = |entries: &[Entry]| store.nodes.name(entries[0].line.node);
         // By length first, so that 10 follows 9.
-        logged.sort_by_key(|entries| (name(entries).len(), name(entries)));
+        tiny_sort::stable::sort_by_key(&mut logged, |entries| (name(entries).len(), name(entries)));
         let mut run = Self {
             store,
             logs: vec![],

@@ -117,12 +117,8 @@ impl Script for SwimScript<'_> {
     /// under that member's own node, and so is whatever happens to it.
     #[inline]
     fn waits_for(&self, turn: Turn) -> Option<NodeId> {
-        match self.run.turn(turn)?.0 {
-            Change::Hold(member, _) | Change::Forget(member) => {
-                self.run.owner(member).or(Some(turn.node))
-            }
-            _ => Some(turn.node),
-        }
+        let owner = self.run.turn(turn)?.0.record().and_then(|(member, _)| self.run.owner(member));
+        owner.or(Some(turn.node))
     }
 
     fn describe(&self, turn: Turn, _: Option<&Option<Record>>) -> RecordedStep {
@@ -173,7 +169,7 @@ impl Script for SwimScript<'_> {
         // A node has one cell, which shows its latest identity.
         let view = observer.view().filter_map(|held| Some((spec.address(held.0)?, held)));
         let mut view: Vec<_> = view.collect();
-        view.sort_by_key(|&(node, (member, record))| {
+        tiny_sort::stable::sort_by_key(&mut view, |&(node, (member, record))| {
             (node, spec.is_superseded(member), !record.is_live())
         });
         view.dedup_by_key(|&mut (node, _)| node);

@@ -52,7 +52,7 @@ impl Writer {
     }
 
     /// [`change`](Self::change), for an identity whose name is what `{:?}` prints.
-    pub(crate) fn debugged(
+    pub(crate) fn change_with_debug_name(
         &mut self,
         now: Time,
         change: Change<impl Debug>,

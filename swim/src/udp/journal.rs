@@ -58,6 +58,6 @@ impl Journal {
         cause: Option<Cause>,
     ) {
         let peer = peer.map(|peer| peer.address.to_string());
-        self.lines += self.writer.debugged(now, change, peer.as_deref(), cause);
+        self.lines += self.writer.change_with_debug_name(now, change, peer.as_deref(), cause);
     }
 }

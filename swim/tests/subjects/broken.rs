@@ -77,6 +77,13 @@ fn a_change_that_only_merges_denies_is_found() {
     variant!(MisjudgesTimers).fails(crash, None, "hygiene/events", "by `only_merges` it should");
 }
 
+#[test]
+fn a_raise_on_a_timer_that_sends_nothing_is_judged() {
+    let alone = "nodes = 1\nduration = '1s'\ncalm = false\nfaults = []
+        settings = { change = 'RaisesOnTimers' }";
+    variant!(RaisesOnTimers).fails(alone, None, "justified-incarnation/raise", "from 0 to 1");
+}
+
 /// While faults go on, nothing limits the rate, so one step comes to send 65,536 pings.
 #[cfg(feature = "bugs")]
 #[test]

@@ -39,6 +39,8 @@ pub(super) enum Change {
     HidesTombstones,
     /// It shows only its view, and says that no timer changes that.
     MisjudgesTimers,
+    /// It says that no timer changes anything, and raises its incarnation on each.
+    RaisesOnTimers,
     StatesSmallPackets,
     /// It states that suspicions grow with the cluster faster than they do.
     StatesLongSuspicions,
@@ -94,6 +96,7 @@ pub(super) fn tested(draw: fn(usize, &mut Rng) -> Config) -> Tested<Variant> {
 pub(super) struct Variant {
     swim: Swim<u16>,
     change: Change,
+    raises: u32,
 }
 
 impl Variant {
@@ -146,8 +149,8 @@ impl Node for Variant {
         let identity = Identity { address: cx.id() as u16, generation: cx.generation() };
         let seeds = 0..settings.seeds.min(cx.nodes()) as u16;
         let swim = Swim::new(identity, seeds, settings, cx.now(), cx.rng());
-        let mut node = Self { swim, change };
-        cx.every(TICK, change == MisjudgesTimers);
+        let mut node = Self { swim, change, raises: 0 };
+        cx.every(TICK, matches!(change, MisjudgesTimers | RaisesOnTimers));
         node.flush(cx);
         node
     }
@@ -175,6 +178,7 @@ impl Node for Variant {
     }
 
     fn timer(&mut self, _: &bool, cx: &mut Context<'_, Self>) {
+        self.raises += u32::from(self.change == RaisesOnTimers);
         self.swim.tick(cx.now(), cx.rng());
         self.flush(cx);
     }
@@ -228,7 +232,7 @@ impl Subject for Variant {
     }
 
     fn incarnation(&self) -> Option<u32> {
-        (!self.change.shows_only_view()).then(|| self.swim.incarnation())
+        (!self.change.shows_only_view()).then(|| self.swim.incarnation() + self.raises)
     }
 
     fn change(event: &Event<u16>) -> Option<(Id, Option<Record>)> {

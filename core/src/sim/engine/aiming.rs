@@ -1,15 +1,14 @@
 //! Watches for what aimed faults wait for, and makes them strike.
 
-use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::ops::ControlFlow::Continue;
 use std::rc::Rc;
 
 use super::schedule::{self, Planned};
 use super::{Engine, Flow};
-use crate::aim::{Aim, Trigger};
-use crate::run::panics;
+use crate::aim::{Aim, Trigger, phase};
 use crate::sim::observer::Origin;
+use crate::sim::outcome::Injection;
 use crate::sim::{Digest, Fault, Status};
 use crate::{Networked, NodeId, Time};
 
@@ -26,21 +25,8 @@ pub(super) struct Armed<'a> {
     salt: Digest,
 }
 
-/// An occurrence that set off an aimed fault.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Strike {
-    /// The fault's index in the plan.
-    pub(crate) fault: usize,
-    pub(crate) node: NodeId,
-    pub(crate) at: Time,
-}
-
-/// The phase of a node. A panic in finding it must not change the run.
-pub(in crate::sim) fn phase(model: &impl Networked, node: NodeId) -> Cow<'static, str> {
-    panics::catch(|| model.phase(node)).unwrap_or_default()
-}
-
 impl Armed<'_> {
+    #[inline]
     fn watches(&self, node: NodeId) -> bool {
         self.fault.nodes.is_empty() || self.fault.nodes.contains(&node)
     }
@@ -49,13 +35,13 @@ impl Armed<'_> {
     fn count(&mut self, node: NodeId, nodes: usize, now: Time) -> Option<(usize, Fault)> {
         self.seen += 1;
         let lucky = self.aim.chance.covers(self.salt.seal(self.seen.into()).low_bits());
-        let strike = || Fault {
+        let injection = || Fault {
             at: now + self.aim.after,
             nodes: (node..=node + self.aim.others).map(|node| node % nodes).collect(),
             aim: None,
             ..*self.fault
         };
-        (self.seen > self.aim.skip && lucky).then(|| (self.index, strike()))
+        (self.seen > self.aim.skip && lucky).then(|| (self.index, injection()))
     }
 
     fn is_spent(&self) -> bool {
@@ -70,7 +56,7 @@ impl<'a, M: Networked> Engine<'a, '_, M> {
         let salt = Digest::of_text(&format!("{} {} {:?}", self.plan.seed, fault.kind(), aim.when));
         let (mut armed, nodes) =
             (Armed { index, fault, aim, seen: 0, last_at_start: false, salt }, self.plan.nodes);
-        let mut strikes = vec![];
+        let mut injections = vec![];
         for node in 0..nodes {
             if !aim.when.needs_phase() || !armed.watches(node) {
                 continue;
@@ -80,17 +66,12 @@ impl<'a, M: Networked> Engine<'a, '_, M> {
                 && self.runner.world.status[node] != Status::Down
                 && !armed.is_spent()
             {
-                strikes.extend(armed.count(node, nodes, self.runner.world.now));
+                injections.extend(armed.count(node, nodes, self.runner.world.now));
             }
         }
         self.armed.push(armed);
-        self.disarm(Armed::is_spent);
-        strikes.into_iter().try_for_each(|fault| self.strike(fault))
-    }
-
-    pub(super) fn disarm(&mut self, done: impl Fn(&Armed<'a>) -> bool) {
-        self.armed.retain(|armed| !done(armed));
-        self.watches_steps = !self.armed.is_empty() || self.connections.is_some();
+        self.armed.retain(|armed| !armed.is_spent());
+        injections.into_iter().try_for_each(|fault| self.inject_fault(fault))
     }
 
     /// The faults that the last step of `node` sets off. A crash inside it takes its later messages.
@@ -102,14 +83,14 @@ impl<'a, M: Networked> Engine<'a, '_, M> {
             *old = new;
             entered = changed.then_some(&**old);
         }
-        let (mut strikes, mut sent, labels) = (vec![], usize::MAX, OnceCell::new());
+        let (mut injections, mut sent, labels) = (vec![], usize::MAX, OnceCell::new());
         let (effects, now) = (&self.runner.effects, self.runner.world.now);
-        for armed in self.armed.iter_mut().filter(|armed| armed.watches(node)) {
-            let happened =
-                panics::catch(|| armed.aim.when.happened::<M>(effects, entered, &labels));
-            if !happened.unwrap_or(false) {
+        let (quiet, mut counted) = (entered.is_none() && effects.is_quiet(), false);
+        for armed in self.armed.iter_mut().filter(|armed| !quiet && armed.watches(node)) {
+            if !armed.aim.when.happened::<M>(effects, entered, &labels) {
                 continue;
             }
+            counted = true;
             // A restart would set itself off for ever, if it happens whenever a node starts.
             let repeats = std::mem::replace(&mut armed.last_at_start, started) && started;
             if repeats && ran_before && armed.fault.kind().crashes() {
@@ -117,10 +98,13 @@ impl<'a, M: Networked> Engine<'a, '_, M> {
             }
             if let Some(fault) = armed.count(node, self.plan.nodes, now) {
                 sent = sent.min(armed.aim.sent.unwrap_or(usize::MAX));
-                strikes.push(fault);
+                injections.push(fault);
             }
         }
-        self.disarm(Armed::is_spent);
+        if !counted {
+            return injections;
+        }
+        self.armed.retain(|armed| !armed.is_spent());
         if now >= self.plan.duration {
             return vec![];
         }
@@ -129,20 +113,20 @@ impl<'a, M: Networked> Engine<'a, '_, M> {
             self.observers.iter_mut().for_each(|each| each.undelivered(origin, "crash"));
         }
         self.runner.effects.sends.truncate(sent);
-        strikes
+        injections
     }
 
-    /// Adds a strike of the `aimed` fault to the run. One that is due begins before anything else
+    /// Adds an injection of the `aimed` fault to the run. One that is due begins before anything else
     /// can happen.
-    pub(super) fn strike(&mut self, (aimed, fault): (usize, Fault)) -> Flow {
+    pub(super) fn inject_fault(&mut self, (aimed, fault): (usize, Fault)) -> Flow {
         if fault.at >= self.plan.duration {
             return Continue(());
         }
-        let strike = Strike { fault: aimed, node: fault.nodes[0], at: self.runner.world.now };
-        self.outcome.strikes.push(strike);
-        let index = self.plan.faults.len() + self.struck.len();
+        let injection = Injection { fault: aimed, node: fault.nodes[0], at: self.runner.world.now };
+        self.outcome.injections.push(injection);
+        let index = self.plan.faults.len() + self.injected.len();
         let (begin, end) = schedule::events(self.plan, index, &fault);
-        self.struck.push(Rc::new(fault));
+        self.injected.push(Rc::new(fault));
         end.into_iter().for_each(|end| self.plan_for(end));
         if begin.0 == self.runner.world.now {
             return self.carry_out(begin.1);

@@ -32,6 +32,13 @@ pub(super) struct CalmClients {
 }
 
 impl CalmClients {
+    /// Whether a final read awaits its answer.
+    #[inline]
+    pub(super) fn is_reading(&self) -> bool {
+        !self.asked.is_empty()
+    }
+
+    #[inline]
     pub(super) fn note(&mut self, replies: &[Reply]) {
         let answers = replies.iter().filter(|reply| reply.response.is_some());
         for (read, node) in answers.filter_map(|reply| self.asked.remove(&reply.id)) {
@@ -89,7 +96,6 @@ impl<M: Networked> Engine<'_, '_, M> {
                 chosen.push((read, vec![]));
             }
         }
-        self.watches_steps = true;
     }
 
     /// Makes a calm round's requests, or ends the run if nothing is left to read or to judge.

@@ -4,9 +4,9 @@
 //! crash. Each end is then told, after the last message that it gets over the old connection and
 //! before the first over the new. What it sends until it is told is lost.
 
-use super::network::Fate;
 use super::{Engine, Pending, Source};
 use crate::sim::Status;
+use crate::sim::observer::Fate;
 use crate::sim::observer::Origin;
 use crate::{Action, Input, Networked, NodeId, Time};
 
@@ -43,16 +43,17 @@ impl Connections {
 
 impl<M: Networked> Engine<'_, '_, M> {
     /// Sends the last step's messages, if links are ordered.
+    #[inline]
     pub(super) fn send_in_order(&mut self, from: NodeId) {
         if self.connections.is_none() {
             return;
         }
         let (now, step) = (self.runner.world.now, self.runner.steps as u32 - 1);
         let mut sends = std::mem::take(&mut self.runner.effects.sends);
-        let mut disturbed = false;
         for (send, (to, message)) in (0..).zip(sends.drain(..)) {
             let origin = Origin { step, send };
-            let Fate { delay, lost, .. } = self.draw_fate(origin, (from, to), &mut disturbed);
+            let Fate { delay, lost, .. } =
+                self.links.send(&mut self.runner.world, (from, to), origin, self.observers);
             let link = self.connections.as_mut().expect("links are ordered").link(from, to);
             let down = self.runner.world.status[to] == Status::Down;
             if link.unheard == 0 && lost.is_none() && !down {
@@ -70,7 +71,7 @@ impl<M: Networked> Engine<'_, '_, M> {
             }
         }
         self.runner.effects.sends = sends;
-        self.note_disturbance(disturbed);
+        self.note_disturbance();
     }
 
     /// Breaks a connection, if links are ordered.
@@ -108,8 +109,7 @@ impl<M: Networked> Engine<'_, '_, M> {
         source: Source,
     ) {
         let action = Action { node, now: Time::ZERO, input };
-        let slot = self.queue.store(Pending { action, source });
-        self.queue.schedule(slot, at);
+        self.queue.push(at, Pending { action, source });
         let network = &mut self.runner.world.network;
         network.drained_at = network.drained_at.max(at);
     }

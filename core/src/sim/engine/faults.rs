@@ -26,7 +26,7 @@ impl<M: Networked> Engine<'_, '_, M> {
             }
             Planned::End(index) | Planned::EndAtOnce(index) => self.with_fault(index, Self::end),
             Planned::Calm if self.plan.calm => {
-                self.disarm(|_| true);
+                self.armed.clear();
                 let now = self.runner.world.now;
                 self.runner.world.calm_since = Some(now);
                 self.runner.world.late_packets_until =
@@ -39,12 +39,12 @@ impl<M: Networked> Engine<'_, '_, M> {
         }
     }
 
-    /// Acts on the fault with this index: one of the plan's, or the strike of an aimed one.
+    /// Acts on the fault with this index: one of the plan's, or the injection of an aimed one.
     fn with_fault(&mut self, index: usize, act: fn(&mut Self, usize, &Fault) -> Flow) -> Flow {
         let plan = self.plan;
         match index.checked_sub(plan.faults.len()) {
             None => act(self, index, &plan.faults[index]),
-            Some(strike) => act(self, index, &self.struck[strike].clone()),
+            Some(injection) => act(self, index, &self.injected[injection].clone()),
         }
     }
 
@@ -107,7 +107,7 @@ impl<M: Networked> Engine<'_, '_, M> {
         self.runner.steps += 1;
         self.outcome.digest.absorb(!now.as_micros());
         self.runner.network_changed();
-        self.judge()
+        self.stop_if_violated()
     }
 
     /// Begins a fault of one node. One that the node's state makes moot does not count as fired.

@@ -21,7 +21,7 @@ impl<M: Networked> Engine<'_, '_, M> {
     }
 
     pub(super) fn max_steps(&self) -> usize {
-        self.execution.max_steps.unwrap_or(MAX_STEPS)
+        self.config.max_steps.unwrap_or(MAX_STEPS)
     }
 
     /// Is called when the steps or the queue pass their marks, after a step of `node`.
@@ -42,9 +42,9 @@ impl<M: Networked> Engine<'_, '_, M> {
         if self.runner.steps >= max_steps {
             return Break(Ending::Limit(Limit::Steps(max_steps)));
         }
-        let (flood, (at, steps)) = (self.flood(), self.instant);
+        let (flood, (at, steps)) = (self.flood(), self.same_time_since);
         if at != self.runner.world.now {
-            self.instant = (self.runner.world.now, self.runner.steps);
+            self.same_time_since = (self.runner.world.now, self.runner.steps);
         } else if self.runner.steps - steps > flood {
             let message =
                 format!("node {node} does not let time advance: over {flood} steps at one instant");

@@ -1,11 +1,11 @@
 //! The event loop: takes the next action from the queue or the plan, and steps the model.
 
-pub(super) mod aiming;
+mod aiming;
 mod clients;
 mod connections;
 mod faults;
 mod limits;
-pub(super) mod network;
+mod network;
 mod queue;
 mod schedule;
 mod stepping;
@@ -18,10 +18,10 @@ use std::sync::atomic::Ordering;
 use crate::Networked;
 use crate::check::PANIC;
 use crate::clients::Workload;
-use crate::definition::Typed;
+use crate::definition::ModelHooks;
 use crate::fault::{Effect, Fault};
-use crate::run::panics::{self, Panic};
-use crate::run::{Runner, Watch};
+use crate::panics::{self, Panic};
+use crate::run::{Runner, Watch, Watched};
 use crate::sim::engine::aiming::Armed;
 use crate::sim::engine::clients::CalmClients;
 use crate::sim::engine::connections::Connections;
@@ -30,8 +30,8 @@ use crate::sim::engine::queue::{Queue, Slot};
 use crate::sim::engine::schedule::Planned;
 use crate::sim::observer::{Observer, Origin};
 use crate::sim::outcome::MAX_TIME;
-use crate::sim::{Abort, Ending, Execution, FaultKind, HYGIENE, Limit, Outcome, Plan, World};
-use crate::{Input, NodeId, Time, TimerId};
+use crate::sim::{Abort, Ending, FaultKind, HYGIENE, Limit, Outcome, Plan, RunConfig, World};
+use crate::{Input, NodeId, Ratio, Time, TimerId};
 
 type Flow = ControlFlow<Ending>;
 
@@ -57,7 +57,7 @@ enum Source {
 
 /// What the engine keeps for an address.
 #[derive(Default)]
-struct Process {
+struct NodeRuntime {
     started: bool,
     /// The number of timers set so far, and how many of them belong to earlier lives.
     timers: u64,
@@ -71,7 +71,7 @@ struct Process {
     phase: Cow<'static, str>,
 }
 
-impl Process {
+impl NodeRuntime {
     #[inline]
     fn cancel(&mut self, TimerId(id): TimerId) {
         if id < self.timers {
@@ -92,22 +92,22 @@ impl Process {
 
 pub(super) struct Engine<'a, 'o, M: Networked> {
     plan: &'a Plan,
-    execution: Execution<'a>,
+    config: RunConfig<'a>,
     observers: &'a mut [&'o mut dyn Observer<M>],
     runner: Runner<'a, M>,
     links: Links,
     queue: Queue<Pending<M::Action>>,
-    processes: Vec<Process>,
+    processes: Vec<NodeRuntime>,
     schedule: Vec<(Time, Planned)>,
     /// The aimed faults that wait, and those that have struck, whose indexes follow the plan's.
     armed: Vec<Armed<'a>>,
-    struck: Vec<Rc<Fault>>,
+    injected: Vec<Rc<Fault>>,
     /// The state of ordered links.
     connections: Option<Connections>,
     workload: Option<&'a Workload>,
     calm_clients: CalmClients,
-    /// Whether aimed faults, ordered links or final reads need a look at each step.
-    watches_steps: bool,
+    /// Whether any clock drifts.
+    drifts: bool,
     round: Time,
     next_poll: Time,
     /// The time of the next poll or event of the schedule.
@@ -116,7 +116,7 @@ pub(super) struct Engine<'a, 'o, M: Networked> {
     /// The step at which to look again for a run that has got out of hand.
     next_inspection: usize,
     /// The time of the last such look, and the step of the first at that time.
-    instant: (Time, usize),
+    same_time_since: (Time, usize),
     /// Polls and disabled actions, which take time although they are not steps.
     idle: usize,
     /// The most inputs that a pause has held for one node.
@@ -129,16 +129,17 @@ pub(super) struct Engine<'a, 'o, M: Networked> {
 
 impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
     pub(super) fn new(
-        typed: &'a Typed<M>,
+        hooks: &'a ModelHooks<M>,
         plan: &'a Plan,
-        execution: Execution<'a>,
+        config: RunConfig<'a>,
         observers: &'a mut [&'o mut dyn Observer<M>],
     ) -> Self
     where
         M: 'static,
     {
-        let protocol = execution.protocol;
-        let watch = if execution.trial { Watch::of_trial() } else { Watch::new(Some(plan.seed)) };
+        let protocol = config.protocol;
+        let watch =
+            Watch::new(if config.trial { Watched::Trial } else { Watched::Seed(plan.seed) });
         let mut world = World::new(plan.nodes);
         world.network.max_latency = plan.latency.max;
         for fault in &plan.faults {
@@ -146,35 +147,36 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
                 fault.nodes.iter().for_each(|&node| world.speeds[node] = speed);
             }
         }
-        let checkers = if execution.trial { &[] } else { &typed.checkers[..] };
-        let findings = protocol.properties.findings(execution.excluded);
+        let drifts = world.speeds.iter().any(|&speed| speed != Ratio::ONE);
+        let checkers = if config.trial { &[] } else { &hooks.checkers[..] };
+        let findings = protocol.properties.findings(config.excluded);
         // The checkers are built from a model that has no bug.
-        let mut runner = Runner::new(typed.model(plan.setup(), None), checkers, findings, world);
-        if execution.bug.is_some() {
-            runner.model = typed.model(plan.setup(), execution.bug);
+        let mut runner = Runner::new(hooks.model(plan.setup(), None), checkers, findings, world);
+        if config.bug.is_some() {
+            runner.model = hooks.model(plan.setup(), config.bug);
         }
         let round = protocol.round_of(&plan.settings, plan.round);
         Self {
             plan,
-            execution,
+            config,
             observers,
             runner,
             links: Links::new(plan.seed, plan.nodes, plan.latency, &plan.faults),
             queue: Queue::with_capacity(4 * plan.nodes),
-            processes: (0..plan.nodes).map(|_| Process::default()).collect(),
+            processes: (0..plan.nodes).map(|_| NodeRuntime::default()).collect(),
             schedule: schedule::schedule(plan),
             armed: vec![],
-            struck: vec![],
+            injected: vec![],
             connections: protocol.ordered_links.then(|| Connections::new(plan.nodes)),
             workload: protocol.workload.as_ref(),
             calm_clients: CalmClients::default(),
-            watches_steps: protocol.ordered_links,
+            drifts,
             round,
             next_poll: round,
             horizon: Time::ZERO,
             watch,
             next_inspection: 0,
-            instant: (Time::ZERO, 0),
+            same_time_since: (Time::ZERO, 0),
             idle: 0,
             longest_backlog: 0,
             queue_mark: 1 << 16,
@@ -198,7 +200,7 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
         self.runner.findings.exercise(HYGIENE);
         let violations = self.runner.findings.violations.into_iter();
         let (expected, violations) =
-            violations.partition(|violation| self.execution.expects(violation));
+            violations.partition(|violation| self.config.expects(violation));
         Outcome {
             ending,
             expected,
@@ -208,7 +210,7 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
             faults: FaultKind::ALL
                 .iter()
                 .copied()
-                .zip(self.fired)
+                .map(|kind| (kind, self.fired[kind as usize] + self.links.hits[kind as usize]))
                 .filter(|&(_, n)| n > 0)
                 .collect(),
             exercised: self.runner.findings.exercised.totals(),
@@ -237,7 +239,7 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
         self.watch.beat(None);
         self.next_poll += self.round;
         let liveness = self.runner.poll();
-        self.judge()?;
+        self.stop_if_violated()?;
         if self.runner.world.now > self.runner.world.late_packets_until {
             self.calm_round(liveness)?;
         }
@@ -252,20 +254,20 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
     }
 
     fn check_interrupt(&self) -> Flow {
-        let set = self.execution.interrupt.is_some_and(|flag| flag.load(Ordering::Relaxed));
+        let set = self.config.interrupt.is_some_and(|flag| flag.load(Ordering::Relaxed));
         if set { Break(Ending::Interrupted) } else { Continue(()) }
     }
 
     fn finish(&mut self) -> Flow {
         self.runner.finish();
-        self.judge()?;
+        self.stop_if_violated()?;
         let undecided = self.runner.findings.undecided.map(Limit::Undecided);
         Break(undecided.map_or(Ending::Finished, Ending::Limit))
     }
 
     /// Says whether a new violation ends the run.
     #[inline]
-    fn judge(&mut self) -> Flow {
+    fn stop_if_violated(&mut self) -> Flow {
         if self.runner.has_new_violations() { self.report_violations() } else { Continue(()) }
     }
 
@@ -274,7 +276,7 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
         let mut flow = Continue(());
         for violation in self.runner.new_violations() {
             self.observers.iter_mut().for_each(|observer| observer.violated(violation));
-            if self.execution.until.is_reached_by(violation) && !self.execution.expects(violation) {
+            if self.config.until.is_reached_by(violation) && !self.config.expects(violation) {
                 flow = Break(Ending::Violated);
             }
         }
@@ -284,7 +286,7 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
     /// Fails `hygiene` in a way that the run cannot go on from.
     fn abort(&mut self, rule: &str, nodes: &[NodeId], message: String) -> Flow {
         self.runner.findings.fail(rule, nodes, || message);
-        self.judge()?;
+        self.stop_if_violated()?;
         Break(Ending::Violated)
     }
 
@@ -303,7 +305,7 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
             None => (PANIC, blame),
         };
         self.runner.findings.fail(rule, &[node], || message);
-        self.judge()?;
+        self.stop_if_violated()?;
         self.runner.world.disturbed_at = Some(self.runner.world.now);
         panics::catch(|| self.inject(node, Input::Crash)).unwrap_or(Break(Ending::Violated))
     }

@@ -1,10 +1,11 @@
 //! Decides the fate of each packet.
 
-use crate::check::Network;
+use crate::check::{ActiveFault, Network, World};
 use crate::fault::{Effect, Fault, FaultKind, PacketId};
 use crate::rng::{mix, scale, stream};
 use crate::sim::Latency;
-use crate::{NodeId, Ratio, Rng, Time};
+use crate::sim::observer::{Fate, Hit, Observer, Origin, notify};
+use crate::{Networked, NodeId, Ratio, Rng, Time};
 
 /// The links between nodes, which deliver, delay, reorder, repeat or drop each packet.
 ///
@@ -13,32 +14,17 @@ use crate::{NodeId, Ratio, Rng, Time};
 pub(crate) struct Links {
     key: u64,
     nodes: usize,
-    latency: Latency,
+    latency: Time,
+    /// How many latencies there are, from that one on.
+    spread: u64,
     /// How many packets each link has carried.
     ordinals: Vec<u32>,
     /// The faults that name one packet, sorted by it.
     singles: Vec<(PacketId, usize, Fault)>,
-}
-
-/// What happens to one packet.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Fate {
-    /// How long it travels, unless it is lost.
-    pub(crate) delay: Time,
-    /// The fault that lost it.
-    pub(crate) lost: Option<FaultKind>,
-    /// How long after it a copy arrives.
-    pub(crate) copy: Option<Time>,
-}
-
-/// A fault's hit on one packet.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Hit {
-    /// The fault's index in the plan.
-    pub(crate) fault: usize,
-    pub(crate) packet: PacketId,
-    /// The extra delay of the packet or its copy.
-    pub(crate) by: Time,
+    /// Whether one of those has hit, since this was last cleared.
+    pub(super) disturbed: bool,
+    /// How many packets each kind of fault has hit, of the kinds that hit them one by one.
+    pub(super) hits: [u64; FaultKind::ALL.len()],
 }
 
 impl Links {
@@ -46,32 +32,55 @@ impl Links {
         let single =
             |(index, fault): (usize, &Fault)| Some((fault.packet()?, index, fault.clone()));
         let mut singles: Vec<_> = faults.iter().enumerate().filter_map(single).collect();
-        singles.sort_by_key(|(packet, ..)| *packet);
+        tiny_sort::stable::sort_by_key(&mut singles, |(packet, ..)| *packet);
         Self {
             key: Rng::new(seed, stream::NETWORK).next_u64(),
             nodes,
-            latency,
+            latency: latency.min,
+            spread: (latency.max - latency.min).as_micros() + 1,
             ordinals: vec![0; nodes * nodes],
             singles,
+            disturbed: false,
+            hits: Default::default(),
         }
     }
 
-    /// Draws the fate of a packet, and tells of each fault that had a hand in it. Faults
-    /// that name one packet hit only while `faulty`.
+    /// Draws the fate of a packet, and tells the observers.
     #[inline(always)]
-    pub(crate) fn send(
+    pub(crate) fn send<M: Networked>(
         &mut self,
-        network: &mut Network,
+        world: &mut World,
         (from, to): (NodeId, NodeId),
-        (now, faulty): (Time, bool),
-        mut tell: impl FnMut(&Fault, Hit),
+        origin: Origin,
+        observers: &mut [&mut dyn Observer<M>],
     ) -> Fate {
         let ordinal = &mut self.ordinals[from * self.nodes + to];
         *ordinal = ordinal.wrapping_add(1);
         let packet = PacketId { from, to, nth: *ordinal };
         let hash = mix(self.key ^ ((from as u64) << 48 | (to as u64) << 32 | u64::from(*ordinal)));
-        let spread = (self.latency.max - self.latency.min).as_micros() + 1;
-        let delay = self.latency.min + Time::micros(scale(hash, spread));
+        let delay = self.latency + Time::micros(scale(hash, self.spread));
+        let may_hit = |active: &ActiveFault| active.rate.covers(mix(hash ^ active.salt) as u32);
+        let fate = if world.network.active.iter().any(may_hit) || !self.singles.is_empty() {
+            self.under_faults(world, packet, hash, delay, &mut |hit| {
+                notify(observers, |each| each.hit(hit));
+            })
+        } else {
+            world.network.drained_at = world.network.drained_at.max(world.now + delay);
+            Fate { delay, ..Fate::default() }
+        };
+        notify(observers, |each| each.sent(origin, fate));
+        fate
+    }
+
+    /// The fate of a packet that faults may hit. It tells of each that has a hand in it.
+    fn under_faults(
+        &mut self,
+        World { network, now, calm_since, .. }: &mut World,
+        packet: PacketId,
+        hash: u64,
+        delay: Time,
+        tell: &mut dyn FnMut(Hit),
+    ) -> Fate {
         let mut fate = Fate { delay, ..Fate::default() };
         let mut hit = |index, fault: &Fault, by| {
             if fate.lost.is_some() {
@@ -82,37 +91,41 @@ impl Links {
                 FaultKind::Duplicate => fate.copy = Some(by),
                 kind => fate.lost = Some(kind),
             }
-            tell(fault, Hit { fault: index, packet, by });
+            self.hits[fault.kind() as usize] += u64::from(fault.kind().hits_packets());
+            self.disturbed |= fault.packet().is_some();
+            tell(Hit { fault: index, packet, by });
         };
-        for (index, fault, salt) in &network.active {
-            if let Some(by) = draw(fault, from, to, hash ^ salt) {
-                hit(*index, fault, by);
+        for active in &network.active {
+            if let Some(by) = active.draw(packet, hash) {
+                hit(active.index, &active.fault, by);
             }
         }
-        if faulty && !self.singles.is_empty() {
+        if calm_since.is_none() && !self.singles.is_empty() {
             let first = self.singles.partition_point(|(named, ..)| *named < packet);
             for (_, index, fault) in self.singles[first..].iter().take_while(|s| s.0 == packet) {
                 hit(*index, fault, fault.effect.delay().unwrap_or_default());
             }
         }
         if fate.lost.is_none() {
-            network.drained_at =
-                network.drained_at.max(now + fate.delay + fate.copy.unwrap_or_default());
+            let arrival = *now + fate.delay + fate.copy.unwrap_or_default();
+            network.drained_at = network.drained_at.max(arrival);
         }
         fate
     }
 }
 
-/// Whether `fault` hits the packet with this hash and, if so, with what extra delay.
-#[inline]
-fn draw(fault: &Fault, from: NodeId, to: NodeId, hash: u64) -> Option<Time> {
-    if let Effect::Plain(_) = fault.effect {
-        return fault.blocks(from, to).then_some(Time::ZERO);
+impl ActiveFault {
+    /// Whether it hits the packet with this hash and, if so, with what extra delay.
+    fn draw(&self, PacketId { from, to, .. }: PacketId, hash: u64) -> Option<Time> {
+        let Fault { effect, nodes, .. } = &self.fault;
+        if let Effect::Plain(_) = effect {
+            return self.fault.blocks(from, to).then_some(Time::ZERO);
+        }
+        let hash = mix(hash ^ self.salt);
+        let named = || nodes.is_empty() || nodes.iter().any(|&node| node == from || node == to);
+        let by = || Time::micros(scale(hash, effect.delay().unwrap_or_default().as_micros() + 1));
+        (self.rate.covers(hash as u32) && named()).then(by)
     }
-    let hash = mix(hash);
-    let named = fault.nodes.is_empty() || fault.nodes.contains(&from) || fault.nodes.contains(&to);
-    let by = || Time::micros(scale(hash, fault.effect.delay().unwrap_or_default().as_micros() + 1));
-    (named && fault.effect.rate().unwrap_or(Ratio::ONE).covers(hash as u32)).then(by)
 }
 
 impl Network {
@@ -121,12 +134,13 @@ impl Network {
         let base =
             u64::from(fault.effect.rate().map_or(0, Ratio::as_ppm)) << 8 | fault.kind() as u64;
         let twins =
-            self.active.iter().map(|&(.., salt)| salt).filter(|salt| salt << 24 == base << 24);
+            self.active.iter().map(|active| active.salt).filter(|salt| salt << 24 == base << 24);
         let salt = twins.max().map_or(base, |taken| taken + (1 << 40));
-        self.active.push((index, fault.clone(), salt));
+        let rate = fault.effect.rate().unwrap_or(Ratio::ONE);
+        self.active.push(ActiveFault { index, fault: fault.clone(), rate, salt });
     }
 
     pub(crate) fn repair(&mut self, index: usize) {
-        self.active.retain(|(active, ..)| *active != index);
+        self.active.retain(|active| active.index != index);
     }
 }

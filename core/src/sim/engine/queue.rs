@@ -105,7 +105,7 @@ impl<T> Queue<T> {
     /// Stores an item, without scheduling it.
     #[inline(always)]
     pub(crate) fn store(&mut self, item: T) -> Slot {
-        if self.free == NONE {
+        if self.free as usize >= self.entries.len() {
             self.grow();
         }
         let slot = self.free;
@@ -114,6 +114,24 @@ impl<T> Queue<T> {
         // A free slot holds nothing, so there is nothing to drop.
         mem::forget(entry.item.replace(item));
         Slot(slot)
+    }
+
+    /// Stores an item, and schedules it.
+    #[inline(always)]
+    pub(crate) fn push(&mut self, time: Time, item: T) -> Slot {
+        let slot = self.store(item);
+        self.schedule(slot, time);
+        slot
+    }
+
+    /// Schedules a copy of an item.
+    #[cold]
+    pub(crate) fn repeat(&mut self, slot: Slot, time: Time)
+    where
+        T: Clone,
+    {
+        let copy = self.get(slot).clone();
+        self.push(time, copy);
     }
 
     #[cold]

@@ -4,11 +4,10 @@ use std::ops::ControlFlow::Continue;
 
 use super::{Engine, Flow, Pending, Source};
 use crate::check::FROZEN_TIME;
-use crate::run::Driver;
-use crate::sim::engine::network::{Fate, Hit};
+use crate::run::{Driver, Runner};
 use crate::sim::engine::queue::Slot;
-use crate::sim::observer::{Observer, Origin};
-use crate::sim::{Fault, Status, Step, World};
+use crate::sim::observer::{Observer, Origin, notify};
+use crate::sim::{Status, Step, World};
 use crate::{Action, Enabled, Input, Networked, NodeId, Time};
 
 type InputOf<M> = Input<<M as Networked>::Message, <M as Networked>::Timer>;
@@ -22,6 +21,8 @@ struct Stepping<'a, 'o, M: Networked> {
 }
 
 impl<M: Networked> Driver<M> for Stepping<'_, '_, M> {
+    const KNOWS_WORLD: bool = true;
+
     #[inline(always)]
     fn before_step(&mut self, action: &M::Action, model: &M) {
         let Self { number, now, source, .. } = *self;
@@ -64,6 +65,8 @@ impl<M: Networked> Engine<'_, '_, M> {
     /// hot loop, and all that a step does is inlined into it.
     #[inline(never)]
     pub(super) fn drain(&mut self, given: Option<Slot>) -> Flow {
+        let paused = || self.runner.world.status.contains(&Status::Paused);
+        let plain = given.is_none() && !self.drifts && !self.watches_steps() && !paused();
         loop {
             let slot;
             if let Some(given) = given {
@@ -73,40 +76,45 @@ impl<M: Networked> Engine<'_, '_, M> {
             } else {
                 return Continue(());
             }
-            self.perform(slot)?;
+            self.perform(slot, plain)?;
             if given.is_some() {
                 return Continue(());
             }
         }
     }
 
-    /// Performs a stored action if it is enabled, and holds it if its node is paused.
+    /// Whether aimed faults, ordered links or final reads need a look at each step.
+    fn watches_steps(&self) -> bool {
+        !self.armed.is_empty() || self.connections.is_some() || self.calm_clients.is_reading()
+    }
+
+    /// Performs a stored action if it is enabled, and holds it if its node is paused. In a `plain`
+    /// stretch of a run no node is, no clock drifts and nothing watches steps.
     #[inline(always)]
-    fn perform(&mut self, slot: Slot) -> Flow {
+    fn perform(&mut self, slot: Slot, plain: bool) -> Flow {
         let Pending { action, source } = self.queue.get(slot);
         let (node, source, now) = (action.node, *source, self.runner.world.now);
         let cause = match source {
             Source::Packet(sent) => u64::from(sent.step) << 32 | u64::from(sent.send),
-            Source::Timer { id, .. } if self.processes[node].dropped(id) => {
-                self.queue.release(slot);
-                return Continue(());
-            }
-            Source::Timer { id, .. } => !id.0,
+            Source::Timer { id, .. } if !self.processes[node].dropped(id) => !id.0,
             Source::Plan => 1 << 62,
-            Source::Lost => {
+            Source::Timer { .. } | Source::Lost => {
                 self.queue.release(slot);
                 return Continue(());
             }
         };
-        if self.runner.world.status[node] == Status::Paused
-            && !matches!(action.input, Input::Crash | Input::Resume)
-        {
-            self.processes[node].backlog.push(slot);
-            return Continue(());
-        }
-        action.now = self.runner.world.clock(node);
-        if let Some(connections) = &mut self.connections {
-            connections.take(action);
+        action.now = now;
+        if !plain {
+            if self.runner.world.status[node] == Status::Paused
+                && !matches!(action.input, Input::Crash | Input::Resume)
+            {
+                self.processes[node].backlog.push(slot);
+                return Continue(());
+            }
+            action.now = self.runner.world.clock(node);
+            if let Some(connections) = &mut self.connections {
+                connections.take(action);
+            }
         }
         self.watch.beat(Some(node));
         let mut driver =
@@ -121,18 +129,18 @@ impl<M: Networked> Engine<'_, '_, M> {
         self.outcome.digest.absorb(cause ^ shape);
         self.outcome.packets += u64::from(matches!(source, Source::Packet(_)));
         self.outcome.events += u64::from(!matches!(source, Source::Plan));
-        if self.watches_steps {
-            return self.conclude_watched(slot, node, source);
+        if !plain && self.watches_steps() {
+            return self.apply_effects_watched(slot, node, source);
         }
-        self.conclude(slot, node, source)
+        self.apply_effects(slot, node, source)
     }
 
-    /// [`conclude`](Self::conclude), for a step that aimed faults, ordered links or clients watch.
+    /// [`apply_effects`](Self::apply_effects), for a step that aimed faults, ordered links or clients watch.
     #[inline(never)]
-    fn conclude_watched(&mut self, slot: Slot, node: NodeId, source: Source) -> Flow {
+    fn apply_effects_watched(&mut self, slot: Slot, node: NodeId, source: Source) -> Flow {
         self.calm_clients.note(&self.runner.effects.replies);
         let input = &self.queue.get(slot).action.input;
-        let strikes = match input {
+        let triggered = match input {
             _ if self.armed.is_empty() => vec![],
             Input::Crash | Input::Pause | Input::Resume => vec![],
             _ => {
@@ -141,32 +149,27 @@ impl<M: Networked> Engine<'_, '_, M> {
             }
         };
         self.send_in_order(node);
-        self.conclude(slot, node, source)?;
+        self.apply_effects(slot, node, source)?;
         if self.connections.is_some() && self.runner.world.status[node] == Status::Down {
             self.disconnect_all(node);
         }
-        strikes.into_iter().try_for_each(|fault| self.strike(fault))
+        triggered.into_iter().try_for_each(|fault| self.inject_fault(fault))
     }
 
     /// Carries out the effects of the step that `node` has just taken.
     #[inline(always)]
-    fn conclude(&mut self, slot: Slot, node: NodeId, source: Source) -> Flow {
-        let moved = matches!(source, Source::Plan) || self.runner.effects.stopped;
-        if moved {
-            self.processes[node].started = true;
-        }
-
+    fn apply_effects(&mut self, slot: Slot, node: NodeId, source: Source) -> Flow {
         self.retire(slot, node, source);
         if !(self.runner.effects.timers.is_empty() && self.runner.effects.cancelled.is_empty()) {
             self.set_timers(node);
         }
-        if moved && self.runner.world.status[node] == Status::Down {
-            self.drop_pending(node);
+        if matches!(source, Source::Plan) || self.runner.effects.stopped {
+            self.status_changed(node);
         }
         if !self.runner.effects.sends.is_empty() {
             self.send(node);
         }
-        self.judge()?;
+        self.stop_if_violated()?;
         if self.runner.steps > self.next_inspection || self.queue.peak() > self.queue_mark {
             self.inspect(node)?;
         }
@@ -207,80 +210,59 @@ impl<M: Networked> Engine<'_, '_, M> {
 
     #[inline(always)]
     fn set_timers(&mut self, node: NodeId) {
+        let Runner { effects, world, .. } = &mut self.runner;
         let process = &mut self.processes[node];
-        self.runner.effects.timers.reverse();
-        while let Some(request) = self.runner.effects.timers.pop() {
+        reverse(&mut effects.timers);
+        while let Some(request) = effects.timers.pop() {
             process.timers = request.id.0 + 1;
             let action = Action { node, now: Time::ZERO, input: Input::Timer(request.timer) };
             let period = if request.repeats { request.delay } else { Time::MAX };
             let source = Source::Timer { id: request.id, period };
-            let slot = self.queue.store(Pending { action, source });
-            self.queue.schedule(slot, self.runner.world.after(node, request.delay));
+            let at = world.after(node, request.delay);
+            self.queue.push(at, Pending { action, source });
         }
-        self.runner.effects.cancelled.iter().for_each(|&id| process.cancel(id));
+        effects.cancelled.iter().for_each(|&id| process.cancel(id));
     }
 
     /// Hands the last step's packets to the network.
     #[inline(always)]
     fn send(&mut self, from: NodeId) {
-        let now = self.runner.world.now;
-        let (mut origin, mut disturbed) =
-            (Origin { step: self.runner.steps as u32 - 1, send: 0 }, false);
-        // Popping costs less than draining, and most steps send one packet.
-        self.runner.effects.sends.reverse();
-        while let Some(&(to, _)) = self.runner.effects.sends.last() {
-            let fate = self.draw_fate(origin, (from, to), &mut disturbed);
-            if let (Some((_, message)), None) = (self.runner.effects.sends.pop(), fate.lost) {
-                let action =
-                    Action { node: to, now: Time::ZERO, input: Input::Receive { from, message } };
-                let slot = self.queue.store(Pending { action, source: Source::Packet(origin) });
-                self.queue.schedule(slot, now + fate.delay);
+        let Runner { effects, world, steps, .. } = &mut self.runner;
+        let mut origin = Origin { step: *steps as u32 - 1, send: 0 };
+        reverse(&mut effects.sends);
+        while let Some(&(to, _)) = effects.sends.last() {
+            let fate = self.links.send(world, (from, to), origin, self.observers);
+            if let (Some((_, message)), None) = (effects.sends.pop(), fate.lost) {
+                let input = Input::Receive { from, message };
+                let action = Action { node: to, now: Time::ZERO, input };
+                let at = world.now + fate.delay;
+                let slot = self.queue.push(at, Pending { action, source: Source::Packet(origin) });
                 if let Some(later) = fate.copy {
-                    self.repeat(slot, now + fate.delay + later);
+                    self.queue.repeat(slot, at + later);
                 }
             }
             origin.send += 1;
         }
-        self.note_disturbance(disturbed);
+        self.note_disturbance();
     }
 
-    /// Draws a packet's fate, and sets `disturbed` if a fault names that very packet.
+    /// Tells the checkers if a fault has named one of the last step's packets.
     #[inline(always)]
-    pub(super) fn draw_fate(
-        &mut self,
-        origin: Origin,
-        link: (NodeId, NodeId),
-        disturbed: &mut bool,
-    ) -> Fate {
-        let (now, faulty) = (self.runner.world.now, self.runner.world.calm_since.is_none());
-        let tell = |fault: &Fault, hit: Hit| {
-            self.fired[fault.kind() as usize] += u64::from(fault.kind().hits_packets());
-            *disturbed |= fault.packet().is_some();
-            notify(self.observers, |each| each.hit(hit));
-        };
-        let fate = self.links.send(&mut self.runner.world.network, link, (now, faulty), tell);
-        notify(self.observers, |each| each.sent(origin, fate));
-        fate
-    }
-
-    #[inline(always)]
-    pub(super) fn note_disturbance(&mut self, disturbed: bool) {
-        if disturbed {
+    pub(super) fn note_disturbance(&mut self) {
+        if self.links.disturbed {
+            self.links.disturbed = false;
             self.runner.world.disturbed_at = Some(self.runner.world.now);
             self.runner.network_changed();
         }
     }
 
+    /// Drops the timers and the backlog of a node, if it has gone down.
     #[cold]
-    fn repeat(&mut self, slot: Slot, at: Time) {
-        let copy = self.queue.get(slot).clone();
-        let copy = self.queue.store(copy);
-        self.queue.schedule(copy, at);
-    }
-
-    /// Drops the timers and the backlog of a node that has gone down.
-    #[cold]
-    fn drop_pending(&mut self, node: NodeId) {
+    fn status_changed(&mut self, node: NodeId) {
+        self.processes[node].started = true;
+        if self.runner.world.status[node] != Status::Down {
+            return;
+        }
         let process = &mut self.processes[node];
         process.stale_timers = process.timers;
         for slot in std::mem::take(&mut process.backlog) {
@@ -296,11 +278,10 @@ impl<M: Networked> Engine<'_, '_, M> {
     }
 }
 
-/// Tells the observers, at almost no cost to a sweep, which has none.
+/// Readies a list to be popped in order, which costs less than `drain` for the usual list of one.
 #[inline(always)]
-fn notify<O>(observers: &mut [O], tell: impl FnMut(&mut O)) {
-    if !observers.is_empty() {
-        std::hint::cold_path();
-        observers.iter_mut().for_each(tell);
+fn reverse<T>(items: &mut [T]) {
+    if items.len() > 1 {
+        items.reverse();
     }
 }

@@ -1,9 +1,9 @@
 //! Writes the logs of a simulated run.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
+use crate::collect;
 use crate::digest::Digest;
 use crate::trace::Logs;
 use crate::{Error, files, text};
@@ -45,7 +45,7 @@ fn claim(folder: &Path, logs: &Logs) -> Result<(), Error> {
     };
     let manifest = folder.join(MANIFEST);
     let listed = read(&manifest)?.unwrap_or_default();
-    let listed = BTreeSet::from_iter(listed.lines());
+    let listed = collect::set(listed.lines());
     let mut entries = String::new();
     for (name, log) in logs {
         let path = folder.join(name);

@@ -5,8 +5,8 @@ pub(super) mod emit;
 pub(super) mod recording;
 pub(super) mod tracer;
 
+use crate::fault::{FaultKind, PacketId};
 use crate::run::{StepKind, Violation};
-use crate::sim::engine::network::{Fate, Hit};
 use crate::sim::{Fault, Step, World};
 use crate::trace::{Logger, Logs};
 use crate::{Networked, Time};
@@ -16,6 +16,27 @@ use crate::{Networked, Time};
 pub(crate) struct Origin {
     pub(crate) step: u32,
     pub(crate) send: u32,
+}
+
+/// What happens to one packet.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Fate {
+    /// How long it travels, unless it is lost.
+    pub(crate) delay: Time,
+    /// The fault that lost it.
+    pub(crate) lost: Option<FaultKind>,
+    /// How long after it a copy arrives.
+    pub(crate) copy: Option<Time>,
+}
+
+/// A fault's hit on one packet.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Hit {
+    /// The fault's index in the plan.
+    pub(crate) fault: usize,
+    pub(crate) packet: PacketId,
+    /// The extra delay of the packet or its copy.
+    pub(crate) by: Time,
 }
 
 /// A step that changes the network or a clock, and not the model.
@@ -81,5 +102,14 @@ impl<M: Networked> Observer<M> for (Box<dyn Logger<M>>, Logs) {
 
     fn finished(&mut self, model: &M, world: &World) {
         self.0.finish(model, world, &mut self.1);
+    }
+}
+
+/// Tells the observers, at almost no cost to a sweep, which has none.
+#[inline(always)]
+pub(crate) fn notify<O>(observers: &mut [O], tell: impl FnMut(&mut O)) {
+    if !observers.is_empty() {
+        std::hint::cold_path();
+        observers.iter_mut().for_each(tell);
     }
 }

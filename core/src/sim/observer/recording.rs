@@ -1,17 +1,17 @@
 //! Runs a plan again, to tell a [`Recorder`] of its steps.
 
 use crate::run::{RecordedStep, Recorder, Run, State, Violation};
-use crate::sim::engine::network::Fate;
+use crate::sim::observer::Fate;
 use crate::sim::observer::capture::Capture;
 use crate::sim::observer::{Change, Observer, Origin};
-use crate::sim::simulator::Attached;
-use crate::sim::sweep::quietly;
-use crate::sim::{Ending, Execution, Outcome, Plan, Step, World};
+use crate::sim::run_config::quietly;
+use crate::sim::simulator::AnyObserver;
+use crate::sim::{Ending, Outcome, Plan, RunConfig, Step, World};
 use crate::{Input, Networked, NodeId, Time};
 
 /// Records the run that gave `outcome`, around the violation of `rule` or else its end.
 pub(crate) fn record(
-    execution: Execution<'_>,
+    config: RunConfig<'_>,
     plan: &Plan,
     (outcome, rule): (&Outcome, Option<&str>),
     title: String,
@@ -27,20 +27,22 @@ pub(crate) fn record(
             describes: intrusive,
         };
         let again = tracing::subscriber::with_default(recording.capture.clone(), || {
-            let execution = Execution { interrupt: None, ..execution };
+            let config = RunConfig { interrupt: None, ..config };
             quietly(!intrusive, || {
-                execution.observe(plan, Some(Attached::Recording(&mut recording)))
+                config.run_with(plan, Some(AnyObserver::Recording(&mut recording)))
             })
         });
         (recording, again)
     };
     let (mut recording, mut again) = attempt(true);
     // A hash map that `describe` or a log line builds changes the keys of all later ones.
-    if execution.protocol.isolate.is_some() && again.digest != outcome.digest {
+    if config.protocol.isolate.is_some() && again.digest != outcome.digest {
         (recording, again) = attempt(false);
     }
     // The violation that the run was recorded for is the one to open at.
-    again.violations.sort_by_key(|violation| Some(&*violation.rule) != rule);
+    tiny_sort::stable::sort_by_key(&mut again.violations, |violation| {
+        Some(&*violation.rule) != rule
+    });
     let verdict = match (again.violations.first(), &again.ending) {
         (Some(Violation { rule, message, time, .. }), _) => {
             format!("{rule} failed at {}: {message}", time.unwrap_or_default())

@@ -3,7 +3,7 @@
 use tracing::span::EnteredSpan;
 
 use crate::run::{RecordedStep, Violation};
-use crate::sim::engine::network::Fate;
+use crate::sim::observer::Fate;
 use crate::sim::observer::{Change, Observer, Origin};
 use crate::sim::{Step, World};
 use crate::text::printable;

@@ -4,7 +4,7 @@
 //! node. A run strikes there in one or both of two ways. It isolates a node that has news, so that
 //! the others go on without that. Or it briefly restarts a node that has made a promise, to see
 //! whether it remembers, and may delay messages so that a rival request comes after the restart.
-//! Deep bugs need several strikes in a row, so most go on throughout the run.
+//! Deep bugs need several injections in a row, so most go on throughout the run.
 
 use super::survey::TriggerGroup;
 use super::swarm::{rounded, span};
@@ -62,10 +62,10 @@ impl Aimer<'_> {
                 6 => &[Strategy::Isolate],
                 _ => &[Strategy::Restart],
             };
-            // What happens often would otherwise use up its strikes early in every run.
+            // What happens often would otherwise use up its injections early in every run.
             let from = if self.rng.one_in(6) { self.moment() } else { Time::ZERO };
             let aimed = Vec::from_iter(
-                strategies.iter().flat_map(|&strategy| self.strikes(strategy, triggers, from)),
+                strategies.iter().flat_map(|&strategy| self.aimed_faults(strategy, triggers, from)),
             );
             // Other faults often keep a run from getting as far as the aimed ones need.
             if !aimed.is_empty() && self.rng.below(4) <= has_points {
@@ -76,7 +76,7 @@ impl Aimer<'_> {
             if restarts && self.rng.one_in(2) {
                 faults.extend(self.delays());
             }
-            faults.sort_by_key(|fault| fault.at);
+            tiny_sort::stable::sort_by_key(faults, |fault| fault.at);
         }
         if !self.rng.one_in(4) {
             self.spare_majority(faults);
@@ -84,7 +84,12 @@ impl Aimer<'_> {
     }
 
     /// Faults that are alike, for a few triggers of one group.
-    fn strikes(&mut self, strategy: Strategy, triggers: &[TriggerGroup], from: Time) -> Vec<Fault> {
+    fn aimed_faults(
+        &mut self,
+        strategy: Strategy,
+        triggers: &[TriggerGroup],
+        from: Time,
+    ) -> Vec<Fault> {
         let Some(kind) = self.kind(strategy) else { return vec![] };
         let groups = weighted(triggers.iter().map(|group| (group, strategy.weight(group))));
         let mut chosen = self.rng.pick(&groups).triggers.clone();
@@ -146,7 +151,7 @@ impl Aimer<'_> {
         Some(self.rng.pick(&kinds))
     }
 
-    /// A strike from the start of the run, with any trigger.
+    /// An injection from the start of the run, with any trigger.
     fn draw_template(&mut self, strategy: Strategy, kind: FaultKind) -> (Fault, Aim) {
         let Self { rng, nodes, round, .. } = self;
         let (nodes, round, mut aim) = (*nodes, *round, Aim::new(Trigger::Write));

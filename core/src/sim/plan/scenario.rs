@@ -1,9 +1,11 @@
 //! What a user fixes about runs. The seed draws the rest.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::OnceLock;
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::definition::Definition;
 use crate::document::{Document, KeyError, SWARM};
@@ -15,11 +17,13 @@ use crate::sim::plan::requests::{self, PlannedRequest};
 use crate::sim::plan::stored_fault::{self, LAST, StoredFault};
 use crate::sim::plan::survey::TriggerGroup;
 use crate::sim::plan::{survey, swarm, validity};
-use crate::sim::{Catalog, Digest, Execution, Fault, FaultKind, Latency, Plan};
+use crate::sim::{Catalog, Digest, Fault, FaultKind, Latency, Plan, RunConfig};
 use crate::text::unknown;
 use crate::{Error, Rng, Time};
 
 const FORMAT: u32 = 2;
+/// How the counter of a scenario's aimed fault begins.
+pub(crate) const INJECTIONS: &str = "injections of ";
 /// How many seeds' settings stand for all that a scenario can draw.
 const SAMPLES: u64 = 64;
 /// The size of a trial run, if the protocol allows.
@@ -29,7 +33,7 @@ const TRIAL_NODES: usize = 5;
 pub(crate) struct Scenario<'a> {
     protocol: &'a Definition,
     /// How its runs are made, unless a job says otherwise.
-    pub(crate) execution: Execution<'a>,
+    pub(crate) config: RunConfig<'a>,
     document: Document,
     fixed: ScenarioFile,
     settings: Option<Settings>,
@@ -51,7 +55,7 @@ struct ScenarioFile {
     latency: Option<Latency>,
     duration: Option<Time>,
     calm: Option<bool>,
-    settings: Option<toml::Table>,
+    settings: Option<BTreeMap<String, IgnoredAny>>,
     faults: Option<Vec<StoredFault>>,
     requests: Option<Vec<PlannedRequest>>,
     /// The kinds that a seed draws from: all by default, and none if `faults` is given.
@@ -80,31 +84,31 @@ impl Document {
 impl<'a> Scenario<'a> {
     /// Reads a scenario. `nodes` overrides its cluster size.
     pub(crate) fn new(
-        execution: Execution<'a>,
+        config: RunConfig<'a>,
         document: Document,
         nodes: Option<usize>,
     ) -> Result<Self, Error> {
-        let mut scenario = Self::unmeasured(execution, document, nodes)?;
-        if execution.protocol.round.is_none() {
-            scenario.round = survey::round(execution, |seed| scenario.trial(seed));
+        let mut scenario = Self::parse(config, document, nodes)?;
+        if config.protocol.round.is_none() {
+            scenario.round = survey::round(config, |seed| scenario.trial(seed));
         }
         Ok(scenario)
     }
 
     /// The same, without the trial runs that measure a round.
-    pub(crate) fn unmeasured(
-        execution: Execution<'a>,
+    pub(crate) fn parse(
+        config: RunConfig<'a>,
         document: Document,
         nodes: Option<usize>,
     ) -> Result<Self, Error> {
-        let (protocol, mut fixed) = (execution.protocol, document.parse::<ScenarioFile>(FORMAT)?);
+        let (protocol, mut fixed) = (config.protocol, document.parse::<ScenarioFile>(FORMAT)?);
         // An empty `[settings]` is the default, even of a type that no table spells, such as `()`.
         let settings = match fixed.settings.take() {
             Some(table) if table.is_empty() => Some(protocol.default_settings.clone()),
             _ => protocol.default_settings.read(&document)?,
         };
         // An empty file is likelier a failed copy than a wish for the default.
-        if document.name != SWARM && document.table(FORMAT)?.is_empty() {
+        if document.name != SWARM && document.keys(FORMAT)?.is_empty() {
             let name = &document.name;
             return Err(Error::Input(format!(
                 "{name} is empty; `{SWARM}` is the scenario that fixes nothing"
@@ -126,7 +130,7 @@ impl<'a> Scenario<'a> {
         let triggers = OnceLock::new();
         let scenario = Self {
             protocol,
-            execution,
+            config,
             document,
             fixed,
             settings,
@@ -146,7 +150,7 @@ impl<'a> Scenario<'a> {
 
     /// Whether it fixes anything about runs, and so may rule out what the swarm would reach.
     pub(crate) fn is_narrowed(&self) -> bool {
-        let keys = self.document.table(FORMAT).unwrap_or_default();
+        let keys = self.document.keys(FORMAT).unwrap_or_default();
         self.nodes().is_some() || keys.keys().any(|key| key != "format" && key != "exclude")
     }
 
@@ -155,12 +159,11 @@ impl<'a> Scenario<'a> {
         self.settings.as_ref()
     }
 
-    /// A counter's name for each scripted fault that is aimed, by its index in a plan. A misspelt
-    /// trigger then shows as a counter that stays at zero.
+    /// A counter's name for each scripted fault that is aimed, by its index in a plan.
     pub(crate) fn aim_counters(&self) -> impl Iterator<Item = (usize, String)> {
         let aimed = self.script.iter().enumerate().filter(|(_, fault)| fault.aim.is_some());
         aimed.map(|(index, fault)| {
-            (index, format!("strikes of fault {} ({})", index + 1, fault.kind()))
+            (index, format!("{INJECTIONS}fault {} ({})", index + 1, fault.kind()))
         })
     }
 
@@ -181,7 +184,7 @@ impl<'a> Scenario<'a> {
         }
         let nodes = self.fixed.nodes.unwrap_or(*self.sizes().end());
         validity::check_size(nodes)?;
-        let plan = self.scripted(0, nodes, &mut Rng::new(0, stream::SHAPE));
+        let plan = self.plan_of_size(0, nodes, &mut Rng::new(0, stream::SHAPE));
         validity::check(self.protocol, &plan)?;
         validity::check_uncut(&plan)?;
         self.check_latency()
@@ -197,7 +200,7 @@ impl<'a> Scenario<'a> {
             if self.excluded.contains(name) || properties.is_excluded(name) {
                 continue;
             }
-            let mut bounds = (0..SAMPLES).map(|seed| bound(&self.shape(seed).settings));
+            let mut bounds = (0..SAMPLES).map(|seed| bound(&self.base_plan(seed).settings));
             let mut most = Time::ZERO;
             let is_judged = bounds.any(|bound| {
                 most = most.max(bound);
@@ -217,9 +220,9 @@ impl<'a> Scenario<'a> {
     /// The protocol's sizes, less those too small for the script.
     fn sizes(&self) -> std::ops::RangeInclusive<usize> {
         let sides = |fault: &Fault| {
-            let struck =
+            let named =
                 fault.aim.as_ref().map_or(fault.nodes.len(), |aim| aim.others.saturating_add(1));
-            struck.saturating_add(fault.kind().divides().into())
+            named.saturating_add(fault.kind().divides().into())
         };
         let asked = || self.fixed.requests.iter().flatten().map(|request| request.node);
         let named = || self.script.iter().flat_map(Fault::mentions).chain(asked());
@@ -236,26 +239,26 @@ impl<'a> Scenario<'a> {
             None if self.fixed.faults.is_some() => &[][..],
             None => &self.protocol.drawn_faults,
         };
-        let survey = || survey::triggers(self.execution, |seed| self.trial(seed));
+        let survey = || survey::triggers(self.config, |seed| self.trial(seed));
         let triggers = if kinds.is_empty() { &[][..] } else { self.triggers.get_or_init(survey) };
-        self.fill(self.shape(seed), kinds, triggers)
+        self.add_drawn(self.base_plan(seed), kinds, triggers)
     }
 
     /// A run from which to learn about the protocol: small if it can be, and with no script.
     fn trial(&self, seed: u64) -> Plan {
         let (least, most) = (*self.protocol.sizes.start(), *self.protocol.sizes.end());
         let nodes = self.fixed.nodes.unwrap_or(most).min(TRIAL_NODES.max(least));
-        let mut plan = self.scripted(seed, nodes, &mut Rng::new(seed, stream::SHAPE));
+        let mut plan = self.plan_of_size(seed, nodes, &mut Rng::new(seed, stream::SHAPE));
         if (self.protocol.validate)(&plan.settings, nodes).is_err() {
-            plan = self.shape(seed);
+            plan = self.base_plan(seed);
         }
         plan.faults.clear();
         plan.requests.retain(|request| request.node < plan.nodes);
-        self.fill(plan, &self.protocol.drawn_faults, &[])
+        self.add_drawn(plan, &self.protocol.drawn_faults, &[])
     }
 
     /// Adds the requests and the faults that a seed draws.
-    fn fill(&self, mut plan: Plan, kinds: &[FaultKind], triggers: &[TriggerGroup]) -> Plan {
+    fn add_drawn(&self, mut plan: Plan, kinds: &[FaultKind], triggers: &[TriggerGroup]) -> Plan {
         let Plan { seed, nodes, duration, .. } = plan;
         let round = self.protocol.round_of(&plan.settings, self.round);
         if let (Some(workload), None) = (&self.protocol.workload, &self.fixed.requests) {
@@ -275,7 +278,7 @@ impl<'a> Scenario<'a> {
     }
 
     /// A seed's run, with only the faults and the requests of the script.
-    fn shape(&self, seed: u64) -> Plan {
+    fn base_plan(&self, seed: u64) -> Plan {
         let rng = &mut Rng::new(seed, stream::SHAPE);
         let is_drawn = self.fixed.nodes.is_none() && self.fixed.faults.is_none();
         let rare = is_drawn.then(|| swarm::rare(self.protocol, self.round.is_some(), rng));
@@ -289,7 +292,7 @@ impl<'a> Scenario<'a> {
             let most = *self.sizes().end();
             large.into_iter().chain(swarm::size(self.sizes(), rng)..most).find(fits).unwrap_or(most)
         });
-        let mut plan = self.scripted(seed, nodes, rng);
+        let mut plan = self.plan_of_size(seed, nodes, rng);
         if large.is_some() && self.fixed.duration.is_none() && self.fixed.requests.is_none() {
             plan.duration = swarm::shortened(plan.duration, *self.sizes().end(), nodes);
         }
@@ -302,7 +305,7 @@ impl<'a> Scenario<'a> {
         plan
     }
 
-    fn scripted(&self, seed: u64, nodes: usize, rng: &mut Rng) -> Plan {
+    fn plan_of_size(&self, seed: u64, nodes: usize, rng: &mut Rng) -> Plan {
         let drawn =
             || Some(self.protocol.draw.as_ref()?(nodes, &mut Rng::new(seed, stream::SETTINGS)));
         let settings = self.settings.clone().or_else(drawn);

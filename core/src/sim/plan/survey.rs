@@ -7,12 +7,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem::discriminant;
 
 use crate::aim::Trigger;
+use crate::aim::phase;
 use crate::fault::{Effect, Fault};
-use crate::sim::engine::aiming::phase;
 use crate::sim::observer::Observer;
-use crate::sim::simulator::Attached;
-use crate::sim::sweep::quietly;
-use crate::sim::{Execution, Plan, Step};
+use crate::sim::run_config::quietly;
+use crate::sim::simulator::AnyObserver;
+use crate::sim::{Plan, RunConfig, Step};
 use crate::{Input, Networked, Time};
 
 const RUNS: u64 = 8;
@@ -27,21 +27,25 @@ const TIMERS_A_ROUND: u64 = 32;
 /// More triggers than this are likelier to be data than kinds.
 const MAX_TRIGGERS: usize = 256;
 
-fn trial(execution: Execution<'_>, plan: &Plan, steps: usize, observer: Attached<'_>) {
-    let execution = Execution { max_steps: Some(steps), trial: true, ..execution };
-    quietly(true, || execution.observe(plan, Some(observer)));
+fn trial(config: RunConfig<'_>, plan: &Plan, steps: usize, observer: AnyObserver<'_>) {
+    let config = RunConfig { max_steps: Some(steps), trial: true, ..config };
+    quietly(true, || config.run_with(plan, Some(observer)));
 }
 
 /// How long a node that hears nothing waits between attempts to send, to one digit. That is an
 /// election timeout or a retry, and not the tick that counts towards it.
-pub(super) fn round(execution: Execution<'_>, plan: impl Fn(u64) -> Plan) -> Option<Time> {
+pub(super) fn round(config: RunConfig<'_>, plan: impl Fn(u64) -> Plan) -> Option<Time> {
     let measure = |seed| {
         let (faults, duration) = (vec![Fault::of(Effect::Burst)], LONGEST_ROUND * 20);
         let round = Some(LONGEST_ROUND);
         let plan = Plan { faults, duration, round, calm: false, requests: vec![], ..plan(seed) };
-        let mut pace =
-            Pace { last: vec![Time::ZERO; plan.nodes], gaps: vec![], timers: 0, end: Time::ZERO };
-        trial(execution, &plan, STEPS_FOR_ROUND, Attached::Pace(&mut pace));
+        let mut pace = SendIntervals {
+            last: vec![Time::ZERO; plan.nodes],
+            gaps: vec![],
+            timers: 0,
+            end: Time::ZERO,
+        };
+        trial(config, &plan, STEPS_FOR_ROUND, AnyObserver::SendIntervals(&mut pace));
         pace.gaps.sort_unstable();
         let gap = *pace.gaps.get(pace.gaps.len() / 2)?;
         let tick = pace.end * plan.nodes as u64 / pace.timers;
@@ -52,7 +56,7 @@ pub(super) fn round(execution: Execution<'_>, plan: impl Fn(u64) -> Plan) -> Opt
     Some((round + Time::micros(unit / 2)) / unit * unit)
 }
 
-pub(in crate::sim) struct Pace {
+pub(in crate::sim) struct SendIntervals {
     /// When a timer last made each node send, and the gaps between those times.
     last: Vec<Time>,
     gaps: Vec<Time>,
@@ -61,7 +65,7 @@ pub(in crate::sim) struct Pace {
     end: Time,
 }
 
-impl<M: Networked> Observer<M> for Pace {
+impl<M: Networked> Observer<M> for SendIntervals {
     fn stepped(&mut self, Step { action, effects, world, .. }: &Step<'_, M>) {
         if !matches!(action.input, Input::Timer(_)) || world.now == Time::ZERO {
             return;
@@ -82,14 +86,14 @@ pub(super) struct TriggerGroup {
 }
 
 /// What is worth aiming at. Of messages, only the rarer kinds are.
-pub(super) fn triggers(execution: Execution<'_>, plan: impl Fn(u64) -> Plan) -> Vec<TriggerGroup> {
-    let mut seen = Seen::default();
+pub(super) fn triggers(config: RunConfig<'_>, plan: impl Fn(u64) -> Plan) -> Vec<TriggerGroup> {
+    let mut seen = TriggerCounts::default();
     for seed in 0..RUNS_WITH_POINTS {
         if seed >= RUNS && !seen.counts.keys().any(|it| matches!(it, Trigger::Point(_))) {
             break;
         }
         seen.phases.clear();
-        trial(execution, &plan(seed), STEPS_FOR_TRIGGERS, Attached::Triggers(&mut seen));
+        trial(config, &plan(seed), STEPS_FOR_TRIGGERS, AnyObserver::Triggers(&mut seen));
     }
     let is_send = |trigger: &Trigger| matches!(trigger, Trigger::Sends(_));
     let sends = Vec::from_iter(seen.counts.iter().filter(|it| is_send(it.0)).map(|it| *it.1));
@@ -110,7 +114,7 @@ pub(super) fn triggers(execution: Execution<'_>, plan: impl Fn(u64) -> Plan) -> 
 }
 
 #[derive(Default)]
-pub(in crate::sim) struct Seen {
+pub(in crate::sim) struct TriggerCounts {
     phases: BTreeMap<usize, Cow<'static, str>>,
     /// The nodes that a message has made write to their disks.
     syncing: BTreeSet<usize>,
@@ -119,7 +123,7 @@ pub(in crate::sim) struct Seen {
     on_receipt: BTreeMap<Trigger, u64>,
 }
 
-impl<M: Networked> Observer<M> for Seen {
+impl<M: Networked> Observer<M> for TriggerCounts {
     fn stepped(&mut self, Step { action, effects, model, .. }: &Step<'_, M>) {
         if matches!(action.input, Input::Crash) || effects.stopped {
             return;

@@ -6,7 +6,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::definition::{Definition, Rare};
+use crate::definition::{Definition, RareRange};
 use crate::fault::{Effect, Fault, FaultKind, Packets};
 use crate::sim::Latency;
 use crate::{NodeId, Ratio, Rng, Time};
@@ -31,7 +31,7 @@ pub(crate) fn rare(
     rng: &mut Rng,
 ) -> (Option<usize>, Option<u64>) {
     let rounds = protocol.rare_rounds.clone().or(measured.then_some((32, 200..=1_000)));
-    let mut draw = |(one_in, range): &Rare| {
+    let mut draw = |(one_in, range): &RareRange| {
         rng.one_in(*one_in).then(|| rng.between(*range.start() as u64, *range.end() as u64))
     };
     match protocol.rare_sizes.iter().find_map(&mut draw) {
@@ -95,7 +95,7 @@ pub(crate) fn faults(
     }
     // A run has at most one such fault, so this leaves a node that starts.
     faults.retain(|fault| nodes > 1 || fault.kind() != FaultKind::Absent);
-    faults.sort_by_key(|fault| fault.at);
+    tiny_sort::stable::sort_by_key(&mut faults, |fault| fault.at);
     faults
 }
 

@@ -34,7 +34,7 @@ fn plans(text: &str) -> Vec<Plan> {
 fn seeded(text: &str, seeds: u64) -> Vec<Plan> {
     let protocol = simulate::<Idle>("idle").draw(|_, rng| Terms { retries: rng.below(9) });
     let scenario =
-        Scenario::new(protocol.execution(), Document::new("test.toml", text), None).unwrap();
+        Scenario::new(protocol.config(), Document::new("test.toml", text), None).unwrap();
     (0..seeds).map(|seed| scenario.plan(seed)).collect()
 }
 
@@ -140,7 +140,7 @@ impl Node for Ticker {
 #[test]
 fn a_round_that_is_not_declared_is_measured() {
     let protocol = simulate::<Ticker>("ticker");
-    let plan = Scenario::new(protocol.execution(), Document::swarm(), None).unwrap().plan(0);
+    let plan = Scenario::new(protocol.config(), Document::swarm(), None).unwrap().plan(0);
     assert_eq!(plan.round, Some(Time::millis(70)));
     assert!(plan.duration <= Time::millis(70) * 80);
 }

@@ -1,15 +1,14 @@
 //! Repro files: one failed run, with all that it takes to run it again.
 
 mod candidates;
-pub(super) mod replay;
-mod shift;
+pub(super) mod shift;
 pub(super) mod shrink;
 pub(super) mod story;
 
 use std::path::{Path, PathBuf};
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::document::KeyError;
 use crate::repro_file::{self, FORMAT};
@@ -35,10 +34,12 @@ pub(crate) struct Repro {
     calm: bool,
     /// What the scenario left out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    exclude: Vec<String>,
+    pub(crate) exclude: Vec<String>,
     round: Option<Time>,
     latency: Latency,
-    settings: Option<Value>,
+    /// They are read and written apart, by code that knows their type.
+    #[serde(skip_serializing, rename = "settings")]
+    _settings: Option<IgnoredAny>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     faults: Vec<StoredFault>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -82,7 +83,7 @@ impl Repro {
     }
 
     pub(crate) fn new(job: &Job, plan: Plan, exclude: &[&str], failure: Recorded) -> Self {
-        let Plan { seed, nodes, latency, duration, calm, settings, faults, requests, round } = plan;
+        let Plan { seed, nodes, latency, duration, calm, faults, requests, round, .. } = plan;
         Self {
             format: FORMAT,
             protocol: job.protocol.clone(),
@@ -95,7 +96,7 @@ impl Repro {
             calm,
             exclude: exclude.iter().map(|&name| name.to_owned()).collect(),
             latency,
-            settings: repro_file::stored(&settings),
+            _settings: None,
             faults: faults.iter().map(StoredFault::from).collect(),
             requests,
             round,

@@ -4,7 +4,7 @@ use super::shrink::FailingRun;
 use crate::fault::{Fault, FaultKind, PacketId, Packets};
 use crate::rng::stream;
 use crate::sim::plan::validity;
-use crate::sim::{Execution, Latency, Plan};
+use crate::sim::{Latency, Plan, RunConfig};
 use crate::{Ratio, Rng, Time};
 
 /// The most runs, and the most steps unless that allows fewer than [`MIN_RUNS`].
@@ -13,12 +13,8 @@ const BUDGET: usize = 1_000_000;
 const MIN_RUNS: u64 = 20;
 
 /// How many plans near `plan` were run, and the last of them with its outcome if it violates `rule`.
-pub(super) fn search(
-    execution: Execution<'_>,
-    rule: &str,
-    plan: &Plan,
-) -> (u64, Option<FailingRun>) {
-    let protocol = execution.protocol;
+pub(crate) fn search(config: RunConfig<'_>, rule: &str, plan: &Plan) -> (u64, Option<FailingRun>) {
+    let protocol = config.protocol;
     let (round, rng) =
         (protocol.round_of(&plan.settings, plan.round), &mut Rng::new(plan.seed, stream::SHAPE));
     let (mut tried, mut steps) = (0, 0);
@@ -34,7 +30,7 @@ pub(super) fn search(
         if validity::check(protocol, &near).is_err() {
             continue;
         }
-        let outcome = execution.run(&near);
+        let outcome = config.run(&near);
         // In a large cluster, even a few steps may touch every pair of nodes.
         (tried, steps) = (tried + 1, steps + (protocol.cost)(outcome.steps).max(near.nodes.pow(2)));
         if outcome.violation(rule).is_some() {

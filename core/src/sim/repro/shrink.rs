@@ -5,11 +5,11 @@ use crate::aim::Aim;
 use crate::definition::Definition;
 use crate::fault::Packets;
 use crate::rng::mix;
-use crate::sim::engine::aiming::Strike;
-use crate::sim::engine::network::Hit;
+use crate::sim::observer::Hit;
+use crate::sim::outcome::Injection;
 use crate::sim::plan::validity;
-use crate::sim::simulator::Attached;
-use crate::sim::{Execution, Fault, Outcome, Plan, Until};
+use crate::sim::simulator::AnyObserver;
+use crate::sim::{Fault, Outcome, Plan, RunConfig, Until};
 use crate::{Ratio, Time};
 
 /// The steps that shrinking one failure may take, unless that allows fewer than [`MIN_RUNS`].
@@ -23,8 +23,8 @@ const RESEEDS: u64 = 24;
 const RESEED_STEPS: u64 = 1_000_000;
 /// More single packets than this are harder to read than the rate that they replace.
 const MAX_SINGLES: usize = 3;
-/// The same for the single strikes that replace a run's aimed faults.
-const MAX_STRIKES: usize = 8;
+/// The same for the single injections that replace a run's aimed faults.
+const MAX_INJECTIONS: usize = 8;
 
 /// A plan, and its failed run.
 #[derive(Clone)]
@@ -34,25 +34,25 @@ pub(crate) struct FailingRun {
 }
 
 /// Shrinks a case that violates `rule`. The budget is in steps, so the result is repeatable.
-pub(crate) fn shrink(execution: Execution<'_>, rule: &str, case: FailingRun) -> FailingRun {
-    let (protocol, steps) = (execution.protocol, case.outcome.steps);
+pub(crate) fn shrink(config: RunConfig<'_>, rule: &str, case: FailingRun) -> FailingRun {
+    let (protocol, steps) = (config.protocol, case.outcome.steps);
     let mut shrinker = Shrinker {
         protocol,
-        execution,
+        config,
         max_steps: steps.saturating_mul(4).max(100_000),
         rule,
         budget: BUDGET.max(MIN_RUNS * (protocol.cost)(steps) as u64),
         found: (case.plan.nodes, case.plan.faults.len(), steps),
-        needs_bug: !execution.fails_without_bug(&case.plan, rule),
+        needs_bug: !config.fails_without_bug(&case.plan, rule),
         best: case,
     };
     shrinker.simplify();
     while shrinker.reseed() {
         shrinker.simplify();
     }
-    // Last, since a strike's time and a packet's ordinal hold only while the rest of the plan stays
+    // Last, since an injection's time and a packet's ordinal hold only while the rest of the plan stays
     // as it is.
-    if shrinker.single_out_strikes() {
+    if shrinker.single_out_injections() {
         shrinker.simplify();
     }
     if shrinker.single_out_packets() {
@@ -61,17 +61,17 @@ pub(crate) fn shrink(execution: Execution<'_>, rule: &str, case: FailingRun) -> 
     shrinker.best
 }
 
-impl Execution<'_> {
+impl RunConfig<'_> {
     /// Whether a bug is planted, and `plan` violates `rule` even without it.
     pub(crate) fn fails_without_bug(&self, plan: &Plan, rule: &str) -> bool {
-        let unplanted = Execution { bug: None, until: Until::Rule(rule), ..*self };
+        let unplanted = RunConfig { bug: None, until: Until::Rule(rule), ..*self };
         self.bug.is_some() && unplanted.run(plan).violation(rule).is_some()
     }
 }
 
 struct Shrinker<'a> {
     protocol: &'a Definition,
-    execution: Execution<'a>,
+    config: RunConfig<'a>,
     /// Of one run.
     max_steps: usize,
     rule: &'a str,
@@ -98,8 +98,8 @@ impl Shrinker<'_> {
         if self.budget == 0 || validity::check(self.protocol, &plan).is_err() {
             return false;
         }
-        let execution = Execution { max_steps: Some(max_steps), ..self.execution };
-        let outcome = execution.run(&plan);
+        let config = RunConfig { max_steps: Some(max_steps), ..self.config };
+        let outcome = config.run(&plan);
         self.budget = self.budget.saturating_sub((self.protocol.cost)(outcome.steps) as u64);
         if outcome.ending == crate::sim::Ending::Interrupted {
             self.budget = 0;
@@ -107,7 +107,7 @@ impl Shrinker<'_> {
         let (nodes, faults, steps) = self.found;
         let fails = outcome.violation(self.rule).is_some()
             && (outcome.steps <= steps || plan.nodes < nodes || plan.faults.len() < faults)
-            && !(self.needs_bug && execution.fails_without_bug(&plan, self.rule));
+            && !(self.needs_bug && config.fails_without_bug(&plan, self.rule));
         if fails {
             self.best = FailingRun { plan, outcome };
         }
@@ -203,13 +203,13 @@ impl Shrinker<'_> {
         false
     }
 
-    /// Replaces the aimed faults with the few strikes that matter, where there are only a few.
-    fn single_out_strikes(&mut self) -> bool {
+    /// Replaces the aimed faults with the few injections that matter, where there are only a few.
+    fn single_out_injections(&mut self) -> bool {
         let before = &self.best;
         if before.plan.faults.iter().flat_map(|fault| &fault.aim).all(|aim| aim.times == 1) {
             return false;
         }
-        let single = |&Strike { fault, node, at }: &Strike| {
+        let single = |&Injection { fault, node, at }: &Injection| {
             let fault = &before.plan.faults[fault];
             let once = |aim| Aim { skip: 0, times: 1, chance: Ratio::ONE, ..aim };
             Fault { at, nodes: vec![node], aim: fault.aim.clone().map(once), ..fault.clone() }
@@ -217,8 +217,8 @@ impl Shrinker<'_> {
         let mut plan = before.plan.clone();
         plan.faults.retain(|fault| fault.aim.is_none());
         let first = plan.faults.len();
-        plan.faults.extend(before.outcome.strikes.iter().map(single));
-        self.replace(plan, first, MAX_STRIKES)
+        plan.faults.extend(before.outcome.injections.iter().map(single));
+        self.replace(plan, first, MAX_INJECTIONS)
     }
 
     /// Takes `plan` if at most `most` of its faults from `first` on matter, and with only those.
@@ -245,7 +245,7 @@ impl Shrinker<'_> {
                 continue;
             }
             let mut hits: Vec<Hit> = vec![];
-            self.execution.observe(&self.best.plan, Some(Attached::Hits(&mut hits)));
+            self.config.run_with(&self.best.plan, Some(AnyObserver::Hits(&mut hits)));
             let single =
                 |hit: &Hit| Fault::of(effect.map(|_| Packets::One(hit.packet), |_| hit.by));
             let mut plan = self.best.plan.clone();

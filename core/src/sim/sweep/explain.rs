@@ -7,7 +7,7 @@ use crate::sim::observer::recording;
 use crate::sim::repro::shrink::{FailingRun, shrink};
 use crate::sim::repro::story::{Narration, Narrator};
 use crate::sim::repro::{Recorded, Repro};
-use crate::sim::{Execution, Failure, Outcome, Scenario, Simulated, Sweep, Until, determinism};
+use crate::sim::{Failure, Outcome, RunConfig, Scenario, Simulated, Sweep, Until, determinism};
 
 /// A failure that has come again, and has been shrunk.
 struct Shrunk {
@@ -24,7 +24,7 @@ impl Sweep<'_> {
     pub(crate) fn explain(&self, scenario: &Scenario, simulated: &mut Simulated) {
         let summary = &mut simulated.summary;
         let waived = summary.job.expect.contains(DETERMINISM)
-            || self.execution(scenario).excludes_determinism();
+            || self.config(scenario).excludes_determinism();
         let is_determinism = |failure: &Failure| failure.rule == DETERMINISM;
         let mut repeatable = !summary.failures.iter().any(is_determinism);
         let mut shrunk = vec![];
@@ -45,7 +45,7 @@ impl Sweep<'_> {
             }
         }
         for (rule, case) in shrunk.into_iter().filter(|_| repeatable) {
-            self.tell(scenario, &rule, case, simulated);
+            self.record_and_save(scenario, &rule, case, simulated);
         }
         for failure in &mut simulated.summary.failures {
             if failure.story.is_empty() && failure.seed.is_some() && !is_determinism(failure) {
@@ -57,14 +57,14 @@ impl Sweep<'_> {
         }
     }
 
-    fn until<'a>(
+    fn config_until<'a>(
         &'a self,
         scenario: &'a Scenario,
         rule: &'a str,
         keep_going: bool,
-    ) -> Execution<'a> {
+    ) -> RunConfig<'a> {
         let until = if keep_going { Until::Rule(rule) } else { Until::Violation };
-        Execution { until, interrupt: None, ..self.execution(scenario) }
+        RunConfig { until, interrupt: None, ..self.config(scenario) }
     }
 
     /// Shrinks a failure, or else says how its runs differ. If determinism is `waived`, it need
@@ -77,26 +77,26 @@ impl Sweep<'_> {
         waived: bool,
     ) -> Result<Shrunk, String> {
         let plan = scenario.plan(seed);
-        let confirm = |execution: Execution, plan: &_, time| {
-            let (outcome, difference) = execution.twice(plan);
+        let confirm = |config: RunConfig, plan: &_, time| {
+            let (outcome, difference) = config.twice(plan);
             match (difference, outcome.violation(rule)) {
                 (Some(difference), _) if !waived => Err(difference),
                 (_, Some(found)) if waived || found.time == time => Ok(outcome),
                 _ => Err(determinism::unrepeated(rule)),
             }
         };
-        let outcome = confirm(self.until(scenario, rule, true), &plan, *time)?;
+        let outcome = confirm(self.config_until(scenario, rule, true), &plan, *time)?;
         // A failure that came first stays first as it shrinks, so that its repro shows nothing else.
         let step = outcome.violation(rule).and_then(|found| found.step);
         let keep_going = outcome.violations[0].step != step;
-        let execution = self.until(scenario, rule, keep_going);
-        let without_bug = execution.fails_without_bug(&plan, rule);
+        let config = self.config_until(scenario, rule, keep_going);
+        let without_bug = config.fails_without_bug(&plan, rule);
 
         let (found, steps) = (plan.size(), outcome.steps);
         let mut case = FailingRun { plan, outcome };
         let opening = if self.shrink && !self.interrupted() {
-            case = shrink(Execution { interrupt: self.interrupt, ..execution }, rule, case);
-            confirm(execution, &case.plan, case.outcome.violation(rule).and_then(|it| it.time))?;
+            case = shrink(RunConfig { interrupt: self.interrupt, ..config }, rule, case);
+            confirm(config, &case.plan, case.outcome.violation(rule).and_then(|it| it.time))?;
             let (size, fewer) = (case.plan.size(), case.outcome.steps);
             format!("Shrunk from {found} in {steps} steps to {size} in {fewer}.")
         } else {
@@ -106,7 +106,7 @@ impl Sweep<'_> {
         Ok(Shrunk { case, keep_going, without_bug, opening })
     }
 
-    fn tell(
+    fn record_and_save(
         &self,
         scenario: &Scenario,
         rule: &str,
@@ -117,10 +117,10 @@ impl Sweep<'_> {
             shrunk;
         let Some(failure) = summary.failures.iter_mut().find(|it| it.rule == rule) else { return };
         let (protocol, job, seed) =
-            (scenario.execution.protocol, &summary.job, failure.seed.unwrap_or(0));
+            (scenario.config.protocol, &summary.job, failure.seed.unwrap_or(0));
         let title = format!("{} ({}), seed {seed}: {}", job.protocol, job.subject, plan.size());
-        let execution = self.until(scenario, rule, keep_going);
-        let run = recording::record(execution, &plan, (&outcome, Some(rule)), title);
+        let config = self.config_until(scenario, rule, keep_going);
+        let run = recording::record(config, &plan, (&outcome, Some(rule)), title);
         if !determinism::recurred(&run, rule) {
             return;
         }
@@ -152,13 +152,13 @@ impl Sweep<'_> {
         outcome: &Outcome,
         Simulated { summary, runs, .. }: &mut Simulated,
     ) {
-        let (protocol, plan) = (scenario.execution.protocol, scenario.plan(self.seeds.start()));
-        let (story, execution) = (self.output.story, self.execution(scenario));
+        let (protocol, plan) = (scenario.config.protocol, scenario.plan(self.seeds.start()));
+        let (story, config) = (self.output.story, self.config(scenario));
         // A few lines are not worth recording a long run or a large cluster for.
         let is_small = outcome.steps <= MAX_STEPS.min(1_000_000 / plan.nodes);
         let is_told = story == Narration::All || story == Narration::Brief && is_small;
         let run = (is_told || self.output.record)
-            .then(|| recording::record(execution, &plan, (outcome, None), summary.title()));
+            .then(|| recording::record(config, &plan, (outcome, None), summary.title()));
         if story != Narration::Failures {
             let told = run.as_ref().filter(|_| is_told);
             summary.story = Narrator::new(protocol, &plan, story).whole_run(told, outcome);

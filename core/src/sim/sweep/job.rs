@@ -8,7 +8,7 @@ use crate::definition::Definition;
 use crate::digest::hash_of_file;
 use crate::report::coverage;
 use crate::run::Run;
-use crate::sim::{Execution, Job, Scenario, Seeds, Stop, Summary, Sweep};
+use crate::sim::{Job, RunConfig, Scenario, Seeds, Stop, Summary, Sweep};
 
 /// What a sweep or a repro gives.
 #[derive(Debug)]
@@ -22,9 +22,9 @@ pub struct Simulated {
 }
 
 impl Sweep<'_> {
-    pub(crate) fn run(&self, execution: Execution<'_>) -> Result<Simulated, Error> {
-        let protocol = execution.protocol;
-        let scenario = Scenario::new(execution, self.scenario.clone(), self.nodes)?;
+    pub(crate) fn run(&self, config: RunConfig<'_>) -> Result<Simulated, Error> {
+        let protocol = config.protocol;
+        let scenario = Scenario::new(config, self.scenario.clone(), self.nodes)?;
         let program = protocol.program.as_ref().map(|(_, hash)| format!("+{hash}"));
         let build = self.shard.map(|_| hash_of_executable()).transpose()?;
         let job = Job {

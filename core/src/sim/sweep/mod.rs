@@ -15,16 +15,15 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use tracing::subscriber::NoSubscriber;
-
 use crate::Error;
 use crate::report::coverage;
 use crate::sim::determinism::Transcript;
 use crate::sim::observer::emit;
-use crate::sim::simulator::Attached;
+use crate::sim::run_config::quietly;
+use crate::sim::simulator::AnyObserver;
 use crate::sim::sweep::summary::{Stop, Summary};
 use crate::sim::{
-    Catalog, DETERMINISM, Document, Ending, Execution, Narration, Outcome, Plan, Scenario, Seeds,
+    Catalog, DETERMINISM, Document, Ending, Narration, Outcome, Plan, RunConfig, Scenario, Seeds,
     Shard, Until,
 };
 
@@ -106,16 +105,16 @@ impl Sweep<'_> {
         self.shard.map_or(Ok(self.seeds), |shard| self.seeds.shard(shard)).map_err(Error::Input)
     }
 
-    pub(crate) fn execution<'a>(&'a self, scenario: &'a Scenario) -> Execution<'a> {
+    pub(crate) fn config<'a>(&'a self, scenario: &'a Scenario) -> RunConfig<'a> {
         let until = if self.keep_going { Until::End } else { Until::Violation };
         let (excluded, expected) = (&scenario.excluded[..], &self.expect[..]);
-        Execution {
+        RunConfig {
             bug: self.bug,
             until,
             excluded,
             expected,
             interrupt: self.interrupt,
-            ..scenario.execution
+            ..scenario.config
         }
     }
 
@@ -124,7 +123,7 @@ impl Sweep<'_> {
     fn run_seeds(&self, scenario: &Scenario, summary: &mut Summary) -> Result<SweepExtras, Error> {
         let slice = self.slice()?;
         let first = || scenario.plan(slice.start());
-        quietly(true, || self.execution(scenario).prepare(first))?;
+        quietly(true, || self.config(scenario).warm_up(first))?;
         let deadline = self.time.and_then(|time| now().checked_add(time));
         let (next, halt) = (AtomicU64::new(slice.start()), false.into());
         let shared = Shared { slice, deadline, next, halt, kept: SweepExtras::default() };
@@ -196,8 +195,9 @@ impl Sweep<'_> {
             }
             summary.add(seed, &outcome);
             for (fault, name) in &aim_counters {
-                let strikes = outcome.strikes.iter().filter(|strike| strike.fault == *fault);
-                *coverage::entry(&mut summary.counters, name) += strikes.count() as u64;
+                let injections =
+                    outcome.injections.iter().filter(|injection| injection.fault == *fault);
+                *coverage::entry(&mut summary.counters, name) += injections.count() as u64;
             }
             if self.seeds.count() == 1 && outcome.violations.is_empty() {
                 _ = shared.kept.only_outcome.set(outcome);
@@ -212,7 +212,7 @@ impl Sweep<'_> {
         plan: &Plan,
         slice: Seeds,
     ) -> Result<(Outcome, Option<Error>), Error> {
-        let execution = self.execution(scenario);
+        let config = self.config(scenario);
         let mut output = self.output.clone();
         if let Some(folder) = output.logs.as_mut().filter(|_| self.seeds.count() > 1) {
             folder.push(plan.seed.to_string());
@@ -224,12 +224,12 @@ impl Sweep<'_> {
         // A shard checks its own first seed too, but does not count it, so that shards add up.
         let counts = sampled.is_some();
         let first = sampled.or_else(|| (plan.seed == slice.start()).then(Transcript::bounded));
-        let Some(mut first) = first.filter(|_| !execution.excludes_determinism()) else {
-            return output.run(execution, plan, None);
+        let Some(mut first) = first.filter(|_| !config.excludes_determinism()) else {
+            return output.run(config, plan, None);
         };
-        let (mut outcome, unwritten) = output.run(execution, plan, Some(&mut first))?;
-        if let Some(difference) = execution.again(plan, (&outcome, &first)) {
-            execution.fail_determinism(&mut outcome, difference);
+        let (mut outcome, unwritten) = output.run(config, plan, Some(&mut first))?;
+        if let Some(difference) = config.rerun_and_compare(plan, (&outcome, &first)) {
+            config.fail_determinism(&mut outcome, difference);
         }
         // The second run may have been abandoned, and then nothing was compared.
         if self.interrupted() {
@@ -245,19 +245,19 @@ impl Output {
     /// written, and comes with the reason.
     pub(crate) fn run(
         &self,
-        execution: Execution<'_>,
+        config: RunConfig<'_>,
         plan: &Plan,
         transcript: Option<&mut Transcript>,
     ) -> Result<(Outcome, Option<Error>), Error> {
-        let execution = Execution { traced: self.trace, logged: self.logs.is_some(), ..execution };
-        if execution.logged && !execution.protocol.writes_logs {
-            let Catalog { protocol, subject, .. } = execution.protocol.catalog;
+        let config = RunConfig { traced: self.trace, logged: self.logs.is_some(), ..config };
+        if config.logged && !config.protocol.writes_logs {
+            let Catalog { protocol, subject, .. } = config.protocol.catalog;
             return Err(Error::Input(format!("{protocol} ({subject}) writes no logs")));
         }
         if self.trace {
             tracing::info!("seed {}: {} nodes, {:?}", plan.seed, plan.nodes, plan.settings);
         }
-        let mut outcome = execution.observe(plan, transcript.map(Attached::Transcript));
+        let mut outcome = config.run_with(plan, transcript.map(AnyObserver::Transcript));
         let logs = self.logs.as_ref().zip(outcome.logs.take());
         let written = logs.map(|(folder, logs)| emit::write(folder, &logs));
         Ok((outcome, written.and_then(Result::err)))
@@ -294,9 +294,4 @@ impl Shared {
 #[expect(clippy::disallowed_methods, reason = "it decides how many seeds run, not how any does")]
 fn now() -> Instant {
     Instant::now()
-}
-
-/// Runs `work`, with the nodes' own `tracing` events dropped if `quiet`.
-pub(crate) fn quietly<T>(quiet: bool, work: impl FnOnce() -> T) -> T {
-    if quiet { tracing::subscriber::with_default(NoSubscriber::new(), work) } else { work() }
 }

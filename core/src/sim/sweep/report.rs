@@ -7,7 +7,7 @@ use crate::check::{ENDS_A_RUN, covers};
 use crate::report::coverage;
 use crate::report::{Case, Frequency, PropertyStatus, Report, Verdict};
 use crate::sim::sweep::summary::ENOUGH_SEEDS;
-use crate::sim::{Failure, ReplayComparison, Simulated, Stop, Summary};
+use crate::sim::{Failure, ReproComparison, Simulated, Stop, Summary};
 use crate::text::{count, list, printable};
 
 impl Simulated {
@@ -46,7 +46,7 @@ impl Simulated {
     }
 }
 
-impl ReplayComparison {
+impl ReproComparison {
     pub(crate) fn lines(&self) -> Vec<String> {
         if self.same_run {
             return vec!["This is the run that the file recorded.".to_owned()];
@@ -125,6 +125,9 @@ impl Summary {
         if self.verdict == Verdict::Unfinished && self.is_idle() {
             sentence += "; no packet was delivered, so the scenario tests nothing";
         }
+        for fault in self.never_injected().filter(|_| self.verdict != Verdict::Fail) {
+            sentence += &format!("; {fault} was never set off, so check its `when`");
+        }
         sentence
     }
 
@@ -149,7 +152,7 @@ impl Summary {
         if self.verdict == Verdict::Unfinished || interrupted || self.limited.is_some() {
             cases.push(Case::Unfinished("the sweep finished".to_owned(), self.sentence()));
         }
-        let reproduced = self.replay.iter().flat_map(ReplayComparison::lines);
+        let reproduced = self.replay.iter().flat_map(ReproComparison::lines);
         let expected = |failure: &Failure| match failure.seed {
             Some(_) if ENDS_A_RUN.contains(&&*failure.rule) => {
                 format!("{}, as expected; no run can go on from that", self.heading(failure))
@@ -221,17 +224,18 @@ impl Summary {
             _ => format!("{} in {}", count(times, "time"), count(seeds, "seed")),
         };
         let properties = self.properties.iter().map(|(name, coverage)| {
-            let status = match coverage.skipped() {
-                Some((status, reason)) if coverage.sometimes && !self.could_show_all() => {
-                    let enough = format!("{ENOUGH_SEEDS} seeds or more with no scenario");
-                    format!("{status}: {reason}, which is a failure only in {enough}")
+            let detail = match coverage.status {
+                PropertyStatus::Held if coverage.sometimes => {
+                    format!(" {}", often(coverage.exercised))
                 }
-                Some((status, reason)) => format!("{status}: {reason}"),
-                None if coverage.status == PropertyStatus::Failed => "FAILED".to_owned(),
-                None if coverage.sometimes => format!("happened {}", often(coverage.exercised)),
-                None => format!("held, checked {}", often(coverage.exercised)),
+                PropertyStatus::Held => format!(", checked {}", often(coverage.exercised)),
+                PropertyStatus::Failed => String::new(),
+                _ if coverage.sometimes && !self.enforces_sometimes() => format!(
+                    ", which is a failure only in {ENOUGH_SEEDS} seeds or more with no scenario"
+                ),
+                _ => String::new(),
             };
-            (name.clone(), status)
+            (name.clone(), coverage.words() + &detail)
         });
         let (fired, idle): (Vec<_>, Vec<_>) = self.faults.iter().partition(|(_, it)| it.times > 0);
         let mut faults =

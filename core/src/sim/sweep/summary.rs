@@ -10,6 +10,7 @@ use crate::definition::Definition;
 use crate::document::SWARM;
 use crate::report::coverage::{self, Coverages};
 use crate::report::{Frequency, Verdict};
+use crate::sim::plan::scenario::INJECTIONS;
 use crate::sim::{Digest, Ending, FaultKind, HYGIENE, Outcome, Seeds, Shard};
 
 pub(crate) const FORMAT: u32 = 1;
@@ -96,7 +97,7 @@ pub struct Summary {
     pub(crate) limited: Option<Limited>,
     /// For a replay, whether the run was the recorded one.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) replay: Option<ReplayComparison>,
+    pub(crate) replay: Option<ReproComparison>,
     /// The only run, line by line, if nothing failed in it and it was to be told.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub story: Vec<String>,
@@ -164,7 +165,7 @@ pub(crate) struct Limited {
 
 /// A replay beside the run that its file recorded.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct ReplayComparison {
+pub(crate) struct ReproComparison {
     /// The property that failed then.
     pub(crate) property: String,
     /// Whether every step was the same.
@@ -304,9 +305,15 @@ impl Summary {
         self.packets == 0 && self.seeds > 0 && !by_chance
     }
 
+    /// The scenario's aimed faults that no run set off, as when a trigger is misspelt.
+    pub(super) fn never_injected(&self) -> impl Iterator<Item = &str> {
+        let zero = self.counters.iter().filter(|(_, times)| **times == 0 && self.shard.is_none());
+        zero.filter_map(|(name, _)| name.strip_prefix(INJECTIONS))
+    }
+
     /// Whether its runs must reach all that should happen sometimes. What a shard, a few seeds, runs
     /// that were cut short or one scenario lack, a whole swarm may have.
-    pub(super) fn could_show_all(&self) -> bool {
+    pub(super) fn enforces_sometimes(&self) -> bool {
         let ended = self.failures.iter().filter(|_| !self.job.keep_going).map(|it| it.count);
         let cut_short = ended.chain(self.limited.as_ref().map(|it| it.count));
         let whole = cut_short.fold(self.seeds, u64::saturating_sub);
@@ -317,10 +324,10 @@ impl Summary {
     pub(crate) fn conclude(&mut self) {
         for failures in [&mut self.failures, &mut self.expected] {
             failures.retain(|failure| failure.seed.is_some());
-            failures.sort_by(|a, b| (a.seed, &a.rule).cmp(&(b.seed, &b.rule)));
+            tiny_sort::stable::sort_by(failures, |a, b| (a.seed, &a.rule).cmp(&(b.seed, &b.rule)));
         }
         let cut_short = matches!(self.stopped, Some(Stop::Interrupted | Stop::FirstFailure));
-        let whole = self.could_show_all() && !cut_short;
+        let whole = self.enforces_sometimes() && !cut_short;
         let never = self
             .properties
             .iter()
@@ -344,7 +351,11 @@ impl Summary {
         );
         self.verdict = if !self.failures.is_empty() {
             Verdict::Fail
-        } else if cut_short || self.limited.is_some() || self.is_idle() {
+        } else if cut_short
+            || self.limited.is_some()
+            || self.is_idle()
+            || self.seeds >= ENOUGH_SEEDS && self.never_injected().next().is_some()
+        {
             Verdict::Unfinished
         } else {
             Verdict::Pass

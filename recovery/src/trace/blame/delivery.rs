@@ -92,7 +92,7 @@ pub(in crate::trace) fn undelivered(run: &Ordered<'_>, waiting: &[Turn]) -> Opti
         Citation::new(each.line.place, "source", label)
     });
     if !wait.is_unsent() {
-        problem.citations.extend(circle(run, &waits).into_iter().chain(doubtful));
+        problem.citations.extend(cycle(run, &waits).into_iter().chain(doubtful));
         let send = wait.sends[wait.receives.len() - 1];
         return Some(problem.cite(send.line.place, "pre_version", "the send that it would take"));
     }
@@ -107,13 +107,13 @@ pub(in crate::trace) fn undelivered(run: &Ordered<'_>, waiting: &[Turn]) -> Opti
 }
 
 /// The other receives in the circle that the first of `waits` is in, and what may have closed it.
-fn circle(run: &Ordered<'_>, waits: &[Wait<'_>]) -> Vec<Citation> {
+fn cycle(run: &Ordered<'_>, waits: &[Wait<'_>]) -> Vec<Citation> {
     let awaited = |wait: &&Wait<'_>| waits[1..].iter().find(|next| next.node == wait.source);
-    let circle: Vec<_> = std::iter::successors(waits.first(), awaited).take(3).collect();
-    let early = circle.iter().flat_map(|wait| misplaced(&run.store.logs[wait.node])).take(1);
+    let cycle: Vec<_> = std::iter::successors(waits.first(), awaited).take(3).collect();
+    let early = cycle.iter().flat_map(|wait| misplaced(&run.store.logs[wait.node])).take(1);
     let early = early
         .map(|each| Citation::new(each.line.place, "version", "out of step with its sequence"));
-    let others = circle[1..].iter().map(|wait| {
+    let others = cycle[1..].iter().map(|wait| {
         let label = format!("waits in turn for node {}", run.store.name(wait.source));
         Citation::new(wait.receive().line.place, "source", label)
     });

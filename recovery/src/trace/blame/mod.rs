@@ -18,8 +18,8 @@ mod retries;
 
 pub(super) use delivery::undelivered;
 pub(super) use mismatch::{mismatch, with_mismatch};
-pub(super) use numbering::{clash, sequence};
-pub(super) use retries::{divided, short, unanchored};
+pub(super) use numbering::{duplicate_write, sequence};
+pub(super) use retries::{mixed_pre_versions, short, unknown_version};
 use stepwell_core::trace::{Citation, Problem};
 
 /// Puts `suspects` before the records that `problem` cites.

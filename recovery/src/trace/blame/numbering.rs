@@ -71,11 +71,15 @@ pub(in crate::trace) fn sequence(
 }
 
 /// Cites two writes at one version, the one that is likelier wrong first.
-pub(in crate::trace) fn clash(log: &Log, pair: &[Execution], mut problem: Problem) -> Problem {
+pub(in crate::trace) fn duplicate_write(
+    log: &Log,
+    pair: &[Execution],
+    mut problem: Problem,
+) -> Problem {
     let misplaced = misplaced(log);
     let mut pair = [&pair[1], &pair[0]];
-    pair.sort_by_key(|write| {
-        (!is_erratic(write), !misplaced.iter().any(|other| other.line == write.line))
+    tiny_sort::stable::sort_by_key(&mut pair, |write| {
+        (!is_impossible_move(write), !misplaced.iter().any(|other| other.line == write.line))
     });
     for write in pair {
         let why = match write.kind {
@@ -90,7 +94,7 @@ pub(in crate::trace) fn clash(log: &Log, pair: &[Execution], mut problem: Proble
 }
 
 /// Whether an execution changes a phase in a way that no execution of its kind does.
-fn is_erratic(execution: &Execution) -> bool {
+fn is_impossible_move(execution: &Execution) -> bool {
     use Phase::{Gossiping, Open, Opening, Voting};
     let Execution { kind, pre, post, pre_timeout, post_timeout, .. } = *execution;
     let forward = matches!((pre, post), (Gossiping, Voting) | (Voting, Opening) | (Opening, Open));
@@ -100,10 +104,10 @@ fn is_erratic(execution: &Execution) -> bool {
 /// The executions whose versions are furthest out of step with their sequences, furthest first.
 pub(super) fn misplaced(log: &Log) -> Vec<&Execution> {
     let mut logged: Vec<usize> = (0..log.executions.len()).collect();
-    logged.sort_by_key(|&at| log.executions[at].line);
+    tiny_sort::stable::sort_by_key(&mut logged, |&at| log.executions[at].line);
     let moved = logged.into_iter().enumerate().map(|(rank, at)| (rank.abs_diff(at), at));
     let mut moved: Vec<_> = moved.filter(|&(distance, _)| distance > 1).collect();
-    moved.sort_unstable_by_key(|&(distance, at)| (std::cmp::Reverse(distance), at));
+    tiny_sort::stable::sort_by_key(&mut moved, |&(distance, at)| (std::cmp::Reverse(distance), at));
     moved.into_iter().take(2).map(|(_, at)| &log.executions[at]).collect()
 }
 

@@ -12,17 +12,17 @@ use crate::trace::store::{Log, Send};
 use crate::{Message, MessageKind, Phase};
 
 /// Cites the send of a batch whose `pre_version` is the odd one out, and one of the others.
-pub(in crate::trace) fn divided(log: &Log, batch: &[Send], problem: Problem) -> Problem {
+pub(in crate::trace) fn mixed_pre_versions(log: &Log, batch: &[Send], problem: Problem) -> Problem {
     let mut groups: BTreeMap<u64, Vec<&Send>> = BTreeMap::new();
     batch.iter().for_each(|send| groups.entry(send.pre_version).or_default().push(send));
     let mut groups: Vec<_> = groups.into_values().collect();
     // On a tie, the version that no write has, or that fewer sends read, is the odd one.
     let uses = |version| log.sends.iter().filter(|send| send.pre_version == version).count();
-    groups.sort_by_key(Vec::len);
+    tiny_sort::stable::sort_by_key(&mut groups, Vec::len);
     let mut pair = [&groups[0], &groups[groups.len() - 1]];
     pair.sort_by_cached_key(|group| {
         let version = group[0].pre_version;
-        (group.len(), log.is_anchor(version), uses(version))
+        (group.len(), log.has_write_at(version), uses(version))
     });
     pair.iter().fold(problem, |problem, group| {
         let label = format!("in {} of the batch", count(group.len(), "send"));
@@ -42,7 +42,7 @@ pub(in crate::trace) fn short(
     let key = |send: &Send| (store.message(send.message).kind(), send.target.get());
     let mut lacking = full_batch(run, node, store.message(batch[0].message).kind());
     let mut present: Vec<_> = batch.iter().map(key).collect();
-    present.sort_unstable();
+    tiny_sort::stable::sort(&mut present);
     lacking.retain(|send| present.binary_search(send).is_err());
 
     // A send that is in the wrong batch leaves that one too long or too short as well.
@@ -100,7 +100,7 @@ fn full_batch(run: &Ordered<'_>, node: NodeId, first: MessageKind) -> Vec<(Messa
 }
 
 /// Explains a batch whose `pre_version` is unknown, by the record that should have had it.
-pub(in crate::trace) fn unanchored(
+pub(in crate::trace) fn unknown_version(
     run: &Ordered<'_>,
     node: NodeId,
     batch: &[Send],

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{narrate, weight};
+use crate::collect;
 use crate::run::{RecordedStep, Run, StepKind, Violation};
 use crate::text::list;
 use crate::{NodeId, Time};
@@ -47,10 +48,10 @@ impl<'a> CausalSlice<'a> {
         let mut seen = BTreeSet::new();
         nodes.retain(|&node| node < run.nodes.len() && seen.insert(node));
 
-        let cited = BTreeSet::from_iter(violation.evidence.iter().filter(|&&at| at < steps.len()));
+        let cited = collect::set(violation.evidence.iter().filter(|&&at| at < steps.len()));
         let (first, last) = (cited.iter().take(EVIDENCE / 4), cited.iter().rev());
         let ends = first.chain(last.take(EVIDENCE - EVIDENCE / 4));
-        let mut evidence = BTreeSet::from_iter(ends.map(|&&at| at).chain(culprit));
+        let mut evidence = collect::set(ends.map(|&&at| at).chain(culprit));
         if cited.is_empty() {
             let concerned =
                 if nodes.is_empty() { &Vec::from_iter(0..run.nodes.len()) } else { &nodes };
@@ -90,7 +91,7 @@ impl<'a> CausalSlice<'a> {
         }
         let mut rest = Vec::from_iter(self.weights());
         rest.retain(|(at, _)| !chosen.contains(at) && !weight::is_noise(&self.steps[*at]));
-        rest.sort_by_key(|&(at, weight)| Reverse((weight, at)));
+        tiny_sort::stable::sort_by_key(&mut rest, |&(at, weight)| Reverse((weight, at)));
         rest.truncate(STEPS.saturating_sub(chosen.len()).max(CONTEXT));
         chosen.extend(rest.into_iter().map(|(at, _)| at));
         Vec::from_iter(chosen)
@@ -103,7 +104,7 @@ impl<'a> CausalSlice<'a> {
         }
         let last = self.latest(|step| self.is_between(step)).next();
         let since = self.steps.get(last.unwrap_or(0))?.time?;
-        let nodes = list(BTreeSet::from_iter(&self.nodes));
+        let nodes = list(collect::set(&self.nodes));
         (self.violation.time? - since > self.round * 3)
             .then(|| format!("No packet arrived between nodes {nodes} after {since}."))
     }
@@ -149,7 +150,7 @@ impl<'a> CausalSlice<'a> {
 
     /// The steps of the past that are worth telling, each with its weight.
     fn weights(&self) -> BTreeMap<usize, u32> {
-        let figures = BTreeSet::from_iter(weight::figures(&self.violation.message));
+        let figures = collect::set(weight::figures(&self.violation.message));
         let (mut weights, mut repeats) = (BTreeMap::new(), BTreeMap::new());
         // Nodes that are not concerned count as one, or a large cluster would fill the story.
         let sort = |step: &RecordedStep| {
@@ -174,8 +175,8 @@ impl<'a> CausalSlice<'a> {
                 continue;
             }
             let news = step.news(true);
-            let said = step.events.iter().chain(&news).chain([&step.text]);
-            let is_named = said.flat_map(|it| weight::figures(it)).any(|it| figures.contains(&it));
+            let text = step.events.iter().chain(&news).chain([&step.text]);
+            let is_named = text.flat_map(|it| weight::figures(it)).any(|it| figures.contains(&it));
             weight += if is_named { 30 } else { 0 };
             if step.time < Some(self.round / 2) {
                 weight /= 2;
@@ -224,12 +225,12 @@ pub(super) fn main_events(run: &Run) -> Vec<usize> {
         is_news && !weight::is_fault(step) && seen.insert(weight::pattern(step))
     });
     // Events say the most, and of those the ones that no earlier step had.
-    let mut said = BTreeSet::new();
+    let mut text = BTreeSet::new();
     let rank = |(at, step): (usize, &RecordedStep)| {
         let plain = step.events.iter().map(|it| it.replace(|c: char| c.is_ascii_digit(), ""));
-        let is_first = plain.filter(|event| said.insert(event.clone())).count() > 0;
+        let is_first = plain.filter(|event| text.insert(event.clone())).count() > 0;
         (Reverse((is_first, weight::of(step))), at)
     };
-    let ranked = BTreeSet::from_iter(events.into_iter().map(rank));
-    Vec::from_iter(BTreeSet::from_iter(ranked.into_iter().take(CONTEXT).map(|(_, at)| at)))
+    let ranked = collect::set(events.into_iter().map(rank));
+    Vec::from_iter(collect::set(ranked.into_iter().take(CONTEXT).map(|(_, at)| at)))
 }

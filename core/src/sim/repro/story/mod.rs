@@ -139,7 +139,7 @@ fn gap(steps: &[RecordedStep]) -> Option<String> {
     let mut kinds = BTreeMap::new();
     steps.iter().for_each(|step| *kinds.entry(weight::kind(&step.text)).or_insert(0) += 1);
     let mut kinds = Vec::from_iter(kinds);
-    kinds.sort_by_key(|&(_, times)| std::cmp::Reverse(times));
+    tiny_sort::stable::sort_by_key(&mut kinds, |&(_, times)| std::cmp::Reverse(times));
     let most = list(kinds.iter().take(4).map(|(kind, times)| format!("{kind} ({times})")));
     let text = format!("{} steps left out: mostly {most}", steps.len());
     (steps.len() >= GAP).then(|| narrate::line("…", text))

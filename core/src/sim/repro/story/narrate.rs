@@ -90,16 +90,16 @@ fn logs(step: &RecordedStep, detail: Detail) -> impl Iterator<Item = String> {
     };
     let levels = step.logs.iter().map(|line| weight::level(line)).zip(0..);
     let mut kept = Vec::from_iter(levels.filter(|&(level, _)| level <= least));
-    kept.sort_unstable();
+    tiny_sort::stable::sort(&mut kept);
     kept.truncate(most);
-    kept.sort_unstable_by_key(|&(_, at)| at);
+    tiny_sort::stable::sort_by_key(&mut kept, |&(_, at)| at);
     kept.into_iter().map(|(_, at): (_, usize)| step.logs[at].clone())
 }
 
 /// A line for each message, with all the nodes for which it had the same fate.
 fn sends(sends: &[Sent]) -> Vec<String> {
     let mut sends = Vec::from_iter(sends);
-    sends.sort_by_key(|sent| sent.lost.is_none());
+    tiny_sort::stable::sort_by_key(&mut sends, |sent| sent.lost.is_none());
     let alike = |one: &&Sent, next: &&Sent| {
         (&one.text, one.lost) == (&next.text, next.lost) && one.to != next.to
     };

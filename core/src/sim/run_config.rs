@@ -2,12 +2,13 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
+use tracing::subscriber::NoSubscriber;
 use tracing::{Dispatch, dispatcher};
 
 use crate::Error;
 use crate::check::{ENDS_A_RUN, Violation};
 use crate::definition::Definition;
-use crate::sim::simulator::{Attached, Simulator};
+use crate::sim::simulator::{AnyObserver, Simulator};
 use crate::sim::{Ending, Limit, Outcome, Plan};
 
 /// Which violation ends a run.
@@ -33,7 +34,7 @@ impl Until<'_> {
 
 /// A protocol, and the way in which its plans are to be run.
 #[derive(Clone, Copy)]
-pub(crate) struct Execution<'a> {
+pub(crate) struct RunConfig<'a> {
     pub(crate) protocol: &'a Definition,
     pub(super) simulator: Simulator,
     /// The bug to plant.
@@ -56,7 +57,7 @@ pub(crate) struct Execution<'a> {
     pub(crate) logged: bool,
 }
 
-impl<'a> Execution<'a> {
+impl<'a> RunConfig<'a> {
     pub(crate) fn new(protocol: &'a Definition, simulator: Simulator) -> Self {
         Self {
             protocol,
@@ -79,7 +80,7 @@ impl<'a> Execution<'a> {
 
     /// Refuses a job whose runs cannot be isolated here. Otherwise it runs `plan` once, since a
     /// static that the nodes fill at first use takes entropy from the run that does so.
-    pub(crate) fn prepare(&self, plan: impl FnOnce() -> Plan) -> Result<(), Error> {
+    pub(crate) fn warm_up(&self, plan: impl FnOnce() -> Plan) -> Result<(), Error> {
         if let Some(isolate) = &self.protocol.isolate {
             isolate(0, &AtomicU64::new(0), &mut || {}).map_err(Error::Input)?;
             self.run(&plan());
@@ -88,18 +89,18 @@ impl<'a> Execution<'a> {
     }
 
     pub(crate) fn run(&self, plan: &Plan) -> Outcome {
-        self.observe(plan, None)
+        self.run_with(plan, None)
     }
 
-    pub(super) fn observe(&self, plan: &Plan, mut attached: Option<Attached<'_>>) -> Outcome {
+    pub(super) fn run_with(&self, plan: &Plan, mut observer: Option<AnyObserver<'_>>) -> Outcome {
         let mut outcome = match &self.protocol.isolate {
-            None => self.simulator.run(self, plan, attached, None),
+            None => self.simulator.run(self, plan, observer, None),
             Some(isolate) => {
                 let (clock, subscriber) =
                     (AtomicU64::new(0), dispatcher::get_default(Dispatch::clone));
                 let mut outcome = None;
                 let isolated = isolate(plan.seed, &clock, &mut || {
-                    let run = || self.simulator.run(self, plan, attached.take(), Some(&clock));
+                    let run = || self.simulator.run(self, plan, observer.take(), Some(&clock));
                     outcome = Some(dispatcher::with_default(&subscriber, run));
                 });
                 let refused =
@@ -115,4 +116,9 @@ impl<'a> Execution<'a> {
         }
         outcome
     }
+}
+
+/// Runs `work`, with the nodes' own `tracing` events dropped if `quiet`.
+pub(crate) fn quietly<T>(quiet: bool, work: impl FnOnce() -> T) -> T {
+    if quiet { tracing::subscriber::with_default(NoSubscriber::new(), work) } else { work() }
 }

@@ -1,16 +1,16 @@
 //! Runs a repro file.
 
-use super::shrink::FailingRun;
-use super::story::{Narration, Narrator};
-use super::{Repro, shift};
+use super::repro::shrink::FailingRun;
+use super::repro::story::{Narration, Narrator};
+use super::repro::{Repro, shift};
 use crate::check::{DETERMINISM, covers};
 use crate::report::coverage;
 use crate::sim::determinism;
 use crate::sim::observer::recording;
 use crate::sim::plan::validity;
-use crate::sim::sweep::quietly;
+use crate::sim::run_config::quietly;
 use crate::sim::{
-    Document, Execution, Job, Output, ReplayComparison, Seeds, Simulated, Summary, Until,
+    Document, Job, Output, ReproComparison, RunConfig, Seeds, Simulated, Summary, Until,
 };
 use crate::{Error, repro_file};
 
@@ -28,15 +28,15 @@ pub struct Reproduce {
 impl Reproduce {
     pub(crate) fn run(
         &self,
-        execution: Execution<'_>,
+        config: RunConfig<'_>,
         document: &Document,
     ) -> Result<Simulated, Error> {
-        let (&Self { without_bug, ref expect, ref output }, protocol) = (self, execution.protocol);
+        let (&Self { without_bug, ref expect, ref output }, protocol) = (self, config.protocol);
         let (repro, catalog) = (Repro::parse(document)?, &protocol.catalog);
         let settings = repro_file::settings(document, protocol)?;
         let plan = repro.plan(settings).map_err(|mistake| document.blame(mistake))?;
         let (recorded, rule) = (&repro.failure, repro.failure.rule());
-        let in_file = |why: String| document.refusal(why);
+        let in_file = |why: String| document.file_error(why);
         if (&*repro.protocol, &*repro.subject) != (catalog.protocol, catalog.subject) {
             return Err(in_file(format!(
                 "it is a repro of {} ({})",
@@ -59,25 +59,24 @@ impl Reproduce {
 
         // A check that is newer than the file may fail first.
         let until = Until::Rule(rule);
-        let execution = Execution { bug, until, excluded, expected: expect, ..execution };
-        quietly(true, || execution.prepare(|| plan.clone()))?;
-        let (first, difference) = quietly(true, || execution.twice(&plan));
-        let compared = !execution.excludes_determinism();
+        let config = RunConfig { bug, until, excluded, expected: expect, ..config };
+        quietly(true, || config.warm_up(|| plan.clone()))?;
+        let (first, difference) = quietly(true, || config.twice(&plan));
+        let compared = !config.excludes_determinism();
         let is_expected = |rule| expect.iter().any(|name| covers(name, rule));
         let fails_anyway = difference.is_some() && compared && !is_expected(DETERMINISM);
         let fails = first.violations.iter().chain(&first.expected).any(|found| found.is(rule));
         let (tried, near) = match !fails && !is_expected(rule) && !fails_anyway {
-            true => quietly(true, || shift::search(execution, rule, &plan)),
+            true => quietly(true, || shift::search(config, rule, &plan)),
             false => (0, None),
         };
         let same_run = fails && first.digest == recorded.digest;
         let property = recorded.property.clone();
-        let replay = ReplayComparison { property, same_run, tried, shifted: near.is_some() };
+        let replay = ReproComparison { property, same_run, tried, shifted: near.is_some() };
 
         let FailingRun { plan, outcome: earlier } =
             near.unwrap_or(FailingRun { plan, outcome: first });
-        let (mut outcome, unwritten) =
-            quietly(!output.trace, || output.run(execution, &plan, None))?;
+        let (mut outcome, unwritten) = quietly(!output.trace, || output.run(config, &plan, None))?;
         // A failure that does not come again has still happened.
         let mut unrepeated = earlier.violations;
         unrepeated.retain(|found| outcome.violation(&found.rule).is_none());
@@ -86,7 +85,7 @@ impl Reproduce {
         outcome.violations.extend(unrepeated);
         outcome.exercised.extend(compared.then_some((DETERMINISM, 1)));
         if let Some(difference) = difference.filter(|_| compared) {
-            execution.fail_determinism(&mut outcome, difference);
+            config.fail_determinism(&mut outcome, difference);
         }
         let mut summary =
             Summary { replay: Some(replay), ran: vec![seeds], ..Summary::new(job, protocol) };
@@ -95,12 +94,13 @@ impl Reproduce {
         }
         summary.add(recorded.found_by_seed, &outcome);
         summary.conclude();
-        summary.failures.sort_by_key(|failure| !covers(rule, &failure.rule));
+        tiny_sort::stable::sort_by_key(&mut summary.failures, |failure| {
+            !covers(rule, &failure.rule)
+        });
 
         let (title, narrator) = (summary.title(), Narrator::new(protocol, &plan, output.story));
-        let record = |rule: Option<&str>| {
-            recording::record(execution, &plan, (&outcome, rule), title.clone())
-        };
+        let record =
+            |rule: Option<&str>| recording::record(config, &plan, (&outcome, rule), title.clone());
         let mut runs = vec![];
         // Runs that differ have no one story.
         if !summary.failures.iter().any(|failure| failure.rule == DETERMINISM) {
@@ -113,7 +113,7 @@ impl Reproduce {
                 failure.story.extend(narrator.failure(&run));
                 failure.repro = Some(document.path.clone());
                 failure.note_without_bug(quietly(true, || {
-                    execution.fails_without_bug(&plan, &failure.rule)
+                    config.fails_without_bug(&plan, &failure.rule)
                 }));
                 runs.push(run);
             }

@@ -1,10 +1,8 @@
 //! A node's state in words, and the difference between two.
 
-use std::collections::BTreeMap;
-
 use serde::Serialize;
 
-use crate::NodeId;
+use crate::{NodeId, collect};
 
 /// A node's state, in words.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -18,6 +16,9 @@ pub struct State {
 }
 
 impl State {
+    /// A run keeps no beliefs if it has more nodes than this, so a node with more need not list them.
+    pub const MAX_BELIEFS: usize = 128;
+
     /// A state with only a phase.
     pub fn new(phase: impl ToString) -> Self {
         Self { phase: phase.to_string(), ..Self::default() }
@@ -57,7 +58,7 @@ impl StateChange {
         (!news.is_empty()).then(|| news.join(", "))
     }
 
-    pub(super) fn between(old: &State, new: &State) -> Self {
+    pub(crate) fn between(old: &State, new: &State) -> Self {
         Self {
             phase: (old.phase != new.phase).then(|| new.phase.clone()),
             fields: changes(&old.fields, &new.fields),
@@ -67,7 +68,7 @@ impl StateChange {
 }
 
 fn changes<K: Clone + Ord>(old: &[(K, String)], new: &[(K, String)]) -> Vec<(K, Option<String>)> {
-    let mut old: BTreeMap<_, _> = old.iter().map(|(key, value)| (key, value)).collect();
+    let mut old = collect::map(old.iter().map(|(key, value)| (key, value)));
     let changed = new.iter().filter(|(key, value)| old.remove(key) != Some(value));
     let mut changes: Vec<_> = changed.cloned().map(|(key, value)| (key, Some(value))).collect();
     changes.extend(old.into_keys().map(|key| (key.clone(), None)));
