@@ -1,6 +1,5 @@
 //! Reads the TOML files that users write and keep, and points at the line of a mistake.
 
-use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::Read;
@@ -9,6 +8,7 @@ use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use toml::de::{DeTable, DeValue};
@@ -95,7 +95,7 @@ impl Document {
     }
 
     /// The keys at its top.
-    pub(crate) fn keys(&self, supported: u32) -> Result<BTreeMap<String, IgnoredAny>, Error> {
+    pub(crate) fn keys(&self, supported: u32) -> Result<FxHashMap<String, IgnoredAny>, Error> {
         self.parse(supported)
     }
 

@@ -1,8 +1,11 @@
 //! A node's state in words, and the difference between two.
 
+use std::hash::Hash;
+
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use crate::{NodeId, collect};
+use crate::NodeId;
 
 /// A node's state, in words.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -67,11 +70,15 @@ impl StateChange {
     }
 }
 
-fn changes<K: Clone + Ord>(old: &[(K, String)], new: &[(K, String)]) -> Vec<(K, Option<String>)> {
-    let mut old = collect::map(old.iter().map(|(key, value)| (key, value)));
-    let changed = new.iter().filter(|(key, value)| old.remove(key) != Some(value));
+fn changes<K: Clone + Eq + Hash>(
+    old: &[(K, String)],
+    new: &[(K, String)],
+) -> Vec<(K, Option<String>)> {
+    let mut removed = FxHashMap::from_iter(old.iter().map(|(key, value)| (key, value)));
+    let changed = new.iter().filter(|(key, value)| removed.remove(key) != Some(value));
     let mut changes: Vec<_> = changed.cloned().map(|(key, value)| (key, Some(value))).collect();
-    changes.extend(old.into_keys().map(|key| (key.clone(), None)));
+    let removed = old.iter().filter(|(key, _)| removed.contains_key(key));
+    changes.extend(removed.map(|(key, _)| (key.clone(), None)));
     changes
 }
 

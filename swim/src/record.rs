@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 pub type Incarnation = u32;
 
 /// A member's state. At one incarnation, a later variant outranks an earlier one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
     /// It answers.
@@ -21,7 +21,7 @@ pub enum State {
 }
 
 /// A belief about a member. Of two records, the greater wins.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Record {
     /// The member's incarnation.
     pub incarnation: Incarnation,

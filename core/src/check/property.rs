@@ -2,7 +2,7 @@
 
 use super::findings::{DETERMINISM, HYGIENE_RULES};
 use super::{Checker, Findings, Liveness, SearchCheck, Step, World, covers};
-use crate::collect;
+use crate::distinct::distinct;
 use crate::text::unknown;
 use crate::{Model, Time};
 
@@ -92,9 +92,14 @@ impl Properties {
     /// The property or rule of this name, or else the error for it.
     pub(crate) fn find(&self, name: &str) -> Result<&'static str, String> {
         let all = self.declared.iter().flat_map(|it| [&it.name].into_iter().chain(it.rules));
-        let mut known = collect::set(all.chain(&HYGIENE_RULES).chain([&DETERMINISM]).copied());
-        known.extend(known.clone().iter().filter_map(|rule| Some(rule.split_once('/')?.0)));
-        known.get(name).copied().ok_or_else(|| unknown("rule", name, known))
+        let rules = all.chain(&HYGIENE_RULES).chain([&DETERMINISM]).copied();
+        let known =
+            distinct(rules.flat_map(|rule| [rule, rule.split_once('/').map_or(rule, |it| it.0)]));
+        known
+            .iter()
+            .copied()
+            .find(|&known| known == name)
+            .ok_or_else(|| unknown("rule", name, &known))
     }
 
     /// The same, for one that is to be left out.

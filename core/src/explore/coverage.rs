@@ -1,12 +1,13 @@
 //! Finds the kinds of transition that a run lacks, each with the shortest way there.
 
+use rustc_hash::FxHashSet;
+
 use super::bfs::{Bfs, Goal};
 use super::counterexample::Path;
 use super::scope::Bounds;
 use super::space::{Retries, Space};
 use super::walk::PathRunner;
 use super::{Explorable, Scope, Search, story};
-use crate::collect;
 use crate::definition::Definition;
 use crate::panics;
 use crate::report::kinds::{self, Kinds, Missed};
@@ -64,7 +65,7 @@ pub(super) fn add_missed<N: Explorable>(
 
 /// The first path that a search found to each kind that was not exercised.
 fn first_paths<N: Explorable>(bfs: &Bfs<N>, kinds: &Kinds) -> Vec<(String, Path)> {
-    let mut known = collect::set(kinds.exercised.keys().cloned());
+    let mut known = FxHashSet::from_iter(kinds.exercised.keys().cloned());
     let (mut met, mut paths) = (vec![false; bfs.space.transitions.all.len()], vec![]);
     for state in 0..bfs.done {
         bfs.space.tables.edges(bfs.state(state), |transition, _| {

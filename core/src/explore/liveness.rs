@@ -9,9 +9,9 @@
 //!
 //! A loop may have no step. That is a state in which nothing more need happen.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::bfs::Bfs;
 use super::components::{Edge, Graph};
@@ -19,10 +19,9 @@ use super::explored::Limit;
 use super::transition::Cause;
 use super::{Explorable, Search};
 use crate::NodeId;
-use crate::collect;
 
 /// Something that a loop does, or has to do.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Obligation {
     Timer(NodeId, u32),
     Receive(u32),
@@ -85,14 +84,14 @@ impl<'a, N: Explorable> Liveness<'a, N> {
                 continue;
             }
             let edges = component.iter().flat_map(|&vertex| self.graph.edges(vertex));
-            let labels = collect::set(edges.map(|edge| edge.label));
-            let done = collect::set(labels.iter().flat_map(|&label| self.does(label)));
+            let labels = FxHashSet::from_iter(edges.map(|edge| edge.label));
+            let done = FxHashSet::from_iter(labels.iter().flat_map(|&label| self.does(label)));
             // What is owed in one state stays owed until it is done, so no smaller loop is fair.
             if !self.owed(first).all(|task| done.contains(&task)) {
                 continue;
             }
             let is_unfit = |&label: &u32| self.incurs(label).any(|task| !done.contains(&task));
-            let unfit = collect::set(labels.into_iter().filter(is_unfit));
+            let unfit = FxHashSet::from_iter(labels.into_iter().filter(is_unfit));
             if unfit.is_empty() {
                 best = Some(first);
             } else {
@@ -146,7 +145,7 @@ impl<'a, N: Explorable> Liveness<'a, N> {
 
     /// Goes round a fair component, each time to the nearest step that does something owed.
     fn walk(&self, first: u32) -> Loop {
-        let (mut owed, mut done) = (collect::set(self.owed(first)), BTreeSet::new());
+        let (mut owed, mut done) = (FxHashSet::from_iter(self.owed(first)), FxHashSet::default());
         let (mut at, mut steps) = (first, vec![]);
         while at != first || !owed.is_empty() {
             let is_goal = |edge: &Edge| match owed.is_empty() {
@@ -166,7 +165,7 @@ impl<'a, N: Explorable> Liveness<'a, N> {
 
     /// The shortest way from a vertex that ends with such an edge.
     fn nearest(&self, from: u32, is_goal: impl Fn(&Edge) -> bool) -> Vec<Edge> {
-        let (mut queue, mut came) = (VecDeque::from([from]), collect::map([(from, None)]));
+        let (mut queue, mut came) = (VecDeque::from([from]), FxHashMap::from_iter([(from, None)]));
         while let Some(vertex) = queue.pop_front() {
             for edge in self.graph.edges(vertex) {
                 if is_goal(&edge) {

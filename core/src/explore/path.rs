@@ -3,11 +3,12 @@
 //! The search puts the packets of retries in flight without taking those steps. Here, the ones whose
 //! packets the path goes on to deliver are put back.
 
+use rustc_hash::FxHashSet;
+
 use super::Explorable;
 use super::bfs::Bfs;
 use super::space::{Retries, Space};
 use super::transition::Cause;
-use crate::collect;
 
 /// The transitions that lead to a state, and then `tail`.
 pub(super) fn to<N: Explorable>(bfs: &Bfs<N>, state: usize, tail: Vec<u32>) -> Vec<u32> {
@@ -63,7 +64,7 @@ fn new_retries<N: Explorable>(
     after: &[u32],
 ) -> Vec<(u32, Vec<u32>)> {
     let in_flight = space.parts(before).iter().flat_map(|&part| space.inbox(part).unlimited());
-    let mut unlimited = collect::set(in_flight);
+    let mut unlimited = FxHashSet::from_iter(in_flight);
     if space.scope.links.duplicating {
         unlimited.extend(&space.transitions.get(taken).sends);
     }

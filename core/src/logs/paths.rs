@@ -5,6 +5,7 @@ use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use rustc_hash::FxHashSet;
 use walkdir::WalkDir;
 
 use crate::Error;
@@ -71,7 +72,7 @@ struct Given {
     path: PathBuf,
     exists: bool,
     /// The files that have been under it, if it is a directory.
-    files: Option<BTreeSet<Option<Id>>>,
+    files: Option<FxHashSet<Option<Id>>>,
 }
 
 #[derive(Default)]
@@ -81,7 +82,7 @@ pub(super) struct Paths {
     followed: BTreeSet<PathBuf>,
     /// The names that files were given while they were being read.
     renamed: BTreeSet<PathBuf>,
-    logs: BTreeSet<Option<Id>>,
+    logs: FxHashSet<Option<Id>>,
     /// The links under directories that lead nowhere.
     pub(super) dangling: Vec<PathBuf>,
 }
@@ -119,7 +120,7 @@ impl Paths {
         tiny_sort::stable::sort_by_key(&mut found, |it| {
             (!self.followed.contains(&it.path), !it.named, !it.is_log())
         });
-        let mut ids = BTreeSet::new();
+        let mut ids = FxHashSet::default();
         found.retain(|it| ids.insert(it.id.to_owned()) && self.followed.insert(it.path.clone()));
         if let Some(pipe) = found.iter().find(|it| it.stream && !it.named) {
             let why = "a pipe is read only if it is given by name";

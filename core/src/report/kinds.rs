@@ -11,7 +11,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::Serialize;
 
 use crate::NodeId;
-use crate::collect;
+use crate::distinct::distinct;
 use crate::run::{RecordedStep, StepKind};
 use crate::text::count;
 
@@ -80,7 +80,7 @@ pub(crate) fn name(before: &str, step: &RecordedStep, after: &str) -> Option<Str
     if before != after {
         kind += &format!(" to {after}");
     }
-    let events = collect::set(step.events.iter().map(|event| word(event)));
+    let events = distinct(step.events.iter().map(|event| word(event)));
     kind.extend(events.into_iter().filter(|it| !it.is_empty()).map(|event| format!(", {event}")));
     Some(kind)
 }

@@ -1,7 +1,8 @@
 //! Records the part of a run that is worth showing, in bounded memory.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
+
+use rustc_hash::FxHashMap;
 
 use super::{Comparison, RecordedStep, Run, State, StateChange, StepKind};
 use crate::NodeId;
@@ -18,7 +19,7 @@ pub(crate) struct Recorder {
     run: Run,
     window: Range<usize>,
     latest: Vec<State>,
-    comparisons: BTreeMap<Vec<Comparison>, usize>,
+    comparisons: FxHashMap<Vec<Comparison>, usize>,
 }
 
 impl Recorder {
@@ -28,7 +29,12 @@ impl Recorder {
         let length = MAX_STEPS.min(4_000_000 / nodes.len().max(1));
         let first = end.saturating_sub(length);
         let run = Run { nodes, omitted_before: first, ..Run::default() };
-        Self { run, window: first..first + length, latest: vec![], comparisons: BTreeMap::new() }
+        Self {
+            run,
+            window: first..first + length,
+            latest: vec![],
+            comparisons: FxHashMap::default(),
+        }
     }
 
     /// Whether the step with this number is to be kept. Is called before that step, so that the

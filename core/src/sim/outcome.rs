@@ -95,7 +95,7 @@ pub(crate) struct Outcome {
     /// A hash of every step: its time, node and cause, and how many effects it had.
     pub(crate) digest: Digest,
     /// How often each kind of fault fired.
-    pub(crate) faults: BTreeMap<FaultKind, u64>,
+    pub(crate) faults: Vec<(FaultKind, u64)>,
     /// What set off its aimed faults.
     pub(crate) injections: Vec<Injection>,
     /// How often each property's precondition held.

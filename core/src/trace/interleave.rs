@@ -7,6 +7,7 @@ use std::mem::take;
 use rustc_hash::FxHashMap;
 
 use super::Turn;
+use crate::distinct::distinct;
 use crate::{NodeId, Time};
 
 /// What came of trying a turn.
@@ -80,10 +81,8 @@ fn rank(waiters: &[Vec<NodeId>], next: &[usize], turns: &[usize]) -> Vec<Turn> {
         }
         _ => 0,
     };
-    let turn = |&node: &NodeId| Turn { node, index: next[node] };
-    let mut waiting = Vec::from_iter(waiters.iter().flatten().map(turn));
-    waiting.sort_by_cached_key(|turn| (rank(turn.node), *turn));
-    waiting
+    let ranked = |&node: &NodeId| (rank(node), Turn { node, index: next[node] });
+    distinct(waiters.iter().flatten().map(ranked)).into_iter().map(|(_, turn)| turn).collect()
 }
 
 /// The copies of each message that were sent and not yet received.

@@ -38,7 +38,7 @@ pub trait Trace {
 }
 
 /// The `index`th action of `node`, from 0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Turn {
     /// The node.
     pub node: NodeId,

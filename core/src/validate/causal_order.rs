@@ -1,7 +1,8 @@
 //! Puts causes before their effects. A replay waits only for what the model needs, so it may take
 //! a step before the one that its record names as the cause.
 
-use crate::collect;
+use std::collections::BTreeSet;
+
 use crate::run::Run;
 
 /// Holds each step back until its cause is placed, and otherwise keeps the order. Where steps wait
@@ -21,7 +22,8 @@ pub(super) fn sort(run: &mut Run) {
             awaited[at] += 1;
         }
     }
-    let mut ready = collect::set((0..count).filter(|&at| awaited[at] == 0));
+    let mut ready = BTreeSet::new();
+    ready.extend((0..count).filter(|&at| awaited[at] == 0));
     let (mut positions, mut rest) = (vec![None; count], 0..count);
     for position in 0..count {
         let stuck = || rest.find(|&at| positions[at].is_none());

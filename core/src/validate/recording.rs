@@ -1,9 +1,10 @@
 //! Tells a [`Recorder`] of a replay's steps, with their log lines and their causes.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashMap;
 
 use super::causal_order;
-use crate::collect;
 use crate::logs::{LineId, Reader};
 use crate::run::{RecordedStep, Recorder, Run, StateChange, Violation};
 use crate::text::printable;
@@ -26,7 +27,7 @@ pub(crate) struct Recording {
     /// Of each step that was kept: its number, its turn, its lines, and the turn that caused it.
     kept: Vec<(usize, Turn, Vec<LineId>, Option<Turn>)>,
     /// The steps that sent each (source, target, text) not yet received.
-    in_flight: BTreeMap<(NodeId, NodeId, String), VecDeque<usize>>,
+    in_flight: FxHashMap<(NodeId, NodeId, String), VecDeque<usize>>,
     /// The turns that waited in vain. The page shows the one that the verdict is about.
     waiting: Vec<(RecordedStep, Vec<LineId>)>,
     /// The lines that differ from the model, and how.
@@ -145,7 +146,7 @@ impl Recording {
         if self.recorder.is_some() {
             let left = |(node, &done): (NodeId, &usize)| script.turns(node) - done;
             self.unreplayed = self.replayed.iter().enumerate().map(left).collect();
-            let logged = collect::map(script.participants());
+            let logged = FxHashMap::from_iter(script.participants());
             let idle = (0..self.names.len()).filter(|&node| self.replayed[node] == 0);
             let why = |node| if logged.contains_key(&node) { "not replayed" } else { "no log" };
             self.idle = idle.map(|node| (node, why(node))).collect();
@@ -163,7 +164,8 @@ impl Recording {
     /// The run, with its lines quoted from the logs. It has no step if there was no replay.
     pub(super) fn finish(mut self, problem: Option<&Problem>, reader: &mut Reader) -> Run {
         let Some(mut recorder) = self.recorder.take() else { return Run::default() };
-        let numbers = collect::map(self.kept.iter().map(|&(number, turn, ..)| (turn, number)));
+        let numbers =
+            FxHashMap::from_iter(self.kept.iter().map(|&(number, turn, ..)| (turn, number)));
         for &(number, .., cause) in self.kept.iter().filter(|(.., cause)| cause.is_some()) {
             let step = recorder.get_mut(number).expect("it was kept");
             step.cause = cause.and_then(|cause| numbers.get(&cause).copied());

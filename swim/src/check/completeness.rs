@@ -1,7 +1,8 @@
 //! `completeness`: each node finds a member that is gone Dead in time, whatever the network does.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
+use rustc_hash::FxHashSet;
 use stepwell_core::sim::{Findings, Liveness, World};
 use stepwell_core::{NodeId, Time};
 
@@ -16,7 +17,7 @@ pub(super) struct Completeness {
     gone: BTreeMap<Member, (Time, bool)>,
     /// When each node last woke, or changed its member set or its record of one that is gone.
     changed_at: Vec<Time>,
-    forgotten: BTreeSet<(NodeId, Member)>,
+    forgotten: FxHashSet<(NodeId, Member)>,
 }
 
 /// The longest that a node with so many members can take to find one of them Dead: its turn comes
@@ -33,7 +34,7 @@ impl Completeness {
         Self {
             gone: BTreeMap::new(),
             changed_at: vec![Time::ZERO; nodes],
-            forgotten: BTreeSet::new(),
+            forgotten: FxHashSet::default(),
         }
     }
 

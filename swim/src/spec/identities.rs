@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use stepwell_core::NodeId;
 
 /// An identity's number in one [`Specification`](super::Specification).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Member(u32);
 
 impl Member {

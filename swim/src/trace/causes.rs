@@ -1,7 +1,6 @@
 //! Finds the record of a peer behind each change, for the arrows of the page.
 
-use std::collections::BTreeMap;
-
+use rustc_hash::FxHashMap;
 use stepwell_core::trace::Turn;
 
 use super::node_logs::{NodeLog, NodeLogs};
@@ -10,13 +9,13 @@ use crate::spec::{Cause, Change};
 use crate::{Record, State};
 
 /// For each turn that names a peer, the first turn after which that peer could have told it.
-pub(super) fn causes(run: &NodeLogs<'_>) -> BTreeMap<Turn, Turn> {
+pub(super) fn causes(run: &NodeLogs<'_>) -> FxHashMap<Turn, Turn> {
     let turns = || {
         run.logs.iter().enumerate().flat_map(|(node, log)| {
             news(log).enumerate().map(move |(index, news)| (Turn { node, index }, news))
         })
     };
-    let mut first = BTreeMap::new();
+    let mut first = FxHashMap::default();
     for (turn, (member, record, _)) in turns() {
         first.entry((turn.node, member, record)).or_insert(turn);
     }

@@ -1,9 +1,9 @@
 //! Puts each node's lives in order, and checks the rules that need no model.
 
-use std::collections::BTreeMap;
 use std::ops::Bound::Excluded;
 use std::slice::SliceIndex;
 
+use rustc_hash::FxHashMap;
 use stepwell_core::NodeId;
 use stepwell_core::logs::{Highlight, LineId};
 use stepwell_core::trace::{Problem, Turn, check_sequence};
@@ -44,7 +44,7 @@ pub(super) struct NodeLogs<'a> {
     /// The node that took each identity, and the record in which it first did.
     owners: Vec<Option<(NodeId, LineId)>>,
     /// The node that wrote each log, unless several did. It is needed only if a record is torn.
-    writers: BTreeMap<usize, Option<Id>>,
+    writers: FxHashMap<usize, Option<Id>>,
     pub(super) problems: Vec<Problem>,
 }
 
@@ -60,7 +60,7 @@ impl<'a> NodeLogs<'a> {
             logs: vec![],
             positions: vec![None; store.nodes.iter().len()],
             owners: vec![None; store.identities.iter().len()],
-            writers: if store.torn.is_empty() { BTreeMap::new() } else { writers(store) },
+            writers: if store.torn.is_empty() { FxHashMap::default() } else { writers(store) },
             problems: vec![],
         };
         for entries in logged {
@@ -202,8 +202,8 @@ fn start(name: &str, entry: &Entry) -> Option<Problem> {
     ))
 }
 
-fn writers(store: &Store) -> BTreeMap<usize, Option<Id>> {
-    let mut writers = BTreeMap::new();
+fn writers(store: &Store) -> FxHashMap<usize, Option<Id>> {
+    let mut writers = FxHashMap::default();
     for Entry { line, line_id } in store.entries.iter().flatten() {
         writers.entry(line_id.log()).or_insert(Some(line.node)).take_if(|node| *node != line.node);
     }

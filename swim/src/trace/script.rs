@@ -1,10 +1,10 @@
 //! Hands the replayer each node's changes, as actions of the specification.
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::Hash;
 
+use rustc_hash::FxHashMap;
 use stepwell_core::logs::LineId;
 use stepwell_core::run::{self, RecordedStep, StepKind};
 use stepwell_core::trace::{Blocked, Citation, Comparison, Problem, Script, Turn};
@@ -34,7 +34,7 @@ pub(super) struct SwimScript<'a> {
     /// The greatest record of each identity that any node has held so far.
     greatest: Vec<Option<Record>>,
     /// Only a page needs them.
-    causes: OnceCell<BTreeMap<Turn, Turn>>,
+    causes: OnceCell<FxHashMap<Turn, Turn>>,
 }
 
 /// The specification before any change, and its number for each identity.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashMap;
 use stepwell_core::logs::{Highlight, LineId};
 use stepwell_core::trace::Problem;
 
@@ -42,7 +43,7 @@ pub(super) fn excess(
     torn: &BTreeMap<LineId, Torn>,
     without_end: impl Iterator<Item = LineId>,
 ) -> Option<Problem> {
-    let mut kills = BTreeMap::<usize, usize>::new();
+    let mut kills = FxHashMap::<usize, usize>::default();
     without_end.for_each(|line_id| *kills.entry(line_id.log()).or_default() += 1);
     let torn = Vec::from_iter(torn);
     torn.chunk_by(|one, next| one.0.log() == next.0.log()).find_map(|log| {

@@ -1,8 +1,8 @@
 //! Hands nodes the requests of clients, who are no nodes, so that no fault hits them.
 
-use std::collections::BTreeMap;
 use std::ops::ControlFlow::Continue;
 
+use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use super::{Engine, Flow};
@@ -27,7 +27,7 @@ pub(super) struct CalmClients {
     /// Each final read, with the nodes that have answered it.
     final_reads: Vec<(Value, Vec<NodeId>)>,
     /// The read and the node behind each id.
-    asked: BTreeMap<u64, (usize, NodeId)>,
+    asked: FxHashMap<u64, (usize, NodeId)>,
     rounds: u32,
 }
 

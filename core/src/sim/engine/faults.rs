@@ -1,11 +1,11 @@
 //! Begins and ends the faults of a plan.
 
-use std::collections::BTreeSet;
 use std::mem;
 use std::ops::ControlFlow::Continue;
 
 use super::{Engine, Flow, Pending, Source};
 use crate::Networked;
+use crate::distinct::distinct;
 use crate::sim::engine::schedule::Planned;
 use crate::sim::observer::Change;
 use crate::sim::{Fault, FaultKind, Status};
@@ -82,18 +82,18 @@ impl<M: Networked> Engine<'_, '_, M> {
         is_on_link: impl Fn(NodeId, NodeId) -> bool,
         from: Time,
         why: &'static str,
-    ) -> BTreeSet<(NodeId, NodeId)> {
-        let mut links = BTreeSet::new();
+    ) -> Vec<(NodeId, NodeId)> {
+        let mut links = vec![];
         for Pending { action, source } in self.queue.items_from(from) {
             if let (&Input::Receive { from, .. }, Source::Packet(origin)) = (&action.input, *source)
                 && is_on_link(from, action.node)
             {
                 *source = Source::Lost;
-                links.insert((from, action.node));
+                links.push((from, action.node));
                 self.observers.iter_mut().for_each(|each| each.undelivered(origin, why));
             }
         }
-        links
+        distinct(links)
     }
 
     fn change(&mut self, change: Change<'_>) -> Flow {

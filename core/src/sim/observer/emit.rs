@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::Path;
 
-use crate::collect;
+use rustc_hash::FxHashSet;
+
 use crate::digest::Digest;
 use crate::trace::Logs;
 use crate::{Error, files, text};
@@ -45,7 +46,7 @@ fn claim(folder: &Path, logs: &Logs) -> Result<(), Error> {
     };
     let manifest = folder.join(MANIFEST);
     let listed = read(&manifest)?.unwrap_or_default();
-    let listed = collect::set(listed.lines());
+    let listed = FxHashSet::from_iter(listed.lines());
     let mut entries = String::new();
     for (name, log) in logs {
         let path = folder.join(name);

@@ -1,9 +1,9 @@
 //! What a user fixes about runs. The seed draws the rest.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::OnceLock;
 
+use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -55,7 +55,7 @@ struct ScenarioFile {
     latency: Option<Latency>,
     duration: Option<Time>,
     calm: Option<bool>,
-    settings: Option<BTreeMap<String, IgnoredAny>>,
+    settings: Option<FxHashMap<String, IgnoredAny>>,
     faults: Option<Vec<StoredFault>>,
     requests: Option<Vec<PlannedRequest>>,
     /// The kinds that a seed draws from: all by default, and none if `faults` is given.

@@ -6,6 +6,8 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::discriminant;
 
+use rustc_hash::FxHashMap;
+
 use crate::aim::Trigger;
 use crate::aim::phase;
 use crate::fault::{Effect, Fault};
@@ -115,7 +117,7 @@ pub(super) fn triggers(config: RunConfig<'_>, plan: impl Fn(u64) -> Plan) -> Vec
 
 #[derive(Default)]
 pub(in crate::sim) struct TriggerCounts {
-    phases: BTreeMap<usize, Cow<'static, str>>,
+    phases: FxHashMap<usize, Cow<'static, str>>,
     /// The nodes that a message has made write to their disks.
     syncing: BTreeSet<usize>,
     /// How often each trigger happened, and how often in answer to a message.

@@ -225,7 +225,7 @@ impl Summary {
                 .exercised
                 .add(Frequency { seeds: 1, times });
         }
-        for (&kind, &times) in &outcome.faults {
+        for &(kind, times) in &outcome.faults {
             self.faults.entry(kind).or_default().add(Frequency { seeds: 1, times });
         }
         for violation in outcome.violations.iter().chain(&outcome.expected) {

@@ -20,7 +20,7 @@ pub(in crate::trace) fn mixed_pre_versions(log: &Log, batch: &[Send], problem: P
     let uses = |version| log.sends.iter().filter(|send| send.pre_version == version).count();
     tiny_sort::stable::sort_by_key(&mut groups, Vec::len);
     let mut pair = [&groups[0], &groups[groups.len() - 1]];
-    pair.sort_by_cached_key(|group| {
+    tiny_sort::stable::sort_by_key(&mut pair, |group| {
         let version = group[0].pre_version;
         (group.len(), log.has_write_at(version), uses(version))
     });

@@ -1,10 +1,12 @@
 //! Chooses the steps that a story tells.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{narrate, weight};
-use crate::collect;
+use crate::distinct::distinct;
 use crate::run::{RecordedStep, Run, StepKind, Violation};
 use crate::text::list;
 use crate::{NodeId, Time};
@@ -45,13 +47,14 @@ impl<'a> CausalSlice<'a> {
             true => weight::named_nodes(&violation.message),
             false => violation.nodes.clone(),
         };
-        let mut seen = BTreeSet::new();
+        let mut seen = FxHashSet::default();
         nodes.retain(|&node| node < run.nodes.len() && seen.insert(node));
 
-        let cited = collect::set(violation.evidence.iter().filter(|&&at| at < steps.len()));
+        let cited = distinct(violation.evidence.iter().copied().filter(|&at| at < steps.len()));
         let (first, last) = (cited.iter().take(EVIDENCE / 4), cited.iter().rev());
         let ends = first.chain(last.take(EVIDENCE - EVIDENCE / 4));
-        let mut evidence = collect::set(ends.map(|&&at| at).chain(culprit));
+        let mut evidence = BTreeSet::new();
+        evidence.extend(ends.copied().chain(culprit));
         if cited.is_empty() {
             let concerned =
                 if nodes.is_empty() { &Vec::from_iter(0..run.nodes.len()) } else { &nodes };
@@ -104,7 +107,7 @@ impl<'a> CausalSlice<'a> {
         }
         let last = self.latest(|step| self.is_between(step)).next();
         let since = self.steps.get(last.unwrap_or(0))?.time?;
-        let nodes = list(collect::set(&self.nodes));
+        let nodes = list(distinct(self.nodes.clone()));
         (self.violation.time? - since > self.round * 3)
             .then(|| format!("No packet arrived between nodes {nodes} after {since}."))
     }
@@ -149,15 +152,15 @@ impl<'a> CausalSlice<'a> {
     }
 
     /// The steps of the past that are worth telling, each with its weight.
-    fn weights(&self) -> BTreeMap<usize, u32> {
-        let figures = collect::set(weight::figures(&self.violation.message));
-        let (mut weights, mut repeats) = (BTreeMap::new(), BTreeMap::new());
+    fn weights(&self) -> FxHashMap<usize, u32> {
+        let figures = distinct(weight::figures(&self.violation.message));
+        let (mut weights, mut repeats) = (FxHashMap::default(), FxHashMap::default());
         // Nodes that are not concerned count as one, or a large cluster would fill the story.
         let sort = |step: &RecordedStep| {
             let node = step.node.filter(|node| self.nodes.is_empty() || self.nodes.contains(node));
             (node, weight::pattern(step))
         };
-        let (past, mut times) = (self.past(), BTreeMap::new());
+        let (past, mut times) = (self.past(), FxHashMap::default());
         past.iter().for_each(|&at| *times.entry(sort(&self.steps[at])).or_insert(0) += 1);
         for (age, &at) in past.iter().enumerate() {
             let step = &self.steps[at];
@@ -218,19 +221,19 @@ fn last_changes(steps: &[RecordedStep], node: NodeId) -> impl Iterator<Item = us
 
 /// The first time that each sort of thing happened in a run, as far as a few lines go.
 pub(super) fn main_events(run: &Run) -> Vec<usize> {
-    let mut seen = BTreeSet::new();
+    let mut seen = FxHashSet::default();
     let mut events = Vec::from_iter(run.steps.iter().enumerate());
     events.retain(|(_, step)| {
         let is_news = weight::of(step) > weight::ROUTINE && !weight::is_start_up(step);
         is_news && !weight::is_fault(step) && seen.insert(weight::pattern(step))
     });
     // Events say the most, and of those the ones that no earlier step had.
-    let mut text = BTreeSet::new();
+    let mut text = FxHashSet::default();
     let rank = |(at, step): (usize, &RecordedStep)| {
         let plain = step.events.iter().map(|it| it.replace(|c: char| c.is_ascii_digit(), ""));
         let is_first = plain.filter(|event| text.insert(event.clone())).count() > 0;
         (Reverse((is_first, weight::of(step))), at)
     };
-    let ranked = collect::set(events.into_iter().map(rank));
-    Vec::from_iter(collect::set(ranked.into_iter().take(CONTEXT).map(|(_, at)| at)))
+    let ranked = distinct(events.into_iter().map(rank));
+    distinct(ranked.into_iter().take(CONTEXT).map(|(_, at)| at))
 }

@@ -137,7 +137,7 @@ impl<'a> Narrator<'a> {
 /// Sums up steps that are left out, if they are many.
 fn gap(steps: &[RecordedStep]) -> Option<String> {
     let mut kinds = BTreeMap::new();
-    steps.iter().for_each(|step| *kinds.entry(weight::kind(&step.text)).or_insert(0) += 1);
+    steps.iter().for_each(|step| *kinds.entry(weight::kind(&step.text)).or_insert(0_u64) += 1);
     let mut kinds = Vec::from_iter(kinds);
     tiny_sort::stable::sort_by_key(&mut kinds, |&(_, times)| std::cmp::Reverse(times));
     let most = list(kinds.iter().take(4).map(|(kind, times)| format!("{kind} ({times})")));
@@ -155,7 +155,7 @@ fn last_phases(run: &Run) -> String {
     }
     let mut nodes = BTreeMap::new();
     for phase in phases.into_iter().flatten().filter(|phase| !phase.is_empty()) {
-        *nodes.entry(phase).or_insert(0) += 1;
+        *nodes.entry(phase).or_insert(0_u64) += 1;
     }
     list(nodes.into_iter().map(|(phase, nodes)| format!("{nodes} {phase}")))
 }

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use tracing::Level;
 
 use crate::NodeId;
-use crate::collect;
+use crate::distinct::distinct;
 use crate::run::{RecordedStep, StepKind};
 
 /// The weight of a step that shows nothing new.
@@ -44,9 +44,9 @@ pub(super) fn pattern(step: &RecordedStep) -> String {
         .change
         .iter()
         .flat_map(|change| change.phase.iter().chain(change.fields.iter().map(|(name, _)| name)));
-    let parts = collect::set(step.events.iter().chain(change).map(String::as_str));
+    let parts = distinct(step.events.iter().chain(change).map(String::as_str));
     let parts = parts.into_iter().map(|part| part.replace(|c: char| c.is_ascii_digit(), ""));
-    String::from_iter(collect::set(parts)) + kind(&step.text)
+    String::from_iter(distinct(parts)) + kind(&step.text)
 }
 
 /// Whether it is a fault, or the end of one.
