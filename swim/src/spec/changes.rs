@@ -195,16 +195,18 @@ impl<S: Subject> ChangeFinder<S> {
         }
         let mut unkept = vec![];
         let last_read = self.last_read.get_mut(node).unwrap_or(&mut unkept);
-        let (own, mut read, mut added) = (subject.identity(), 0, 0);
-        let view = || subject.view().filter(|(identity, _)| *identity != own);
+        let (own, mut added) = (subject.identity(), 0);
+        let mut view = subject.view().filter(|(identity, _)| *identity != own).fuse();
+        // The entries before the first that differs need no more than this look.
         let mut last = last_read.iter();
-        if !self.reports_changes
-            && view().all(|entry| last.next() == Some(&entry))
-            && last.len() == 0
-        {
+        let mut is_same =
+            |entry: &_| last.as_slice().first() == Some(entry) && last.next().is_some();
+        let first_new = view.find(|entry| !is_same(entry));
+        if !self.reports_changes && first_new.is_none() && last.len() == 0 {
             return;
         }
-        for entry in view() {
+        let mut read = last_read.len() - last.len();
+        for entry in first_new.into_iter().chain(view) {
             if last_read.get(read) != Some(&entry) {
                 let member = spec.intern(&entry.0, S::address(&entry.0));
                 let held = now.and_then(|_| spec.observe(node)?.record(member));
