@@ -117,10 +117,13 @@ impl Lines {
         let mut starts = Vec::from_iter(self.word.find_iter(text).filter(is_word));
         let Some(&first) = starts.first() else { return Ok(()) };
         starts.push(text.len());
-        // A later marker with no brace after it is part of the text before, such as a name.
-        let begins = |pair: &&[usize]| pair[0] == first || text[pair[0]..pair[1]].contains(&b'{');
-        let mut starts = Vec::from_iter(starts.windows(2).filter(begins).map(|pair| pair[0]));
-        starts.push(text.len());
+        if starts.len() > 2 {
+            // A later marker with no brace after it is part of the text before, such as a name.
+            let begins =
+                |pair: &&[usize]| pair[0] == first || text[pair[0]..pair[1]].contains(&b'{');
+            starts = Vec::from_iter(starts.windows(2).filter(begins).map(|pair| pair[0]));
+            starts.push(text.len());
+        }
 
         let quoted = self.is_quoted(&text[..first]);
         let raw = starts.windows(2).map(|pair| &text[pair[0] + length..pair[1]]);
@@ -143,6 +146,9 @@ impl Lines {
             let Some(record) = marked.record() else { continue };
             // Only the newline shows that no colour code or closing quote is still to come.
             let is_last = number == all.len() && text.ends_with(b"\n");
+            if is_last && record.ends_with(b"}") && raw.len() <= MAX_RECORD_BYTES {
+                return self.give(record, batch);
+            }
             let object = marked::object(record);
             if object.is_none() && raw.len() > MAX_RECORD_BYTES && marked::opens(record) {
                 return Err(self.too_long());

@@ -32,8 +32,9 @@ impl<'a> Marked<'a> {
         let mut marked = Self { raw, text: raw.into(), after_string: None };
         for _ in 0..MAX_WRAPPERS {
             let Some((text, end)) = rest_of_string(&marked.text, quoted) else { break };
-            let line = text.lines().next().unwrap_or_default();
-            marked.text = uncoloured(line.as_bytes()).into_owned().into();
+            let line = uncoloured(text.lines().next().unwrap_or_default().as_bytes());
+            let shortened = (line.len() < text.len()).then(|| line.into_owned());
+            marked.text = shortened.unwrap_or_else(|| text.into_bytes()).into();
             marked.after_string.get_or_insert_with(|| &raw[end..]);
         }
         marked
@@ -49,8 +50,8 @@ impl<'a> Marked<'a> {
     /// Whether the fields of a record follow, but in a form that is not read.
     pub(super) fn is_wrapped(&self) -> bool {
         let is_json = |record: &[u8]| {
-            let key = memmem::find(record, b"\"sequence\"");
-            opens(record) || key.is_some_and(|at| !record[..at].ends_with(b"\""))
+            let key = || memmem::find(record, b"\"sequence\"");
+            opens(record) || key().is_some_and(|at| !record[..at].ends_with(b"\""))
         };
         let near = &self.raw[..self.raw.len().min(1024)];
         !self.record().is_some_and(is_json) && is_numbered(near)
@@ -68,12 +69,35 @@ pub fn record_in(line: &str, marker: &str) -> Option<String> {
 
 /// If `text` starts inside a JSON string: the rest of that string, and where it ends.
 fn rest_of_string(text: &[u8], quoted: bool) -> Option<(String, usize)> {
-    let mut at = memchr2(b'"', b'\\', text)?;
+    let at = memchr2(b'"', b'\\', text)?;
     let closes = |next: &u8| b",}]);".contains(next) || next.is_ascii_whitespace();
     if text[at] == b'"' && !(quoted && text.get(at + 1).is_none_or(closes)) {
         return None;
     }
-    // The string may go on past the next marker, or break off, even within an escape.
+    with_only_quotes_escaped(text).or_else(|| with_any_escapes(text, at))
+}
+
+/// The usual string of a logger that writes JSON, such as CCF's. serde_json is slow at so many
+/// escapes.
+fn with_only_quotes_escaped(text: &[u8]) -> Option<(String, usize)> {
+    let (mut plain, mut at) = (vec![0; text.len()], 0);
+    for length in 0..text.len() {
+        let is_escaped = *text.get(at)? == b'\\';
+        at += usize::from(is_escaped);
+        let byte = *text.get(at)?;
+        if is_escaped != (byte == b'"') || byte < b' ' {
+            plain.truncate(length);
+            let is_end = byte == b'"';
+            return Some((String::from_utf8(plain).ok().filter(|_| is_end)?, at + 1));
+        }
+        (plain[length], at) = (byte, at + 1);
+    }
+    None
+}
+
+/// The string may go on past the next marker, or break off, even within an escape. `at` is the
+/// first quote or backslash.
+fn with_any_escapes(text: &[u8], mut at: usize) -> Option<(String, usize)> {
     let open = text.trim_ascii_end().len();
     while at + 1 < open && text[at] == b'\\' {
         at = memchr2(b'"', b'\\', &text[at + 2..]).map_or(open, |next| at + 2 + next);
@@ -154,4 +178,26 @@ pub(super) fn is_too_deep(record: &[u8]) -> bool {
         }
         depth > MAX_NESTING
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Rng;
+
+    #[test]
+    fn the_quick_way_out_of_a_string_agrees_with_the_general_one() {
+        let pieces: [&[u8]; 9] =
+            [b"a", b"\\\"", b"\\\"", b"\"", b"\\", b"\\n", b" ", b"\t", b"\xc3"];
+        let (mut rng, mut quick) = (Rng::new(1, 0), 0);
+        for _ in 0..20_000 {
+            let text = Vec::from_iter((0..rng.index(7)).map(|_| rng.pick(&pieces))).concat();
+            if let Some(string) = with_only_quotes_escaped(&text) {
+                let first = memchr2(b'"', b'\\', &text).unwrap();
+                assert_eq!(Some(string), with_any_escapes(&text, first), "{text:?}");
+                quick += 1;
+            }
+        }
+        assert!(quick > 1_000, "{quick}");
+    }
 }
