@@ -1,4 +1,4 @@
-//! When and whom an aimed fault strikes, as plain data.
+//! When and where an aimed fault is injected, as plain data.
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
@@ -10,19 +10,19 @@ use crate::panics;
 use crate::text::first_word;
 use crate::{Networked, NodeId, Ratio, Time};
 
-/// How many occurrences a fault may strike that goes on throughout a run.
+/// The most injections of a fault that goes on throughout a run.
 pub(crate) const SUSTAINED: u32 = 64;
 
-/// Makes a fault wait for something to happen to a node, and then strike that node.
+/// Makes a fault wait for something to happen to a node, and then injects it there.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Aim {
     pub(crate) when: Trigger,
-    /// How many occurrences it lets pass, and how many it then strikes.
+    /// How many occurrences it lets pass, and at how many it is then injected.
     pub(crate) skip: u32,
     pub(crate) times: u32,
-    /// The chance that it strikes at each of those.
+    /// The chance of an injection at each of those.
     pub(crate) chance: Ratio,
-    /// How long after an occurrence it strikes.
+    /// How long after an occurrence it is injected.
     pub(crate) after: Time,
     /// How many other nodes it takes too: those at the next addresses.
     pub(crate) others: usize,
@@ -51,7 +51,7 @@ pub(crate) enum Trigger {
 }
 
 impl Aim {
-    /// Strikes at once, at the first occurrence.
+    /// One injection, with no delay, at the first occurrence.
     pub(crate) fn new(when: Trigger) -> Self {
         Self {
             when,

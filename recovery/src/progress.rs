@@ -50,7 +50,7 @@ impl Progress {
         Self { phases, moved_in, moved_at: Time::ZERO, judged: false, has_timeouts }
     }
 
-    /// Judges [`ONE_OPENS_REST_JOIN`], for as long as no fault has struck.
+    /// Judges [`ONE_OPENS_REST_JOIN`], for as long as there has been no fault.
     fn without_faults(
         &mut self,
         model: &Model,

@@ -1,4 +1,4 @@
-//! Aimed faults strike the node that something has just happened to.
+//! Aimed faults are injected at the node that something has just happened to.
 
 use std::sync::{Arc, Mutex};
 

@@ -1,4 +1,4 @@
-//! Watches for what aimed faults wait for, and makes them strike.
+//! Watches for what aimed faults wait for, and injects them.
 
 use std::cell::OnceCell;
 use std::ops::ControlFlow::Continue;
@@ -31,7 +31,7 @@ impl Armed<'_> {
         self.fault.nodes.is_empty() || self.fault.nodes.contains(&node)
     }
 
-    /// Counts an occurrence at `node`, and gives the fault that strikes there, if it is time.
+    /// Counts an occurrence at `node`, and gives the fault to inject there, if it is time.
     fn count(&mut self, node: NodeId, nodes: usize, now: Time) -> Option<(usize, Fault)> {
         self.seen += 1;
         let lucky = self.aim.chance.covers(self.salt.seal(self.seen.into()).low_bits());

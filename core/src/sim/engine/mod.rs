@@ -99,7 +99,7 @@ pub(super) struct Engine<'a, 'o, M: Networked> {
     queue: Queue<Pending<M::Action>>,
     processes: Vec<NodeRuntime>,
     schedule: Vec<(Time, Planned)>,
-    /// The aimed faults that wait, and those that have struck, whose indexes follow the plan's.
+    /// The aimed faults that wait, and their injections, whose indexes follow the plan's.
     armed: Vec<Armed<'a>>,
     injected: Vec<Rc<Fault>>,
     /// The state of ordered links.

@@ -1,7 +1,7 @@
 //! Adds aimed faults to those that a seed drew, and leaves most runs a majority.
 //!
 //! The windows in which a protocol is weak are short, and open when something has just happened to a
-//! node. A run strikes there in one or both of two ways. It isolates a node that has news, so that
+//! node. A run uses them in one or both of two ways. It isolates a node that has news, so that
 //! the others go on without that. Or it briefly restarts a node that has made a promise, to see
 //! whether it remembers, and may delay messages so that a rival request comes after the restart.
 //! Deep bugs need several injections in a row, so most go on throughout the run.
@@ -53,7 +53,7 @@ impl Aimer<'_> {
         for fault in faults.iter_mut().filter(|fault| fault.kind().blocks_links()) {
             fault.in_flight = self.rng.one_in(2);
         }
-        // A node that names fault points asks to be struck there.
+        // A node that names fault points asks for faults there.
         let has_points =
             u64::from(triggers.iter().any(|group| matches!(group.triggers[0], Trigger::Point(_))));
         if !triggers.is_empty() && self.rng.below(8) < 4 + 3 * has_points {

@@ -96,7 +96,7 @@ fn check_fault(fault: &Fault, plan: &Plan) -> Result<(), (&'static str, String)>
     if let Some(aim) = &fault.aim {
         ensure(named <= plan.nodes, "others", "the run has too few nodes for that")?;
         ensure(kind != Cut || named >= 2, "kind", "an aimed cut needs `others`")?;
-        let times = format!("a fault strikes from 1 to {MAX_FAULTS} times");
+        let times = format!("a fault is injected from 1 to {MAX_FAULTS} times");
         ensure((1..=MAX_FAULTS).contains(&(aim.times as usize)), "times", &times)?;
         ensure(aim.chance <= Ratio::ONE, "chance", "a chance is at most 100%")?;
         let in_step = aim.after == Time::ZERO && !matches!(aim.when, Trigger::Phase(_));

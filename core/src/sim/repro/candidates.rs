@@ -33,7 +33,7 @@ pub(super) fn fewer_faults(plan: &Plan) -> impl Iterator<Item = Plan> {
     })
 }
 
-/// Plans with only one of several aimed faults, which strikes whenever it can.
+/// Plans with only one of several aimed faults, which is injected whenever it can be.
 pub(super) fn one_aimed_fault(plan: &Plan) -> impl Iterator<Item = Plan> {
     plan.faults.iter().filter(|_| plan.faults.len() > 1).filter_map(|fault| {
         let aim = Some(Aim { chance: Ratio::ONE, times: SUSTAINED, ..fault.aim.clone()? });
