@@ -26,7 +26,8 @@ trait AnySettings: Any + Debug + Send + Sync {
 
 impl<S: Any + Debug + Default + Serialize + DeserializeOwned + Send + Sync> AnySettings for S {
     fn json(&self) -> Value {
-        serde_json::to_value(self).unwrap_or_default()
+        // Not null, which would make all such settings equal, and leave them out of a repro.
+        serde_json::to_value(self).unwrap_or_else(|_| format!("{self:?}").into())
     }
 
     fn toml(&self) -> Result<String, toml::ser::Error> {

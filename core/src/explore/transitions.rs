@@ -82,7 +82,7 @@ impl<'a, N: Explorable> Transitions<'a, N> {
         }
         let first = self.all.len();
         self.add_outcomes(state, cause)?;
-        // SweepCoverage the last packets of a step can be lost, or need never arrive, in any case.
+        // Elsewhere the last packets of a step can be lost, or need never arrive, in any case.
         if self.scope.links.must_arrive && self.scope.has_crashes() {
             (first..self.all.len()).try_for_each(|whole| self.add_crashes_inside(whole))?;
         }

@@ -14,8 +14,8 @@ use crate::{Cluster, Networked, Node, NodeLog};
 
 impl<N: Node<Message: Serialize + DeserializeOwned> + 'static> Simulation<Cluster<N>> {
     /// Gives the protocol the standard log format. Simulated nodes then write it for
-    /// `--emit-logs`, real ones write it through a [`Host`](crate::Host), and the validator replays it under
-    /// the protocol's properties.
+    /// `--emit-logs`, real ones write it through a [`Host`](crate::Host), and the validator
+    /// replays it under the protocol's properties.
     pub fn logs(mut self, log: impl Into<NodeLog<N>>) -> Self {
         let log = log.into();
         let format = Format::new(self.catalog().protocol, log.marker);

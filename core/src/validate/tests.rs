@@ -5,8 +5,7 @@ use std::fs;
 use serde::Deserialize;
 
 use super::*;
-use crate::check::Step;
-use crate::check::{Always, Checkers, Properties, Property};
+use crate::check::{Always, Checkers, Properties, Property, Step};
 use crate::logs::{Format, LineId, RecordError, parse};
 use crate::report::Verdict;
 use crate::run::{MAX_STEPS, RecordedStep, Sent, State, StepKind};

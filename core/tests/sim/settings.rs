@@ -1,5 +1,7 @@
 //! A repro file holds the settings of its run, or else is not written.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use stepwell_core::sim::{Document, Reproduce, Simulated, Simulation, Sweep, simulate};
 use stepwell_core::{Cluster, Context, Node, NodeId, Rng};
@@ -12,11 +14,13 @@ struct Odd {
     salt: u64,
     limit: Option<u8>,
     a_list: Vec<u8>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    by_link: BTreeMap<(u8, u8), u8>,
 }
 
 impl Default for Odd {
     fn default() -> Self {
-        Self { salt: 0, limit: Some(1), a_list: vec![] }
+        Self { salt: 0, limit: Some(1), a_list: vec![], by_link: BTreeMap::new() }
     }
 }
 
@@ -65,4 +69,12 @@ fn a_none_that_would_read_back_as_its_default_is_refused() {
     let simulated = sweep(&protocol, &tempfile::tempdir().unwrap());
     assert_eq!(simulated.summary.failures[0].repro, None);
     assert!(simulated.errors[0].to_string().contains("cannot hold a `None`"));
+}
+
+#[test]
+fn a_map_that_neither_json_nor_toml_can_hold_is_refused() {
+    let protocol = failing(|_, _| Odd { by_link: [((0, 1), 2)].into(), ..Odd::default() });
+    let simulated = sweep(&protocol, &tempfile::tempdir().unwrap());
+    assert_eq!(simulated.summary.failures[0].repro, None);
+    assert!(simulated.errors[0].to_string().contains("the settings do not fit"));
 }

@@ -6,8 +6,7 @@
 
 use super::{Engine, Pending, Source};
 use crate::sim::Status;
-use crate::sim::observer::Fate;
-use crate::sim::observer::Origin;
+use crate::sim::observer::{Fate, Origin};
 use crate::{Action, Input, Networked, NodeId, Time};
 
 /// One direction of each connection.

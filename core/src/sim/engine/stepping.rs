@@ -135,7 +135,7 @@ impl<M: Networked> Engine<'_, '_, M> {
         self.apply_effects(slot, node, source)
     }
 
-    /// [`apply_effects`](Self::apply_effects), for a step that aimed faults, ordered links or clients watch.
+    /// `apply_effects`, for a step that aimed faults, ordered links or clients watch.
     #[inline(never)]
     fn apply_effects_watched(&mut self, slot: Slot, node: NodeId, source: Source) -> Flow {
         self.calm_clients.note(&self.runner.effects.replies);

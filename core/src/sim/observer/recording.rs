@@ -1,9 +1,8 @@
 //! Runs a plan again, to tell a [`Recorder`] of its steps.
 
 use crate::run::{RecordedStep, Recorder, Run, State, Violation};
-use crate::sim::observer::Fate;
 use crate::sim::observer::capture::Capture;
-use crate::sim::observer::{Change, Observer, Origin};
+use crate::sim::observer::{Change, Fate, Observer, Origin};
 use crate::sim::run_config::quietly;
 use crate::sim::simulator::AnyObserver;
 use crate::sim::{Ending, Outcome, Plan, RunConfig, Step, World};

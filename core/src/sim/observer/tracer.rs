@@ -3,8 +3,7 @@
 use tracing::span::EnteredSpan;
 
 use crate::run::{RecordedStep, Violation};
-use crate::sim::observer::Fate;
-use crate::sim::observer::{Change, Observer, Origin};
+use crate::sim::observer::{Change, Fate, Observer, Origin};
 use crate::sim::{Step, World};
 use crate::text::printable;
 use crate::{Input, Networked, Time};

@@ -8,8 +8,7 @@ use std::mem::discriminant;
 
 use rustc_hash::FxHashMap;
 
-use crate::aim::Trigger;
-use crate::aim::phase;
+use crate::aim::{Trigger, phase};
 use crate::fault::{Effect, Fault};
 use crate::sim::observer::Observer;
 use crate::sim::run_config::quietly;

@@ -50,8 +50,8 @@ pub(crate) fn shrink(config: RunConfig<'_>, rule: &str, case: FailingRun) -> Fai
     while shrinker.reseed() {
         shrinker.simplify();
     }
-    // Last, since an injection's time and a packet's ordinal hold only while the rest of the plan stays
-    // as it is.
+    // Last, since an injection's time and a packet's ordinal hold only while the rest of the plan
+    // stays as it is.
     if shrinker.single_out_injections() {
         shrinker.simplify();
     }

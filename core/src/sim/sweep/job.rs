@@ -15,7 +15,8 @@ use crate::sim::{Job, RunConfig, Scenario, Seeds, Stop, Summary, Sweep};
 pub struct Simulated {
     /// What the runs add up to.
     pub summary: Summary,
-    /// The run behind each failure's story, or the one run that [`Output::record`](super::Output::record) asked for.
+    /// The run behind each failure's story, or the one run that
+    /// [`Output::record`](super::Output::record) asked for.
     pub runs: Vec<Run>,
     /// Why any log or repro file could not be written. The summary stands all the same.
     pub errors: Vec<Error>,
