@@ -1,6 +1,7 @@
 //! Any bytes as a log, through the reader and everything behind it.
 #![no_main]
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::ops::ControlFlow;
 use std::time::Duration;
@@ -33,9 +34,12 @@ fuzz_target!(|bytes: &[u8]| {
     if !poll(&mut Reader::new(FORMAT, &paths), &mut whole) {
         return;
     }
-    // The line that was cut in two may have held an entry before its second half changed it.
+    // The line that was cut in two may have held entries before its second half changed it.
     assert!(whole.iter().all(|entry| followed.contains(entry)), "{whole:?} {followed:?}");
-    assert!(followed.len() <= whole.len() + 1, "{whole:?} {followed:?}");
+    let mut surplus = BTreeMap::<_, i64>::new();
+    followed.iter().for_each(|(place, _)| *surplus.entry(place.line()).or_default() += 1);
+    whole.iter().for_each(|(place, _)| *surplus.entry(place.line()).or_default() -= 1);
+    assert!(surplus.values().filter(|&&more| more != 0).count() <= 1, "{whole:?} {followed:?}");
 
     let validation = Validation { record: true, ..Validation::of(paths) };
     if let Ok(validated) = recovery().validate_logs(&validation) {
