@@ -7,7 +7,6 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::definition::Definition;
 use crate::document::{Document, KeyError, SWARM};
 use crate::rng::stream;
 use crate::settings::Settings;
@@ -31,7 +30,6 @@ const TRIAL_NODES: usize = 5;
 
 /// A family of runs of one protocol, one for each seed.
 pub(crate) struct Scenario<'a> {
-    protocol: &'a Definition,
     /// How its runs are made, unless a job says otherwise.
     pub(crate) config: RunConfig<'a>,
     document: Document,
@@ -128,17 +126,8 @@ impl<'a> Scenario<'a> {
         };
         let excluded = fixed.exclude.iter().enumerate().map(find).collect::<Result<_, _>>()?;
         let triggers = OnceLock::new();
-        let scenario = Self {
-            protocol,
-            config,
-            document,
-            fixed,
-            settings,
-            script,
-            excluded,
-            round: None,
-            triggers,
-        };
+        let scenario =
+            Self { config, document, fixed, settings, script, excluded, round: None, triggers };
         scenario.check().map_err(|mistake| scenario.document.blame(mistake))?;
         Ok(scenario)
     }
@@ -179,13 +168,13 @@ impl<'a> Scenario<'a> {
 
     fn check(&self) -> Result<(), KeyError> {
         for (index, &kind) in self.fixed.random_faults.iter().flatten().enumerate() {
-            validity::check_admitted(self.protocol, kind)
+            validity::check_admitted(self.config.protocol, kind)
                 .or_else(|message| KeyError::at(format!("random_faults.{index}"), message))?;
         }
         let nodes = self.fixed.nodes.unwrap_or(*self.sizes().end());
         validity::check_size(nodes)?;
         let plan = self.plan_of_size(0, nodes, &mut Rng::new(0, stream::SHAPE));
-        validity::check(self.protocol, &plan)?;
+        validity::check(self.config.protocol, &plan)?;
         validity::check_uncut(&plan)?;
         self.check_latency()
     }
@@ -195,8 +184,8 @@ impl<'a> Scenario<'a> {
         let Some(latency) = self.fixed.latency.filter(|_| self.fixed.calm != Some(false)) else {
             return Ok(());
         };
-        let properties = &self.protocol.properties;
-        for (name, bound) in &self.protocol.latency_bounds {
+        let properties = &self.config.protocol.properties;
+        for (name, bound) in &self.config.protocol.latency_bounds {
             if self.excluded.contains(name) || properties.is_excluded(name) {
                 continue;
             }
@@ -229,7 +218,8 @@ impl<'a> Scenario<'a> {
         let numbered = named().filter(|&node| node != LAST).max().map_or(0, |node| node + 1);
         let named = numbered + usize::from(named().any(|node| node == LAST));
         let least = self.script.iter().map(sides).fold(named, usize::max);
-        least.max(*self.protocol.sizes.start())..=least.max(*self.protocol.sizes.end())
+        least.max(*self.config.protocol.sizes.start())
+            ..=least.max(*self.config.protocol.sizes.end())
     }
 
     /// The run of one seed.
@@ -237,7 +227,7 @@ impl<'a> Scenario<'a> {
         let kinds = match &self.fixed.random_faults {
             Some(kinds) => kinds,
             None if self.fixed.faults.is_some() => &[][..],
-            None => &self.protocol.drawn_faults,
+            None => &self.config.protocol.drawn_faults,
         };
         let survey = || survey::triggers(self.config, |seed| self.trial(seed));
         let triggers = if kinds.is_empty() { &[][..] } else { self.triggers.get_or_init(survey) };
@@ -246,22 +236,23 @@ impl<'a> Scenario<'a> {
 
     /// A run from which to learn about the protocol: small if it can be, and with no script.
     fn trial(&self, seed: u64) -> Plan {
-        let (least, most) = (*self.protocol.sizes.start(), *self.protocol.sizes.end());
+        let (least, most) =
+            (*self.config.protocol.sizes.start(), *self.config.protocol.sizes.end());
         let nodes = self.fixed.nodes.unwrap_or(most).min(TRIAL_NODES.max(least));
         let mut plan = self.plan_of_size(seed, nodes, &mut Rng::new(seed, stream::SHAPE));
-        if (self.protocol.validate)(&plan.settings, nodes).is_err() {
+        if (self.config.protocol.validate)(&plan.settings, nodes).is_err() {
             plan = self.base_plan(seed);
         }
         plan.faults.clear();
         plan.requests.retain(|request| request.node < plan.nodes);
-        self.add_drawn(plan, &self.protocol.drawn_faults, &[])
+        self.add_drawn(plan, &self.config.protocol.drawn_faults, &[])
     }
 
     /// Adds the requests and the faults that a seed draws.
     fn add_drawn(&self, mut plan: Plan, kinds: &[FaultKind], triggers: &[TriggerGroup]) -> Plan {
         let Plan { seed, nodes, duration, .. } = plan;
-        let round = self.protocol.round_of(&plan.settings, self.round);
-        if let (Some(workload), None) = (&self.protocol.workload, &self.fixed.requests) {
+        let round = self.config.protocol.round_of(&plan.settings, self.round);
+        if let (Some(workload), None) = (&self.config.protocol.workload, &self.fixed.requests) {
             let rng = &mut Rng::new(seed, stream::REQUESTS);
             plan.requests = requests::draw(workload, nodes, (round, duration), rng);
         }
@@ -281,13 +272,15 @@ impl<'a> Scenario<'a> {
     fn base_plan(&self, seed: u64) -> Plan {
         let rng = &mut Rng::new(seed, stream::SHAPE);
         let is_drawn = self.fixed.nodes.is_none() && self.fixed.faults.is_none();
-        let rare = is_drawn.then(|| swarm::rare(self.protocol, self.round.is_some(), rng));
+        let rare = is_drawn.then(|| swarm::rare(self.config.protocol, self.round.is_some(), rng));
         let (large, long) = rare.unwrap_or_default();
         let nodes = self.fixed.nodes.unwrap_or_else(|| {
             // Fixed settings may need more nodes than were drawn.
             let fits = |nodes: &usize| {
                 let settings = self.settings.as_ref();
-                settings.is_none_or(|settings| (self.protocol.validate)(settings, *nodes).is_ok())
+                settings.is_none_or(|settings| {
+                    (self.config.protocol.validate)(settings, *nodes).is_ok()
+                })
             };
             let most = *self.sizes().end();
             large.into_iter().chain(swarm::size(self.sizes(), rng)..most).find(fits).unwrap_or(most)
@@ -299,18 +292,20 @@ impl<'a> Scenario<'a> {
         if let Some(rounds) = long.filter(|_| self.fixed.duration.is_none()) {
             // The calm phase must fit the limit on simulated time too.
             plan.duration = plan.duration.max(
-                (self.protocol.round_of(&plan.settings, self.round) * rounds).min(MAX_TIME / 8),
+                (self.config.protocol.round_of(&plan.settings, self.round) * rounds)
+                    .min(MAX_TIME / 8),
             );
         }
         plan
     }
 
     fn plan_of_size(&self, seed: u64, nodes: usize, rng: &mut Rng) -> Plan {
-        let drawn =
-            || Some(self.protocol.draw.as_ref()?(nodes, &mut Rng::new(seed, stream::SETTINGS)));
+        let drawn = || {
+            Some(self.config.protocol.draw.as_ref()?(nodes, &mut Rng::new(seed, stream::SETTINGS)))
+        };
         let settings = self.settings.clone().or_else(drawn);
-        let settings = settings.unwrap_or_else(|| self.protocol.default_settings.clone());
-        let round = self.protocol.round_of(&settings, self.round);
+        let settings = settings.unwrap_or_else(|| self.config.protocol.default_settings.clone());
+        let round = self.config.protocol.round_of(&settings, self.round);
         let requests = self.fixed.requests.clone().unwrap_or_default();
         let ends =
             self.script.iter().map(|fault| fault.earliest() + fault.lasts.unwrap_or_default());

@@ -2,7 +2,6 @@
 
 use super::candidates;
 use crate::aim::Aim;
-use crate::definition::Definition;
 use crate::fault::Packets;
 use crate::rng::mix;
 use crate::sim::observer::Hit;
@@ -37,7 +36,6 @@ pub(crate) struct FailingRun {
 pub(crate) fn shrink(config: RunConfig<'_>, rule: &str, case: FailingRun) -> FailingRun {
     let (protocol, steps) = (config.protocol, case.outcome.steps);
     let mut shrinker = Shrinker {
-        protocol,
         config,
         max_steps: steps.saturating_mul(4).max(100_000),
         rule,
@@ -70,7 +68,6 @@ impl RunConfig<'_> {
 }
 
 struct Shrinker<'a> {
-    protocol: &'a Definition,
     config: RunConfig<'a>,
     /// Of one run.
     max_steps: usize,
@@ -90,17 +87,17 @@ impl Shrinker<'_> {
     }
 
     fn attempt_within(&mut self, plan: Plan, max_steps: usize) -> bool {
-        if self.protocol.program.is_some() && plan.settings != self.best.plan.settings {
+        if self.config.protocol.program.is_some() && plan.settings != self.best.plan.settings {
             return false;
         }
         let setup = SETUP + (plan.faults.len() + plan.nodes) as u64;
         self.budget = self.budget.saturating_sub(setup);
-        if self.budget == 0 || validity::check(self.protocol, &plan).is_err() {
+        if self.budget == 0 || validity::check(self.config.protocol, &plan).is_err() {
             return false;
         }
         let config = RunConfig { max_steps: Some(max_steps), ..self.config };
         let outcome = config.run(&plan);
-        self.budget = self.budget.saturating_sub((self.protocol.cost)(outcome.steps) as u64);
+        self.budget = self.budget.saturating_sub((self.config.protocol.cost)(outcome.steps) as u64);
         if outcome.ending == crate::sim::Ending::Interrupted {
             self.budget = 0;
         }
@@ -133,8 +130,8 @@ impl Shrinker<'_> {
     }
 
     fn simplify(&mut self) {
-        let round = self.protocol.round_of(&self.best.plan.settings, self.best.plan.round);
-        let least = *self.protocol.sizes.start();
+        let round = self.config.protocol.round_of(&self.best.plan.settings, self.best.plan.round);
+        let least = *self.config.protocol.sizes.start();
         while self.descend(|plan, failed_at| candidates::shorter(plan, failed_at, round))
             | self.remove(|plan| &mut plan.faults, 0)
             | self.remove(|plan| &mut plan.requests, 0)
@@ -165,8 +162,8 @@ impl Shrinker<'_> {
 
     /// Tries the plans that are one step simpler, or end sooner, under other seeds, on half of the budget left.
     fn reseed(&mut self) -> bool {
-        let least = *self.protocol.sizes.start();
-        let round = self.protocol.round_of(&self.best.plan.settings, self.best.plan.round);
+        let least = *self.config.protocol.sizes.start();
+        let round = self.config.protocol.round_of(&self.best.plan.settings, self.best.plan.round);
         let mut base = self.best.plan.clone();
         // With other timing, the violation may need longer to come.
         base.duration += round * 10;
