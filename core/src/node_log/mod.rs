@@ -1,5 +1,6 @@
 //! The log format that any node with serde gets: a record for each input that it handles.
 
+mod clocks;
 mod host;
 mod json;
 mod lives;

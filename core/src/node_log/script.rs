@@ -7,6 +7,7 @@ use std::mem::discriminant;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::clocks::{self, Timeline};
 use super::json::Json;
 use super::lives::{self, NodeTurn};
 use super::timers::Timers;
@@ -28,10 +29,11 @@ type Outputs<N> = Effects<<N as Node>::Message, <N as Node>::Timer, <N as Node>:
 pub(super) struct NodeScript<'a, N: Node> {
     trace: &'a NodeTrace<'a, N>,
     turns: Vec<Vec<NodeTurn<'a, N::Message>>>,
+    times: Timeline,
     problems: Vec<Problem>,
     in_flight: InFlight<Json>,
     timers: Vec<Timers<N::Timer>>,
-    /// The nodes whose logs have ended, each with the common time when its next timer was due.
+    /// The nodes whose logs have ended, each with the time when its next timer was due.
     silent: BTreeSet<(Time, NodeId)>,
 }
 
@@ -39,11 +41,15 @@ impl<'a, N: Node<Message: Serialize + DeserializeOwned> + 'static> NodeScript<'a
     pub(super) fn new(trace: &'a NodeTrace<'a, N>) -> Self {
         let mut problems = vec![];
         let nodes = trace.nodes.iter().enumerate();
+        let turns = Vec::from_iter(nodes.map(|(node, it)| lives::turns(node, it, &mut problems)));
+        let times = match trace.has_common_clock() {
+            true => clocks::recorded(&turns),
+            false => clocks::aligned(&turns, trace.admits(FaultKind::Duplicate)),
+        };
         Self {
             trace,
-            turns: nodes
-                .map(|(node, entries)| lives::turns(node, entries, &mut problems))
-                .collect(),
+            turns,
+            times,
             problems,
             in_flight: InFlight::default(),
             timers: trace.nodes.iter().map(|_| Timers::new()).collect(),
@@ -145,16 +151,16 @@ impl<N: Node<Message: Serialize + DeserializeOwned> + 'static> Script for NodeSc
     }
 
     fn time(&self, turn: Turn) -> Option<Time> {
-        Some(Time::micros(self.entry(turn).0.time_us))
+        Some(self.times[turn.node][turn.index])
     }
 
     fn has_common_clock(&self) -> bool {
-        self.trace.first.as_ref().is_some_and(|(start, _)| start.common_clock)
+        self.trace.has_common_clock()
     }
 
     /// Crashes each node whose log ended, once its next timer is overdue.
     fn implied(&mut self, turn: Turn) -> Option<Action<N::Message, N::Timer>> {
-        let now = Time::micros(self.entry(turn).0.time_us);
+        let now = self.times[turn.node][turn.index];
         self.silent.first().filter(|&&(due, _)| due < now)?;
         self.silent.pop_first().map(|(_, node)| Action { node, now, input: Input::Crash })
     }
@@ -169,7 +175,7 @@ impl<N: Node<Message: Serialize + DeserializeOwned> + 'static> Script for NodeSc
             None => comparison.uncounted(),
             Some((record, Logged::Start(start))) => self.boot(record, start, model, comparison),
             Some((_, Logged::Receive { from, message })) => {
-                let repeats = self.trace.protocol.faults.contains(&FaultKind::Duplicate);
+                let repeats = self.trace.admits(FaultKind::Duplicate);
                 if !self.in_flight.receive(*from, turn.node, Json::of(message), repeats) {
                     comparison.wait("delivery", "no such message is on its way");
                 }
@@ -220,9 +226,13 @@ impl<N: Node<Message: Serialize + DeserializeOwned> + 'static> Script for NodeSc
 
         self.timers[turn.node].apply(record.clock(), effects);
         let ended = turn.index + 1 == self.turns(turn.node);
-        if ended && self.has_common_clock() && !matches!(record.input, Logged::Pause) {
+        // On clocks of their own, the others may only seem to go on for longer. Where nodes can be
+        // paused, one that stays as it is must do no harm.
+        let goes_down = self.has_common_clock() || !self.trace.admits(FaultKind::Pause);
+        if ended && goes_down && !matches!(record.input, Logged::Pause) {
             let wait = self.timers[turn.node].next_due().map(|due| due - record.clock());
-            self.silent.extend(wait.map(|wait| (Time::micros(record.time_us) + wait, turn.node)));
+            let now = self.times[turn.node][turn.index];
+            self.silent.extend(wait.map(|wait| (now + wait, turn.node)));
         }
         for (to, message) in &effects.sends {
             self.in_flight.send(turn.node, *to, Json::of(message));
@@ -287,8 +297,8 @@ impl<N: Node<Message: Serialize + DeserializeOwned> + 'static> Script for NodeSc
     ) -> Option<Problem> {
         let blocked = blocked.first().map(|first| match first.obstacle {
             Obstacle::Violated(_) if !self.has_common_clock() => first.problem.clone().note(
-                "the logs declare no common clock, so the nodes' steps stand in one order that \
-                 their messages allow, which need not be the real one",
+                "the logs declare no common clock, so this is a run that no node could tell \
+                 from the real one, with the clocks aligned by the messages",
             ),
             _ => first.problem.clone(),
         });

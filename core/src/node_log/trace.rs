@@ -7,6 +7,7 @@ use super::lives::Entry;
 use super::script::NodeScript;
 use super::{Logged, NodeLog, Record, Start, VERSION};
 use crate::definition::Definition;
+use crate::fault::FaultKind;
 use crate::logs::{LineId, MAX_NODES, RecordError, parse};
 use crate::settings::Settings;
 use crate::trace::{Script, Trace};
@@ -24,6 +25,14 @@ pub(crate) struct NodeTrace<'a, N: Node> {
 impl<'a, N: Node + 'static> NodeTrace<'a, N> {
     pub(crate) fn new(log: NodeLog<N>, protocol: &'a Definition) -> Self {
         Self { log, protocol, nodes: vec![], first: None }
+    }
+
+    pub(super) fn has_common_clock(&self) -> bool {
+        self.first.as_ref().is_some_and(|(start, _)| start.common_clock)
+    }
+
+    pub(super) fn admits(&self, fault: FaultKind) -> bool {
+        self.protocol.faults.contains(&fault)
     }
 
     fn read_start(&mut self, node: NodeId, start: &Start) -> Result<(), RecordError> {

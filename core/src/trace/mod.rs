@@ -74,7 +74,7 @@ pub trait Script {
     /// The lines that recorded a turn: at least one.
     fn lines(&self, turn: Turn) -> Vec<LineId>;
 
-    /// The time of a turn on its node's clock. Turns that need nothing of each other go by it.
+    /// The time of a turn, as well as that is known. Turns that need nothing of each other go by it.
     fn time(&self, _turn: Turn) -> Option<Time> {
         None
     }

@@ -6,6 +6,7 @@ mod faults;
 mod hygiene;
 mod library;
 mod ordered;
+mod own_clocks;
 mod own_model;
 mod repros;
 mod scenarios;
