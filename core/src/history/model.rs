@@ -32,8 +32,7 @@ pub trait Sequential: Sized + Sync {
     /// checked alone, which is much faster.
     fn key(&self, _request: &Self::Request) -> impl Eq + Hash {}
 
-    /// Whether a request leaves every state as it is. Saying so makes the check faster. A simulation
-    /// needs it to read the store back after the faults, and to tell reads from writes.
+    /// Whether a request leaves every state as it is. Saying so makes the check faster.
     fn is_read(&self, _request: &Self::Request) -> bool {
         false
     }

@@ -98,26 +98,54 @@ fn a_correct_store_is_linearizable_and_makes_progress() {
     assert_eq!(summary.properties["linearizability"].status, PropertyStatus::Held);
 }
 
+/// The same model, with none of the optional methods.
+#[derive(Clone)]
+struct OneKey;
+
+impl Sequential for OneKey {
+    type State = Value;
+    type Request = Request;
+    type Response = Value;
+
+    fn initial(&self) -> Value {
+        KeyValue.initial()
+    }
+
+    fn step(&self, state: &Value, request: &Request, response: Option<&Value>) -> Option<Value> {
+        KeyValue.step(state, request, response)
+    }
+}
+
+fn one_key_store() -> Simulation<Nodes<Store>> {
+    simulate::<Store>("store").clients(OneKey, |rng, number| match rng.one_in(2) {
+        true => Request::Read { key: "k".into() },
+        false => Request::Write { key: "k".into(), value: (number as i64).into() },
+    })
+}
+
 #[test]
 fn a_write_that_no_client_reads_is_still_found_lost() {
     let script = r#"nodes = 2
         faults = [{ kind = "replace", nodes = [0], at = "2s" }]
         requests = [{ at = "1s", node = 0, request = '{"write": {"key": "k", "value": 1}}' }]"#;
-    let store = simulate::<Store>("store").clients(KeyValue, KeyValue::workload);
     let sweep = Sweep { scenario: scenario(script), shrink: false, ..seeds(20) };
-    let failure = store.sweep(&sweep).unwrap().summary.failures.remove(0);
-    assert_eq!((&*failure.rule, failure.count), ("linearizability/order", 20));
-    let message = failure.message;
-    assert!(message.contains("request 1, ") && !message.contains("process"), "{message}");
+    for store in [simulate("store").clients(KeyValue, KeyValue::workload), one_key_store()] {
+        let failure = store.sweep(&sweep).unwrap().summary.failures.remove(0);
+        assert_eq!((&*failure.rule, failure.count), ("linearizability/order", 20));
+        let message = failure.message;
+        assert!(message.contains("request 1, ") && !message.contains("process"), "{message}");
+    }
 }
 
 #[test]
 fn a_store_that_answers_no_read_fails_and_shows_no_linearizability() {
     let sweep =
         Sweep { scenario: scenario("faults = []\nsettings.ignores_reads = true"), ..seeds(3) };
-    let summary = store().sweep(&sweep).unwrap().summary;
-    assert!(summary.failures[0].message.starts_with("no read was answered"), "{summary}");
-    assert_eq!(summary.properties["linearizability"].status, PropertyStatus::NotExercised);
+    for store in [store(), one_key_store().answers_within(Time::secs(10))] {
+        let summary = store.sweep(&sweep).unwrap().summary;
+        assert!(summary.failures[0].message.starts_with("no read was answered"), "{summary}");
+        assert_eq!(summary.properties["linearizability"].status, PropertyStatus::NotExercised);
+    }
 }
 
 #[test]
