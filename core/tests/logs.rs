@@ -191,6 +191,14 @@ fn a_state_or_a_send_that_the_node_would_not_give_is_rejected() {
 }
 
 #[test]
+fn a_state_may_be_spelt_in_any_way_but_holds_only_strings() {
+    let with = |state| logs(900, true).replacen(r#"{"phase":"up","value":"0"}"#, state, 1);
+    assert_eq!(validate(&fresh(), &with(r#"{ "value": "\u0030", "phase": "up" }"#)).problem, None);
+    let (_, rule, line, _) = problem(&with(r#"{"phase":"up","value":0}"#));
+    assert_eq!((&*rule, line), ("record", 1));
+}
+
+#[test]
 fn a_step_that_differs_is_recorded_as_its_log_has_it() {
     let run = |log: String| {
         let folder = tempfile::tempdir().unwrap();

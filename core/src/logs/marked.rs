@@ -80,17 +80,15 @@ fn rest_of_string(text: &[u8], quoted: bool) -> Option<(String, usize)> {
 /// The usual string of a logger that writes JSON, such as CCF's. serde_json is slow at so many
 /// escapes.
 fn with_only_quotes_escaped(text: &[u8]) -> Option<(String, usize)> {
-    let (mut plain, mut at) = (vec![0; text.len()], 0);
-    for length in 0..text.len() {
-        let is_escaped = *text.get(at)? == b'\\';
-        at += usize::from(is_escaped);
-        let byte = *text.get(at)?;
+    let (mut plain, mut length, mut is_escaped) = (vec![0; text.len()], 0, false);
+    for (at, &byte) in text.iter().enumerate() {
         if is_escaped != (byte == b'"') || byte < b' ' {
             plain.truncate(length);
-            let is_end = byte == b'"';
-            return Some((String::from_utf8(plain).ok().filter(|_| is_end)?, at + 1));
+            return Some((String::from_utf8(plain).ok().filter(|_| byte == b'"')?, at + 1));
         }
-        (plain[length], at) = (byte, at + 1);
+        // A backslash is overwritten, since a branch on it could not be predicted.
+        is_escaped = byte == b'\\';
+        (plain[length], length) = (byte, length + usize::from(!is_escaped));
     }
     None
 }

@@ -5,20 +5,20 @@ mod host;
 mod json;
 mod lives;
 mod script;
+mod state;
 mod timers;
 mod trace;
 mod writer;
-
-use std::collections::BTreeMap;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::host::Host;
+use self::state::LoggedState;
 pub(crate) use self::trace::NodeTrace;
 pub(crate) use self::writer::SimulatedLogs;
-use crate::{Call, NodeId, Reply, State, Time};
+use crate::{Call, NodeId, Reply, Time};
 
 /// The version in each start record.
 const VERSION: u32 = 1;
@@ -74,9 +74,9 @@ struct Record<M> {
     #[serde(skip_serializing_if = "Option::is_none")]
     clock_us: Option<u64>,
     input: Logged<M>,
-    /// The phase and the fields of the node's [`State`] afterwards.
+    /// The node's state afterwards, unless it is down.
     #[serde(skip_serializing_if = "Option::is_none")]
-    state: Option<BTreeMap<String, String>>,
+    state: Option<LoggedState>,
     #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
     sends: Vec<(NodeId, M)>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -122,9 +122,4 @@ struct Start {
     restart: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     stored: Option<Value>,
-}
-
-fn fields(state: State) -> BTreeMap<String, String> {
-    let phase = Some(("phase".to_owned(), state.phase)).filter(|(_, phase)| !phase.is_empty());
-    phase.into_iter().chain(state.fields).collect()
 }

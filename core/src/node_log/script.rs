@@ -1,6 +1,6 @@
 //! Turns the records of the standard format into actions, and compares them with the model.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::hash::Hash;
 use std::mem::discriminant;
 
@@ -10,9 +10,10 @@ use serde::de::DeserializeOwned;
 use super::clocks::{self, Timeline};
 use super::json::Json;
 use super::lives::{self, NodeTurn};
+use super::state::{self, LoggedState};
 use super::timers::Timers;
 use super::trace::NodeTrace;
-use super::{Logged, Record, Start, fields};
+use super::{Logged, Record, Start};
 use crate::definition::Setup;
 use crate::fault::FaultKind;
 use crate::logs::LineId;
@@ -20,7 +21,6 @@ use crate::node::Process;
 use crate::report::kinds::first_word;
 use crate::rng::stream;
 use crate::run::{RecordedStep, Sent, StepKind};
-use crate::text::list;
 use crate::trace::{Blocked, Citation, Comparison, InFlight, Obstacle, Problem, Script, Turn};
 use crate::{Action, Cluster, Effects, Input, Model, Networked, Node, NodeId, Rng, State, Time};
 
@@ -198,27 +198,12 @@ impl<N: Node<Message: Serialize + DeserializeOwned> + 'static> Script for NodeSc
     ) -> Option<NodeId> {
         let record = self.record(turn)?;
         comparison.observed(1);
-        let expected = model.observe(turn.node).map(|node| fields(node.describe()));
-        let (expected, recorded) = (expected.as_ref(), record.state.as_ref());
-        let show = |state: Option<&BTreeMap<String, String>>| {
-            let agreed =
-                |name| expected.and_then(|it| it.get(name)) == recorded.and_then(|it| it.get(name));
-            let differing = state
-                .into_iter()
-                .flatten()
-                .filter(|(name, _)| expected == recorded || !agreed(*name));
-            let words = list(differing.map(|(name, value)| format!("{name} {value}")));
-            if state.is_none() {
-                "down".to_owned()
-            } else if words.is_empty() {
-                "nothing".to_owned()
-            } else {
-                words
-            }
-        };
-        comparison.field_with("state", expected, recorded, show);
-        let [sends, logged] = [&effects.sends, &record.sends].map(Json::of);
-        comparison.field_with("sends", sends, logged, |json| json.text);
+        let state = model.observe(turn.node).map(|node| LoggedState::of(node.describe()));
+        state::compare([state.as_ref(), record.state.as_ref()], comparison);
+        if !(effects.sends.is_empty() && record.sends.is_empty()) {
+            let [sends, logged] = [&effects.sends, &record.sends].map(Json::of);
+            comparison.field_with("sends", sends, logged, |json| json.text);
+        }
         if !(effects.replies.is_empty() && record.replies.is_empty()) {
             let [replies, logged] = [&effects.replies, &record.replies].map(Json::of);
             comparison.field_with("replies", replies, logged, |json| json.text);
@@ -263,7 +248,7 @@ impl<N: Node<Message: Serialize + DeserializeOwned> + 'static> Script for NodeSc
         step
     }
 
-    fn kind_key(&self, turn: Turn, _: &Cluster<N>, effects: &Outputs<N>) -> Option<impl Hash> {
+    fn kind_key(&self, turn: Turn, model: &Cluster<N>, effects: &Outputs<N>) -> Option<impl Hash> {
         let record = self.record(turn)?;
         let word = |mut text: String| {
             text.truncate(first_word(&text).len());
@@ -276,12 +261,12 @@ impl<N: Node<Message: Serialize + DeserializeOwned> + 'static> Script for NodeSc
         };
         let events = Vec::from_iter(effects.events.iter().map(|event| word(format!("{event:?}"))));
         let replies = Vec::from_iter(effects.replies.iter().map(|it| it.response.is_some()));
-        let phase = record.state.as_ref().map(|state| state.get("phase"));
-        Some((discriminant(&record.input), input, events, replies, phase))
+        Some((discriminant(&record.input), input, events, replies, model.phase(turn.node)))
     }
 
     fn state(&self, model: &Cluster<N>, node: NodeId, refused: Option<Turn>) -> State {
-        let Some(mut fields) = refused.and_then(|turn| self.record(turn)?.state.clone()) else {
+        let claimed = refused.and_then(|turn| self.record(turn)?.state.as_ref()?.fields().ok());
+        let Some(mut fields) = claimed else {
             return model.describe(node);
         };
         let phase = fields.remove("phase").unwrap_or_default();

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Logged, NodeLog, Record, Start, VERSION, fields};
+use super::{Logged, LoggedState, NodeLog, Record, Start, VERSION};
 use crate::check::Step;
 use crate::definition::Setup;
 use crate::trace::{Logger, Logs};
@@ -80,7 +80,7 @@ impl<N: Node<Message: Serialize>> Writer<N> {
             time_us: time.as_micros(),
             clock_us: (action.now != time).then_some(action.now.as_micros()),
             input,
-            state: cluster.observe(node).map(|node| fields(node.describe())),
+            state: cluster.observe(node).map(|node| LoggedState::of(node.describe())),
             sends: effects.sends.iter().map(|(to, message)| (*to, message)).collect(),
             replies: effects.replies.clone(),
         };
