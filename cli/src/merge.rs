@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use stepwell_core::Error;
-use stepwell_core::sim::{Document, Simulated, Summary};
+use stepwell_core::sim::{Document, Summary};
 
 use crate::App;
 use crate::console::{Console, Status};
@@ -23,11 +23,6 @@ pub(crate) struct Arguments {
 impl Arguments {
     pub(crate) fn run(self, app: &App, console: &mut Console<'_>) -> Result<Status, Error> {
         let summary = Summary::merge(self.reports.iter().map(|path| Document::read(path)))?;
-        self.reporting.simulation(
-            app,
-            console,
-            Simulated { summary, runs: vec![], errors: vec![] },
-            None,
-        )
+        self.reporting.simulation(app, console, summary, None)
     }
 }

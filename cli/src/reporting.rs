@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use stepwell_core::Error;
 use stepwell_core::report::{Report, Verdict};
-use stepwell_core::sim::Simulated;
+use stepwell_core::sim::Summary;
 
 use crate::console::{Console, Status};
 use crate::{App, junit, report_files};
@@ -57,7 +57,7 @@ impl Reporting {
         &self,
         app: &App,
         console: &mut Console<'_>,
-        mut simulated: Simulated,
+        summary: Summary,
         rebuilt: Option<&Path>,
     ) -> Result<Status, Error> {
         let again = |path: &str, expect: &[String]| {
@@ -65,8 +65,8 @@ impl Reporting {
             let Some(module) = rebuilt else { return Some(command) };
             Some(format!("{command} --wasm {}", shlex::try_quote(module.to_str()?).ok()?))
         };
-        let error = simulated.errors.drain(..).next();
-        let status = self.deliver(console, &simulated.report(again))?;
+        let error = summary.errors.first().cloned().map(Error::Input);
+        let status = self.deliver(console, &summary.report(again))?;
         error.map_or(Ok(status), Err)
     }
 }

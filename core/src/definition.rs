@@ -85,8 +85,6 @@ pub(crate) struct Definition {
     pub(crate) drawn_faults: Vec<FaultKind>,
     /// The path and the hash of the file that the nodes run, if they run one.
     pub(crate) program: Option<(String, String)>,
-    /// What a run of so many steps counts for, in the budgets of the searches around a failure.
-    pub(crate) cost: fn(usize) -> usize,
     pub(crate) counters: Vec<&'static str>,
     pub(crate) properties: Properties,
     pub(crate) default_settings: Settings,
@@ -128,7 +126,6 @@ impl Definition {
             faults: FaultKind::ALL.to_vec(),
             drawn_faults: FaultKind::ALL.to_vec(),
             program: None,
-            cost: |steps| steps,
             counters: vec![],
             properties: Properties::default(),
             default_settings: settings,
@@ -152,6 +149,15 @@ impl Definition {
 
     pub(crate) fn hooks_mut<M: Networked + 'static>(&mut self) -> &mut ModelHooks<M> {
         (&mut *self.hooks as &mut dyn Any).downcast_mut().expect("a definition has one model")
+    }
+
+    /// What a run of so many steps counts for, in the budgets of the searches around a failure.
+    pub(crate) fn cost(&self, steps: usize) -> usize {
+        /// About how many steps of a Rust node take as long as one of a program.
+        const STEP: usize = 50;
+        /// About how many of its own steps it takes to start a run's programs.
+        const START: usize = 200;
+        if self.program.is_some() { (START + steps) * STEP } else { steps }
     }
 
     /// The round that the protocol declares, or else the one that was `measured`, or else a second.

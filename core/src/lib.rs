@@ -76,6 +76,7 @@ mod simulation;
 mod state;
 mod test;
 pub mod text;
+mod threads;
 mod time;
 mod timer_id;
 pub mod trace;

@@ -6,7 +6,7 @@ use crate::document::Document;
 use crate::explore::{Explored, ScenarioOptions, Search, Searcher};
 use crate::logs::{Format, LineId, RecordError};
 use crate::report::coverage::Coverages;
-use crate::sim::{Reproduce, RunConfig, Scenario, Seeds, Simulated, Simulator, Sweep};
+use crate::sim::{Reproduce, RunConfig, Scenario, Seeds, Simulator, Summary, Sweep};
 use crate::validate::{Recording, Validated, Validation, Validator};
 
 /// How many seeds look for a `sometimes` that happens in no state of a search.
@@ -31,13 +31,13 @@ impl Protocol {
     }
 
     /// Runs seeds, and turns the lowest that fails each rule into a story and a repro.
-    pub fn sweep(&self, sweep: &Sweep<'_>) -> Result<Simulated, Error> {
+    pub fn sweep(&self, sweep: &Sweep<'_>) -> Result<Summary, Error> {
         sweep.run(self.config())
     }
 
     /// Runs a repro file that a sweep wrote. If its rule no longer fails, tries the same faults
     /// under nearby timings and seeds, and reports the first such run in which it does.
-    pub fn reproduce(&self, repro: &Document, options: &Reproduce) -> Result<Simulated, Error> {
+    pub fn reproduce(&self, repro: &Document, options: &Reproduce) -> Result<Summary, Error> {
         options.run(self.config(), repro)
     }
 
@@ -111,7 +111,7 @@ impl Protocol {
     fn swept(&self, &Search { bug, jobs, interrupt, .. }: &Search) -> Coverages {
         let seeds = Sweep::new(Seeds::new(0, SEEDS_AFTER_SEARCH).expect("the range is not empty"));
         let swept = self.sweep(&Sweep { bug, jobs, interrupt, shrink: false, ..seeds });
-        swept.map(|swept| swept.summary.properties).unwrap_or_default()
+        swept.map(|swept| swept.properties).unwrap_or_default()
     }
 
     fn validator(&self) -> Result<(Format, Box<dyn Validator + '_>), Error> {

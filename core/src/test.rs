@@ -115,8 +115,7 @@ impl<'a> Test<'a> {
         {
             return Err(format!("A saved repro fails.\n{summary}"));
         }
-        let simulated = self.protocol.sweep(&sweep).map_err(|error| error.to_string())?;
-        let summary = simulated.summary;
+        let summary = self.protocol.sweep(&sweep).map_err(|error| error.to_string())?;
         if summary.verdict == Verdict::Pass {
             // The test harness shows this under `--nocapture`.
             eprint!("{summary}");
@@ -134,7 +133,7 @@ impl<'a> Test<'a> {
                 text += &format!("  Saved as {path}, which runs first from now on.\n");
             }
         }
-        text.extend(simulated.errors.iter().map(|error| format!("{error}\n")));
+        text.extend(summary.errors.iter().map(|error| format!("{error}\n")));
         Err(printable_lines(&if text.is_empty() { summary.sentence() } else { text }))
     }
 
@@ -158,7 +157,7 @@ impl<'a> Test<'a> {
             let target = document.repro_target()?;
             // One test may sweep several protocols.
             if target.protocol == declared.protocol && target.subject == declared.subject {
-                let summary = self.protocol.reproduce(&document, &options)?.summary;
+                let summary = self.protocol.reproduce(&document, &options)?;
                 if summary.verdict != Verdict::Pass {
                     return Ok(Some(summary));
                 }

@@ -137,7 +137,7 @@ fn the_logs_of_every_simulated_run_are_valid() {
         let (protocol, folder) = (register(log), tempfile::tempdir().unwrap());
         let output = Output { logs: Some(folder.path().into()), ..Output::default() };
         let sweep = Sweep { output, ..Sweep::new(Seeds::new(0, 150).unwrap()) };
-        assert!(protocol.sweep(&sweep).unwrap().summary.faults.values().all(|it| it.seeds > 0));
+        assert!(protocol.sweep(&sweep).unwrap().faults.values().all(|it| it.seeds > 0));
         for seed in 0..150 {
             let validated =
                 protocol.validate_logs(&Validation::of([folder.path().join(seed.to_string())]));

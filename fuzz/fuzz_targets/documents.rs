@@ -33,10 +33,10 @@ fuzz_target!(|text: &str| {
     let terse = simulate::<Terse>("election").round(Time::secs(600));
     let sweep = Sweep { scenario: document.clone(), ..Sweep::new(Seeds::one(0).unwrap()) };
     if let Ok(swept) = terse.sweep(&sweep) {
-        assert_eq!(swept.summary.failures, [], "the engine fails a harmless node");
+        assert_eq!(swept.failures, [], "the engine fails a harmless node");
     }
     if let Ok(replayed) = terse.reproduce(&document, &Reproduce::default()) {
-        assert_eq!(replayed.summary.failures, [], "the engine fails a harmless node");
+        assert_eq!(replayed.failures, [], "the engine fails a harmless node");
     }
     let small = terse.explorable().validate_settings(|(), nodes| match nodes {
         ..=3 => Ok(()),

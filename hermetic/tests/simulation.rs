@@ -68,7 +68,7 @@ fn seeds(end: u64) -> Sweep<'static> {
 
 #[test]
 fn runs_repeat_and_clocks_follow_the_node_even_as_it_drifts() {
-    let summary = gambler::<false>().sweep(&Sweep { twice: true, ..seeds(60) }).unwrap().summary;
+    let summary = gambler::<false>().sweep(&Sweep { twice: true, ..seeds(60) }).unwrap();
     assert_eq!(summary.verdict, Verdict::Pass, "{summary}");
     assert!(summary.to_string().lines().any(|line| line.trim().starts_with("drift")));
 }
@@ -77,18 +77,18 @@ fn runs_repeat_and_clocks_follow_the_node_even_as_it_drifts() {
 fn a_failure_shrinks_is_told_with_its_log_and_replays() {
     let folder = tempfile::tempdir().unwrap();
     let sweep = Sweep { out: Some(folder.path().into()), ..seeds(5) };
-    let summary = limited::<false>().sweep(&sweep).unwrap().summary;
+    let summary = limited::<false>().sweep(&sweep).unwrap();
     let [failure] = &summary.failures[..] else { panic!("{summary}") };
     assert!(failure.story.join("\n").contains("WARN heard 25"), "{summary}");
     let repro = Document::read(Path::new(failure.repro.as_ref().unwrap())).unwrap();
     let replayed = limited::<false>().reproduce(&repro, &Reproduce::default()).unwrap();
-    assert!(replayed.summary.to_string().contains("This is the run that the file recorded"));
+    assert!(replayed.to_string().contains("This is the run that the file recorded"));
 }
 
 #[test]
 fn a_hash_set_in_describe_does_not_change_the_run_that_is_told() {
     let sweep = Sweep { shrink: false, ..seeds(5) };
-    let summary = limited::<true>().sweep(&sweep).unwrap().summary;
+    let summary = limited::<true>().sweep(&sweep).unwrap();
     let [failure] = &summary.failures[..] else { panic!("{summary}") };
     assert_eq!(failure.story.last().unwrap().trim(), failure.message);
 }
@@ -96,7 +96,7 @@ fn a_hash_set_in_describe_does_not_change_the_run_that_is_told() {
 #[test]
 fn a_panic_fails_its_seed() {
     let panicky = gambler::<false>().always("calm", |_| panic!("out of cheese"));
-    let summary = panicky.sweep(&seeds(2)).unwrap().summary;
+    let summary = panicky.sweep(&seeds(2)).unwrap();
     assert!(summary.failures[0].message.contains("panicked: out of cheese"), "{summary}");
 }
 

@@ -89,7 +89,7 @@ fn seconds(time: Time) -> f64 {
 fn a_probe_of_a_live_member_fails_as_often_as_all_its_paths_do() {
     let document = Document::scenario(swim().catalog(), "lossy").unwrap();
     let sweep = Sweep { scenario: document, ..Sweep::new(Seeds::new(0, 20).unwrap()) };
-    let counters = swim().sweep(&sweep).unwrap().summary.counters;
+    let counters = swim().sweep(&sweep).unwrap().counters;
     let (probes, failed) = (counters["probes"] as f64, counters["failed-probe"] as f64);
     let predicted = (1.0 - 0.9_f64.powi(2)) * (1.0 - 0.9_f64.powi(4)).powi(3);
     println!("{failed} of {probes} probes failed; {:.0} were predicted", predicted * probes);

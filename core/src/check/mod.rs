@@ -8,7 +8,7 @@ pub use findings::{DETERMINISM, Findings, HYGIENE, Violation, covers};
 pub(crate) use findings::{ENDS_A_RUN, FLOOD, FROZEN_TIME, PANIC};
 pub use property::Property;
 pub(crate) use property::{
-    Always, Checkers, Claim, Eventually, Invariant, NamedChecker, NewChecker, Properties, Sometimes,
+    Checkers, Claim, Eventually, NamedChecker, NewChecker, OnStates, OnSteps, Properties,
 };
 pub(crate) use world::ActiveFault;
 pub use world::{Network, Status, World};

@@ -137,15 +137,13 @@ impl Properties {
     }
 }
 
+/// Judges each step by a closure.
 #[derive(Clone)]
-pub(crate) struct Always<F>(pub(crate) &'static str, pub(crate) F);
+pub(crate) struct OnSteps<F>(pub(crate) F);
 
-impl<M: Model, F: FnMut(&Step<'_, M>) -> Result<(), String>> Checker<M> for Always<F> {
+impl<M: Model, F: FnMut(&Step<'_, M>, &mut Findings)> Checker<M> for OnSteps<F> {
     fn step(&mut self, step: &Step<'_, M>, findings: &mut Findings) {
-        findings.exercise(self.0);
-        if let Err(message) = self.1(step) {
-            findings.fail(self.0, &[], || message);
-        }
+        self.0(step, findings);
     }
 
     fn search_check(&self) -> Option<SearchCheck<M>> {
@@ -153,44 +151,17 @@ impl<M: Model, F: FnMut(&Step<'_, M>) -> Result<(), String>> Checker<M> for Alwa
     }
 }
 
+/// Judges each state by a closure.
 #[derive(Clone)]
-pub(crate) struct Invariant<F>(pub(crate) &'static str, pub(crate) F);
+pub(crate) struct OnStates<F>(pub(crate) F);
 
-impl<F> Invariant<F> {
-    fn check<M>(&self, model: &M, findings: &mut Findings)
-    where
-        F: Fn(&M) -> Result<(), String>,
-    {
-        findings.exercise(self.0);
-        if let Err(message) = self.1(model) {
-            findings.fail(self.0, &[], || message);
-        }
-    }
-}
-
-impl<M: Model, F: Fn(&M) -> Result<(), String> + Clone + 'static> Checker<M> for Invariant<F> {
+impl<M: Model, F: Fn(&M, &mut Findings) + Clone + 'static> Checker<M> for OnStates<F> {
     fn step(&mut self, step: &Step<'_, M>, findings: &mut Findings) {
-        self.check(step.model, findings);
+        self.0(step.model, findings);
     }
 
     fn search_check(&self) -> Option<SearchCheck<M>> {
-        let own = self.clone();
-        Some(SearchCheck::States(Box::new(move |model, findings| own.check(model, findings))))
-    }
-}
-
-#[derive(Clone)]
-pub(crate) struct Sometimes<F>(pub(crate) &'static str, pub(crate) F);
-
-impl<M: Model, F: FnMut(&Step<'_, M>) -> bool> Checker<M> for Sometimes<F> {
-    fn step(&mut self, step: &Step<'_, M>, findings: &mut Findings) {
-        if self.1(step) {
-            findings.exercise(self.0);
-        }
-    }
-
-    fn search_check(&self) -> Option<SearchCheck<M>> {
-        Some(SearchCheck::Steps)
+        Some(SearchCheck::States(Box::new(self.0.clone())))
     }
 }
 

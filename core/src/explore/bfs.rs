@@ -12,8 +12,8 @@ use super::seen::Seen;
 use super::space::Space;
 use super::successors::Successors;
 use super::viewer::ClusterView;
-use super::{Explorable, Search, parallel};
-use crate::Error;
+use super::{Explorable, Search};
+use crate::{Error, threads};
 
 const BLOCK: usize = 1 << 13;
 /// Fewer states than this are not worth a thread.
@@ -161,7 +161,7 @@ impl<'a, N: Explorable> Bfs<'a, N> {
         let (late, lists) = all.split_last_mut().expect("there is a list for late states");
         let tables = &self.space.tables;
         let shares = block.chunks(share * width).zip(lists).enumerate();
-        let postponed = parallel(shares, |(thread, (states, list))| {
+        let postponed = threads::map(shares, |(thread, (states, list))| {
             list.add_all(tables, thread * share, states)
         });
         let mut next = vec![0; width];
@@ -182,7 +182,7 @@ impl<'a, N: Explorable> Bfs<'a, N> {
     ) -> Result<(), Error> {
         let shares = self.queue[self.block(count)].chunks(share * self.width);
         let shares = (self.done..).step_by(share).zip(shares).zip(all);
-        let judged = parallel(shares, |((first, states), viewer)| {
+        let judged = threads::map(shares, |((first, states), viewer)| {
             let states = (first..).zip(states.chunks(self.width));
             judge::states(&self.space, viewer, states, &self.judged)
         });

@@ -81,7 +81,6 @@ mod viewer;
 mod walk;
 
 use std::hash::Hash;
-use std::thread;
 
 pub use self::explored::{Counterexample, Explored};
 pub use self::options::Search;
@@ -106,19 +105,4 @@ where
     N: Node<Message: Eq + Hash + Send + Sync, Timer: Eq + Send + Sync, Event: Send + Sync>,
     N: Clone + Eq + Hash + Send + Sync + 'static,
 {
-}
-
-/// Does each job on a thread of its own, the first on this one, and keeps their order.
-fn parallel<J: Send, T: Send>(
-    mut jobs: impl Iterator<Item = J>,
-    work: impl Fn(J) -> T + Sync,
-) -> Vec<T> {
-    thread::scope(|scope| {
-        let first = jobs.next();
-        let others = Vec::from_iter(jobs.map(|job| scope.spawn(|| work(job))));
-        let join = |other: thread::ScopedJoinHandle<T>| {
-            other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        };
-        first.map(&work).into_iter().chain(others.into_iter().map(join)).collect()
-    })
 }

@@ -1,9 +1,9 @@
 //! The options of a search.
 
+use std::fs;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::{fs, thread};
 
 use crate::document::Document;
 
@@ -104,7 +104,7 @@ impl Search<'_> {
     }
 
     pub(super) fn threads(&self) -> usize {
-        self.jobs.or_else(|| thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
+        self.jobs.map_or_else(crate::threads::cores, NonZeroUsize::get)
     }
 }
 

@@ -1,6 +1,5 @@
 //! The set of states that the search has seen, at 8 bytes for each.
 
-use super::parallel;
 use crate::rng::mix;
 
 /// Each grows by itself, so that growing needs little room, and belongs to one thread at a time.
@@ -93,7 +92,7 @@ impl Seen {
     /// Adds the keys of all the lists. Returns the list and the place of each that is new, in order.
     pub(super) fn insert(&mut self, lists: &[&[u64]], threads: usize) -> Vec<(u32, u32)> {
         let each = SHARDS.div_ceil(threads);
-        let new = parallel(self.0.chunks_mut(each).enumerate(), |(thread, shards)| {
+        let new = crate::threads::map(self.0.chunks_mut(each).enumerate(), |(thread, shards)| {
             let shard = |key: u64| ((key >> 58) as usize).wrapping_sub(thread * each);
             let (mut new, mut own) = (vec![], [0; BATCH]);
             for (list, keys) in lists.iter().enumerate() {

@@ -1,14 +1,16 @@
 //! Splits a history by key, and shares the budget among the keys.
 
+use std::any::Any;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
 
 use rustc_hash::FxHashMap;
 
-use super::machine::Invocation;
+use super::machine::{Invocation, Machine, Plain, Span};
+use super::observed::Observed;
 use super::search::{self, Outcome};
-use super::{Conflict, History, Sequential};
+use super::{Conflict, History, KeyValue, Sequential};
+use crate::threads;
 
 /// The default budget: this many steps, and so many more for each operation.
 const BASE_STEPS: u64 = 1_000_000_000;
@@ -96,13 +98,7 @@ impl<M: Sequential> History<M> {
         };
         match keys.len().min(self.operations.len() / OPERATIONS_A_THREAD) {
             0 | 1 => work(),
-            most => thread::scope(|scope| {
-                for _ in 1..most.min(thread::available_parallelism().map_or(1, usize::from)) {
-                    // If no thread can be had, this one does the work.
-                    _ = thread::Builder::new().spawn_scoped(scope, work);
-                }
-                work();
-            }),
+            most => threads::run(most.min(threads::cores()), &work),
         }
         results.into_iter().map_while(OnceLock::into_inner).collect()
     }
@@ -128,6 +124,22 @@ impl<M: Sequential> History<M> {
         required: impl Fn(usize) -> bool,
         steps: &mut u64,
     ) -> Outcome {
+        // Far more can be assumed of the built-in model than of a user's.
+        match (self as &dyn Any).downcast_ref::<History<KeyValue>>() {
+            Some(store) => store.search_as(|calls| Observed::prepare(&calls), key, required, steps),
+            None => {
+                self.search_as(|calls| Plain::prepare(&self.model, calls), key, required, steps)
+            }
+        }
+    }
+
+    fn search_as<'a, F: Machine>(
+        &'a self,
+        prepare: impl FnOnce(Vec<Invocation<'a, M>>) -> (F, Vec<Span>),
+        key: &[usize],
+        required: impl Fn(usize) -> bool,
+        steps: &mut u64,
+    ) -> Outcome {
         // Gather and then filter: without branches, the cache misses of scattered operations overlap.
         let call = |&index: &usize| Invocation::new(&self.operations[index], required(index));
         let mut calls = Vec::from_iter(key.iter().map(call));
@@ -137,7 +149,7 @@ impl<M: Sequential> History<M> {
         let ends = calls.iter().filter(|call| call.span.required).map(|call| call.span.end);
         let Some(last) = ends.max() else { return Outcome::Ordered };
         calls.truncate(calls.partition_point(|call| call.span.start < last));
-        let (machine, spans) = self.model.machine(calls);
+        let (machine, spans) = prepare(calls);
         search::decide(&machine, &spans, last, steps)
     }
 }

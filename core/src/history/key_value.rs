@@ -7,8 +7,6 @@ use std::hash::Hash;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::machine::{Invocation, Machine, Span};
-use super::observed::Observed;
 use super::{Operation, Sequential, Value};
 use crate::Rng;
 
@@ -163,9 +161,5 @@ impl Sequential for KeyValue {
             }
         }
         sources
-    }
-
-    fn machine<'a>(&'a self, calls: Vec<Invocation<'a, Self>>) -> (impl Machine, Vec<Span>) {
-        Observed::prepare(&calls)
     }
 }

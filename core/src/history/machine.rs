@@ -23,7 +23,7 @@ pub(super) enum Kind {
 
 /// An operation's place in one search.
 #[derive(Clone, Copy)]
-pub struct Span {
+pub(super) struct Span {
     pub(super) start: u32,
     /// Its answer or, if it has none, the last position at which it could matter.
     pub(super) end: u32,
@@ -36,7 +36,7 @@ pub struct Span {
 }
 
 /// An operation to be searched. Making a machine fills in its kind and action.
-pub struct Invocation<'a, M: Sequential> {
+pub(super) struct Invocation<'a, M: Sequential> {
     pub(super) operation: &'a Operation<M>,
     pub(super) span: Span,
 }
@@ -51,7 +51,7 @@ impl<'a, M: Sequential> Invocation<'a, M> {
     }
 }
 
-pub trait Machine {
+pub(super) trait Machine {
     type State: Clone + Eq + Hash;
 
     fn initial(&self) -> Self::State;

@@ -4,10 +4,9 @@ use std::fmt::Debug;
 use std::hash::Hash;
 
 use super::Operation;
-use super::machine::{Invocation, Machine, Plain, Span};
 
 /// A sequential model of a service.
-pub trait Sequential: Sized + Sync {
+pub trait Sequential: Sized + Sync + 'static {
     /// The state of the service, or of one [key](Self::key).
     type State: Clone + Eq + Hash;
     /// What a client asks.
@@ -67,11 +66,5 @@ pub trait Sequential: Sized + Sync {
             step(&initial, other).is_some_and(|state| step(&state, reader).is_some())
         };
         Vec::from_iter(others.iter().position(explains))
-    }
-
-    /// The model in the form that is searched. The built-in one has a faster form of its own.
-    #[doc(hidden)]
-    fn machine<'a>(&'a self, calls: Vec<Invocation<'a, Self>>) -> (impl Machine, Vec<Span>) {
-        Plain::prepare(self, calls)
     }
 }

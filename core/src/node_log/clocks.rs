@@ -3,17 +3,14 @@
 //! Each life's clock is moved forward, by as little as lets no message arrive before it is sent. The
 //! result is a run that no node could tell from the real one, and in which timers keep their lengths.
 
-use std::collections::VecDeque;
-
-use rustc_hash::FxHashMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Logged;
 use super::json::Json;
 use super::lives::NodeTurn;
-use crate::trace::{Attempt, Turn, interleave};
-use crate::{NodeId, Time};
+use crate::Time;
+use crate::trace::{Turn, match_deliveries};
 
 /// By how many parts in a million clocks may run slow. The first that explains the logs is taken.
 const DRIFTS: [u64; 5] = [0, 100, 1_000, 10_000, 100_000];
@@ -47,24 +44,17 @@ fn causal_order<M: Serialize + DeserializeOwned>(
     turns: &[Vec<NodeTurn<M>>],
     repeats: bool,
 ) -> Vec<(Turn, Option<Turn>)> {
-    let mut in_flight = FxHashMap::<(NodeId, NodeId, Json), VecDeque<Turn>>::default();
-    let mut order = vec![];
-    interleave(&Vec::from_iter(turns.iter().map(Vec::len)), None, |turn| {
-        let NodeTurn { entry: (record, _), implied_crash } = turns[turn.node][turn.index];
-        let mut send = None;
-        if let (Logged::Receive { from, message }, false) = (&record.input, implied_crash) {
-            let copies = in_flight.get_mut(&(*from, turn.node, Json::of(message)));
-            send = copies.and_then(|it| if repeats { it.front().copied() } else { it.pop_front() });
-            if send.is_none() {
-                return Attempt::Waits(Some(*from));
-            }
-        }
-        for (to, message) in record.sends.iter().filter(|_| !implied_crash) {
-            in_flight.entry((turn.node, *to, Json::of(message))).or_default().push_back(turn);
-        }
-        order.push((turn, send));
-        Attempt::Taken((!record.sends.is_empty()).then_some(turn.node))
-    });
+    let record = |turn: Turn| turns[turn.node][turn.index].record();
+    let received = |turn| match &record(turn)?.input {
+        Logged::Receive { from, message } => Some((*from, Json::of(message))),
+        _ => None,
+    };
+    let sent = |turn| {
+        let sends = record(turn).map_or(&[][..], |record| &record.sends);
+        sends.iter().map(|(to, message)| (*to, Json::of(message)))
+    };
+    let (counts, mut order) = (Vec::from_iter(turns.iter().map(Vec::len)), vec![]);
+    match_deliveries(&counts, repeats, received, sent, |turn, send| order.push((turn, send)));
     order
 }
 

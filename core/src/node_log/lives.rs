@@ -15,6 +15,13 @@ pub(super) struct NodeTurn<'a, M> {
     pub(super) implied_crash: bool,
 }
 
+impl<'a, M> NodeTurn<'a, M> {
+    /// Its record, unless it is a crash that no record tells of.
+    pub(super) fn record(&self) -> Option<&'a Record<M>> {
+        (!self.implied_crash).then_some(&self.entry.0)
+    }
+}
+
 /// The turns of a node's sorted `entries`, up to the first gap. Adds what is wrong to `problems`.
 pub(super) fn turns<'a, M>(
     node: NodeId,

@@ -61,9 +61,8 @@ impl<'a, N: Node<Message: Serialize + DeserializeOwned> + 'static> NodeScript<'a
         self.turns[turn.node][turn.index].entry
     }
 
-    /// A turn's record, unless it is a crash that no record tells of.
     fn record(&self, turn: Turn) -> Option<&'a Record<N::Message>> {
-        (!self.turns[turn.node][turn.index].implied_crash).then_some(&self.entry(turn).0)
+        self.turns[turn.node][turn.index].record()
     }
 
     /// The action of a turn, unless it is a timer, which only the model's own timers can give.
@@ -176,7 +175,7 @@ impl<N: Node<Message: Serialize + DeserializeOwned> + 'static> Script for NodeSc
             Some((record, Logged::Start(start))) => self.boot(record, start, model, comparison),
             Some((_, Logged::Receive { from, message })) => {
                 let repeats = self.trace.admits(FaultKind::Duplicate);
-                if !self.in_flight.receive(*from, turn.node, Json::of(message), repeats) {
+                if self.in_flight.receive(*from, turn.node, Json::of(message), repeats).is_none() {
                     comparison.wait("delivery", "no such message is on its way");
                 }
             }
@@ -220,7 +219,7 @@ impl<N: Node<Message: Serialize + DeserializeOwned> + 'static> Script for NodeSc
             self.silent.extend(wait.map(|wait| (now + wait, turn.node)));
         }
         for (to, message) in &effects.sends {
-            self.in_flight.send(turn.node, *to, Json::of(message));
+            self.in_flight.send(turn.node, *to, Json::of(message), ());
         }
         (!effects.sends.is_empty()).then_some(turn.node)
     }

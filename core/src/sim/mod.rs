@@ -22,7 +22,6 @@ pub use self::reproduce::Reproduce;
 pub(crate) use self::run_config::RunConfig;
 use self::run_config::Until;
 pub(crate) use self::simulator::Simulator;
-pub use self::sweep::job::Simulated;
 pub use self::sweep::seeds::{Seeds, Shard};
 pub use self::sweep::summary::{Failure, Stop, Summary};
 pub(crate) use self::sweep::summary::{Job, ReproComparison};

@@ -9,9 +9,7 @@ use crate::sim::determinism;
 use crate::sim::observer::recording;
 use crate::sim::plan::validity;
 use crate::sim::run_config::quietly;
-use crate::sim::{
-    Document, Job, Output, ReproComparison, RunConfig, Seeds, Simulated, Summary, Until,
-};
+use crate::sim::{Document, Job, Output, ReproComparison, RunConfig, Seeds, Summary, Until};
 use crate::{Error, repro_file};
 
 /// How to run a repro file.
@@ -26,11 +24,7 @@ pub struct Reproduce {
 }
 
 impl Reproduce {
-    pub(crate) fn run(
-        &self,
-        config: RunConfig<'_>,
-        document: &Document,
-    ) -> Result<Simulated, Error> {
+    pub(crate) fn run(&self, config: RunConfig<'_>, document: &Document) -> Result<Summary, Error> {
         let (&Self { without_bug, ref expect, ref output }, protocol) = (self, config.protocol);
         let (repro, catalog) = (Repro::parse(document)?, &protocol.catalog);
         let settings = repro_file::settings(document, protocol)?;
@@ -101,7 +95,6 @@ impl Reproduce {
         let (title, narrator) = (summary.title(), Narrator::new(protocol, &plan, output.story));
         let record =
             |rule: Option<&str>| recording::record(config, &plan, (&outcome, rule), title.clone());
-        let mut runs = vec![];
         // Runs that differ have no one story.
         if !summary.failures.iter().any(|failure| failure.rule == DETERMINISM) {
             for failure in &mut summary.failures {
@@ -115,15 +108,16 @@ impl Reproduce {
                 failure.note_without_bug(quietly(true, || {
                     config.fails_without_bug(&plan, &failure.rule)
                 }));
-                runs.push(run);
+                summary.runs.push(run);
             }
         }
         if summary.failures.is_empty() && (output.record || output.story == Narration::All) {
-            runs.push(record(None));
+            summary.runs.push(record(None));
             if output.story == Narration::All {
-                summary.story = narrator.whole_run(runs.first(), &outcome);
+                summary.story = narrator.whole_run(summary.runs.first(), &outcome);
             }
         }
-        Ok(Simulated { summary, runs, errors: Vec::from_iter(unwritten) })
+        summary.errors.extend(unwritten.as_ref().map(Error::to_string));
+        Ok(summary)
     }
 }

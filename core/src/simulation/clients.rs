@@ -25,7 +25,7 @@ impl<M: Networked + 'static> Simulation<M> {
     pub fn clients<S>(mut self, model: S, workload: fn(&mut Rng, u64) -> S::Request) -> Self
     where
         S: Sequential<Request: Serialize + DeserializeOwned, Response: DeserializeOwned>,
-        S: Clone + Send + 'static,
+        S: Clone + Send,
     {
         let (reads, writes) = (model.clone(), model.clone());
         let is_read: IsRead = Arc::new(move |request| {

@@ -7,11 +7,6 @@ use super::Simulation;
 use crate::Networked;
 use crate::digest::hash_of_file;
 
-/// About how many steps of a Rust node take as long as one of a program.
-const STEP_COST: usize = 50;
-/// About how many of its own steps it takes to start a run's programs.
-const START_COST: usize = 200;
-
 impl<M: Networked + 'static> Simulation<M> {
     /// Makes nodes deterministic that ask the system for entropy or the time:
     /// `.isolate(stepwell_hermetic::each_run)`.
@@ -42,7 +37,6 @@ impl<M: Networked + 'static> Simulation<M> {
     ) -> Self {
         let hash = hash_of_file(code).expect("memory can be read");
         self.definition().program = Some((path.to_owned(), hash));
-        self.definition().cost = |steps| (START_COST + steps) * STEP_COST;
         self.hooks().load = Box::new(load);
         self
     }

@@ -1,19 +1,20 @@
 //! The properties of a protocol.
 
 use super::Simulation;
-use crate::check::{Always, Checker, Eventually, Invariant, Property, Sometimes, Step};
+use crate::check::{Checker, Eventually, Findings, OnStates, OnSteps, Property, Step};
 use crate::{Networked, Time};
 
 impl<M: Networked + 'static> Simulation<M> {
     /// Adds a property that must hold after every step. `check` returns what is wrong.
     ///
     /// Each run gets its own clone of `check`, which may therefore remember earlier steps.
-    pub fn always<F>(self, name: &'static str, check: F) -> Self
+    pub fn always<F>(self, name: &'static str, mut check: F) -> Self
     where
         F: FnMut(&Step<'_, M>) -> Result<(), String> + Clone + Sync + 'static,
     {
         let property = Property::always(name).unexercised("no node took a step");
-        self.check(property.checked_by::<F>(), Always(name, check))
+        let judge = move |step: &Step<'_, M>, found: &mut Findings| note(name, check(step), found);
+        self.check(property.checked_by::<F>(), OnSteps(judge))
     }
 
     /// Adds a property that must hold in every state. `check` returns what is wrong. It has no
@@ -23,7 +24,8 @@ impl<M: Networked + 'static> Simulation<M> {
         F: Fn(&M) -> Result<(), String> + Clone + Sync + 'static,
     {
         let property = Property::always(name).unexercised("no node took a step");
-        self.check(property, Invariant(name, check))
+        let judge = move |model: &M, found: &mut Findings| note(name, check(model), found);
+        self.check(property, OnStates(judge))
     }
 
     /// Adds a property that must come to hold `within` this long after the faults stop and the
@@ -38,11 +40,16 @@ impl<M: Networked + 'static> Simulation<M> {
     }
 
     /// Adds something that must happen in some step of some seed, or the sweep fails.
-    pub fn sometimes<F>(self, name: &'static str, happened: F) -> Self
+    pub fn sometimes<F>(self, name: &'static str, mut happened: F) -> Self
     where
         F: FnMut(&Step<'_, M>) -> bool + Clone + Sync + 'static,
     {
-        self.check(Property::sometimes(name).checked_by::<F>(), Sometimes(name, happened))
+        let judge = move |step: &Step<'_, M>, found: &mut Findings| {
+            if happened(step) {
+                found.exercise(name);
+            }
+        };
+        self.check(Property::sometimes(name).checked_by::<F>(), OnSteps(judge))
     }
 
     /// Adds a property with a checker of its own, of which each run gets a clone.
@@ -92,5 +99,13 @@ impl<M: Networked + 'static> Simulation<M> {
             .unwrap_or_else(|why| panic!("{why}"));
         self.definition().properties.excluded.push((name, reason));
         self
+    }
+}
+
+#[inline]
+fn note(property: &'static str, result: Result<(), String>, findings: &mut Findings) {
+    findings.exercise(property);
+    if let Err(message) = result {
+        findings.fail(property, &[], || message);
     }
 }

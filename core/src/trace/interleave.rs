@@ -1,10 +1,7 @@
 //! Finds an order of the nodes' actions in which each comes after what it needs.
 
 use std::collections::VecDeque;
-use std::hash::Hash;
 use std::mem::take;
-
-use rustc_hash::FxHashMap;
 
 use super::Turn;
 use crate::distinct::distinct;
@@ -12,7 +9,7 @@ use crate::{NodeId, Time};
 
 /// What came of trying a turn.
 #[derive(Clone, Copy, Debug)]
-pub enum Attempt {
+pub(crate) enum Attempt {
     /// It was taken, and may have released those that wait for this node.
     Taken(Option<NodeId>),
     /// It waits for this node, or for any.
@@ -27,7 +24,7 @@ pub enum Attempt {
 /// Returns the turns that wait: first those whose peer has ended, then those that wait in a circle,
 /// then those that wait for one of these.
 #[inline]
-pub fn interleave(
+pub(crate) fn interleave(
     turns: &[usize],
     times: Option<&[Vec<Time>]>,
     mut attempt: impl FnMut(Turn) -> Attempt,
@@ -83,28 +80,4 @@ fn rank(waiters: &[Vec<NodeId>], next: &[usize], turns: &[usize]) -> Vec<Turn> {
     };
     let ranked = |&node: &NodeId| (rank(node), Turn { node, index: next[node] });
     distinct(waiters.iter().flatten().map(ranked)).into_iter().map(|(_, turn)| turn).collect()
-}
-
-/// The copies of each message that were sent and not yet received.
-pub struct InFlight<M>(FxHashMap<(NodeId, NodeId, M), u64>);
-
-impl<M> Default for InFlight<M> {
-    fn default() -> Self {
-        Self(FxHashMap::default())
-    }
-}
-
-impl<M: Eq + Hash> InFlight<M> {
-    /// Adds a copy.
-    #[inline]
-    pub fn send(&mut self, from: NodeId, to: NodeId, message: M) {
-        *self.0.entry((from, to, message)).or_default() += 1;
-    }
-
-    /// Takes a copy, if there is one. A network that `repeats` messages keeps it too.
-    #[inline]
-    pub fn receive(&mut self, from: NodeId, to: NodeId, message: M, repeats: bool) -> bool {
-        let copies = self.0.get_mut(&(from, to, message)).filter(|copies| **copies > 0);
-        copies.map(|copies| *copies -= u64::from(!repeats)).is_some()
-    }
 }

@@ -5,6 +5,7 @@
 //! them as each node's actions. The validator does the rest.
 
 mod comparison;
+mod delivery;
 mod interleave;
 mod names;
 mod problem;
@@ -14,7 +15,8 @@ use std::collections::BTreeMap;
 use std::hash::Hash;
 
 pub use self::comparison::{Comparison, Difference};
-pub use self::interleave::{Attempt, InFlight, interleave};
+pub use self::delivery::{InFlight, match_deliveries};
+pub(crate) use self::interleave::{Attempt, interleave};
 pub use self::names::Names;
 pub use self::problem::{Blocked, Citation, Finality, Obstacle, Problem};
 pub use self::sequence::check_sequence;

@@ -5,7 +5,7 @@ use std::fs;
 use serde::Deserialize;
 
 use super::*;
-use crate::check::{Always, Checkers, Properties, Property, Step};
+use crate::check::{Checkers, Findings, OnSteps, Properties, Property, Step};
 use crate::logs::{Format, LineId, RecordError, parse};
 use crate::report::Verdict;
 use crate::run::{MAX_STEPS, RecordedStep, Sent, State, StepKind};
@@ -175,14 +175,15 @@ fn validate_text(text: &str, participants: Option<usize>) -> Result<Validated, E
     let log = folder.path().join("all.log");
     fs::write(&log, text).unwrap();
     let validation = Validation { participants, record: true, ..Validation::of([log]) };
-    let no_hoard = |step: &Step<'_, Coins>| match step.model.observe(step.action.0) {
-        0..=2 => Ok(()),
-        _ => Err("it holds over two coins".to_owned()),
+    let no_hoard = |step: &Step<'_, Coins>, findings: &mut Findings| {
+        findings.exercise("no-hoard");
+        if step.model.observe(step.action.0) > 2 {
+            findings.fail("no-hoard", &[], || "it holds over two coins".to_owned());
+        }
     };
     let mut properties = Properties::default();
     let names = properties.declare(vec![Property::always("no-hoard")]);
-    let checkers: Checkers<Coins> =
-        vec![(names, Box::new(move |_| Box::new(Always("no-hoard", no_hoard))))];
+    let checkers: Checkers<Coins> = vec![(names, Box::new(move |_| Box::new(OnSteps(no_hoard))))];
     validation.run(FORMAT, &mut Replayer::new(Ledger::default(), properties, checkers))
 }
 

@@ -68,7 +68,7 @@ fn steps(fault: &str, input: &'static str) -> Vec<(u64, NodeId)> {
         "nodes = 3\nduration = '4.5s'\ncalm = false\nlatency = { min = '10ms', max = '10ms' }";
     let scenario =
         scenario(&format!("{shape}\nexclude = ['determinism']\nfaults = [{{ {fault} }}]"));
-    assert_eq!(protocol.sweep(&Sweep { scenario, ..seeds(1) }).unwrap().summary.failures, []);
+    assert_eq!(protocol.sweep(&Sweep { scenario, ..seeds(1) }).unwrap().failures, []);
     log.lock().unwrap().clone()
 }
 
@@ -122,10 +122,10 @@ fn the_swarm_finds_a_window_of_one_instant_and_its_repro_is_the_same_run() {
     });
     let out = tempfile::tempdir().unwrap();
     let summary = protocol.sweep(&Sweep { out: Some(out.path().into()), ..seeds(100) }).unwrap();
-    let failure = &summary.summary.failures[0];
+    let failure = &summary.failures[0];
     assert!(failure.count >= 10 && failure.story[0].contains("and 1 fault in"), "{failure:#?}");
     let repro = Document::read(failure.repro.as_ref().unwrap().as_ref()).unwrap();
-    let replay = protocol.reproduce(&repro, &Reproduce::default()).unwrap().summary;
+    let replay = protocol.reproduce(&repro, &Reproduce::default()).unwrap();
     assert!(is_recorded_run(&replay));
 }
 
@@ -138,7 +138,7 @@ fn a_fault_that_strikes_often_shrinks_to_the_strikes_that_matter() {
     });
     let fault = "{ kind = 'pause', for = '1ms', when = { point = 'took' }, times = 64 }";
     let sweep = Sweep { scenario: scenario(&format!("faults = [{fault}]")), ..seeds(1) };
-    let story = protocol.sweep(&sweep).unwrap().summary.failures.remove(0).story;
+    let story = protocol.sweep(&sweep).unwrap().failures.remove(0).story;
     assert!(
         story[2].ends_with("pause node 2 for 1ms, when it passes the point took"),
         "{story:#?}"

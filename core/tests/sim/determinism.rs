@@ -57,7 +57,7 @@ fn silent<const CROWD: usize>(least: usize) -> Simulation<Nodes<Chatter<CROWD>>>
 #[test]
 fn any_sweep_shows_the_first_step_that_differs_in_the_nodes_labels() {
     for sweep in [pair(1), pair(50), Sweep { shard: "2/2".parse().ok(), ..pair(50) }] {
-        let summary = simulate::<Chatter<2>>("chatter").sweep(&sweep).unwrap().summary;
+        let summary = simulate::<Chatter<2>>("chatter").sweep(&sweep).unwrap();
         assert_eq!(rules(&summary), [DETERMINISM]);
         let quote = "at step 3\n  first:  at 1s, node 0: timer tick; send to 0: news ";
         for expected in [quote, "^", "HashMap"] {
@@ -68,7 +68,7 @@ fn any_sweep_shows_the_first_step_that_differs_in_the_nodes_labels() {
 
 #[test]
 fn every_seed_can_run_twice() {
-    let summary = bank().sweep(&Sweep { twice: true, ..seeds(20) }).unwrap().summary;
+    let summary = bank().sweep(&Sweep { twice: true, ..seeds(20) }).unwrap();
     let coverage = &summary.properties[DETERMINISM];
     assert_eq!((coverage.status, coverage.exercised.seeds), (PropertyStatus::Held, 20));
 }
@@ -78,12 +78,12 @@ fn a_failure_whose_runs_differ_gets_no_repro_even_if_the_first_seeds_repeat() {
     let folder = tempfile::tempdir().unwrap();
     let is_crowd = |seed| {
         let sweep = Sweep { shrink: false, ..Sweep::new(Seeds::one(seed).unwrap()) };
-        silent::<99>(7).sweep(&sweep).unwrap().summary.verdict == Verdict::Fail
+        silent::<99>(7).sweep(&sweep).unwrap().verdict == Verdict::Fail
     };
     let start = (0..).find(|&start| !(start..start + 5).any(is_crowd)).unwrap();
     let seeds = Seeds::new(start, start + 150).unwrap();
     let sweep = Sweep { out: Some(folder.path().into()), ..Sweep::new(seeds) };
-    let summary = silent::<7>(7).sweep(&sweep).unwrap().summary;
+    let summary = silent::<7>(7).sweep(&sweep).unwrap();
     assert_eq!(rules(&summary), [DETERMINISM, "silent"]);
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
 }
@@ -92,19 +92,19 @@ fn a_failure_whose_runs_differ_gets_no_repro_even_if_the_first_seeds_repeat() {
 fn a_repro_does_not_pass_once_its_runs_differ() {
     let folder = tempfile::tempdir().unwrap();
     let sweep = Sweep { out: Some(folder.path().into()), ..pair(1) };
-    let path = silent::<9>(2).sweep(&sweep).unwrap().summary.failures[0].repro.clone().unwrap();
+    let path = silent::<9>(2).sweep(&sweep).unwrap().failures[0].repro.clone().unwrap();
     let repro = Document::read(path.as_ref()).unwrap();
     let replayed = silent::<2>(9).reproduce(&repro, &Reproduce::default()).unwrap();
-    assert_eq!(rules(&replayed.summary), [DETERMINISM]);
+    assert_eq!(rules(&replayed), [DETERMINISM]);
 }
 
 #[test]
 fn it_can_be_expected_or_excluded() {
     let expecting = Sweep { expect: vec![DETERMINISM.into()], ..pair(9) };
-    let expected = silent::<2>(9).sweep(&expecting).unwrap().summary;
+    let expected = silent::<2>(9).sweep(&expecting).unwrap();
     assert_eq!((expected.verdict, expected.expected.len()), (Verdict::Pass, 1));
     let excluded = silent::<2>(2).excluding(DETERMINISM, "it counts").sweep(&pair(9)).unwrap();
-    assert_eq!((rules(&excluded.summary), excluded.runs.len()), (vec!["silent"], 1));
+    assert_eq!((rules(&excluded), excluded.runs.len()), (vec!["silent"], 1));
 }
 
 /// Fails in the runs with these numbers, counted from 0.
@@ -122,12 +122,12 @@ fn flaky(failing: &'static [u32]) -> Simulation<Nodes<Chatter<99>>> {
 fn a_failure_of_a_repro_counts_even_if_it_does_not_come_again() {
     let folder = tempfile::tempdir().unwrap();
     let sweep = Sweep { out: Some(folder.path().into()), ..pair(1) };
-    let path = silent::<9>(2).sweep(&sweep).unwrap().summary.failures[0].repro.clone().unwrap();
+    let path = silent::<9>(2).sweep(&sweep).unwrap().failures[0].repro.clone().unwrap();
     let repro = Document::read(path.as_ref()).unwrap();
     let replay = |failing, expect: &[&str]| {
         let expect = expect.iter().map(|&name| name.to_owned()).collect();
         let options = Reproduce { expect, ..Reproduce::default() };
-        flaky(failing).reproduce(&repro, &options).unwrap().summary
+        flaky(failing).reproduce(&repro, &options).unwrap()
     };
     // In the two runs that are compared, or in one of those near them.
     for failing in [&[0, 1][..], &[50]] {
@@ -143,8 +143,8 @@ fn a_failure_of_a_repro_counts_even_if_it_does_not_come_again() {
 #[test]
 fn a_failure_that_is_gone_when_it_is_recorded_keeps_its_message() {
     let sweep = Sweep { shrink: false, ..pair(1) };
-    let simulated = flaky(&[0, 1, 2]).excluding(DETERMINISM, "it counts").sweep(&sweep).unwrap();
-    let text = simulated.summary.to_string();
+    let summary = flaky(&[0, 1, 2]).excluding(DETERMINISM, "it counts").sweep(&sweep).unwrap();
+    let text = summary.to_string();
     assert!(text.contains("it spoke\n  It has no story or repro"), "{text}");
 }
 
@@ -156,7 +156,6 @@ fn a_seed_whose_second_run_is_interrupted_is_no_pass() {
         INTERRUPT.fetch_or(step.number == 0 && RUNS.fetch_add(1, Relaxed) == 1, Relaxed);
         Ok(())
     });
-    let summary =
-        protocol.sweep(&Sweep { interrupt: Some(&INTERRUPT), ..pair(1) }).unwrap().summary;
+    let summary = protocol.sweep(&Sweep { interrupt: Some(&INTERRUPT), ..pair(1) }).unwrap();
     assert_eq!((summary.verdict, summary.stopped), (Verdict::Unfinished, Some(Stop::Interrupted)));
 }

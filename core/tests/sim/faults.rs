@@ -65,7 +65,7 @@ fn run_with(head: &str, faults: &str) -> Log {
     let shape = "nodes = 3\nduration = '10s'\nlatency = { min = '1ms', max = '20ms' }";
     let text = format!("{head}\n{shape}\nfaults = [{faults}]");
     let sweep = Sweep { scenario: scenario(&text), ..Sweep::new(Seeds::one(7).unwrap()) };
-    let summary = protocol.sweep(&sweep).unwrap().summary;
+    let summary = protocol.sweep(&sweep).unwrap();
     assert!(
         summary.failures.is_empty() && !summary.to_string().contains("hit a limit"),
         "{summary}"
@@ -291,6 +291,6 @@ fn some_faults_outlast_a_timer_of_a_hundred_measured_rounds() {
         simulate::<Beater>("lease").sizes(2..=2).without(others).sometimes("expiry", |step| {
             step.model.nodes().any(|(_, node)| node.silence > Time::secs(5))
         });
-    let summary = lease.sweep(&crate::toy::seeds(600)).unwrap().summary;
+    let summary = lease.sweep(&crate::toy::seeds(600)).unwrap();
     assert!(summary.properties["expiry"].exercised.seeds > 0, "{summary}");
 }

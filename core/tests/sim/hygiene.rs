@@ -65,7 +65,7 @@ fn sweep(habit: &str, keep_going: bool) -> Summary {
         if keep_going && !step.effects.events.is_empty() { Err("it spoke".into()) } else { Ok(()) }
     });
     let sweep = Sweep { scenario: scenario(&text), keep_going, shrink: false, ..seeds(2) };
-    protocol.sweep(&sweep).unwrap().summary
+    protocol.sweep(&sweep).unwrap()
 }
 
 #[test]
@@ -98,7 +98,7 @@ fn what_a_fault_holds_back_is_no_flood() {
             "nodes = 2\nduration = '12s'\nfaults = [{{ {fault} }}]\nsettings.habit = 'chatter'"
         );
         let sweep = Sweep { scenario: scenario(&text), shrink: false, ..seeds(1) };
-        let report = simulate::<Rogue>("rogue").sweep(&sweep).unwrap().summary;
+        let report = simulate::<Rogue>("rogue").sweep(&sweep).unwrap();
         assert_eq!(report.verdict, Verdict::Pass, "{report:?}");
     }
 }
@@ -113,14 +113,14 @@ fn a_panic_hides_no_later_failure_from_a_run_that_keeps_going() {
 #[test]
 fn a_property_that_panics_fails_the_seed() {
     let protocol = simulate::<Rogue>("rogue").always("asserts", |_| panic!("not so"));
-    let report = protocol.sweep(&seeds(2)).unwrap().summary;
+    let report = protocol.sweep(&seeds(2)).unwrap();
     assert!(report.failures[0].message.starts_with("a checker panicked: not so"));
 }
 
 #[test]
 fn a_run_that_reaches_a_limit_is_no_pass() {
     let protocol = simulate::<Rogue>("rogue").eventually("never", Time::MAX, |_| Err("no".into()));
-    let report = protocol.sweep(&seeds(2)).unwrap().summary;
+    let report = protocol.sweep(&seeds(2)).unwrap();
     assert_eq!(report.verdict, Verdict::Unfinished);
     assert!(report.to_string().contains("2 seeds hit a limit"), "{report}");
 }
@@ -129,10 +129,8 @@ fn a_run_that_reaches_a_limit_is_no_pass() {
 fn a_run_that_would_exhaust_memory_stops_at_a_limit() {
     let text = "nodes = 2\nduration = '9s'\nlatency = { min = '1ms', max = '1ms' }
         faults = [{ kind = 'pause', nodes = [1] }]\nsettings.habit = 'hoard'";
-    let summary = simulate::<Rogue>("rogue")
-        .sweep(&Sweep { scenario: scenario(text), ..seeds(1) })
-        .unwrap()
-        .summary;
+    let summary =
+        simulate::<Rogue>("rogue").sweep(&Sweep { scenario: scenario(text), ..seeds(1) }).unwrap();
     assert!(summary.to_string().contains("pending timers and packets"), "{summary}");
 }
 

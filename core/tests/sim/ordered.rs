@@ -66,9 +66,9 @@ fn counter() -> Simulation<Nodes<Counter>> {
 
 #[test]
 fn a_gap_comes_only_after_both_ends_heard_of_a_break() {
-    assert_eq!(counter().ordered_links().sweep(&seeds(400)).unwrap().summary.failures, []);
+    assert_eq!(counter().ordered_links().sweep(&seeds(400)).unwrap().failures, []);
     let unordered = counter().sweep(&Sweep { shrink: false, ..seeds(5) }).unwrap();
-    assert_eq!(unordered.summary.failures[0].rule, "gaps-are-announced");
+    assert_eq!(unordered.failures[0].rule, "gaps-are-announced");
 }
 
 #[test]
@@ -101,13 +101,13 @@ fn a_node_that_panics_at_a_break_is_heard_again_after_its_restart() {
     let script = "nodes = 2\nlatency = { min = '1ms', max = '1ms' }\nfaults = [
         { kind = 'burst', at = '1s', for = '0.2s' }, { kind = 'restart', at = '2s', nodes = [1] }]";
     let sweep = Sweep { scenario: scenario(script), expect: vec!["hygiene".into()], ..seeds(1) };
-    let summary = protocol.sweep(&sweep).unwrap().summary;
+    let summary = protocol.sweep(&sweep).unwrap();
     assert!(summary.expected.len() == 1 && summary.properties["heard"].exercised.times > 0);
 }
 
 #[test]
 fn with_no_fault_no_connection_breaks() {
     let sweep = Sweep { scenario: scenario("faults = []"), ..seeds(5) };
-    let summary = counter().ordered_links().sweep(&sweep).unwrap().summary;
+    let summary = counter().ordered_links().sweep(&sweep).unwrap();
     assert_eq!(summary.properties["a-gap"].exercised.times, 0);
 }

@@ -72,10 +72,8 @@ fn the_ring_survives_all_but_duplication() {
     let report = race().without([FaultKind::Duplicate]).test();
     assert!(report.faults_left_out.contains(&FaultKind::Duplicate));
 
-    let simulated = race().sweep(&crate::toy::seeds(300)).unwrap();
-    let [failure] = simulated.summary.failures.as_slice() else {
-        panic!("{:?}", simulated.summary)
-    };
+    let summary = race().sweep(&crate::toy::seeds(300)).unwrap();
+    let [failure] = summary.failures.as_slice() else { panic!("{summary}") };
     let story = failure.story.join("\n");
     assert!(story.contains("to 2 nodes and 1 fault") && story.contains("repeat packet"), "{story}");
 }

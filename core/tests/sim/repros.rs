@@ -10,8 +10,8 @@ use stepwell_core::{Error, Rng, Time};
 use crate::toy::{bank, buggy, is_recorded_run, scenario, seeds};
 
 fn save(sweep: Sweep, folder: &Path) -> String {
-    let simulated = bank().sweep(&Sweep { out: Some(folder.into()), ..sweep }).unwrap();
-    simulated.summary.failures[0].repro.clone().unwrap()
+    let summary = bank().sweep(&Sweep { out: Some(folder.into()), ..sweep }).unwrap();
+    summary.failures[0].repro.clone().unwrap()
 }
 
 fn text(sweep: Sweep) -> String {
@@ -19,12 +19,10 @@ fn text(sweep: Sweep) -> String {
 }
 
 fn replay(text: &str, without_bug: bool) -> Result<Summary, Error> {
-    Ok(bank()
-        .reproduce(
-            &Document::new("repro.toml", text),
-            &Reproduce { without_bug, ..Reproduce::default() },
-        )?
-        .summary)
+    bank().reproduce(
+        &Document::new("repro.toml", text),
+        &Reproduce { without_bug, ..Reproduce::default() },
+    )
 }
 
 #[test]
@@ -77,10 +75,10 @@ fn a_repro_leaves_out_what_its_scenario_did() {
     let text = "exclude = ['first']";
     let folder = tempfile::tempdir().unwrap();
     let sweep = Sweep { scenario: scenario(text), out: Some(folder.path().into()), ..buggy(30) };
-    let path = protocol.sweep(&sweep).unwrap().summary.failures[0].repro.clone().unwrap();
+    let path = protocol.sweep(&sweep).unwrap().failures[0].repro.clone().unwrap();
     let fixed = Reproduce { without_bug: true, ..Reproduce::default() };
     let replayed = protocol.reproduce(&Document::read(Path::new(&path)).unwrap(), &fixed);
-    assert_eq!(replayed.unwrap().summary.verdict, Verdict::Pass);
+    assert_eq!(replayed.unwrap().verdict, Verdict::Pass);
 }
 
 #[test]
@@ -91,7 +89,7 @@ fn shrinking_adds_no_steps_unless_it_removes_nodes_or_faults() {
         true => Err("it is late".into()),
         false => Ok(()),
     });
-    let summary = protocol.sweep(&Sweep { scenario: scenario(text), ..seeds(1) }).unwrap().summary;
+    let summary = protocol.sweep(&Sweep { scenario: scenario(text), ..seeds(1) }).unwrap();
     let opening = &summary.failures[0].story[0];
     assert!(opening.ends_with("in 3 steps to 2 nodes and 0 faults in 3."), "{opening}");
 }
@@ -101,10 +99,10 @@ fn a_failure_behind_another_gets_a_repro_of_its_own() {
     let protocol = bank().always("first", |_| Err("at once".into()));
     let folder = tempfile::tempdir().unwrap();
     let sweep = Sweep { keep_going: true, out: Some(folder.path().into()), ..buggy(30) };
-    let failures = protocol.sweep(&sweep).unwrap().summary.failures;
+    let failures = protocol.sweep(&sweep).unwrap().failures;
     let hidden = failures.iter().find(|failure| failure.property == "paid-once").unwrap();
     let repro = Document::read(Path::new(hidden.repro.as_ref().unwrap())).unwrap();
-    assert!(is_recorded_run(&protocol.reproduce(&repro, &Reproduce::default()).unwrap().summary));
+    assert!(is_recorded_run(&protocol.reproduce(&repro, &Reproduce::default()).unwrap()));
 }
 
 #[test]
@@ -121,8 +119,8 @@ fn a_different_repro_is_never_overwritten() {
 #[test]
 fn a_folder_that_cannot_be_written_loses_no_verdict() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    let simulated = bank().sweep(&Sweep { out: Some(file.path().into()), ..buggy(30) }).unwrap();
-    assert_eq!((simulated.summary.verdict, simulated.errors.len()), (Verdict::Fail, 1));
+    let summary = bank().sweep(&Sweep { out: Some(file.path().into()), ..buggy(30) }).unwrap();
+    assert_eq!((summary.verdict, summary.errors.len()), (Verdict::Fail, 1));
 }
 
 #[test]
@@ -161,7 +159,7 @@ fn a_repro_loads_as_editors_save_it() {
         fs::write::<_, Vec<u8>>(&file, bytes).unwrap();
         let replayed =
             bank().reproduce(&Document::read(file.path()).unwrap(), &Reproduce::default());
-        assert!(is_recorded_run(&replayed.unwrap().summary));
+        assert!(is_recorded_run(&replayed.unwrap()));
     }
 }
 

@@ -92,7 +92,7 @@ fn store() -> Simulation<Nodes<Store>> {
 
 #[test]
 fn a_correct_store_is_linearizable_and_makes_progress() {
-    let summary = store().sweep(&seeds(60)).unwrap().summary;
+    let summary = store().sweep(&seeds(60)).unwrap();
     assert_eq!(summary.verdict, Verdict::Pass, "{summary}");
     assert_eq!(summary.properties["progress"].exercised.seeds, 60);
     assert_eq!(summary.properties["linearizability"].status, PropertyStatus::Held);
@@ -130,7 +130,7 @@ fn a_write_that_no_client_reads_is_still_found_lost() {
         requests = [{ at = "1s", node = 0, request = '{"write": {"key": "k", "value": 1}}' }]"#;
     let sweep = Sweep { scenario: scenario(script), shrink: false, ..seeds(20) };
     for store in [simulate("store").clients(KeyValue, KeyValue::workload), one_key_store()] {
-        let failure = store.sweep(&sweep).unwrap().summary.failures.remove(0);
+        let failure = store.sweep(&sweep).unwrap().failures.remove(0);
         assert_eq!((&*failure.rule, failure.count), ("linearizability/order", 20));
         let message = failure.message;
         assert!(message.contains("request 1, ") && !message.contains("process"), "{message}");
@@ -142,7 +142,7 @@ fn a_store_that_answers_no_read_fails_and_shows_no_linearizability() {
     let sweep =
         Sweep { scenario: scenario("faults = []\nsettings.ignores_reads = true"), ..seeds(3) };
     for store in [store(), one_key_store().answers_within(Time::secs(10))] {
-        let summary = store.sweep(&sweep).unwrap().summary;
+        let summary = store.sweep(&sweep).unwrap();
         assert!(summary.failures[0].message.starts_with("no read was answered"), "{summary}");
         assert_eq!(summary.properties["linearizability"].status, PropertyStatus::NotExercised);
     }
@@ -156,7 +156,7 @@ fn the_final_reads_use_up_none_of_the_time_for_progress() {
         .answers_within(Time::secs(2));
     let script = "nodes = 7\nduration = '10s'\nsettings.reads_need_a_write = true
         faults = [{ kind = 'restart', nodes = [0], at = '9999ms' }]";
-    let summary = store.sweep(&Sweep { scenario: scenario(script), ..seeds(5) }).unwrap().summary;
+    let summary = store.sweep(&Sweep { scenario: scenario(script), ..seeds(5) }).unwrap();
     assert_eq!(summary.verdict, Verdict::Pass, "{summary}");
     assert_eq!(summary.properties["progress"].exercised.seeds, 5);
 }
@@ -165,7 +165,7 @@ fn the_final_reads_use_up_none_of_the_time_for_progress() {
 fn a_restart_at_each_write_does_not_set_itself_off() {
     let script =
         "nodes = 2\nrequests = []\nfaults = [{ kind = 'restart', when = 'write', times = 64 }]";
-    let summary = store().sweep(&Sweep { scenario: scenario(script), ..seeds(1) }).unwrap().summary;
+    let summary = store().sweep(&Sweep { scenario: scenario(script), ..seeds(1) }).unwrap();
     assert_eq!(summary.faults[&FaultKind::Restart].times, 2);
 }
 
@@ -173,7 +173,7 @@ fn a_restart_at_each_write_does_not_set_itself_off() {
 fn an_aimed_fault_that_nothing_sets_off_is_named_and_keeps_a_sweep_from_passing() {
     let sweep = |when: &str, count| {
         let script = format!("duration = '1s'\nfaults = [{{ kind = 'pause', when = {when} }}]");
-        store().sweep(&Sweep { scenario: scenario(&script), ..seeds(count) }).unwrap().summary
+        store().sweep(&Sweep { scenario: scenario(&script), ..seeds(count) }).unwrap()
     };
     for (count, verdict) in [(2, Verdict::Pass), (100, Verdict::Unfinished)] {
         let misspelt = sweep("{ enters = 'x' }", count);
@@ -190,7 +190,7 @@ fn reads_alone_do_not_show_progress() {
         .clients(KeyValue, |_, _| Request::Read { key: "a".into() })
         .answers_within(Time::secs(10));
     let quiet = Sweep { scenario: scenario("faults = []"), ..seeds(3) };
-    let summary = reads.sweep(&quiet).unwrap().summary;
+    let summary = reads.sweep(&quiet).unwrap();
     assert_eq!(summary.properties["progress"].status, PropertyStatus::NotExercised, "{summary}");
 }
 
@@ -204,10 +204,10 @@ fn each_bug_shrinks_to_a_few_requests_and_replays() {
         let folder = tempfile::tempdir().unwrap();
         let (bug, out) = (Some(bug), Some(folder.path().into()));
         let sweep = Sweep { bug, out, fail_fast: true, ..seeds(300) };
-        let failure = store().sweep(&sweep).unwrap().summary.failures.remove(0);
+        let failure = store().sweep(&sweep).unwrap().failures.remove(0);
         assert!(failure.rule == rule && failure.story[0].contains(size), "{failure:#?}");
         let repro = Document::read(failure.repro.unwrap().as_ref()).unwrap();
-        let replay = store().reproduce(&repro, &Reproduce::default()).unwrap().summary;
+        let replay = store().reproduce(&repro, &Reproduce::default()).unwrap();
         assert!(is_recorded_run(&replay));
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use stepwell_core::sim::{Document, Reproduce, Simulated, Simulation, Sweep, simulate};
+use stepwell_core::sim::{Document, Reproduce, Simulation, Summary, Sweep, simulate};
 use stepwell_core::{Cluster, Context, Node, NodeId, Rng};
 
 use crate::toy::seeds;
@@ -45,7 +45,7 @@ fn failing(draw: fn(usize, &mut Rng) -> Odd) -> Simulation<Cluster<Idle>> {
     simulate::<Idle>("idle").draw(draw).invariant("no", |it| Err(format!("{:?}", it.settings())))
 }
 
-fn sweep(protocol: &Simulation<Cluster<Idle>>, out: &tempfile::TempDir) -> Simulated {
+fn sweep(protocol: &Simulation<Cluster<Idle>>, out: &tempfile::TempDir) -> Summary {
     protocol.sweep(&Sweep { out: Some(out.path().into()), shrink: false, ..seeds(1) }).unwrap()
 }
 
@@ -53,28 +53,28 @@ fn sweep(protocol: &Simulation<Cluster<Idle>>, out: &tempfile::TempDir) -> Simul
 fn keys_keep_their_order_and_numbers_their_size() {
     let protocol = failing(|_, _| Odd { salt: u64::MAX, ..Odd::default() });
     let out = tempfile::tempdir().unwrap();
-    let found = sweep(&protocol, &out).summary.failures.remove(0);
+    let found = sweep(&protocol, &out).failures.remove(0);
     let text = std::fs::read_to_string(found.repro.unwrap()).unwrap();
     let table = "\n\n[settings]\nsalt = 18446744073709551615\nlimit = 1\na_list = []\n\n[";
     assert!(text.contains(table), "{text}");
     let repro = Document::new("repro", text);
     assert_eq!(repro.repro_target().unwrap().protocol, "idle");
     let again = protocol.reproduce(&repro, &Reproduce::default());
-    assert_eq!(again.unwrap().summary.failures[0].message, found.message);
+    assert_eq!(again.unwrap().failures[0].message, found.message);
 }
 
 #[test]
 fn a_none_that_would_read_back_as_its_default_is_refused() {
     let protocol = failing(|_, _| Odd { limit: None, ..Odd::default() });
-    let simulated = sweep(&protocol, &tempfile::tempdir().unwrap());
-    assert_eq!(simulated.summary.failures[0].repro, None);
-    assert!(simulated.errors[0].to_string().contains("cannot hold a `None`"));
+    let summary = sweep(&protocol, &tempfile::tempdir().unwrap());
+    assert_eq!(summary.failures[0].repro, None);
+    assert!(summary.errors[0].to_string().contains("cannot hold a `None`"));
 }
 
 #[test]
 fn a_map_that_neither_json_nor_toml_can_hold_is_refused() {
     let protocol = failing(|_, _| Odd { by_link: [((0, 1), 2)].into(), ..Odd::default() });
-    let simulated = sweep(&protocol, &tempfile::tempdir().unwrap());
-    assert_eq!(simulated.summary.failures[0].repro, None);
-    assert!(simulated.errors[0].to_string().contains("the settings do not fit"));
+    let summary = sweep(&protocol, &tempfile::tempdir().unwrap());
+    assert_eq!(summary.failures[0].repro, None);
+    assert!(summary.errors[0].to_string().contains("the settings do not fit"));
 }

@@ -50,7 +50,7 @@ fn told(protocol: Simulation<Nodes<Ticker>>, story: Narration) -> String {
     let text = "nodes = 3\nfaults = []\nduration = '100s'\nlatency = { min = '2ms', max = '3ms' }";
     let output = Output { story, ..Output::default() };
     let sweep = Sweep { scenario: scenario(text), shrink: false, output, ..seeds(1) };
-    let text = protocol.sweep(&sweep).unwrap().summary.to_string();
+    let text = protocol.sweep(&sweep).unwrap().to_string();
     Vec::from_iter(text.lines().map(str::trim)).join("\n")
 }
 

@@ -11,7 +11,7 @@ use stepwell_core::sim::*;
 use crate::toy::{bank, buggy, scenario, seeds};
 
 fn report(sweep: Sweep) -> Summary {
-    bank().sweep(&sweep).unwrap().summary
+    bank().sweep(&sweep).unwrap()
 }
 
 #[test]
@@ -99,10 +99,16 @@ fn shard(shard: &str, sweep: Sweep) -> Document {
     stored(&shard.replace('/', "-of-"), &report(Sweep { shard: shard.parse().ok(), ..sweep }))
 }
 
+/// A summary as its JSON report holds it.
+fn without_runs(mut summary: Summary) -> Summary {
+    summary.runs.clear();
+    summary
+}
+
 #[test]
 fn merged_shards_are_the_whole_sweep() {
     let shards = ["3/3", "1/3", "2/3"].map(|name| Ok(shard(name, buggy(50))));
-    assert_eq!(Summary::merge(shards).unwrap(), report(buggy(50)));
+    assert_eq!(Summary::merge(shards).unwrap(), without_runs(report(buggy(50))));
 }
 
 #[test]
@@ -144,7 +150,7 @@ fn what_should_happen_sometimes_is_judged_over_the_whole_range() {
     let protocol = bank()
         .sometimes("crowd", |step| step.world.nodes() == 7)
         .sometimes("stadium", |step| step.world.nodes() == 8);
-    let run = |shard| protocol.sweep(&Sweep { shard, ..seeds(120) }).unwrap().summary;
+    let run = |shard| protocol.sweep(&Sweep { shard, ..seeds(120) }).unwrap();
     let whole = run(None);
     assert_eq!(Vec::from_iter(whole.failures.iter().map(|each| &each.property)), ["stadium"]);
     let shards = Vec::from_iter((1..=40).map(|k| run(format!("{k}/40").parse().ok())));
@@ -157,18 +163,18 @@ fn what_should_happen_sometimes_fails_no_sweep_that_could_not_show_it() {
     let protocol = bank().sometimes("stadium", |step| step.world.nodes() == 8);
     let with = |text| Sweep { scenario: scenario(text), ..seeds(100) };
     for sweep in [seeds(3), with("faults = []"), Sweep { nodes: Some(3), ..seeds(100) }] {
-        let summary = protocol.sweep(&sweep).unwrap().summary;
+        let summary = protocol.sweep(&sweep).unwrap();
         assert_eq!(summary.verdict, Verdict::Pass);
         assert!(summary.to_string().contains("it never happened, which is a failure only in 100"));
     }
-    let open = protocol.sweep(&with("exclude = ['paid-once']")).unwrap().summary;
+    let open = protocol.sweep(&with("exclude = ['paid-once']")).unwrap();
     assert_eq!(rules(&open.failures), [("stadium", "stadium")]);
 }
 
 #[test]
 fn what_should_happen_sometimes_does_not_fail_because_another_failure_came_first() {
     let protocol = ordered().sometimes("late", |step| step.number > 3);
-    let summary = protocol.sweep(&Sweep { shrink: false, ..seeds(120) }).unwrap().summary;
+    let summary = protocol.sweep(&Sweep { shrink: false, ..seeds(120) }).unwrap();
     assert_eq!(rules(&summary.failures), [("order", "order/first")]);
 }
 
@@ -177,10 +183,8 @@ fn expecting_a_panic_does_not_pass_runs_that_a_checker_cut_short() {
     let in_a_step = bank().always("broken", |_| panic!("no"));
     let at_once = bank().checker([Property::always("broken")], |_| -> Order { panic!("no") });
     for protocol in [in_a_step, at_once] {
-        let summary = protocol
-            .sweep(&Sweep { expect: vec!["hygiene/panic".into()], ..buggy(30) })
-            .unwrap()
-            .summary;
+        let summary =
+            protocol.sweep(&Sweep { expect: vec!["hygiene/panic".into()], ..buggy(30) }).unwrap();
         assert_ne!(summary.verdict, Verdict::Pass);
         assert!(summary.to_string().contains("hit a panic in a checker"), "{summary}");
     }
@@ -188,8 +192,7 @@ fn expecting_a_panic_does_not_pass_runs_that_a_checker_cut_short() {
 
 #[test]
 fn a_failure_that_needs_no_planted_bug_says_so() {
-    let failures =
-        ordered().sweep(&Sweep { keep_going: true, ..buggy(30) }).unwrap().summary.failures;
+    let failures = ordered().sweep(&Sweep { keep_going: true, ..buggy(30) }).unwrap().failures;
     for (rule, without_bug) in [("order/first", true), ("paid-once", false)] {
         let failure = failures.iter().find(|failure| failure.rule == rule).unwrap();
         let says = failure.story.join("\n").contains("also fails without the planted bug");
@@ -223,9 +226,7 @@ fn rules(failures: &[Failure]) -> Vec<(&str, &str)> {
 fn an_expected_rule_is_counted_and_hides_no_other() {
     let expecting = |names: &[&str], shard: &str| {
         let expect = names.iter().map(|&name| name.to_owned()).collect();
-        ordered()
-            .sweep(&Sweep { expect, shard: shard.parse().ok(), ..seeds(120) })
-            .map(|it| it.summary)
+        ordered().sweep(&Sweep { expect, shard: shard.parse().ok(), ..seeds(120) })
     };
     assert_eq!(rules(&expecting(&[], "").unwrap().failures), [("order", "order/first")]);
     let first = expecting(&["order/first"], "").unwrap();
@@ -236,7 +237,7 @@ fn an_expected_rule_is_counted_and_hides_no_other() {
     assert!(first.failures[0].story.join("\n").contains("order/second failed"), "{first}");
     let shards =
         ["1/2", "2/2"].map(|shard| Ok(stored("", &expecting(&["order/first"], shard).unwrap())));
-    assert_eq!(Summary::merge(shards).unwrap(), first);
+    assert_eq!(Summary::merge(shards).unwrap(), without_runs(first));
 
     let all = expecting(&["order", "paid-once"], "").unwrap();
     assert_eq!(
@@ -252,7 +253,7 @@ fn a_rule_can_be_excluded_alone() {
     let by_code = ordered().excluding("order/first", "it is noise").sweep(&seeds(120));
     let by_file =
         ordered().sweep(&Sweep { scenario: scenario("exclude = ['order/first']"), ..seeds(120) });
-    for summary in [by_code, by_file].map(|simulated| simulated.unwrap().summary) {
+    for summary in [by_code, by_file].map(|simulated| simulated.unwrap()) {
         assert_eq!(rules(&summary.failures), [("order", "order/second")]);
         assert_eq!(summary.properties["order/first"].status, PropertyStatus::Excluded);
     }
@@ -263,9 +264,7 @@ fn a_latency_that_turns_a_property_off_is_refused_unless_that_is_meant() {
     let protocol = bank().needs_latency_below("paid-once", |_| Time::millis(500));
     let sweep = |max: &str, more: &str| {
         let text = format!("latency = {{ min = '1ms', max = '{max}' }}\n{more}");
-        protocol
-            .sweep(&Sweep { scenario: scenario(&text), ..seeds(3) })
-            .map(|it| it.summary.verdict)
+        protocol.sweep(&Sweep { scenario: scenario(&text), ..seeds(3) }).map(|it| it.verdict)
     };
     let refused = sweep("500ms", "").unwrap_err().to_string();
     assert!(refused.contains("below 500ms") && refused.contains("test.toml:1:"), "{refused}");

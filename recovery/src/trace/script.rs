@@ -172,7 +172,7 @@ impl Script for RecoveryScript<'_> {
             }
             check.field("pre_timeout", node.timeout_phase(), record.pre_timeout);
             if let Input::Receive { from, message } = action.input
-                && !self.in_flight.receive(from, turn.node, message, false)
+                && self.in_flight.receive(from, turn.node, message, false).is_none()
             {
                 check.wait("delivery", "no such message is on its way");
             }
@@ -196,7 +196,10 @@ impl Script for RecoveryScript<'_> {
             // A start is a step of the cluster, but CCF counts no action.
             _ => check.uncounted(),
         }
-        outputs.sends.iter().for_each(|&(to, message)| self.in_flight.send(turn.node, to, message));
+        outputs
+            .sends
+            .iter()
+            .for_each(|&(to, message)| self.in_flight.send(turn.node, to, message, ()));
         (!outputs.sends.is_empty()).then_some(turn.node)
     }
 

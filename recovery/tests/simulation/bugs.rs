@@ -23,7 +23,6 @@ fn a_sweep_catches_each_bug_and_its_repro_passes_without_it() {
             recovery()
                 .reproduce(&repro, &Reproduce { without_bug, ..Reproduce::default() })
                 .unwrap()
-                .summary
         };
         assert_eq!(serde_json::json!(replay(false))["replay"]["same_run"], true, "{bug}");
         assert_eq!(replay(true).verdict, Verdict::Pass, "{bug}");

@@ -24,7 +24,7 @@ fn sweep(scenario: &str, seeds: Range<u64>) -> Sweep<'static> {
 }
 
 fn run(sweep: &Sweep<'_>) -> Summary {
-    recovery().sweep(sweep).unwrap().summary
+    recovery().sweep(sweep).unwrap()
 }
 
 /// One run to its end, and its logs.

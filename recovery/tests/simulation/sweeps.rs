@@ -74,7 +74,7 @@ fn a_run_ends_only_when_its_outcome_is_final() {
     let settings = "nodes = 3\n[settings]\ntimeout = \"300ms\"";
     let lingering = recovery().eventually("linger", Time::secs(10), |_| Err("".into()));
     let job = Sweep { keep_going: true, shrink: false, ..sweep(settings, seeds(400)) };
-    let (usual, longer) = (run(&job), lingering.sweep(&job).unwrap().summary);
+    let (usual, longer) = (run(&job), lingering.sweep(&job).unwrap());
     assert!(longer.events > usual.events);
     assert_eq!(usual.counters, longer.counters);
 }

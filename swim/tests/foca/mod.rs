@@ -10,7 +10,7 @@ use stepwell_swim::foca::simulation;
 
 fn sweep(scenario: Document, seeds: u64) -> Summary {
     let all = Sweep::new(Seeds::new(0, seeds).unwrap());
-    simulation().sweep(&Sweep { scenario, keep_going: true, shrink: false, ..all }).unwrap().summary
+    simulation().sweep(&Sweep { scenario, keep_going: true, shrink: false, ..all }).unwrap()
 }
 
 fn script(nodes: usize, settings: &str, faults: &str) -> Summary {
@@ -37,7 +37,7 @@ fn each_kept_repro_shows_its_bug() {
     assert_eq!(folder.read_dir().unwrap().count(), bugs.len());
     for (name, rule, words) in bugs {
         let repro = Document::read(&folder.join(format!("{name}.toml"))).unwrap();
-        let report = simulation().reproduce(&repro, &Reproduce::default()).unwrap().summary;
+        let report = simulation().reproduce(&repro, &Reproduce::default()).unwrap();
         let failure = report.failures.iter().find(|failure| failure.rule == rule);
         assert!(failure.is_some_and(|failure| failure.message.contains(words)), "{name}");
     }
@@ -48,7 +48,7 @@ fn a_swarm_passes_with_the_bugs_expected() {
     let expect = ["justified-death/own-death", "convergence/suspicion", "probe/missed-suspicion"];
     let all =
         Sweep { expect: expect.map(String::from).into(), ..Sweep::new(Seeds::new(0, 60).unwrap()) };
-    let report = simulation().sweep(&all).unwrap().summary;
+    let report = simulation().sweep(&all).unwrap();
     assert_eq!(report.verdict, Verdict::Pass, "{report}");
     for (name, coverage) in &report.properties {
         assert_eq!(coverage.exercised.seeds == 0, name == "lifeguard", "{name}");

@@ -30,7 +30,7 @@ fn runs<S: Subject>(
         let output = Output { logs: Some(folder.path().into()), ..Output::default() };
         let one = Sweep::new(Seeds::one(seed).unwrap());
         let sweep = Sweep { bug, keep_going: bug.is_some(), shrink: false, output, ..one };
-        let summary = protocol.sweep(&sweep).unwrap().summary;
+        let summary = protocol.sweep(&sweep).unwrap();
         let read = |name: String| {
             let text = std::fs::read_to_string(folder.path().join(&name)).unwrap();
             (name, text)

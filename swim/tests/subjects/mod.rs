@@ -39,7 +39,7 @@ impl<S: Subject> Tested<S> {
             }
         };
         let sweep = Sweep { scenario, shrink: false, ..Sweep::new(Seeds::new(0, seeds).unwrap()) };
-        self.protocol.sweep(&adjust(sweep)).unwrap().summary
+        self.protocol.sweep(&adjust(sweep)).unwrap()
     }
 
     #[track_caller]

@@ -48,7 +48,7 @@ fn main() {
         let seeds = Seeds::new(first, first + 1 + 5_000 / nodes as u64).expect("it is not empty");
         let (scenario, jobs) = (Document::new("ping", text), Some(NonZeroUsize::MIN));
         let sweep = Sweep { scenario, nodes: Some(nodes), jobs, ..Sweep::new(seeds) };
-        let total = protocol.sweep(&sweep).expect("the scenario is valid").summary;
+        let total = protocol.sweep(&sweep).expect("the scenario is valid");
         Tally {
             seeds: total.seeds,
             events: total.events,

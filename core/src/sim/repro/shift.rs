@@ -32,7 +32,7 @@ pub(crate) fn search(config: RunConfig<'_>, rule: &str, plan: &Plan) -> (u64, Op
         }
         let outcome = config.run(&near);
         // In a large cluster, even a few steps may touch every pair of nodes.
-        (tried, steps) = (tried + 1, steps + (protocol.cost)(outcome.steps).max(near.nodes.pow(2)));
+        (tried, steps) = (tried + 1, steps + protocol.cost(outcome.steps).max(near.nodes.pow(2)));
         if outcome.violation(rule).is_some() {
             near.trim();
             return (tried, Some(FailingRun { plan: near, outcome }));

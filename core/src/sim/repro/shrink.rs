@@ -39,7 +39,7 @@ pub(crate) fn shrink(config: RunConfig<'_>, rule: &str, case: FailingRun) -> Fai
         config,
         max_steps: steps.saturating_mul(4).max(100_000),
         rule,
-        budget: BUDGET.max(MIN_RUNS * (protocol.cost)(steps) as u64),
+        budget: BUDGET.max(MIN_RUNS * protocol.cost(steps) as u64),
         found: (case.plan.nodes, case.plan.faults.len(), steps),
         needs_bug: !config.fails_without_bug(&case.plan, rule),
         best: case,
@@ -97,7 +97,7 @@ impl Shrinker<'_> {
         }
         let config = RunConfig { max_steps: Some(max_steps), ..self.config };
         let outcome = config.run(&plan);
-        self.budget = self.budget.saturating_sub((self.config.protocol.cost)(outcome.steps) as u64);
+        self.budget = self.budget.saturating_sub(self.config.protocol.cost(outcome.steps) as u64);
         if outcome.ending == crate::sim::Ending::Interrupted {
             self.budget = 0;
         }

@@ -1,13 +1,12 @@
 //! Turns the failures of a sweep into stories and repro files.
 
-use crate::Error;
 use crate::check::DETERMINISM;
 use crate::run::MAX_STEPS;
 use crate::sim::observer::recording;
 use crate::sim::repro::shrink::{FailingRun, shrink};
 use crate::sim::repro::story::{Narration, Narrator};
 use crate::sim::repro::{Recorded, Repro};
-use crate::sim::{Failure, Outcome, RunConfig, Scenario, Simulated, Sweep, Until, determinism};
+use crate::sim::{Failure, Outcome, RunConfig, Scenario, Summary, Sweep, Until, determinism};
 
 /// A failure that has come again, and has been shrunk.
 struct Shrunk {
@@ -21,8 +20,7 @@ struct Shrunk {
 
 impl Sweep<'_> {
     /// Runs each failure's seed again, shrinks it, tells its story and saves its repro.
-    pub(crate) fn explain(&self, scenario: &Scenario, simulated: &mut Simulated) {
-        let summary = &mut simulated.summary;
+    pub(crate) fn explain(&self, scenario: &Scenario, summary: &mut Summary) {
         let waived = summary.job.expect.contains(DETERMINISM)
             || self.config(scenario).excludes_determinism();
         let is_determinism = |failure: &Failure| failure.rule == DETERMINISM;
@@ -45,9 +43,9 @@ impl Sweep<'_> {
             }
         }
         for (rule, case) in shrunk.into_iter().filter(|_| repeatable) {
-            self.record_and_save(scenario, &rule, case, simulated);
+            self.record_and_save(scenario, &rule, case, summary);
         }
-        for failure in &mut simulated.summary.failures {
+        for failure in &mut summary.failures {
             if failure.story.is_empty() && failure.seed.is_some() && !is_determinism(failure) {
                 failure.story.extend(failure.message.lines().map(str::to_owned));
                 failure
@@ -111,7 +109,7 @@ impl Sweep<'_> {
         scenario: &Scenario,
         rule: &str,
         shrunk: Shrunk,
-        Simulated { summary, runs, errors }: &mut Simulated,
+        summary: &mut Summary,
     ) {
         let Shrunk { case: FailingRun { plan, outcome }, keep_going, without_bug, opening } =
             shrunk;
@@ -127,7 +125,7 @@ impl Sweep<'_> {
         failure.story = vec![opening];
         failure.story.extend(Narrator::new(protocol, &plan, self.output.story).failure(&run));
         failure.note_without_bug(without_bug);
-        runs.push(run);
+        summary.runs.push(run);
 
         let Some(folder) = &self.out else { return };
         let recorded = Recorded {
@@ -141,7 +139,7 @@ impl Sweep<'_> {
         let settings = plan.settings.clone();
         match Repro::new(job, plan, &scenario.excluded, recorded).save(folder, &settings) {
             Ok(path) => failure.repro = Some(path.display().to_string()),
-            Err(error) => errors.push(Error::Input(format!("no repro file was written: {error}"))),
+            Err(error) => summary.errors.push(format!("no repro file was written: {error}")),
         }
     }
 
@@ -150,7 +148,7 @@ impl Sweep<'_> {
         &self,
         scenario: &Scenario,
         outcome: &Outcome,
-        Simulated { summary, runs, .. }: &mut Simulated,
+        summary: &mut Summary,
     ) {
         let (protocol, plan) = (scenario.config.protocol, scenario.plan(self.seeds.start()));
         let (story, config) = (self.output.story, self.config(scenario));
@@ -163,6 +161,6 @@ impl Sweep<'_> {
             let told = run.as_ref().filter(|_| is_told);
             summary.story = Narrator::new(protocol, &plan, story).whole_run(told, outcome);
         }
-        runs.extend(run.filter(|_| self.output.record));
+        summary.runs.extend(run.filter(|_| self.output.record));
     }
 }

@@ -7,23 +7,10 @@ use crate::Error;
 use crate::definition::Definition;
 use crate::digest::hash_of_file;
 use crate::report::coverage;
-use crate::run::Run;
 use crate::sim::{Job, RunConfig, Scenario, Seeds, Stop, Summary, Sweep};
 
-/// What a sweep or a repro gives.
-#[derive(Debug)]
-pub struct Simulated {
-    /// What the runs add up to.
-    pub summary: Summary,
-    /// The run behind each failure's story, or the one run that
-    /// [`Output::record`](super::Output::record) asked for.
-    pub runs: Vec<Run>,
-    /// Why any log or repro file could not be written. The summary stands all the same.
-    pub errors: Vec<Error>,
-}
-
 impl Sweep<'_> {
-    pub(crate) fn run(&self, config: RunConfig<'_>) -> Result<Simulated, Error> {
+    pub(crate) fn run(&self, config: RunConfig<'_>) -> Result<Summary, Error> {
         let protocol = config.protocol;
         let scenario = Scenario::new(config, self.scenario.clone(), self.nodes)?;
         let program = protocol.program.as_ref().map(|(_, hash)| format!("+{hash}"));
@@ -45,21 +32,20 @@ impl Sweep<'_> {
             coverage::exclude(&mut summary.properties, name, "the scenario excludes it");
         }
         let SweepExtras { unwritten, only_outcome } = self.run_seeds(&scenario, &mut summary)?;
-        let errors = Vec::from_iter(unwritten.into_inner());
+        summary.errors.extend(unwritten.get().map(Error::to_string));
         summary.conclude();
 
-        let mut simulated = Simulated { summary, runs: vec![], errors };
         quietly(true, || {
-            self.explain(&scenario, &mut simulated);
+            self.explain(&scenario, &mut summary);
             if let Some(outcome) = only_outcome.get() {
-                self.tell_only_seed(&scenario, outcome, &mut simulated);
+                self.tell_only_seed(&scenario, outcome, &mut summary);
             }
         });
         // Shrinking that was cut short is not what the whole job would have given.
-        if self.interrupted() && !simulated.summary.failures.is_empty() {
-            simulated.summary.stopped = Some(Stop::Interrupted);
+        if self.interrupted() && !summary.failures.is_empty() {
+            summary.stopped = Some(Stop::Interrupted);
         }
-        Ok(simulated)
+        Ok(summary)
     }
 }
 

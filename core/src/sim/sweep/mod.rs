@@ -1,7 +1,7 @@
 //! Runs a range of seeds on all cores.
 
 mod explain;
-pub(super) mod job;
+mod job;
 mod merge;
 mod report;
 pub(super) mod seeds;
@@ -12,10 +12,8 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::Error;
 use crate::report::coverage;
 use crate::sim::determinism::Transcript;
 use crate::sim::observer::emit;
@@ -26,6 +24,7 @@ use crate::sim::{
     Catalog, DETERMINISM, Document, Ending, Narration, Outcome, Plan, RunConfig, Scenario, Seeds,
     Shard, Until,
 };
+use crate::{Error, threads};
 
 /// Which seeds to run, and how.
 pub struct Sweep<'a> {
@@ -130,22 +129,12 @@ impl Sweep<'_> {
         // A run's memory grows with the square of its nodes, so large clusters get fewer threads.
         let fitting =
             scenario.nodes().map_or(usize::MAX, |nodes| ((1 << 25) / (nodes * nodes)).max(1));
-        let cores = thread::available_parallelism().map_or(1, usize::from);
-        let jobs = self.jobs.map_or(cores.min(fitting), usize::from);
+        let jobs = self.jobs.map_or_else(|| threads::cores().min(fitting), usize::from);
         let jobs = if self.output.trace { 1 } else { slice.count().min(jobs as u64) };
 
         let empty = &*summary;
-        let work = || quietly(!self.output.trace, || self.work(scenario, &shared, empty.clone()));
-        let shares = thread::scope(|scope| {
-            // A thread that the system refuses only makes the sweep slower.
-            let spawn = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
-            let others: Vec<_> = (1..jobs).map_while(spawn).collect();
-            let own = work();
-            let join = |other: thread::ScopedJoinHandle<_>| {
-                other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            };
-            others.into_iter().map(join).chain([own]).collect::<Vec<_>>()
-        });
+        let work = |_| quietly(!self.output.trace, || self.work(scenario, &shared, empty.clone()));
+        let shares = threads::map(0..jobs, work);
 
         let mut abandoned = vec![];
         for share in shares {

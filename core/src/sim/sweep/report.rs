@@ -7,35 +7,35 @@ use crate::check::{ENDS_A_RUN, covers};
 use crate::report::coverage;
 use crate::report::{Case, Frequency, PropertyStatus, Report, Verdict};
 use crate::sim::sweep::summary::ENOUGH_SEEDS;
-use crate::sim::{Failure, ReproComparison, Simulated, Stop, Summary};
+use crate::sim::{Failure, ReproComparison, Stop, Summary};
 use crate::text::{count, list, printable};
 
-impl Simulated {
+impl Summary {
     /// The report on it. `command` gives the one that runs a repro file, from its path and the
     /// rules that are expected to fail.
-    pub fn report(self, command: impl Fn(&str, &[String]) -> Option<String>) -> Report {
-        let Self { summary, mut runs, .. } = self;
-        let expect = Vec::from_iter(summary.job.expect.clone());
+    pub fn report(mut self, command: impl Fn(&str, &[String]) -> Option<String>) -> Report {
+        let mut runs = std::mem::take(&mut self.runs);
+        let expect = Vec::from_iter(self.job.expect.clone());
         let again = |path: &str| command(path, &expect);
-        let mut report = summary.report(again);
+        let mut report = self.text_report(again);
         for run in &mut runs {
             let rule = run.violations.first().map(|violation| &violation.rule);
-            let Some(failure) = summary.failures.iter().find(|it| Some(&it.rule) == rule) else {
+            let Some(failure) = self.failures.iter().find(|it| Some(&it.rule) == rule) else {
                 continue;
             };
             // A story begins with the size of its run, and what that was shrunk from.
-            run.notes = vec![summary.heading(failure) + "."];
+            run.notes = vec![self.heading(failure) + "."];
             run.notes.extend(failure.story.first().cloned());
             run.command = failure.repro.as_deref().and_then(again);
         }
-        match (runs.as_slice(), summary.job.range.count()) {
-            ([run], 1) if summary.verdict == Verdict::Fail && !run.violations.is_empty() => {
+        match (runs.as_slice(), self.job.range.count()) {
+            ([run], 1) if self.verdict == Verdict::Fail && !run.violations.is_empty() => {
                 report.headline.clone_from(&run.verdict);
-                if summary.job.shrink && !run.notes.is_empty() {
+                if self.job.shrink && !run.notes.is_empty() {
                     report.title += ", shrunk";
                 }
             }
-            ([], _) if summary.failures.iter().any(|failure| failure.repro.is_some()) => {
+            ([], _) if self.failures.iter().any(|failure| failure.repro.is_some()) => {
                 report.headline +=
                     "\nReports hold no steps. `replay REPRO --html FILE` draws them.";
             }
@@ -67,7 +67,7 @@ impl ReproComparison {
 /// As text, with the verdict last.
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.report(|_| None).text())
+        f.write_str(&self.text_report(|_| None).text())
     }
 }
 
@@ -131,7 +131,7 @@ impl Summary {
         sentence
     }
 
-    fn report(&self, again: impl Fn(&str) -> Option<String>) -> Report {
+    fn text_report(&self, again: impl Fn(&str) -> Option<String>) -> Report {
         let (events, packets) = (count(self.events, "event"), count(self.packets, "packet"));
         let counts =
             format!("{}, {events}, {packets}, digest {}", count(self.seeds, "seed"), self.digest);

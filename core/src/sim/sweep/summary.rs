@@ -10,6 +10,7 @@ use crate::definition::Definition;
 use crate::document::SWARM;
 use crate::report::coverage::{self, Coverages};
 use crate::report::{Frequency, Verdict};
+use crate::run::Run;
 use crate::sim::plan::scenario::INJECTIONS;
 use crate::sim::{Digest, Ending, FaultKind, HYGIENE, Outcome, Seeds, Shard};
 
@@ -104,6 +105,13 @@ pub struct Summary {
     /// What went badly in the only run, if nothing failed in it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// The run behind each failure's story, or the one run that
+    /// [`Output::record`](super::Output::record) asked for.
+    #[serde(skip)]
+    pub runs: Vec<Run>,
+    /// Why any log or repro file could not be written. The verdict stands all the same.
+    #[serde(skip)]
+    pub errors: Vec<String>,
 }
 
 /// Why a sweep stopped before the end of its range.
@@ -208,6 +216,8 @@ impl Summary {
             replay: None,
             story: vec![],
             warnings: vec![],
+            runs: vec![],
+            errors: vec![],
         }
     }
 
