@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::{Call, IsRead, Reply};
+use super::{Call, Reply};
 use crate::check::{Checker, Findings, Property, Step, World};
 use crate::history::{Decision, Event, History, Sequential};
 use crate::{Input, Networked, NodeId};
@@ -23,7 +23,6 @@ const BUDGET: u64 = 200_000_000;
 /// that is never answered may or may not have happened.
 pub(crate) struct Linearizable<S: Sequential> {
     history: History<S>,
-    is_read: IsRead,
     /// Each request so far, and whether it is still open.
     calls: BTreeMap<u64, (Call, bool)>,
     /// The ids of those that are reads.
@@ -34,9 +33,9 @@ pub(crate) struct Linearizable<S: Sequential> {
 }
 
 impl<S: Sequential<Request: DeserializeOwned, Response: DeserializeOwned>> Linearizable<S> {
-    pub(crate) fn new(model: S, is_read: IsRead) -> Self {
+    pub(crate) fn new(model: S) -> Self {
         let (calls, reads) = Default::default();
-        Self { history: History::of_requests(model), is_read, calls, reads, ended: 0, checked: 0 }
+        Self { history: History::of_requests(model), calls, reads, ended: 0, checked: 0 }
     }
 
     fn invoke(&mut self, step: usize, call: &Call) -> Result<(), String> {
@@ -48,8 +47,7 @@ impl<S: Sequential<Request: DeserializeOwned, Response: DeserializeOwned>> Linea
                 self.calls.insert(call.id, (call.clone(), true));
                 let request = S::Request::deserialize(&call.request);
                 let request = request.map_err(|error| format!("{}: {error}", call.text()))?;
-                self.reads
-                    .extend((self.is_read)(&call.request).unwrap_or(false).then_some(call.id));
+                self.reads.extend(self.history.model.is_read(&request).then_some(call.id));
                 self.push(step, call.id, Event::Invoke(request))
             }
         }

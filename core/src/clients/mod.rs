@@ -79,7 +79,7 @@ pub(crate) fn json(value: impl Serialize) -> Value {
 
 pub(crate) type Draw = Box<dyn Fn(&mut Rng, u64) -> Value + Sync>;
 type ReadBack = Box<dyn Fn(&Value) -> Option<Value> + Sync>;
-pub(crate) type IsRead = Arc<dyn Fn(&Value) -> serde_json::Result<bool> + Send + Sync>;
+type IsRead = Arc<dyn Fn(&Value) -> serde_json::Result<bool> + Send + Sync>;
 
 /// What a protocol's clients ask.
 pub(crate) struct Workload {

@@ -27,14 +27,13 @@ pub trait Sequential: Sized + Sync + 'static {
         response: Option<&Self::Response>,
     ) -> Option<Self::State>;
 
+    /// Whether a request leaves every state as it is. A simulation makes such requests to read the
+    /// store back, and expects them to be answered too.
+    fn is_read(&self, request: &Self::Request) -> bool;
+
     /// Requests with different keys are independent: each key has a state of its own, and is
     /// checked alone, which is much faster.
     fn key(&self, _request: &Self::Request) -> impl Eq + Hash {}
-
-    /// Whether a request leaves every state as it is. Saying so makes the check faster.
-    fn is_read(&self, _request: &Self::Request) -> bool {
-        false
-    }
 
     /// A read that shows whether `write` was lost. Without it, a simulation reads back whatever its
     /// workload draws.

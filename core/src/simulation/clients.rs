@@ -7,14 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Simulation;
-use crate::clients::{
-    Draw, IsRead, LINEARIZABLE, Linearizable, PROGRESS, Progress, Workload, json,
-};
+use crate::clients::{Draw, LINEARIZABLE, Linearizable, PROGRESS, Progress, Workload, json};
 use crate::history::Sequential;
 use crate::{Networked, Rng, Time};
-
-/// How many requests are drawn to tell whether one is a read.
-const SAMPLES: u64 = 32;
 
 impl<M: Networked + 'static> Simulation<M> {
     /// Gives the protocol clients, and the property `linearizability`: their operations must fit the
@@ -28,19 +23,15 @@ impl<M: Networked + 'static> Simulation<M> {
         S: Clone + Send,
     {
         let (reads, writes) = (model.clone(), model.clone());
-        let is_read: IsRead = Arc::new(move |request| {
-            let request = S::Request::deserialize(request)?;
-            Ok(reads.is_read(&request) || changes_nothing(&reads, workload, &request))
-        });
         self.definition().workload = Some(Workload {
             draw: as_json(workload),
             draw_when_calm: as_json(workload),
-            is_read: is_read.clone(),
+            is_read: Arc::new(move |request| Ok(reads.is_read(&S::Request::deserialize(request)?))),
             read_back: Box::new(move |write| {
                 writes.read_back(&S::Request::deserialize(write).ok()?).map(json)
             }),
         });
-        self.checker([LINEARIZABLE], move |_| Linearizable::new(model.clone(), is_read.clone()))
+        self.checker([LINEARIZABLE], move |_| Linearizable::new(model.clone()))
     }
 
     /// Gives the protocol clients whose answers only your own checkers judge. `workload` draws the
@@ -78,21 +69,4 @@ impl<M: Networked + 'static> Simulation<M> {
 
 fn as_json<R: Serialize + 'static>(draw: fn(&mut Rng, u64) -> R) -> Draw {
     Box::new(move |rng, number| json(draw(rng, number)))
-}
-
-/// Whether a request leaves the initial state as it is, and each that a sample of the workload then
-/// leads to. That decides only what clients ask and wait for, and never whether answers are right.
-fn changes_nothing<S: Sequential>(
-    model: &S,
-    workload: fn(&mut Rng, u64) -> S::Request,
-    request: &S::Request,
-) -> bool {
-    let keeps = |state: &S::State| model.step(state, request, None).as_ref() == Some(state);
-    let (mut state, mut rng) = (model.initial(), Rng::new(0, 0));
-    let others = (1..=SAMPLES).map(|number| workload(&mut rng, number));
-    keeps(&state)
-        && others.filter(|other| model.key(other) == model.key(request)).all(|other| {
-            state = model.step(&state, &other, None).unwrap_or_else(|| state.clone());
-            keeps(&state)
-        })
 }

@@ -114,6 +114,10 @@ impl Sequential for OneKey {
     fn step(&self, state: &Value, request: &Request, response: Option<&Value>) -> Option<Value> {
         KeyValue.step(state, request, response)
     }
+
+    fn is_read(&self, request: &Request) -> bool {
+        KeyValue.is_read(request)
+    }
 }
 
 fn one_key_store() -> Simulation<Nodes<Store>> {
