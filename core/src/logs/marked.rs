@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 
 use super::MAX_NESTING;
 
-const ESCAPE: u8 = 0x1b;
+pub(super) const ESCAPE: u8 = 0x1b;
 /// The most strings that a record is taken out of, one inside another.
 const MAX_WRAPPERS: usize = 8;
 /// That of a character beyond the basic plane, in JSON.

@@ -109,6 +109,7 @@ fn a_record_is_found_in_each_dress_with_or_without_a_newline() {
 #[test]
 fn a_marker_that_is_only_mentioned_is_no_record() {
     assert!(scan("{\"msg\":\"hello\",\"note\":\"TOY {}\"}\nTOYS {}\nTOY\n").is_empty());
+    assert!(scan("sizes: 1084,79,89,5\n").is_empty());
 }
 
 const RECORD: &str = r#"{"node":"a","sequence":7}"#;

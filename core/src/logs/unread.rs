@@ -6,7 +6,7 @@ use memchr::memmem::{self, Finder};
 use memchr::{memchr_iter, memchr2, memrchr};
 
 use super::decode::GZIP;
-use super::marked::{SEQUENCE, is_number_field};
+use super::marked::{ESCAPE, SEQUENCE, is_number_field};
 
 /// How far apart the two parts of a marker may be, in bytes.
 const NEAR: usize = 4 << 10;
@@ -149,10 +149,10 @@ impl Unread {
         !is_whole && (1..=self.word.len()).map(|at| self.word.split_at(at)).any(is_split)
     }
 
-    /// Whether `text` starts with the marker's bytes, as a list of numbers.
+    /// Whether `text` starts with the marker's bytes and a space or a colour code, as a list of numbers.
     fn spells_marker(&self, text: &[u8]) -> bool {
         let mut numbers = text[..text.len().min(NEAR)].split(|&byte| byte == b',');
         let mut next = || str::from_utf8(numbers.next()?.trim_ascii()).ok()?.parse().ok();
-        self.word.iter().all(|&byte| next() == Some(byte))
+        self.word.iter().all(|&byte| next() == Some(byte)) && matches!(next(), Some(b' ' | ESCAPE))
     }
 }
