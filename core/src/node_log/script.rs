@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::hash::Hash;
 use std::mem::discriminant;
 
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -21,7 +22,9 @@ use crate::node::Process;
 use crate::report::kinds::first_word;
 use crate::rng::stream;
 use crate::run::{RecordedStep, Sent, StepKind};
-use crate::trace::{Blocked, Citation, Comparison, InFlight, Obstacle, Problem, Script, Turn};
+use crate::trace::{
+    Blocked, Citation, Comparison, Finality, InFlight, Obstacle, Problem, Script, Turn,
+};
 use crate::{Action, Cluster, Effects, Input, Model, Networked, Node, NodeId, Rng, State, Time};
 
 type Outputs<N> = Effects<<N as Node>::Message, <N as Node>::Timer, <N as Node>::Event>;
@@ -31,9 +34,13 @@ pub(super) struct NodeScript<'a, N: Node> {
     turns: Vec<Vec<NodeTurn<'a, N::Message>>>,
     times: Timeline,
     problems: Vec<Problem>,
-    in_flight: InFlight<Json>,
+    /// Each copy has its number among all that were sent.
+    in_flight: InFlight<Json, u64>,
+    sent: u64,
+    /// On ordered links, the number of the last message that arrived over each.
+    arrived: FxHashMap<(NodeId, NodeId), u64>,
     timers: Vec<Timers<N::Timer>>,
-    /// The nodes whose logs have ended, each with the time when its next timer was due.
+    /// The nodes whose logs have ended, each with the time by which it must have crashed.
     silent: BTreeSet<(Time, NodeId)>,
 }
 
@@ -52,6 +59,8 @@ impl<'a, N: Node<Message: Serialize + DeserializeOwned> + 'static> NodeScript<'a
             times,
             problems,
             in_flight: InFlight::default(),
+            sent: 0,
+            arrived: FxHashMap::default(),
             timers: trace.nodes.iter().map(|_| Timers::new()).collect(),
             silent: BTreeSet::new(),
         }
@@ -85,6 +94,23 @@ impl<'a, N: Node<Message: Serialize + DeserializeOwned> + 'static> NodeScript<'a
 
     fn clock(&self, turn: Turn) -> Time {
         self.entry(turn).0.clock()
+    }
+
+    /// Takes a message off a link, or waits for it to be sent.
+    fn receive(&mut self, link: (NodeId, NodeId), message: &N::Message, result: &mut Comparison) {
+        let repeats = self.trace.admits(FaultKind::Duplicate);
+        let mut next = || self.in_flight.receive(link.0, link.1, Json::of(message), repeats);
+        if !self.trace.protocol.ordered_links {
+            if next().is_none() {
+                result.wait("delivery", "no such message is on its way");
+            }
+            return;
+        }
+        let last = self.arrived.entry(link).or_default();
+        match std::iter::from_fn(next).find(|number| number > last) {
+            Some(number) => *last = number,
+            None => result.wait("delivery", "no such message follows the last on its link"),
+        }
     }
 
     /// Gives the model what the node had when it started: its disk, its counts and its draws.
@@ -157,11 +183,16 @@ impl<N: Node<Message: Serialize + DeserializeOwned> + 'static> Script for NodeSc
         self.trace.has_common_clock()
     }
 
-    /// Crashes each node whose log ended, once its next timer is overdue.
+    /// Crashes each node whose log ended, once its next timer is overdue or a peer is disconnected.
     fn implied(&mut self, turn: Turn) -> Option<Action<N::Message, N::Timer>> {
         let now = self.times[turn.node][turn.index];
-        self.silent.first().filter(|&&(due, _)| due < now)?;
-        self.silent.pop_first().map(|(_, node)| Action { node, now, input: Input::Crash })
+        let gone = match self.record(turn).map(|record| &record.input) {
+            Some(Logged::Disconnect { peer }) => self.silent.iter().find(|(_, node)| node == peer),
+            _ => None,
+        };
+        let &(due, node) = gone.or(self.silent.first().filter(|&&(due, _)| due < now))?;
+        self.silent.remove(&(due, node));
+        Some(Action { node, now, input: Input::Crash })
     }
 
     fn before(
@@ -174,10 +205,7 @@ impl<N: Node<Message: Serialize + DeserializeOwned> + 'static> Script for NodeSc
             None => comparison.uncounted(),
             Some((record, Logged::Start(start))) => self.boot(record, start, model, comparison),
             Some((_, Logged::Receive { from, message })) => {
-                let repeats = self.trace.admits(FaultKind::Duplicate);
-                if self.in_flight.receive(*from, turn.node, Json::of(message), repeats).is_none() {
-                    comparison.wait("delivery", "no such message is on its way");
-                }
+                self.receive((*from, turn.node), message, comparison);
             }
             Some(_) => {}
         }
@@ -209,17 +237,17 @@ impl<N: Node<Message: Serialize + DeserializeOwned> + 'static> Script for NodeSc
         }
 
         self.timers[turn.node].apply(record.clock(), effects);
-        let ended = turn.index + 1 == self.turns(turn.node);
-        // On clocks of their own, the others may only seem to go on for longer. Where nodes can be
-        // paused, one that stays as it is must do no harm.
-        let goes_down = self.has_common_clock() || !self.trace.admits(FaultKind::Pause);
-        if ended && goes_down && !matches!(record.input, Logged::Pause) {
-            let wait = self.timers[turn.node].next_due().map(|due| due - record.clock());
-            let now = self.times[turn.node][turn.index];
-            self.silent.extend(wait.map(|wait| (now + wait, turn.node)));
+        if turn.index + 1 == self.turns(turn.node) && !matches!(record.input, Logged::Pause) {
+            // On clocks of their own, the others may only seem to go on for longer. Where nodes can
+            // be paused, one that stays as it is must do no harm.
+            let is_timed = self.has_common_clock() || !self.trace.admits(FaultKind::Pause);
+            let due = self.timers[turn.node].next_due().filter(|_| is_timed);
+            let wait = due.map_or(Time::MAX, |due| due - record.clock());
+            self.silent.insert((self.times[turn.node][turn.index] + wait, turn.node));
         }
         for (to, message) in &effects.sends {
-            self.in_flight.send(turn.node, *to, Json::of(message), ());
+            self.sent += 1;
+            self.in_flight.send(turn.node, *to, Json::of(message), self.sent);
         }
         (!effects.sends.is_empty()).then_some(turn.node)
     }
@@ -279,18 +307,24 @@ impl<N: Node<Message: Serialize + DeserializeOwned> + 'static> Script for NodeSc
         miscount: Option<Problem>,
         blocked: &[Blocked],
     ) -> Option<Problem> {
-        let blocked = blocked.first().map(|first| match first.obstacle {
-            Obstacle::Violated(_) if !self.has_common_clock() => first.problem.clone().note(
-                "the logs declare no common clock, so this is a run that no node could tell \
-                 from the real one, with the clocks aligned by the messages",
+        let blocked = blocked.first().map(|Blocked { obstacle, problem, .. }| match obstacle {
+            Obstacle::Violated(_) if self.trace.hides_delays() => {
+                Problem { finality: Finality::Incomplete, ..problem.clone() }
+            }
+            Obstacle::Violated(_) if !self.has_common_clock() => problem.clone().note(
+                "the logs declare no common clock, so this is a run that no node could tell from \
+                 the real one, with the clocks aligned by the messages",
             ),
-            _ => first.problem.clone(),
+            _ => problem.clone(),
         });
         Problem::most_severe(self.problems.iter().cloned().chain(miscount).chain(blocked))
     }
 
     fn warnings(&self, _: &Cluster<N>) -> Vec<String> {
         let absent = (0..self.turns.len()).filter(|&node| self.trace.nodes[node].is_empty());
-        absent.map(|node| format!("no log has a record of node {node}")).collect()
+        let absent = absent.map(|node| format!("no log has a record of node {node}"));
+        let unsure = "the protocol leaves out delays, but logs with no common clock do not show how \
+                      long messages took; what rests on that may hold or fail only in the replay";
+        absent.chain(self.trace.hides_delays().then(|| unsure.to_owned())).collect()
     }
 }

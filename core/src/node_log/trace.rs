@@ -31,6 +31,11 @@ impl<'a, N: Node + 'static> NodeTrace<'a, N> {
         self.first.as_ref().is_some_and(|(start, _)| start.common_clock)
     }
 
+    /// Whether a replay may delay messages by more than the protocol claims to survive.
+    pub(super) fn hides_delays(&self) -> bool {
+        !self.has_common_clock() && !self.admits(FaultKind::Delay)
+    }
+
     pub(super) fn admits(&self, fault: FaultKind) -> bool {
         self.protocol.faults.contains(&fault)
     }

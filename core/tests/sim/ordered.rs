@@ -1,7 +1,9 @@
 //! Ordered links deliver in order and once, and lose messages only where both ends hear of it.
 
+use stepwell_core::logs::LineId;
 use stepwell_core::sim::*;
-use stepwell_core::{Context, Input, Node, NodeId, Time};
+use stepwell_core::validate::Validation;
+use stepwell_core::{Context, Host, Input, Node, NodeId, Time};
 
 use crate::toy::{scenario, seeds};
 
@@ -69,6 +71,53 @@ fn a_gap_comes_only_after_both_ends_heard_of_a_break() {
     assert_eq!(counter().ordered_links().sweep(&seeds(400)).unwrap().failures, []);
     let unordered = counter().sweep(&Sweep { shrink: false, ..seeds(5) }).unwrap();
     assert_eq!(unordered.failures[0].rule, "gaps-are-announced");
+}
+
+/// The rule that fails if node 0 sends two messages and is killed, and node 1 then takes `inputs`.
+fn broken_rule(protocol: Simulation<Nodes<Counter>>, inputs: &[Input<Numbered, ()>]) -> String {
+    let mut log = vec![];
+    for (node, inputs) in [&[Input::Timer(())], inputs].into_iter().enumerate() {
+        let setup = Setup { settings: &(), nodes: 2, seed: 0 };
+        let mut host = Host::<Counter, _>::new("LINKS", setup, node, &mut log).common_clock();
+        host.step(Time::ZERO, Input::Start { new_identity: false }).unwrap();
+        let now = Time::millis(100 + node as u64);
+        inputs.iter().for_each(|input| _ = host.step(now, input.clone()).unwrap());
+    }
+    let records = str::from_utf8(&log).unwrap().lines().map(|line| &line["LINKS ".len()..]);
+    let records = (1..).map(|line| LineId::new(0, line)).zip(records);
+    let problem = protocol.logs("LINKS").validate_records(records, None).unwrap().problem;
+    problem.map(|problem| problem.violation.rule).unwrap_or_default()
+}
+
+#[test]
+fn no_logged_message_overtakes_another_on_an_ordered_link() {
+    let arriving =
+        |order: [u64; 2]| order.map(|number| Input::Receive { from: 0, message: (0, number, 0) });
+    let plain = || simulate("counter");
+    assert_eq!(broken_rule(plain().ordered_links(), &arriving([1, 2])), "");
+    assert_eq!(broken_rule(plain().ordered_links(), &arriving([2, 1])), "delivery");
+    assert_eq!(broken_rule(plain(), &arriving([2, 1])), "");
+}
+
+#[test]
+fn a_node_whose_log_has_ended_is_down_once_a_peer_is_disconnected() {
+    let protocol = simulate("counter").ordered_links().always("down", |step| {
+        let is_told = matches!(step.action.input, Input::Disconnect { .. });
+        if is_told && step.model.nodes().count() == 2 { Err("both are up".into()) } else { Ok(()) }
+    });
+    assert_eq!(broken_rule(protocol, &[Input::Disconnect { peer: 0 }]), "");
+}
+
+#[test]
+fn the_logs_of_runs_on_ordered_links_are_valid() {
+    let (protocol, folder) =
+        (counter().ordered_links().logs("LINKS"), tempfile::tempdir().unwrap());
+    let output = Output { logs: Some(folder.path().into()), ..Output::default() };
+    protocol.sweep(&Sweep { output, ..seeds(15) }).unwrap();
+    for seed in 0..15 {
+        let logs = Validation::of([folder.path().join(seed.to_string())]);
+        assert_eq!(protocol.validate_logs(&logs).unwrap().problem, None, "seed {seed}");
+    }
 }
 
 #[test]

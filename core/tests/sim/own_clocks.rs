@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use stepwell_core::logs::LineId;
-use stepwell_core::sim::{FaultKind, Nodes, Output, Simulation, Sweep, simulate};
+use stepwell_core::sim::{FaultKind, Nodes, Output, Protocol, Simulation, Sweep, simulate};
+use stepwell_core::trace::Finality;
 use stepwell_core::{Context, Node, NodeId, Rng, Time, TimerId};
 
 use crate::toy::{scenario, seeds};
@@ -79,8 +80,8 @@ fn lease() -> Simulation<Nodes<Party>> {
     })
 }
 
-/// The rule that each of some runs breaks, once its clocks start anywhere and its crashes are silent.
-fn broken_rules(waits: Time, faults: &str) -> Vec<Option<String>> {
+/// What is wrong with each of some runs, once its clocks start anywhere and its crashes are silent.
+fn problems(protocol: &Protocol, waits: Time, faults: &str) -> Vec<Option<(String, Finality)>> {
     let text = format!("nodes = 2\nduration = '30s'\nsettings.waits = '{waits}'\n{faults}");
     let folder = tempfile::tempdir().unwrap();
     let output = Output { logs: Some(folder.path().into()), ..Output::default() };
@@ -101,8 +102,8 @@ fn broken_rules(waits: Time, faults: &str) -> Vec<Option<String>> {
             }
         }
         let lines = (1..).map(|line| LineId::new(0, line));
-        let validated = lease().validate_records(lines.zip(records.iter().map(|it| &**it)), None);
-        validated.unwrap().problem.map(|problem| problem.violation.rule)
+        let validated = protocol.validate_records(lines.zip(records.iter().map(|it| &**it)), None);
+        validated.unwrap().problem.map(|problem| (problem.violation.rule, problem.finality))
     };
     (0..20).map(judge).collect()
 }
@@ -114,13 +115,17 @@ fn a_correct_lease_passes_wherever_the_clocks_start() {
     let killed = "{ kind = 'crash', nodes = [0], at = '10500ms' }";
     let drifting = format!("{CUT}, {{ kind = 'drift', nodes = [1], rate = '100.5%' }}");
     for (margin, faults) in [(0, CUT), (0, killed), (100, &drifting)] {
-        let broken = broken_rules(LEASE + Time::millis(margin), &format!("faults = [{faults}]"));
+        let broken =
+            problems(&lease(), LEASE + Time::millis(margin), &format!("faults = [{faults}]"));
         assert_eq!(broken, vec![None; 20], "{faults}");
     }
 }
 
 #[test]
 fn a_lease_that_is_taken_back_early_fails_wherever_the_clocks_start() {
-    let broken = broken_rules(Time::secs(2), &format!("faults = [{CUT}]"));
-    assert_eq!(broken, vec![Some("one-holder".to_owned()); 20]);
+    let early =
+        |protocol: &Protocol| problems(protocol, Time::secs(2), &format!("faults = [{CUT}]"));
+    let each = |finality| vec![Some(("one-holder".to_owned(), finality)); 20];
+    assert_eq!(early(&lease()), each(Finality::Final));
+    assert_eq!(early(&lease().without([FaultKind::Delay])), each(Finality::Incomplete));
 }
