@@ -96,12 +96,15 @@ pub(super) struct Prefix<S, const WORDS: usize> {
     /// The open operations, other than reads, that it cannot include again.
     pub spent: Slots<WORDS>,
     pub used: Used,
+    /// By how many events in all it has placed operations of an unknown kind before their answers.
+    /// A service mostly answers in the order in which it acts, so less is likelier.
+    pub early: u32,
 }
 
 impl<S: Eq, const WORDS: usize> Prefix<S, WORDS> {
     /// Lower is more promising.
-    pub(super) fn rank(&self) -> (u32, u32, u32) {
-        (self.used.total, self.owed.len(), self.spent.len())
+    pub(super) fn rank(&self) -> (u32, u32, u32, u32) {
+        (self.used.total, self.early, self.owed.len(), self.spent.len())
     }
 
     /// Whether this can go on in every way that `other` can, unanswered operations aside.
@@ -149,7 +152,7 @@ impl<S: Eq + Hash, const WORDS: usize> Frontier<S, WORDS> {
     ///
     /// An operation outside `flexible` is owed until it is spent, so prefixes that differ in one
     /// cannot cover each other, and need no comparing.
-    pub(super) fn insert(&mut self, new: Prefix<S, WORDS>, flexible: Slots<WORDS>) {
+    pub(super) fn insert(&mut self, mut new: Prefix<S, WORDS>, flexible: Slots<WORDS>) {
         let hash = FxBuildHasher.hash_one((&new.state, new.owed.without(flexible))) as usize;
         let bucket = hash & (self.buckets.len() - 1);
         let mut next = self.buckets[bucket];
@@ -158,13 +161,15 @@ impl<S: Eq + Hash, const WORDS: usize> Frontier<S, WORDS> {
             self.comparisons += 1;
             let entry = &mut self.entries[index as usize];
             next = entry.previous;
-            let Some(old) = entry.prefix.as_ref().filter(|_| entry.hash == hash) else { continue };
+            let Some(old) = entry.prefix.as_mut().filter(|_| entry.hash == hash) else { continue };
             if old.used.total <= new.used.total && old.covers(&new) {
                 if old.used.at_most(&new.used) {
+                    old.early = old.early.min(new.early);
                     return;
                 }
                 variants += 1;
             } else if new.covers(old) && new.used.at_most(&old.used) {
+                new.early = new.early.min(old.early);
                 entry.prefix = None;
             }
         }

@@ -41,8 +41,8 @@ pub(super) struct Pass<'a, M: Machine, const WORDS: usize> {
 impl<'a, M: Machine, const WORDS: usize> Pass<'a, M, WORDS> {
     pub(super) fn new(machine: &'a M, width: usize, reuse: bool) -> Self {
         let none = Slots::NONE;
-        let empty =
-            Prefix { state: machine.initial(), owed: none, spent: none, used: Used::default() };
+        let state = machine.initial();
+        let empty = Prefix { state, owed: none, spent: none, used: Used::default(), early: 0 };
         let frontier = || Frontier::new(width * EXPANSION, width / FIRST_WIDTH);
         Self {
             machine,
@@ -154,13 +154,7 @@ impl<'a, M: Machine, const WORDS: usize> Pass<'a, M, WORDS> {
             for prefix in prefixes.drain(..) {
                 self.offer(prefix, slot);
             }
-            let mut next = 0;
-            while next < self.before.len() && self.cost() <= budget {
-                if let Some(prefix) = self.before.get(next).cloned() {
-                    self.extend(&prefix, slot);
-                }
-                next += 1;
-            }
+            self.extend_all(slot, budget);
             self.before.drain(drop);
             self.after.drain(|prefix| prefixes.push(prefix));
             prefixes.sort_by_key(Prefix::rank);
@@ -174,6 +168,27 @@ impl<'a, M: Machine, const WORDS: usize> Pass<'a, M, WORDS> {
             set.remove(slot);
         }
         self.free.push(slot);
+    }
+
+    /// Extends the prefixes that may yet place the operation in `ending`, the shortest first.
+    fn extend_all(&mut self, ending: usize, budget: u64) {
+        // Reused operations could make ever longer chains, with ever larger states.
+        let longest =
+            self.slots.len() + self.pools.iter().map(|it| it.started as usize).sum::<usize>();
+        let mut next = 0;
+        for _ in 0..=longest {
+            let shorter = self.before.len();
+            while next < shorter && self.cost() <= budget {
+                if let Some(prefix) = self.before.get(next).cloned() {
+                    self.extend(&prefix, ending);
+                }
+                next += 1;
+            }
+            if self.before.len() == shorter {
+                return;
+            }
+        }
+        self.lossy = true;
     }
 
     /// Files a prefix by whether it is past the operation in `ending`, may yet place it, or both.
@@ -217,6 +232,9 @@ impl<'a, M: Machine, const WORDS: usize> Pass<'a, M, WORDS> {
             let mut longer = self.moved(prefix, state, kind);
             longer.owed.remove(slot);
             longer.spent.add(slot);
+            if kind == Kind::Other {
+                longer.early = longer.early.saturating_add(end - self.position);
+            }
             self.offer(longer, ending);
         }
         // An unanswered operation can wait until something is open that depends on the state.
@@ -276,6 +294,6 @@ impl<'a, M: Machine, const WORDS: usize> Pass<'a, M, WORDS> {
                 owed.remove(read);
             }
         }
-        Prefix { state, owed, spent: prefix.spent, used: prefix.used.clone() }
+        Prefix { state, owed, spent: prefix.spent, used: prefix.used.clone(), early: prefix.early }
     }
 }

@@ -37,10 +37,29 @@ pub(super) fn decide(
 ) -> Outcome {
     let (changes, most_open) = timeline(spans, last);
     match most_open {
+        _ if fits_as_answered(machine, spans, &changes, steps) => Outcome::Ordered,
         0..=64 => widen::<_, 1>(machine, spans, &changes, steps),
         65..=4096 => widen::<_, 64>(machine, spans, &changes, steps),
         _ => Outcome::Unknown,
     }
+}
+
+/// Whether the order of the answers will do, as it does for most histories of a simulation.
+fn fits_as_answered(
+    machine: &impl Machine,
+    spans: &[Span],
+    changes: &[Change],
+    steps: &mut u64,
+) -> bool {
+    let ends = changes.iter().filter_map(|change| match *change {
+        Change::End(index) => Some(&spans[index as usize]),
+        Change::Start(_) => None,
+    });
+    let place = |state, span: &Span| {
+        *steps = steps.checked_sub(1)?;
+        machine.step(&state, span.action)
+    };
+    ends.filter(|span| span.required).try_fold(machine.initial(), place).is_some()
 }
 
 /// The starts and ends in order, and the most answered operations that are open at once.

@@ -135,7 +135,7 @@ fn hundreds_of_writes_can_be_open_at_once() {
 
 #[test]
 fn more_open_operations_than_the_limit_are_unfinished() {
-    let verdict = history([at_once((0..4_097).map(write))]).check();
+    let verdict = history([at_once((0..4_097).map(write)), read(77)]).check();
     assert!(matches!(verdict, Decision::Unfinished { operation: 0, .. }));
 }
 
@@ -169,4 +169,63 @@ fn of_many_keys_the_first_that_fails_is_reported() {
         let Decision::NotLinearizable(conflict) = with_wrong(wrong) else { panic!() };
         assert_eq!(conflict.operations, [first]);
     }
+}
+
+#[test]
+fn a_backlog_that_is_answered_nearly_in_order_is_easy_for_any_model() {
+    let mut history = History::new(Queue);
+    let mut lines = 1..;
+    let mut push = |process, event| history.push(lines.next().unwrap(), process, event).unwrap();
+    (0..50).for_each(|item| push(item, Event::Invoke(Call::Push(item as u64))));
+    // The answers to the first two change places.
+    let backwards = || (0..50).rev();
+    [48, 49].into_iter().chain(backwards().skip(2)).for_each(|item| push(item, Event::Ok(None)));
+    for item in backwards() {
+        push(0, Event::Invoke(Call::Pop));
+        push(0, Event::Ok(Some(item as u64)));
+    }
+    assert_eq!(history.check_within(10_000_000), Decision::Linearizable);
+}
+
+#[test]
+fn an_unanswered_operation_makes_no_state_larger_than_the_history_could() {
+    /// Request 0 counts up, and others add to a list. No read of it is possible.
+    struct Counter;
+    impl Sequential for Counter {
+        type State = (u32, Vec<u8>);
+        type Request = Option<u8>;
+        type Response = ();
+
+        fn initial(&self) -> Self::State {
+            (0, vec![])
+        }
+
+        fn step(
+            &self,
+            state: &Self::State,
+            request: &Option<u8>,
+            _: Option<&()>,
+        ) -> Option<Self::State> {
+            assert!(state.0 < 20, "the state grows without end");
+            match (*request)? {
+                0 => Some((state.0 + 1, state.1.clone())),
+                item => Some((state.0, [&state.1[..], &[item]].concat())),
+            }
+        }
+
+        fn is_read(&self, request: &Option<u8>) -> bool {
+            request.is_none()
+        }
+    }
+    let mut history = History::new(Counter);
+    let mut lines = 1..;
+    let mut push = |process, event| history.push(lines.next().unwrap(), process, event).unwrap();
+    push(0, Event::Invoke(Some(0)));
+    for items in [1..2, 2..6] {
+        items.clone().for_each(|item| push(item, Event::Invoke(Some(item as u8))));
+        items.for_each(|item| push(item, Event::Ok(())));
+    }
+    push(9, Event::Invoke(None));
+    push(9, Event::Ok(()));
+    assert!(matches!(history.check(), Decision::NotLinearizable(_)));
 }
