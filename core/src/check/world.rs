@@ -35,6 +35,8 @@ pub struct World {
     pub(crate) no_faults: Option<&'static str>,
     /// Whether a search drives the run. Its steps have no times, but their order is the real one.
     pub(crate) is_searched: bool,
+    /// Whether the run is an attempt to shrink a failure, and so need not be decided if that is hard.
+    pub(crate) is_attempt: bool,
     /// The first of those reasons that the running checker has run into.
     pub(crate) asked_for_unknown: Cell<Option<&'static str>>,
 }
@@ -51,6 +53,7 @@ impl World {
             speeds: vec![Ratio::ONE; nodes],
             network: Network::default(),
             is_searched: false,
+            is_attempt: false,
             no_time: None,
             no_faults: None,
             asked_for_unknown: Cell::new(None),

@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use super::{Call, Reply};
 use crate::check::{Checker, Findings, Property, Step, World};
 use crate::history::{Decision, Event, History, Sequential};
+use crate::run::unwatched;
 use crate::{Input, Networked, NodeId};
 
 pub(crate) const NAME: &str = "linearizability";
@@ -16,8 +17,10 @@ const REPLY: &str = "linearizability/reply";
 pub(crate) const LINEARIZABLE: Property =
     Property::always(NAME).rules(&[ORDER, REPLY]).unexercised("no read was answered");
 
-/// The steps that one check may take. A run's history is short, so this is far more than most need.
+/// The steps that a run's last check may take. Its history is short, so most need far fewer.
 const BUDGET: u64 = 200_000_000;
+/// The same for a check that another follows, and in a run that is only one attempt of many.
+const QUICK_BUDGET: u64 = 2_000_000;
 
 /// An operation lasts from the step that hands a node its request to the first that answers it. One
 /// that is never answered may or may not have happened.
@@ -77,11 +80,11 @@ impl<S: Sequential<Request: DeserializeOwned, Response: DeserializeOwned>> Linea
 
     /// Checks the history so far, and says whether that could be decided. An open operation may do
     /// anything, so no later event can undo a failure.
-    fn check(&mut self, nodes: &[NodeId], findings: &mut Findings) -> bool {
+    fn check(&mut self, nodes: &[NodeId], budget: u64, findings: &mut Findings) -> bool {
         if findings.has_failed(ORDER) {
             return true;
         }
-        match self.history.check_within(BUDGET) {
+        match unwatched(|| self.history.check_within(budget)) {
             Decision::Linearizable => self.checked = self.ended,
             Decision::Unfinished { .. } => {
                 self.checked = usize::MAX / 2;
@@ -129,19 +132,21 @@ where
             findings.fail(REPLY, &[node], || format!("node {node}: {message}"));
         }
         // Checks thin out as the history grows, so that together they cost a few times the last.
-        let unchecked = if step.world.is_searched { 0 } else { self.checked / 4 };
+        let (unchecked, budget) =
+            if step.world.is_searched { (0, BUDGET) } else { (self.checked / 4, QUICK_BUDGET) };
         if self.ended > self.checked + unchecked {
-            self.check(&[node], findings);
+            self.check(&[node], budget, findings);
         }
     }
 
-    fn finish(&mut self, _: &M, _: &World, findings: &mut Findings) {
+    fn finish(&mut self, _: &M, world: &World, findings: &mut Findings) {
         // Where clients read, answers to writes alone show nothing of what is stored.
         if self.reads.is_empty() && self.history.operations().iter().any(|it| it.response.is_some())
         {
             findings.exercise(NAME);
         }
-        if self.ended != self.checked && !self.check(&[], findings) {
+        let budget = if world.is_attempt { QUICK_BUDGET } else { BUDGET };
+        if self.ended != self.checked && !self.check(&[], budget, findings) {
             findings.undecided = Some(NAME);
         }
     }

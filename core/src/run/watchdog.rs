@@ -1,8 +1,8 @@
 //! Ends the process when a step does not return, since nothing can stop a thread from outside.
 
 use std::io::Write;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, Once, PoisonError, Weak};
 use std::time::Duration;
 use std::{io, process, thread};
@@ -16,6 +16,24 @@ const NOBODY: u16 = u16::MAX;
 
 /// Each run that has a [`Watch`], with its last beat and the seconds since then.
 static RUNS: Mutex<Vec<(Weak<Heartbeat>, u64, u32)>> = Mutex::new(vec![]);
+
+thread_local! {
+    /// Whether this thread is inside [`unwatched`].
+    static EXEMPT: Arc<AtomicBool> = Arc::default();
+}
+
+/// Does work that has a budget of its own, and may outlast the timeout in a debug build.
+pub(crate) fn unwatched<T>(work: impl FnOnce() -> T) -> T {
+    struct Exemption;
+    impl Drop for Exemption {
+        fn drop(&mut self) {
+            EXEMPT.with(|exempt| exempt.store(false, Relaxed));
+        }
+    }
+    EXEMPT.with(|exempt| exempt.store(true, Relaxed));
+    let _until_the_end = Exemption;
+    work()
+}
 
 /// What a message calls a run.
 #[derive(Clone, Copy, strum::Display)]
@@ -34,6 +52,7 @@ struct Heartbeat {
     watched: Watched,
     /// A count, and the node that acts in its low bits.
     beat: AtomicU64,
+    exempt: Arc<AtomicBool>,
 }
 
 /// Watches one run, until it is dropped.
@@ -47,7 +66,8 @@ impl Watch {
         static WATCHDOG: Once = Once::new();
         // Without the thread, a run that hangs only goes unexplained.
         WATCHDOG.call_once(|| drop(thread::Builder::new().spawn(watch)));
-        let heartbeat = Arc::new(Heartbeat { watched, beat: AtomicU64::new(NOBODY.into()) });
+        let (beat, exempt) = (AtomicU64::new(NOBODY.into()), EXEMPT.with(Arc::clone));
+        let heartbeat = Arc::new(Heartbeat { watched, beat, exempt });
         let mut runs = RUNS.lock().unwrap_or_else(PoisonError::into_inner);
         runs.retain(|(heartbeat, ..)| heartbeat.strong_count() > 0);
         runs.push((Arc::downgrade(&heartbeat), 0, 0));
@@ -77,7 +97,8 @@ fn watch() {
         for (heartbeat, last, silent) in &mut *RUNS.lock().unwrap_or_else(PoisonError::into_inner) {
             let Some(heartbeat) = heartbeat.upgrade() else { continue };
             let beat = heartbeat.beat.load(Relaxed);
-            *silent = if std::mem::replace(last, beat) == beat { *silent + 1 } else { 0 };
+            let stalled = std::mem::replace(last, beat) == beat && !heartbeat.exempt.load(Relaxed);
+            *silent = if stalled { *silent + 1 } else { 0 };
             if *silent >= TIMEOUT_SECS {
                 give_up(heartbeat.watched, beat as u16);
             }
@@ -86,8 +107,11 @@ fn watch() {
 }
 
 fn give_up(run: Watched, node: u16) {
-    let what =
-        if node == NOBODY { "a checker".to_owned() } else { format!("a step of node {node}") };
+    let what = if node == NOBODY {
+        "a checker".to_owned()
+    } else {
+        format!("a step of node {node}, or its check,")
+    };
     // Not `eprintln!`, whose text a test harness would hold back.
     let _ = writeln!(
         io::stderr(),

@@ -47,7 +47,7 @@ pub(crate) struct RunConfig<'a> {
     pub(crate) expected: &'a [String],
     /// Abandons the run once it is set.
     pub(crate) interrupt: Option<&'a AtomicBool>,
-    /// A limit on steps below [`MAX_STEPS`](super::MAX_STEPS).
+    /// A limit on steps below [`MAX_STEPS`](super::MAX_STEPS), for a run that is only an attempt.
     pub(crate) max_steps: Option<usize>,
     /// Whether it only serves to learn about the protocol, and so has no checkers.
     pub(crate) trial: bool,

@@ -145,6 +145,9 @@ fn a_step_that_never_returns_ends_the_process_with_its_seed_and_node() {
     let mut again = std::process::Command::new(std::env::current_exe().unwrap());
     let output = again.args(["--exact", NAME]).env("HANG", "1").output().unwrap();
     let error = String::from_utf8_lossy(&output.stderr);
-    assert!(error.contains("in seed 7, a step of node 0 has not returned"), "{error}");
+    assert!(
+        error.contains("in seed 7, a step of node 0, or its check, has not returned"),
+        "{error}"
+    );
     assert_eq!(output.status.code(), Some(2));
 }

@@ -142,6 +142,33 @@ fn a_write_that_no_client_reads_is_still_found_lost() {
 }
 
 #[test]
+fn a_check_of_linearizability_may_take_longer_than_a_step() {
+    #[derive(Clone)]
+    struct Slow;
+    impl Sequential for Slow {
+        type State = ();
+        type Request = Request;
+        type Response = Value;
+
+        fn initial(&self) {
+            static FIRST: std::sync::Once = std::sync::Once::new();
+            FIRST.call_once(|| std::thread::sleep(std::time::Duration::from_secs(22)));
+        }
+
+        fn step(&self, (): &(), _: &Request, _: Option<&Value>) -> Option<()> {
+            Some(())
+        }
+
+        fn is_read(&self, _: &Request) -> bool {
+            false
+        }
+    }
+    let store = simulate::<Store>("store").clients(Slow, KeyValue::workload);
+    let quiet = Sweep { scenario: scenario("faults = []"), ..seeds(1) };
+    assert_eq!(store.sweep(&quiet).unwrap().verdict, Verdict::Pass);
+}
+
+#[test]
 fn a_store_that_answers_no_read_fails_and_shows_no_linearizability() {
     let sweep =
         Sweep { scenario: scenario("faults = []\nsettings.ignores_reads = true"), ..seeds(3) };

@@ -140,7 +140,7 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
         let protocol = config.protocol;
         let watch =
             Watch::new(if config.trial { Watched::Trial } else { Watched::Seed(plan.seed) });
-        let mut world = World::new(plan.nodes);
+        let mut world = World { is_attempt: config.max_steps.is_some(), ..World::new(plan.nodes) };
         world.network.max_latency = plan.latency.max;
         for fault in &plan.faults {
             if let Effect::Drift(speed) = fault.effect {

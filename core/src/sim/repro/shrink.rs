@@ -8,7 +8,7 @@ use crate::sim::observer::Hit;
 use crate::sim::outcome::Injection;
 use crate::sim::plan::validity;
 use crate::sim::simulator::AnyObserver;
-use crate::sim::{Fault, Outcome, Plan, RunConfig, Until};
+use crate::sim::{Ending, Fault, Limit, Outcome, Plan, RunConfig, Until};
 use crate::{Ratio, Time};
 
 /// The steps that shrinking one failure may take, unless that allows fewer than [`MIN_RUNS`].
@@ -98,8 +98,13 @@ impl Shrinker<'_> {
         let config = RunConfig { max_steps: Some(max_steps), ..self.config };
         let outcome = config.run(&plan);
         self.budget = self.budget.saturating_sub(self.config.protocol.cost(outcome.steps) as u64);
-        if outcome.ending == crate::sim::Ending::Interrupted {
-            self.budget = 0;
+        match outcome.ending {
+            Ending::Interrupted => self.budget = 0,
+            // Its check took far longer than its steps.
+            Ending::Limit(Limit::Undecided(_)) => {
+                self.budget = self.budget.saturating_sub(BUDGET / MIN_RUNS);
+            }
+            _ => {}
         }
         let (nodes, faults, steps) = self.found;
         let fails = outcome.violation(self.rule).is_some()
