@@ -1,5 +1,6 @@
 //! A sweep or a search inside an ordinary `#[test]`.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::{env, fs, thread};
 
@@ -14,9 +15,15 @@ use crate::{Error, files};
 
 /// The environment variable that picks a seed, or a range such as `0..100000`.
 const SEED: &str = "STEPWELL_SEED";
+/// How many seeds a test runs by default.
+const SEEDS: u64 = 1_000;
+/// A short run, such as one of a single decision, gives faults little to hit. So more seeds follow,
+/// up to about this many events or this many seeds.
+const ENOUGH_EVENTS: u64 = 250_000;
+const MAX_SEEDS: u64 = 20_000;
 
 impl Protocol {
-    /// Runs its saved repros and then 1,000 seeds, and panics at a failure. See [`Test`].
+    /// Runs its saved repros and then a sweep, and panics at a failure. See [`Test`].
     #[track_caller]
     pub fn test(&self) -> Summary {
         Test::new(self).run()
@@ -30,7 +37,7 @@ impl Protocol {
 /// the test's own. One seed runs without the repros, and sends its steps to `tracing`.
 pub struct Test<'a> {
     protocol: &'a Protocol,
-    seeds: Result<Seeds, String>,
+    seeds: Option<Range<u64>>,
     scenario: Result<Document, Error>,
     twice: bool,
     expect: Vec<String>,
@@ -38,12 +45,12 @@ pub struct Test<'a> {
 }
 
 impl<'a> Test<'a> {
-    /// A swarm of 1,000 seeds.
+    /// A swarm of 1,000 seeds, or of up to 20,000 if their runs are very short.
     pub fn new(protocol: &'a Protocol) -> Self {
         let repros = test_folder();
         Self {
             protocol,
-            seeds: Seeds::new(0, 1_000),
+            seeds: None,
             scenario: Ok(Document::swarm()),
             twice: false,
             expect: vec![],
@@ -52,8 +59,8 @@ impl<'a> Test<'a> {
     }
 
     /// Sets the seeds.
-    pub fn seeds(self, seeds: std::ops::Range<u64>) -> Self {
-        Self { seeds: Seeds::new(seeds.start, seeds.end), ..self }
+    pub fn seeds(self, seeds: Range<u64>) -> Self {
+        Self { seeds: Some(seeds), ..self }
     }
 
     /// Sets the scenario: the text of a scenario file, or else a built-in one's name or a path.
@@ -95,12 +102,13 @@ impl<'a> Test<'a> {
     }
 
     fn verdict(self, chosen: Option<String>) -> Result<Summary, String> {
-        let seeds = match &chosen {
-            Some(text) => choose(text).map_err(|error| format!("{SEED}: {error}"))?,
-            None => self.seeds.clone()?,
+        let seeds = match (&chosen, &self.seeds) {
+            (Some(text), _) => choose(text).map_err(|error| format!("{SEED}: {error}"))?,
+            (None, Some(seeds)) => Seeds::new(seeds.start, seeds.end)?,
+            (None, None) => Seeds::new(0, SEEDS)?,
         };
         let alone = chosen.is_some() && seeds.count() == 1;
-        let sweep = Sweep {
+        let mut sweep = Sweep {
             scenario: self.scenario.as_ref().map_err(|error| error.to_string())?.clone(),
             twice: self.twice,
             expect: self.expect.clone(),
@@ -115,7 +123,13 @@ impl<'a> Test<'a> {
         {
             return Err(format!("A saved repro fails.\n{summary}"));
         }
-        let summary = self.protocol.sweep(&sweep).map_err(|error| error.to_string())?;
+        let mut summary = self.protocol.sweep(&sweep).map_err(|error| error.to_string())?;
+        let enough = (SEEDS * ENOUGH_EVENTS / summary.events.max(1)).min(MAX_SEEDS);
+        let is_default = chosen.is_none() && self.seeds.is_none();
+        if is_default && summary.verdict == Verdict::Pass && enough >= 2 * SEEDS {
+            sweep.seeds = Seeds::new(0, enough)?;
+            summary = self.protocol.sweep(&sweep).map_err(|error| error.to_string())?;
+        }
         if summary.verdict == Verdict::Pass {
             // The test harness shows this under `--nocapture`.
             eprint!("{summary}");

@@ -78,6 +78,14 @@ fn liveness_is_judged_once_the_faults_stop() {
 }
 
 #[test]
+fn very_short_runs_get_more_seeds_unless_the_test_sets_them() {
+    let (once, repeated) = (simulate::<Herald<false>>("once"), herald::<true>());
+    assert_eq!(once.test().seeds, 20_000);
+    assert_eq!(Test::new(&once).seeds(0..1_000).run().seeds, 1_000);
+    assert_eq!(repeated.test().seeds, 1_000);
+}
+
+#[test]
 fn an_empty_range_fails_the_test() {
     assert!(failure(Test::new(&herald::<true>()).seeds(5..5)).contains("is empty"));
 }
