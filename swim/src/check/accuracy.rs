@@ -1,7 +1,7 @@
 //! `accuracy`: where every probe can succeed, none ends in suspicion.
 
 use stepwell_core::sim::{Findings, Liveness, Status, World};
-use stepwell_core::{Cluster, NodeId, Time};
+use stepwell_core::{Cluster, NodeId, Time, text};
 
 use super::node_step::RecordChange;
 use super::rules::ACCURACY;
@@ -43,24 +43,29 @@ impl Accuracy {
     pub(super) fn changed<S: Subject>(
         &mut self,
         views: &Views<S>,
-        node: NodeId,
-        delta: &RecordChange,
-        member_is_up: bool,
+        (node, delta): (NodeId, &RecordChange),
+        host: Option<NodeId>,
+        world: &World,
         findings: &mut Findings,
     ) {
         let Some(record) = delta.new.filter(|_| !self.is_idle()) else { return };
-        let right = if member_is_up { State::Alive } else { State::Dead };
+        let right = if host.is_some() { State::Alive } else { State::Dead };
         if record.state == right {
             return;
         }
         if let Self::Quiet { since, .. } = *self
-            && member_is_up
+            && let Some(host) = host
         {
             views.fail(findings, ACCURACY, (node, delta.member), &[], &|who| {
-                format!(
+                let mut text = format!(
                     "holds {who:?} {record}, although that is running, and since {since} the \
                      views agreed and every probe had a path that loses nothing and is in time"
-                )
+                );
+                if is_cut(world, node, host) {
+                    let helpers = text::count(views.bounds.helpers, "distinct helper");
+                    text += &format!("; their link is cut, but one of {helpers} can relay a probe");
+                }
+                text
             });
         }
         *self = Self::Disagreeing;
@@ -109,7 +114,10 @@ impl Accuracy {
 /// helpers, so across a cut link one of them works if fewer than it asks are unusable.
 fn probes_must_succeed<S: Subject>(views: &Views<S>, world: &World) -> bool {
     let (network, bounds) = (world.network(), &views.bounds);
-    let delay = on_clock(network.max_delay(), speeds(world).1) + views.slack;
+    // Each hop may wait for a tick. If none does, the slack is lost only at the timeout, and at both
+    // ends of the window: once for every two hops.
+    let wait = if views.answers_on_receipt { views.slack / 2 } else { views.slack };
+    let delay = on_clock(network.max_delay(), speeds(world).1) + wait;
     let running: Vec<NodeId> = views.running(world).map(|(node, _)| node).collect();
     let paused = (0..world.nodes()).any(|node| world.status(node) == Status::Paused);
     let leaving = views.running(world).any(|(_, observer)| observer.is_leaving());
@@ -119,7 +127,7 @@ fn probes_must_succeed<S: Subject>(views: &Views<S>, world: &World) -> bool {
     if !network.has_blocked_links() {
         return true;
     }
-    let cut = |a, b| network.is_blocked(a, b) || network.is_blocked(b, a);
+    let cut = |a, b| is_cut(world, a, b);
     let asked = (bounds.helpers as usize).min(running.len() - 2);
     let bridged = |a, b| {
         let unusable =
@@ -127,4 +135,8 @@ fn probes_must_succeed<S: Subject>(views: &Views<S>, world: &World) -> bool {
         delay * 4 < bounds.indirect_window && running.iter().filter(unusable).count() < asked
     };
     running.iter().all(|&a| running.iter().all(|&b| a >= b || !cut(a, b) || bridged(a, b)))
+}
+
+fn is_cut(world: &World, a: NodeId, b: NodeId) -> bool {
+    world.network().is_blocked(a, b) || world.network().is_blocked(b, a)
 }

@@ -12,7 +12,7 @@ use super::relay::Relays;
 use super::views::Views;
 use super::{hygiene, merge, refutation};
 use crate::spec::{Member, NodeView};
-use crate::{Kind, Packet, Record, Subject};
+use crate::{Kind, Packet, Record, State, Subject};
 
 /// What those properties remember of one life of a node.
 #[derive(Default)]
@@ -26,12 +26,16 @@ pub(super) struct Messages {
 }
 
 impl Messages {
-    pub(super) fn renew(&mut self) {
-        self.prober.renew();
+    pub(super) fn new(now: Time) -> Self {
+        Self { prober: Prober::new(now), ..Self::default() }
+    }
+
+    pub(super) fn renew(&mut self, now: Time) {
+        self.prober.renew(now);
         self.relays.renew();
     }
 
-    /// A step is read as the packet received, then the changes of view, then the packets sent.
+    /// A step is read as the changes of view, then the packet received, then the packets sent.
     pub(super) fn step<S: Subject>(
         &mut self,
         views: &Views<S>,
@@ -76,6 +80,11 @@ impl Messages {
 
         if observer.is_leaving() {
             return self.leaving(step, sim_step, findings);
+        }
+        // After a pause, one step may both ask helpers and end the probe. The requests come first.
+        let suspects = deltas.iter().any(|it| it.is(State::Suspect) && step.decided(it));
+        if suspects {
+            self.read_requests(step, sim_step, findings);
         }
         if !deltas.is_empty()
             || step.ended
@@ -126,6 +135,7 @@ impl Messages {
                     let ending = self.prober.pinged(step, (*to, packet), (*seq, target), findings);
                     self.ended(step, ending, findings);
                 }
+                Kind::PingReq { .. } if suspects => {}
                 Kind::PingReq { seq, target } => {
                     self.prober.asked(step, *to, (*seq, target), findings);
                     asked = true;
@@ -164,6 +174,24 @@ impl Messages {
         if views.style.lifeguard {
             self.lifeguard.check_health(step, findings);
         }
+    }
+
+    /// Reads the requests for help that a step sends.
+    #[cold]
+    fn read_requests<S: Subject>(
+        &mut self,
+        step: &NodeStep<'_, S>,
+        sim_step: &Step<'_, Cluster<S>>,
+        findings: &mut Findings,
+    ) {
+        for (to, message) in &sim_step.effects.sends {
+            if let Some(Packet { kind: Kind::PingReq { seq, target }, .. }) =
+                S::decode(message, step.node, *to)
+            {
+                self.prober.asked(step, *to, (seq, &target), findings);
+            }
+        }
+        self.prober.count_helpers(step, findings);
     }
 
     /// A node that is leaving may go on working or not, so only what it says is judged.

@@ -89,6 +89,14 @@ impl<S: Subject> Checks<S> {
         self.step = step.number;
         self.finder.step(step, &mut self.views.spec, &mut self.changes);
         let sizes = self.apply((node, step.action.now), Some(input), step.world, findings);
+        if !self.views.answers_on_receipt
+            && matches!(input, Input::Receive { .. })
+            && !self.deltas.is_empty()
+            && !step.effects.sends.is_empty()
+        {
+            self.views.answers_on_receipt = true;
+            self.accuracy.disturb();
+        }
         if !matches!(input, Input::Receive { .. } | Input::Timer(_)) || step.effects.stopped {
             self.status_changed(step);
         }
@@ -217,7 +225,7 @@ impl<S: Subject> Checks<S> {
                 self.completeness.started(member);
                 self.views.rejoining[node] = None;
                 self.suspicions[node] = Suspicions::default();
-                self.messages[node] = Messages::default();
+                self.messages[node] = Messages::new(world.clock(node));
             }
             Change::Renew(member, _) => {
                 if let Some(old) = self.views.spec.observe(node).map(NodeView::member) {
@@ -228,7 +236,7 @@ impl<S: Subject> Checks<S> {
                 self.views.rejoining[node] = Some(world.clock(node));
                 // Our node goes on with its probe and its relays.
                 if !self.views.style.schedule {
-                    self.messages[node].renew();
+                    self.messages[node].renew(world.clock(node));
                 }
                 findings.count("renewal");
             }
@@ -252,7 +260,7 @@ impl<S: Subject> Checks<S> {
         }
         self.views.record_changed(node, delta.member, self.step);
         let host = self.views.address_if_up(delta.member, world);
-        self.accuracy.changed(&self.views, node, &delta, host.is_some(), findings);
+        self.accuracy.changed(&self.views, (node, &delta), host, world, findings);
         match delta.new.map(|new| new.state) {
             Some(State::Suspect) if host.is_some() => findings.count("false-suspicion"),
             Some(State::Dead) => {

@@ -17,14 +17,19 @@ pub(super) struct Pace {
     next_at: Time,
     /// At most so many identities have been other than Alive in its view since its last ping.
     not_alive: usize,
-    /// The step of its last ping, and the time.
+    /// The step of its last ping.
     step: Option<usize>,
+    /// The time of that, or else since when it has had its identity.
     pinged_at: Time,
     /// The time that pauses took, for which it may yet make up with extra probes.
     missed: Time,
 }
 
 impl Pace {
+    pub(super) fn new(now: Time) -> Self {
+        Self { pinged_at: now, ..Self::default() }
+    }
+
     /// Is called when the node's view has changed.
     pub(super) fn changed<S: Subject>(&mut self, step: &NodeStep<'_, S>) {
         let (views, observer) = (step.views, step.observer);
@@ -54,7 +59,7 @@ impl Pace {
         const BURST: u64 = 4;
         let (views, bounds, now) = (step.views, &step.views.bounds, step.now);
         self.check_overdue(views, (step.node, now), findings);
-        if self.step.is_some() && !views.style.schedule {
+        if !views.style.schedule {
             self.missed += views.awake_since[step.node] - self.pinged_at;
         }
         let is_extra = is_probe && now < self.next_at && self.missed > Time::ZERO;

@@ -22,10 +22,14 @@ pub(super) struct Prober {
 }
 
 impl Prober {
+    pub(super) fn new(now: Time) -> Self {
+        Self { pace: Pace::new(now), ..Self::default() }
+    }
+
     /// A node that renews its identity may abandon its probes, or go on with them.
-    pub(super) fn renew(&mut self) {
+    pub(super) fn renew(&mut self, now: Time) {
         self.probes.iter_mut().for_each(|probe| probe.excused = true);
-        *self = Self { probes: std::mem::take(&mut self.probes), ..Self::default() };
+        *self = Self { probes: std::mem::take(&mut self.probes), ..Self::new(now) };
     }
 
     pub(super) fn changed<S: Subject>(

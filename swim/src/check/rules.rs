@@ -220,7 +220,8 @@ pub(crate) fn properties<S: Subject>() -> Vec<Property> {
         always(
             ACCURACY,
             &[],
-            "views never agreed while every probe had a path that loses nothing and is in time",
+            "views never agreed while every probe had a path that loses nothing and, with the \
+             subject's slack, is in time",
         ),
         always(COMPLETENESS, COMPLETENESS_RULES, "no node found a crashed member Dead"),
         always(

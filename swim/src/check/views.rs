@@ -24,6 +24,9 @@ pub(super) struct Views<S: Subject> {
     /// Whether a view has changed as a message arrived. If none does, the subject may keep its
     /// messages until its next timer.
     pub(super) merges_on_receipt: bool,
+    /// Whether one such step has also sent a packet. If none does, the subject may keep its answers
+    /// until its next timer.
+    pub(super) answers_on_receipt: bool,
     /// How early or late a timer may be.
     pub(super) slack: Time,
     /// The longest that a period can last, and a probe.
@@ -61,6 +64,7 @@ impl<S: Subject> Views<S> {
             style: StyleRules::of::<S>(settings),
             decodes: false,
             merges_on_receipt: false,
+            answers_on_receipt: false,
             sends: vec![],
             rejoining: vec![None; nodes],
             own_steps: vec![0; nodes],

@@ -11,7 +11,7 @@ pub struct Bounds {
     pub timeout: Time,
     /// How long it then waits for them, at full health.
     pub indirect_window: Time,
-    /// How many helpers it asks.
+    /// How many distinct helpers it asks.
     pub helpers: u32,
     /// How early or late a timer may fire, as in a node that is ticked at this interval.
     pub slack: Time,
@@ -24,7 +24,7 @@ pub struct Bounds {
     /// How long a dead member is remembered; for ever, if none.
     pub tombstone_lifetime: Option<Time>,
     /// How many of the first addresses it keeps trying until it has had a member. Zero if it gives
-    /// up.
+    /// up. `convergence/agreement` holds it to that, so it matters only with a `repair_interval`.
     pub seeds: usize,
     /// The interval of whatever repairs missed news. If none, views need not converge.
     pub repair_interval: Option<Time>,

@@ -50,6 +50,10 @@ legal! {
     a_node_may_go_on_working_while_it_leaves: [LeavesSlowly],
     a_node_may_make_up_for_a_pause: [CatchesUp],
     a_node_may_read_messages_on_its_ticks: [ReadsOnTicks, ViewOnly],
+    a_timeout_may_last_two_ticks: [ShortTimeout],
+    helpers_may_have_three_ticks: [ShortWindow],
+    a_node_that_reads_on_its_ticks_may_leave_helpers_too_few: [ShortWindow, ReadsOnTicks, ViewOnly],
+    a_node_may_ask_and_suspect_in_one_step: [FixedDeadlines],
     a_node_may_ask_for_the_style_rules_that_it_follows: [AsksForStyle],
     a_node_may_do_much_of_that_at_once: [
         SkipsSuspects, SuspectsWithoutHelpers, BriefRelays, JoinsByPing, NoRepair, RelaysHeader,
@@ -129,6 +133,28 @@ fn helpers_are_distinct_live_members_other_than_the_target() {
     for bug in ["target-helps", "dead-help", "one-helper-thrice"] {
         textbook!().fails(crashes, Some(bug), "probe/helpers", "among its other live members");
     }
+}
+
+#[test]
+fn a_ticked_node_whose_helpers_do_nothing_fails_on_its_views_alone() {
+    for subject in [textbook!(ViewOnly, ShortTimeout), textbook!(ViewOnly, ShortWindow)] {
+        subject.passes("cut-link", 10);
+        for bug in ["never-asks", "never-relays"] {
+            subject.fails("cut-link", Some(bug), "accuracy", "one of 3 distinct helpers");
+        }
+    }
+}
+
+#[test]
+fn a_node_may_make_up_for_a_pause_before_its_first_probe() {
+    let scenario = "nodes = 3\nduration = '40s'\n\
+        faults = [{ kind = 'pause', at = '500ms', for = '20s', nodes = [1] }]";
+    textbook!(CatchesUp).passes(scenario, 10);
+}
+
+#[test]
+fn an_ack_of_another_ping_does_not_answer_a_probe() {
+    textbook!().fails("swarm", Some("any-ack"), "probe/missed-suspicion", "with no ack");
 }
 
 /// With no header, an ack from a dead member's address may be that member's, or its successor's.

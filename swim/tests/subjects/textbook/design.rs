@@ -46,6 +46,12 @@ pub(crate) enum Choice {
     CatchesUp,
     /// It reads its messages at its next tick, and times only the suspicions of its own probes.
     ReadsOnTicks,
+    /// Its timeout is 200 ms, or two ticks.
+    ShortTimeout,
+    /// Its timeout leaves its helpers 300 ms, or three ticks.
+    ShortWindow,
+    /// A probe ends a period after it began, so after a pause one tick both asks and suspects.
+    FixedDeadlines,
     AsksForStyle,
     /// It shows nothing but its view.
     ViewOnly,
@@ -53,13 +59,16 @@ pub(crate) enum Choice {
 
 pub(super) const BUGS: &[&str] = &[
     "ack-by-number",
+    "any-ack",
     "dead-help",
     "deaf",
     "long-period",
     "long-suspicion",
     "long-timeout",
+    "never-asks",
     "never-gossips",
     "never-refutes",
+    "never-relays",
     "never-stops",
     "one-helper-thrice",
     "short-period",
@@ -79,6 +88,14 @@ pub(crate) struct Design {
 impl Design {
     pub(super) fn has(&self, choice: Choice) -> bool {
         self.choices.contains(&choice)
+    }
+
+    pub(super) fn timeout(&self) -> Time {
+        Time::millis(match () {
+            _ if self.has(Choice::ShortTimeout) => 200,
+            _ if self.has(Choice::ShortWindow) => 700,
+            _ => 400,
+        })
     }
 
     /// A duration, which the bugs `short-NAME` and `long-NAME` change by half.

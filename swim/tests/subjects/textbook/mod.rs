@@ -16,7 +16,6 @@ use super::Tested;
 
 const TICK: Time = Time::millis(100);
 const PERIOD: Time = Time::secs(1);
-const TIMEOUT: Time = Time::millis(400);
 const NACK: Time = Time::millis(300);
 const SUSPICION: Time = Time::secs(4);
 const SYNC: Time = Time::secs(5);
@@ -281,8 +280,11 @@ impl Textbook {
                 let is_from = |target: &String| {
                     !checks || message.sender.as_ref().is_some_and(|it| it.member == *target)
                 };
-                self.probe.take_if(|probe| probe.seqs.contains(seq) && is_from(&probe.target));
-                if let Some(Relay { origin, seq, .. }) = self.relays.remove(seq) {
+                let any = self.design.bug == "any-ack";
+                self.probe.take_if(|it| any || it.seqs.contains(seq) && is_from(&it.target));
+                if let Some(Relay { origin, seq, .. }) = self.relays.remove(seq)
+                    && self.design.bug != "never-relays"
+                {
                     let mut ack = self.message(Kind::Ack { seq });
                     if self.design.has(RelaysHeader) {
                         ack.sender.clone_from(&message.sender);
@@ -296,16 +298,16 @@ impl Textbook {
     }
 
     fn advance_probe(&mut self, cx: &mut Context<Self>) {
-        let now = self.now(cx);
+        let (now, timeout) = (self.now(cx), self.design.timeout());
         if self.design.has(RepeatsPing)
             && let Some(mut probe) =
-                self.probe.take_if(|it| it.seqs.len() == 1 && it.due <= now + TIMEOUT / 2)
+                self.probe.take_if(|it| it.seqs.len() == 1 && it.due <= now + timeout / 2)
         {
             probe.seqs.push(self.ping(self.target(&probe.target), cx));
             self.probe = Some(probe);
         }
         match self.probe.take_if(|probe| probe.due <= now) {
-            Some(Probe { mut seqs, target, asked: false, .. }) => {
+            Some(Probe { mut seqs, target, due, asked: false }) => {
                 if self.design.has(NumbersRequests) {
                     self.seq += 1;
                     seqs.push(self.seq);
@@ -317,18 +319,21 @@ impl Textbook {
                 if self.design.bug == "one-helper-thrice" && !helpers.is_empty() {
                     helpers = vec![helpers[0].clone(); helpers.len()];
                 }
-                for helper in helpers.iter().take(3) {
+                for helper in
+                    helpers.iter().take(if self.design.bug == "never-asks" { 0 } else { 3 })
+                {
                     self.send(
                         address(helper),
                         Kind::PingReq { seq, target: self.target(&target) },
                         cx,
                     );
                 }
-                if helpers.is_empty() && self.design.has(SuspectsWithoutHelpers) {
+                let due =
+                    if self.design.has(FixedDeadlines) { due } else { now } + PERIOD - timeout;
+                if due <= now || helpers.is_empty() && self.design.has(SuspectsWithoutHelpers) {
                     return self.suspect(&target, cx);
                 }
-                self.probe =
-                    Some(Probe { seqs, target, due: now + (PERIOD - TIMEOUT), asked: true });
+                self.probe = Some(Probe { seqs, target, due, asked: true });
             }
             Some(Probe { target, .. }) => self.suspect(&target, cx),
             None => {}
@@ -343,7 +348,7 @@ impl Textbook {
             self.probe = self.next_target(cx).map(|target| Probe {
                 seqs: vec![self.ping(self.target(&target), cx)],
                 target,
-                due: now + self.design.time("timeout", TIMEOUT),
+                due: now + self.design.time("timeout", timeout),
                 asked: false,
             });
         }
@@ -395,7 +400,7 @@ impl Node for Textbook {
         if self.stop_at <= now {
             return cx.stop();
         }
-        let kept = if self.design.has(BriefRelays) { TIMEOUT } else { NACK + PERIOD };
+        let kept = if self.design.has(BriefRelays) { self.design.timeout() } else { NACK + PERIOD };
         self.relays.retain(|_, relay| now < relay.since + kept);
         let mut nacks = vec![];
         for relay in self.relays.values_mut().filter(|it| !it.nacked && it.since + NACK <= now) {
@@ -444,7 +449,7 @@ impl Subject for Textbook {
             heals_partitions: true,
             packet_size: PER_PACKET,
             dead_is_final: design.has(DeadIsFinal),
-            ..Bounds::new(PERIOD, TIMEOUT, SUSPICION)
+            ..Bounds::new(PERIOD, design.timeout(), SUSPICION)
         }
     }
 
