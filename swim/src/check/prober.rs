@@ -163,10 +163,10 @@ impl Prober {
             findings.count("late-ack");
         }
         // With no header, an old refutation is gossip like any other, and runs out. A target that
-        // was asked to help may answer that, and have missed the ping.
-        let must_refute = probe
-            .accused_at
-            .filter(|_| direct && !helper && !maybe_stale && packet.sender.is_some());
+        // was asked to help, or pinged again, may answer that, and have missed the ping.
+        let answers_ping = direct && !helper && seq == probe.seq;
+        let must_refute =
+            probe.accused_at.filter(|_| answers_ping && !maybe_stale && packet.sender.is_some());
         let accused = probe.member().zip(must_refute).map(|(who, at)| (who, at, probe.steps[0]));
         let ending = (!probe.excused).then_some(Ending::Acked);
         if !strict && self.probes.iter().all(|probe| probe.acked) {

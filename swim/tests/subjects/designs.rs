@@ -152,6 +152,16 @@ fn a_node_may_make_up_for_a_pause_before_its_first_probe() {
     textbook!(CatchesUp).passes(scenario, 10);
 }
 
+/// The second ping need not carry the accusation, and its ack may come twice.
+#[test]
+fn the_ack_of_a_repeated_ping_need_not_refute_what_the_first_said() {
+    let scenario = "nodes = 6\nduration = '200s'\nlatency = { min = '100ms', max = '200ms' }
+        faults = [{ kind = 'loss', rate = '40%' },
+        { kind = 'duplicate', rate = '100%', by = '50ms' }]";
+    let report = textbook!(RepeatsPing).sweep(scenario, 10, |sweep| sweep);
+    assert!(report.failures.is_empty(), "{report}");
+}
+
 #[test]
 fn an_ack_of_another_ping_does_not_answer_a_probe() {
     textbook!().fails("swarm", Some("any-ack"), "probe/missed-suspicion", "with no ack");
