@@ -8,7 +8,6 @@ use serde::de::DeserializeOwned;
 use super::{Call, Reply};
 use crate::check::{Checker, Findings, Property, Step, World};
 use crate::history::{Decision, Event, History, Sequential};
-use crate::run::unwatched;
 use crate::{Input, Networked, NodeId};
 
 pub(crate) const NAME: &str = "linearizability";
@@ -84,7 +83,7 @@ impl<S: Sequential<Request: DeserializeOwned, Response: DeserializeOwned>> Linea
         if findings.has_failed(ORDER) {
             return true;
         }
-        match unwatched(|| self.history.check_within(budget)) {
+        match self.history.check_within(budget) {
             Decision::Linearizable => self.checked = self.ended,
             Decision::Unfinished { .. } => {
                 self.checked = usize::MAX / 2;

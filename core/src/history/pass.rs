@@ -3,6 +3,7 @@
 use super::frontier::{Frontier, Prefix, Slots, Used};
 use super::machine::{Kind, Machine, Span};
 use super::search::{Change, FIRST_WIDTH, Outcome};
+use crate::run::still_working;
 
 /// How many times its width a pass may try at one response.
 const EXPANSION: usize = 8;
@@ -180,6 +181,7 @@ impl<'a, M: Machine, const WORDS: usize> Pass<'a, M, WORDS> {
             let shorter = self.before.len();
             while next < shorter && self.cost() <= budget {
                 if let Some(prefix) = self.before.get(next).cloned() {
+                    still_working();
                     self.extend(&prefix, ending);
                 }
                 next += 1;

@@ -35,6 +35,7 @@ pub(super) fn decide(
     last: u32,
     steps: &mut u64,
 ) -> Outcome {
+    crate::run::still_working();
     let (changes, most_open) = timeline(spans, last);
     match most_open {
         _ if fits_as_answered(machine, spans, &changes, steps) => Outcome::Ordered,

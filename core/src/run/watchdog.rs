@@ -18,21 +18,14 @@ const NOBODY: u16 = u16::MAX;
 static RUNS: Mutex<Vec<(Weak<Heartbeat>, u64, u32)>> = Mutex::new(vec![]);
 
 thread_local! {
-    /// Whether this thread is inside [`unwatched`].
-    static EXEMPT: Arc<AtomicBool> = Arc::default();
+    /// Whether this thread has called [`still_working`] since the watchdog last looked.
+    static WORKING: Arc<AtomicBool> = Arc::default();
 }
 
-/// Does work that has a budget of its own, and may outlast the timeout in a debug build.
-pub(crate) fn unwatched<T>(work: impl FnOnce() -> T) -> T {
-    struct Exemption;
-    impl Drop for Exemption {
-        fn drop(&mut self) {
-            EXEMPT.with(|exempt| exempt.store(false, Relaxed));
-        }
-    }
-    EXEMPT.with(|exempt| exempt.store(true, Relaxed));
-    let _until_the_end = Exemption;
-    work()
+/// Is called now and then by work that has a budget of its own, and may outlast the timeout.
+#[inline]
+pub(crate) fn still_working() {
+    WORKING.with(|working| working.store(true, Relaxed));
 }
 
 /// What a message calls a run.
@@ -52,7 +45,7 @@ struct Heartbeat {
     watched: Watched,
     /// A count, and the node that acts in its low bits.
     beat: AtomicU64,
-    exempt: Arc<AtomicBool>,
+    working: Arc<AtomicBool>,
 }
 
 /// Watches one run, until it is dropped.
@@ -66,8 +59,8 @@ impl Watch {
         static WATCHDOG: Once = Once::new();
         // Without the thread, a run that hangs only goes unexplained.
         WATCHDOG.call_once(|| drop(thread::Builder::new().spawn(watch)));
-        let (beat, exempt) = (AtomicU64::new(NOBODY.into()), EXEMPT.with(Arc::clone));
-        let heartbeat = Arc::new(Heartbeat { watched, beat, exempt });
+        let (beat, working) = (AtomicU64::new(NOBODY.into()), WORKING.with(Arc::clone));
+        let heartbeat = Arc::new(Heartbeat { watched, beat, working });
         let mut runs = RUNS.lock().unwrap_or_else(PoisonError::into_inner);
         runs.retain(|(heartbeat, ..)| heartbeat.strong_count() > 0);
         runs.push((Arc::downgrade(&heartbeat), 0, 0));
@@ -97,7 +90,8 @@ fn watch() {
         for (heartbeat, last, silent) in &mut *RUNS.lock().unwrap_or_else(PoisonError::into_inner) {
             let Some(heartbeat) = heartbeat.upgrade() else { continue };
             let beat = heartbeat.beat.load(Relaxed);
-            let stalled = std::mem::replace(last, beat) == beat && !heartbeat.exempt.load(Relaxed);
+            let working = heartbeat.working.swap(false, Relaxed);
+            let stalled = std::mem::replace(last, beat) == beat && !working;
             *silent = if stalled { *silent + 1 } else { 0 };
             if *silent >= TIMEOUT_SECS {
                 give_up(heartbeat.watched, beat as u16);

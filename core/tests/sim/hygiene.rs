@@ -1,8 +1,9 @@
 //! A node that misbehaves fails its seed, and the sweep goes on.
 
+use stepwell_core::history::Sequential;
 use stepwell_core::report::Verdict;
 use stepwell_core::sim::{Summary, Sweep, simulate};
-use stepwell_core::{Context, Node, NodeId, Time};
+use stepwell_core::{Call, Context, Node, NodeId, Time};
 
 use crate::toy::{scenario, seeds};
 
@@ -27,6 +28,10 @@ impl Node for Rogue {
     }
 
     fn receive(&mut self, _: NodeId, _: &(), _: &mut Context<Self>) {}
+
+    fn request(&mut self, call: &Call, cx: &mut Context<Self>) {
+        cx.reply(call.id, 0);
+    }
 
     fn timer(&mut self, _: &(), cx: &mut Context<Self>) {
         match self.0.as_str() {
@@ -142,12 +147,44 @@ fn a_step_that_never_returns_ends_the_process_with_its_seed_and_node() {
         let rogue = simulate::<Rogue>("rogue").round(Time::secs(1));
         stepwell_core::sim::Test::new(&rogue).scenario(text).seeds(7..8).run();
     }
+    hangs(NAME, "in seed 7, a step of node 0, or its check, has not returned");
+}
+
+#[test]
+fn a_sequential_model_that_never_returns_ends_the_process() {
+    const NAME: &str = "hygiene::a_sequential_model_that_never_returns_ends_the_process";
+    #[derive(Clone)]
+    struct Stuck;
+    impl Sequential for Stuck {
+        type State = ();
+        type Request = u8;
+        type Response = u8;
+
+        fn initial(&self) {}
+
+        fn step(&self, (): &(), _: &u8, _: Option<&u8>) -> Option<()> {
+            loop {
+                std::thread::park();
+            }
+        }
+
+        fn is_read(&self, _: &u8) -> bool {
+            true
+        }
+    }
+    if std::env::var_os("HANG").is_some() {
+        let rogue = simulate::<Rogue>("rogue").round(Time::secs(1)).clients(Stuck, |_, _| 0);
+        rogue.sweep(&seeds(1)).unwrap();
+    }
+    hangs(NAME, "has not returned for 20 s");
+}
+
+/// Runs a test again with `HANG` set, and requires that the watchdog ends it with these words.
+#[track_caller]
+fn hangs(test: &str, words: &str) {
     let mut again = std::process::Command::new(std::env::current_exe().unwrap());
-    let output = again.args(["--exact", NAME]).env("HANG", "1").output().unwrap();
+    let output = again.args(["--exact", test]).env("HANG", "1").output().unwrap();
     let error = String::from_utf8_lossy(&output.stderr);
-    assert!(
-        error.contains("in seed 7, a step of node 0, or its check, has not returned"),
-        "{error}"
-    );
+    assert!(error.contains(words), "{error}");
     assert_eq!(output.status.code(), Some(2));
 }
