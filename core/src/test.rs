@@ -17,8 +17,8 @@ use crate::{Error, files};
 const SEED: &str = "STEPWELL_SEED";
 /// How many seeds a test runs by default.
 const SEEDS: u64 = 1_000;
-/// A short run, such as one of a single decision, gives faults little to hit. So more seeds follow,
-/// up to about this many events or this many seeds.
+/// A short run, such as one of a single decision, gives faults little to hit. So a larger sweep
+/// follows, of about this many events or this many seeds.
 const ENOUGH_EVENTS: u64 = 250_000;
 const MAX_SEEDS: u64 = 20_000;
 
@@ -124,7 +124,8 @@ impl<'a> Test<'a> {
             return Err(format!("A saved repro fails.\n{summary}"));
         }
         let mut summary = self.protocol.sweep(&sweep).map_err(|error| error.to_string())?;
-        let enough = (SEEDS * ENOUGH_EVENTS / summary.events.max(1)).min(MAX_SEEDS);
+        let cost = self.protocol.definition.cost((summary.events / SEEDS) as usize) as u64;
+        let enough = (ENOUGH_EVENTS / cost.max(1)).min(MAX_SEEDS);
         let is_default = chosen.is_none() && self.seeds.is_none();
         if is_default && summary.verdict == Verdict::Pass && enough >= 2 * SEEDS {
             sweep.seeds = Seeds::new(0, enough)?;
