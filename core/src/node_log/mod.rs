@@ -3,6 +3,7 @@
 mod clocks;
 mod host;
 mod json;
+mod links;
 mod lives;
 mod script;
 mod state;

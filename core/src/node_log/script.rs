@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::hash::Hash;
 use std::mem::discriminant;
 
-use rustc_hash::FxHashMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::clocks::{self, Timeline};
 use super::json::Json;
+use super::links::Links;
 use super::lives::{self, NodeTurn};
 use super::state::{self, LoggedState};
 use super::timers::Timers;
@@ -22,23 +22,19 @@ use crate::node::Process;
 use crate::report::kinds::first_word;
 use crate::rng::stream;
 use crate::run::{RecordedStep, Sent, StepKind};
-use crate::trace::{
-    Blocked, Citation, Comparison, Finality, InFlight, Obstacle, Problem, Script, Turn,
+use crate::trace::{Blocked, Citation, Comparison, Finality, Obstacle, Problem, Script, Turn};
+use crate::{
+    Action, Cluster, Effects, Input, Model, Networked, Node, NodeId, Ratio, Rng, State, Time,
 };
-use crate::{Action, Cluster, Effects, Input, Model, Networked, Node, NodeId, Rng, State, Time};
 
 type Outputs<N> = Effects<<N as Node>::Message, <N as Node>::Timer, <N as Node>::Event>;
 
 pub(super) struct NodeScript<'a, N: Node> {
     trace: &'a NodeTrace<'a, N>,
     turns: Vec<Vec<NodeTurn<'a, N::Message>>>,
-    times: Timeline,
+    timeline: Timeline,
     problems: Vec<Problem>,
-    /// Each copy has its number among all that were sent.
-    in_flight: InFlight<Json, u64>,
-    sent: u64,
-    /// On ordered links, the number of the last message that arrived over each.
-    arrived: FxHashMap<(NodeId, NodeId), u64>,
+    links: Links,
     timers: Vec<Timers<N::Timer>>,
     /// The nodes whose logs have ended, each with the time by which it must have crashed.
     silent: BTreeSet<(Time, NodeId)>,
@@ -49,18 +45,16 @@ impl<'a, N: Node<Message: Serialize + DeserializeOwned> + 'static> NodeScript<'a
         let mut problems = vec![];
         let nodes = trace.nodes.iter().enumerate();
         let turns = Vec::from_iter(nodes.map(|(node, it)| lives::turns(node, it, &mut problems)));
-        let times = match trace.has_common_clock() {
+        let timeline = match trace.has_common_clock() {
             true => clocks::recorded(&turns),
-            false => clocks::aligned(&turns, trace.admits(FaultKind::Duplicate)),
+            false => clocks::aligned(&turns, Links::new(trace.protocol)),
         };
         Self {
             trace,
             turns,
-            times,
+            timeline,
             problems,
-            in_flight: InFlight::default(),
-            sent: 0,
-            arrived: FxHashMap::default(),
+            links: Links::new(trace.protocol),
             timers: trace.nodes.iter().map(|_| Timers::new()).collect(),
             silent: BTreeSet::new(),
         }
@@ -94,23 +88,6 @@ impl<'a, N: Node<Message: Serialize + DeserializeOwned> + 'static> NodeScript<'a
 
     fn clock(&self, turn: Turn) -> Time {
         self.entry(turn).0.clock()
-    }
-
-    /// Takes a message off a link, or waits for it to be sent.
-    fn receive(&mut self, link: (NodeId, NodeId), message: &N::Message, result: &mut Comparison) {
-        let repeats = self.trace.admits(FaultKind::Duplicate);
-        let mut next = || self.in_flight.receive(link.0, link.1, Json::of(message), repeats);
-        if !self.trace.protocol.ordered_links {
-            if next().is_none() {
-                result.wait("delivery", "no such message is on its way");
-            }
-            return;
-        }
-        let last = self.arrived.entry(link).or_default();
-        match std::iter::from_fn(next).find(|number| number > last) {
-            Some(number) => *last = number,
-            None => result.wait("delivery", "no such message follows the last on its link"),
-        }
     }
 
     /// Gives the model what the node had when it started: its disk, its counts and its draws.
@@ -176,18 +153,21 @@ impl<N: Node<Message: Serialize + DeserializeOwned> + 'static> Script for NodeSc
     }
 
     fn time(&self, turn: Turn) -> Option<Time> {
-        Some(self.times[turn.node][turn.index])
+        Some(self.timeline.times[turn.node][turn.index])
     }
 
     fn has_common_clock(&self) -> bool {
         self.trace.has_common_clock()
     }
 
-    /// Crashes each node whose log ended, once its next timer is overdue or a peer is disconnected.
+    /// Crashes each node whose log ended, once its next timer is overdue or only that explains a
+    /// disconnection.
     fn implied(&mut self, turn: Turn) -> Option<Action<N::Message, N::Timer>> {
-        let now = self.times[turn.node][turn.index];
+        let now = self.timeline.times[turn.node][turn.index];
         let gone = match self.record(turn).map(|record| &record.input) {
-            Some(Logged::Disconnect { peer }) => self.silent.iter().find(|(_, node)| node == peer),
+            Some(Logged::Disconnect { peer }) if !self.trace.loses_packets() => {
+                self.silent.iter().find(|(_, node)| node == peer)
+            }
             _ => None,
         };
         let &(due, node) = gone.or(self.silent.first().filter(|&&(due, _)| due < now))?;
@@ -205,7 +185,13 @@ impl<N: Node<Message: Serialize + DeserializeOwned> + 'static> Script for NodeSc
             None => comparison.uncounted(),
             Some((record, Logged::Start(start))) => self.boot(record, start, model, comparison),
             Some((_, Logged::Receive { from, message })) => {
-                self.receive((*from, turn.node), message, comparison);
+                if self.links.receive(*from, turn.node, || Json::of(message)).is_none() {
+                    let why = match self.trace.protocol.ordered_links {
+                        true => "no such message follows the last on its link",
+                        false => "no such message is on its way",
+                    };
+                    comparison.wait("delivery", why);
+                }
             }
             Some(_) => {}
         }
@@ -243,11 +229,10 @@ impl<N: Node<Message: Serialize + DeserializeOwned> + 'static> Script for NodeSc
             let is_timed = self.has_common_clock() || !self.trace.admits(FaultKind::Pause);
             let due = self.timers[turn.node].next_due().filter(|_| is_timed);
             let wait = due.map_or(Time::MAX, |due| due - record.clock());
-            self.silent.insert((self.times[turn.node][turn.index] + wait, turn.node));
+            self.silent.insert((self.timeline.times[turn.node][turn.index] + wait, turn.node));
         }
         for (to, message) in &effects.sends {
-            self.sent += 1;
-            self.in_flight.send(turn.node, *to, Json::of(message), self.sent);
+            self.links.send(turn, *to, Json::of(message));
         }
         (!effects.sends.is_empty()).then_some(turn.node)
     }
@@ -307,14 +292,20 @@ impl<N: Node<Message: Serialize + DeserializeOwned> + 'static> Script for NodeSc
         miscount: Option<Problem>,
         blocked: &[Blocked],
     ) -> Option<Problem> {
-        let blocked = blocked.first().map(|Blocked { obstacle, problem, .. }| match obstacle {
+        // A violation that may rest on the replay's delays must not hide a failure of another node.
+        let blocked = blocked.iter().take(if self.trace.hides_delays() { usize::MAX } else { 1 });
+        let drift = match self.timeline.drift {
+            Ratio::ZERO => String::new(),
+            drift => format!(", which needed a drift of up to {drift}"),
+        };
+        let blocked = blocked.map(|Blocked { obstacle, problem, .. }| match obstacle {
             Obstacle::Violated(_) if self.trace.hides_delays() => {
                 Problem { finality: Finality::Incomplete, ..problem.clone() }
             }
-            Obstacle::Violated(_) if !self.has_common_clock() => problem.clone().note(
+            Obstacle::Violated(_) if !self.has_common_clock() => problem.clone().note(format!(
                 "the logs declare no common clock, so this is a run that no node could tell from \
-                 the real one, with the clocks aligned by the messages",
-            ),
+                 the real one, with the clocks aligned by the messages{drift}"
+            )),
             _ => problem.clone(),
         });
         Problem::most_severe(self.problems.iter().cloned().chain(miscount).chain(blocked))

@@ -36,6 +36,14 @@ impl<'a, N: Node + 'static> NodeTrace<'a, N> {
         !self.has_common_clock() && !self.admits(FaultKind::Delay)
     }
 
+    /// Whether the protocol claims to survive a connection that breaks between running nodes.
+    pub(super) fn loses_packets(&self) -> bool {
+        let loses = |kind: &FaultKind| {
+            kind.blocks_links() || matches!(kind, FaultKind::Loss | FaultKind::Burst)
+        };
+        self.protocol.faults.iter().any(loses)
+    }
+
     pub(super) fn admits(&self, fault: FaultKind) -> bool {
         self.protocol.faults.contains(&fault)
     }

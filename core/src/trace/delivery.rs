@@ -35,26 +35,20 @@ impl<M: Eq + Hash, T: Copy> InFlight<M, T> {
 /// Goes through the turns of nodes that have so many each, with every receive after a send of its
 /// message, as far as that is possible. It needs no model.
 ///
-/// `visit` gets each turn, with the earliest send that it can have received. Returns the turns that
-/// wait for a send in vain, the likeliest cause first.
+/// Returns the turns that wait for a send in vain, the likeliest cause first.
 pub fn match_deliveries<M: Eq + Hash, S: Iterator<Item = (NodeId, M)>>(
     turns: &[usize],
-    repeats: bool,
     received: impl Fn(Turn) -> Option<(NodeId, M)>,
     sent: impl Fn(Turn) -> S,
-    mut visit: impl FnMut(Turn, Option<Turn>),
 ) -> Vec<Turn> {
     let mut in_flight = InFlight::default();
     interleave(turns, None, |turn| {
-        let mut send = None;
-        if let Some((from, message)) = received(turn) {
-            send = in_flight.receive(from, turn.node, message, repeats);
-            if send.is_none() {
-                return Attempt::Waits(Some(from));
-            }
+        if let Some((from, message)) = received(turn)
+            && in_flight.receive(from, turn.node, message, false).is_none()
+        {
+            return Attempt::Waits(Some(from));
         }
-        visit(turn, send);
-        let sends = sent(turn).map(|(to, message)| in_flight.send(turn.node, to, message, turn));
+        let sends = sent(turn).map(|(to, message)| in_flight.send(turn.node, to, message, ()));
         Attempt::Taken((sends.count() > 0).then_some(turn.node))
     })
 }

@@ -1,6 +1,7 @@
 //! The simulator, on toy protocols.
 
 mod aims;
+mod aligned_clocks;
 mod determinism;
 mod faults;
 mod hygiene;

@@ -100,12 +100,24 @@ fn no_logged_message_overtakes_another_on_an_ordered_link() {
 }
 
 #[test]
-fn a_node_whose_log_has_ended_is_down_once_a_peer_is_disconnected() {
-    let protocol = simulate("counter").ordered_links().always("down", |step| {
-        let is_told = matches!(step.action.input, Input::Disconnect { .. });
-        if is_told && step.model.nodes().count() == 2 { Err("both are up".into()) } else { Ok(()) }
-    });
-    assert_eq!(broken_rule(protocol, &[Input::Disconnect { peer: 0 }]), "");
+fn a_disconnection_shows_that_a_node_is_down_only_if_no_packet_can_be_lost() {
+    use FaultKind::{Burst, Cut, Deaf, Loss, Mute, Partition};
+    let protocol = || {
+        simulate("counter").ordered_links().always("down", |step| {
+            let is_told = matches!(step.action.input, Input::Disconnect { .. });
+            if is_told && step.model.nodes().count() == 2 {
+                Err("both are up".into())
+            } else {
+                Ok(())
+            }
+        })
+    };
+    let told = [Input::Disconnect { peer: 0 }];
+    assert_eq!(broken_rule(protocol(), &told), "down");
+    assert_eq!(
+        broken_rule(protocol().without([Loss, Burst, Partition, Mute, Deaf, Cut]), &told),
+        ""
+    );
 }
 
 #[test]

@@ -18,5 +18,5 @@ pub(super) fn check(run: &Ordered<'_>) -> Option<Problem> {
         let batch = if let Some(Item::Retry(batch)) = run.item(turn) { batch } else { &[] };
         batch.iter().map(|send| (send.target.get(), send.message))
     };
-    blame::undelivered(run, &match_deliveries(&turns, false, received, sent, |_, _| {}))
+    blame::undelivered(run, &match_deliveries(&turns, received, sent))
 }
