@@ -30,8 +30,8 @@ impl Messages {
         Self { prober: Prober::new(now), ..Self::default() }
     }
 
-    pub(super) fn renew(&mut self, now: Time) {
-        self.prober.renew(now);
+    pub(super) fn renew(&mut self) {
+        self.prober.renew();
         self.relays.renew();
     }
 

@@ -236,7 +236,7 @@ impl<S: Subject> Checks<S> {
                 self.views.rejoining[node] = Some(world.clock(node));
                 // Our node goes on with its probe and its relays.
                 if !self.views.style.schedule {
-                    self.messages[node].renew(world.clock(node));
+                    self.messages[node].renew();
                 }
                 findings.count("renewal");
             }

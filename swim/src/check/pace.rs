@@ -19,7 +19,7 @@ pub(super) struct Pace {
     not_alive: usize,
     /// The step of its last ping.
     step: Option<usize>,
-    /// The time of that, or else since when it has had its identity.
+    /// The time of that, or else of its start.
     pinged_at: Time,
     /// The time that pauses took, for which it may yet make up with extra probes.
     missed: Time,
@@ -28,6 +28,11 @@ pub(super) struct Pace {
 impl Pace {
     pub(super) fn new(now: Time) -> Self {
         Self { pinged_at: now, ..Self::default() }
+    }
+
+    /// Under a new identity it begins a new schedule, but may still make up for pauses.
+    pub(super) fn renewed(&self) -> Self {
+        Self { missed: self.missed, ..Self::new(self.pinged_at) }
     }
 
     /// Is called when the node's view has changed.

@@ -27,9 +27,9 @@ impl Prober {
     }
 
     /// A node that renews its identity may abandon its probes, or go on with them.
-    pub(super) fn renew(&mut self, now: Time) {
+    pub(super) fn renew(&mut self) {
         self.probes.iter_mut().for_each(|probe| probe.excused = true);
-        *self = Self { probes: std::mem::take(&mut self.probes), ..Self::new(now) };
+        (self.pace, self.round_robin) = (self.pace.renewed(), RoundRobin::default());
     }
 
     pub(super) fn changed<S: Subject>(
@@ -225,7 +225,8 @@ impl Prober {
             asked: vec![],
             steps: [step.number; 2],
         });
-        self.round_robin.pinged(step, first, others.map(|(member, _)| member), findings);
+        let others = others.map(|(member, _)| member);
+        self.round_robin.pinged(step, (first, is_probe), others, findings);
         ending
     }
 
@@ -248,7 +249,8 @@ impl Prober {
         let probes = self.probes.iter_mut().filter(|probe| is_of_target(probe) && fits(probe));
         let mut probes = Vec::from_iter(probes);
         tiny_sort::stable::sort_by_key(&mut probes, |probe| {
-            (probe.times_out(step), probe.seq == seq, !probe.acked)
+            let has_not_asked = probe.asked.is_empty() || probe.steps[1] == step.number;
+            (probe.times_out(step), probe.seq == seq, has_not_asked, !probe.acked)
         });
         match probes.split_last_mut() {
             Some((probe, others)) => {

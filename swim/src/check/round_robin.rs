@@ -15,6 +15,8 @@ pub(super) struct RoundRobin {
     probes: u32,
     /// The earliest time at which a ping counts as another.
     next_at: Time,
+    /// Whether a ping that may serve something else has gone uncounted. Every second one counts.
+    spared: bool,
     /// The number of probes when the members last changed.
     restarted: u32,
     /// For each member, the number of probes when it was last pinged.
@@ -30,11 +32,12 @@ impl RoundRobin {
         (self.restarted, self.oldest) = (self.probes, self.probes);
     }
 
-    /// Is called for a ping that may be a probe of `member` or any of the `others`.
+    /// Is called for a ping that may be a probe of `member` or any of the `others`. `is_probe` says
+    /// that it can serve nothing else.
     pub(super) fn pinged<S: Subject>(
         &mut self,
         step: &NodeStep<'_, S>,
-        member: Member,
+        (member, is_probe): (Member, bool),
         others: impl Iterator<Item = Member>,
         findings: &mut Findings,
     ) {
@@ -42,7 +45,8 @@ impl RoundRobin {
         // A ping may also serve to join or to reconnect, so only one a period is counted.
         if views.style.schedule || step.now >= self.next_at {
             self.next_at = step.now + views.bounds.period - views.slack;
-            self.probes += 1;
+            self.spared ^= !is_probe;
+            self.probes += u32::from(is_probe || !self.spared);
             self.steps[self.probes as usize % self.steps.len()] = step.number;
         }
         if self.pinged.len() < views.spec.members() {

@@ -1,5 +1,7 @@
 //! Turns a subject's steps into the specification's actions.
 
+use std::fmt::Debug;
+
 use stepwell_core::sim::Step;
 use stepwell_core::{Cluster, Enabled, Input, Model, NodeId, Reason, Time};
 
@@ -195,7 +197,7 @@ impl<S: Subject> ChangeFinder<S> {
         }
         let mut unkept = vec![];
         let last_read = self.last_read.get_mut(node).unwrap_or(&mut unkept);
-        let (own, mut added) = (subject.identity(), 0);
+        let (own, mut added, declared) = (subject.identity(), 0, &self.declared);
         let mut view = subject.view().filter(|(identity, _)| *identity != own).fuse();
         // The entries before the first that differs need no more than this look.
         let mut last = last_read.iter();
@@ -211,6 +213,13 @@ impl<S: Subject> ChangeFinder<S> {
                 let member = spec.intern(&entry.0, S::address(&entry.0));
                 let held = now.and_then(|_| spec.observe(node)?.record(member));
                 added += usize::from(held.is_none());
+                // With no tombstones, one step may find a member Dead, and then hear of it anew.
+                if let Some(held) = held.filter(|&held| held > entry.1)
+                    && let Some(at) = spec.observe(node).zip(now)
+                    && let Some(dead) = unseen_verdict(declared, (member, held), at, spec)
+                {
+                    changes.extend([Change::Hold(member, dead), Change::Forget(member)]);
+                }
                 if held != Some(entry.1) {
                     changes.push(Change::Hold(member, entry.1));
                 }
@@ -245,8 +254,7 @@ impl<S: Subject> ChangeFinder<S> {
         }
     }
 
-    /// Appends a removal. Where there are no tombstones, that is all that a death shows, so it is
-    /// read as whichever verdict is justified: the node's own, or another's at a later incarnation.
+    /// Appends a removal. Where there are no tombstones, that is all that a death shows.
     fn forget(
         &self,
         member: Member,
@@ -260,13 +268,27 @@ impl<S: Subject> ChangeFinder<S> {
                 _ => None,
             });
             if let Some(held) = pending.or(observer.record(member)).filter(|held| held.is_live()) {
-                let own =
-                    observer.suspicion(member, held, now).1 >= Some(self.declared.min_suspicion);
-                let heard = spec.verdict_from(member, held.incarnation).filter(|_| !own);
-                let dead = Record::new(State::Dead, heard.unwrap_or(held.incarnation));
-                changes.push(Change::Hold(member, dead));
+                let dead = unseen_verdict(&self.declared, (member, held), (observer, now), spec);
+                let unjustified = Record { state: State::Dead, ..held };
+                changes.push(Change::Hold(member, dead.unwrap_or(unjustified)));
             }
         }
         changes.push(Change::Forget(member));
     }
+}
+
+/// The verdict by which a node with no tombstones may drop a record: its own, or another's at that
+/// incarnation or a later one.
+#[cold]
+fn unseen_verdict<I: Clone + Ord + Debug>(
+    declared: &Declared,
+    (member, held): (Member, Record),
+    (observer, now): (&NodeView, Time),
+    spec: &Specification<I>,
+) -> Option<Record> {
+    let own = observer.suspicion(member, held, now).1 >= Some(declared.min_suspicion);
+    let incarnation =
+        if own { held.incarnation } else { spec.verdict_from(member, held.incarnation)? };
+    (declared.tombstone_lifetime == Some(Time::ZERO))
+        .then_some(Record::new(State::Dead, incarnation))
 }

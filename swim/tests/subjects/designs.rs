@@ -163,6 +163,28 @@ fn the_ack_of_a_repeated_ping_need_not_refute_what_the_first_said() {
 }
 
 #[test]
+fn a_node_may_make_up_for_a_pause_under_a_new_identity() {
+    let scenario = "nodes = 3\nduration = '90s'
+        faults = [{ kind = 'pause', at = '10s', for = '40s', nodes = [1] }]";
+    let report = textbook!(CatchesUp, DeadIsFinal, NoRepair).passes(scenario, 10);
+    assert!(report.counters["renewal"] > 0);
+}
+
+#[test]
+fn a_ping_that_is_repeated_after_a_pause_takes_no_turn_in_the_round() {
+    let pause = |at| format!("{{ kind = 'pause', at = '{at}ms', for = '950ms', nodes = [1] }}");
+    let pauses = Vec::from_iter((2_101..29_000).step_by(1_000).map(pause)).join(", ");
+    let scenario = format!("nodes = 3\nduration = '30s'\nfaults = [{pauses}]");
+    let report = textbook!(RepeatsPing, NoRepair).sweep(&scenario, 10, |sweep| sweep);
+    assert!(report.failures.is_empty(), "{report}");
+}
+
+#[test]
+fn a_node_with_no_tombstones_may_drop_a_member_and_hear_of_it_in_one_step() {
+    textbook!(NoTombstones, NoRepair, ReadsOnTicks, ViewOnly).passes("swarm", 100);
+}
+
+#[test]
 fn an_ack_of_another_ping_does_not_answer_a_probe() {
     textbook!().fails("swarm", Some("any-ack"), "probe/missed-suspicion", "with no ack");
 }
