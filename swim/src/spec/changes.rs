@@ -277,8 +277,8 @@ impl<S: Subject> ChangeFinder<S> {
     }
 }
 
-/// The verdict by which a node with no tombstones may drop a record: its own, or another's at that
-/// incarnation or a later one.
+/// The verdict by which a node with no tombstones may drop a record: its own, or another's that
+/// outranks the record.
 #[cold]
 fn unseen_verdict<I: Clone + Ord + Debug>(
     declared: &Declared,
@@ -287,8 +287,12 @@ fn unseen_verdict<I: Clone + Ord + Debug>(
     spec: &Specification<I>,
 ) -> Option<Record> {
     let own = observer.suspicion(member, held, now).1 >= Some(declared.min_suspicion);
-    let incarnation =
-        if own { held.incarnation } else { spec.verdict_from(member, held.incarnation)? };
+    let least = if declared.dead_is_final { 0 } else { held.incarnation };
+    let incarnation = if own {
+        held.incarnation
+    } else {
+        spec.verdict_from(member, least)?.max(held.incarnation)
+    };
     (declared.tombstone_lifetime == Some(Time::ZERO))
         .then_some(Record::new(State::Dead, incarnation))
 }

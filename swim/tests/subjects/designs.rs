@@ -182,6 +182,7 @@ fn a_ping_that_is_repeated_after_a_pause_takes_no_turn_in_the_round() {
 #[test]
 fn a_node_with_no_tombstones_may_drop_a_member_and_hear_of_it_in_one_step() {
     textbook!(NoTombstones, NoRepair, ReadsOnTicks, ViewOnly).passes("swarm", 100);
+    textbook!(NoTombstones, NoRepair, ReadsOnTicks, ViewOnly, DeadIsFinal).passes("swarm", 100);
 }
 
 #[test]
