@@ -67,6 +67,11 @@ pub(super) trait Machine {
 
     /// Makes all unobserved states equal.
     fn forget(&self, _state: &mut Self::State, _position: u32) {}
+
+    /// An order to try before a wide search, as indices of `spans`.
+    fn likely_order(&self, _spans: &[Span]) -> Option<Vec<u32>> {
+        None
+    }
 }
 
 /// A user's model, of which little can be assumed.

@@ -25,6 +25,7 @@
 //! # Ok::<(), stepwell_core::Error>(())
 //! ```
 
+mod blocks;
 mod check;
 mod conflict;
 mod drawing;

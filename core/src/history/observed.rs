@@ -9,13 +9,13 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::key_value::text_of;
 use super::machine::{Invocation, Kind, Machine, NEVER, Span};
-use super::{KeyValue, Request, Value};
+use super::{KeyValue, Request, Value, blocks};
 
 const UNOBSERVED: u32 = 0;
 const EMPTY_TEXT: u32 = 1;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Action<'a> {
+pub(super) enum Action<'a> {
     Read(u32),
     Write(u32),
     Cas(u32, u32),
@@ -35,10 +35,10 @@ struct Node {
 
 pub(super) struct Observed<'a> {
     nodes: Vec<Node>,
-    actions: Vec<Action<'a>>,
+    pub(super) actions: Vec<Action<'a>>,
     initial: u32,
     /// With appends: for each value that is no string, the state of its text.
-    texts: FxHashMap<u32, u32>,
+    pub(super) texts: FxHashMap<u32, u32>,
 }
 
 impl<'a> Observed<'a> {
@@ -106,6 +106,13 @@ impl<'a> Observed<'a> {
             child = self.nodes[child as usize].next_sibling;
         }
         child
+    }
+
+    /// The bytes of a string from the last to the first, each with the state of the text before it.
+    pub(super) fn last_bytes(&self, state: u32) -> impl Iterator<Item = (u8, u32)> {
+        let node =
+            |state: u32| Some(self.nodes[state as usize]).filter(|it| it.parent != UNOBSERVED);
+        std::iter::successors(node(state), move |it| node(it.parent)).map(|it| (it.byte, it.parent))
     }
 
     fn add_text(&mut self, text: &str) -> u32 {
@@ -226,5 +233,9 @@ impl Machine for Observed<'_> {
         if self.is_unobserved(state, position) {
             *state = UNOBSERVED;
         }
+    }
+
+    fn likely_order(&self, spans: &[Span]) -> Option<Vec<u32>> {
+        blocks::order(self, spans)
     }
 }

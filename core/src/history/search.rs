@@ -5,7 +5,8 @@
 //! memory depends on how many operations are open, and not on how many there were.
 //!
 //! A pass keeps only so many prefixes. An order that it finds is real. Finding none proves
-//! something only if it dropped none, and otherwise a wider pass follows.
+//! something only if it dropped none, and otherwise a wider pass follows. Two likely orders are
+//! tried as well: that of the answers before any pass, and the machine's own after the first.
 
 use super::machine::{Machine, Span};
 use super::pass::Pass;
@@ -38,29 +39,42 @@ pub(super) fn decide(
     crate::run::still_working();
     let (changes, most_open) = timeline(spans, last);
     match most_open {
-        _ if fits_as_answered(machine, spans, &changes, steps) => Outcome::Ordered,
+        _ if fits(machine, spans, as_answered(spans, &changes), steps) => Outcome::Ordered,
         0..=64 => widen::<_, 1>(machine, spans, &changes, steps),
         65..=4096 => widen::<_, 64>(machine, spans, &changes, steps),
+        _ if fits_likely_order(machine, spans, steps) => Outcome::Ordered,
         _ => Outcome::Unknown,
     }
 }
 
-/// Whether the order of the answers will do, as it does for most histories of a simulation.
-fn fits_as_answered(
+/// The required operations in the order of their answers, which fits most histories of a simulation.
+fn as_answered(spans: &[Span], changes: &[Change]) -> impl Iterator<Item = u32> {
+    changes.iter().filter_map(|change| match *change {
+        Change::End(index) if spans[index as usize].required => Some(index),
+        _ => None,
+    })
+}
+
+/// Whether an order has every required operation, and both real time and the model allow it.
+fn fits(
     machine: &impl Machine,
     spans: &[Span],
-    changes: &[Change],
+    order: impl IntoIterator<Item = u32>,
     steps: &mut u64,
 ) -> bool {
-    let ends = changes.iter().filter_map(|change| match *change {
-        Change::End(index) => Some(&spans[index as usize]),
-        Change::Start(_) => None,
-    });
-    let place = |state, span: &Span| {
+    let (mut now, mut required) = (0, 0);
+    let place = |state, index: u32| {
+        let span = &spans[index as usize];
         *steps = steps.checked_sub(1)?;
-        machine.step(&state, span.action)
+        (now, required) = (span.start.max(now), required + usize::from(span.required));
+        machine.step(&state, span.action).filter(|_| !span.answered || now <= span.end)
     };
-    ends.filter(|span| span.required).try_fold(machine.initial(), place).is_some()
+    order.into_iter().try_fold(machine.initial(), place).is_some()
+        && required == spans.iter().filter(|span| span.required).count()
+}
+
+fn fits_likely_order(machine: &impl Machine, spans: &[Span], steps: &mut u64) -> bool {
+    machine.likely_order(spans).is_some_and(|order| fits(machine, spans, order, steps))
 }
 
 /// The starts and ends in order, and the most answered operations that are open at once.
@@ -105,6 +119,9 @@ fn widen<M: Machine, const WORDS: usize>(
         match Pass::<M, WORDS>::new(machine, width, false).run(spans, changes, steps) {
             Outcome::Unknown => {}
             decided => return decided,
+        }
+        if width == FIRST_WIDTH && fits_likely_order(machine, spans, steps) {
+            return Outcome::Ordered;
         }
         if try_reuse {
             // It must drop nothing, so it is wider. Its states may have no end, so its cost is capped.

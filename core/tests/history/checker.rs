@@ -1,5 +1,6 @@
 //! Explanations, the budget, and large histories.
 
+use stepwell_core::Rng;
 use stepwell_core::history::{Decision, Event, History, KeyValue, Request, Sequential, Value};
 
 use crate::against_brute_force::{Call, Queue};
@@ -135,7 +136,7 @@ fn hundreds_of_writes_can_be_open_at_once() {
 
 #[test]
 fn more_open_operations_than_the_limit_are_unfinished() {
-    let verdict = history([at_once((0..4_097).map(write)), read(77)]).check();
+    let verdict = history([at_once((0..4_097).map(write)), read(-1)]).check();
     assert!(matches!(verdict, Decision::Unfinished { operation: 0, .. }));
 }
 
@@ -228,4 +229,43 @@ fn an_unanswered_operation_makes_no_state_larger_than_the_history_could() {
     push(9, Event::Invoke(None));
     push(9, Event::Ok(()));
     assert!(matches!(history.check(), Decision::NotLinearizable(_)));
+}
+
+/// Operations that take effect in the order of their numbers, with hundreds open at once. If `stale`,
+/// a last read sees the value that the first write left.
+fn crowded(seed: u64, stale: bool) -> History<KeyValue> {
+    let (mut rng, mut state, mut timed) = (Rng::new(seed, 0), Value::Null, vec![]);
+    for number in 0..1_000 {
+        let (key, text) = (Value::Null, format!("+{number}").into());
+        let request = match rng.below(8) {
+            _ if number == 0 => Request::Write { key, value: 0.into() },
+            0..4 => Request::Read { key },
+            4 => Request::Write { key, value: number.into() },
+            5 => Request::Cas { key, from: state.clone(), to: number.into() },
+            _ => Request::Append { key, text },
+        };
+        state = KeyValue.step(&state, &request, None).unwrap();
+        let instant = 1_000 + number as u64;
+        timed.push((instant - rng.below(300), number, Event::Invoke(request)));
+        let end = if number > 0 && rng.one_in(10) { Event::Info } else { Event::Ok(state.clone()) };
+        timed.push((instant + rng.below(300), number, end));
+    }
+    if stale {
+        timed.push((9_000, 0, Event::Invoke(Request::Read { key: Value::Null })));
+        timed.push((9_001, 0, Event::Ok(0.into())));
+    }
+    timed.sort_by_key(|event| event.0);
+    let mut history = History::new(KeyValue);
+    for (at, (_, process, event)) in (1..).zip(timed) {
+        history.push(at, process, event).unwrap();
+    }
+    history
+}
+
+#[test]
+fn any_number_of_clients_is_easy_if_each_value_is_written_once() {
+    for seed in 0..10 {
+        assert_eq!(crowded(seed, false).check_within(2_000_000), Decision::Linearizable, "{seed}");
+    }
+    assert_ne!(crowded(0, true).check_within(2_000_000), Decision::Linearizable);
 }
