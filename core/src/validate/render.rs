@@ -12,9 +12,13 @@ use crate::text::{abridged, printable};
 const ROW: usize = 96;
 /// Of a record with more rows than this, only those that are underlined are shown.
 const MAX_ROWS: usize = 6;
+/// The most lines of a message that are shown after its first.
+const MAX_DETAILS: usize = 60;
 
 pub(super) fn diagnostic(diagnostic: &Diagnostic, colour: bool) -> String {
-    let title = Level::ERROR.primary_title(words(&diagnostic.message)).id(&diagnostic.rule);
+    let (headline, details) =
+        diagnostic.message.split_once('\n').unwrap_or((&diagnostic.message, ""));
+    let title = Level::ERROR.primary_title(words(headline)).id(&diagnostic.rule);
     let mut groups = vec![];
     let mut group = Group::with_title(title);
     for (rank, location) in diagnostic.locations.iter().enumerate() {
@@ -31,7 +35,9 @@ pub(super) fn diagnostic(diagnostic: &Diagnostic, colour: bool) -> String {
             None => Level::NOTE.message(words(&location.label)).into(),
         });
     }
-    let mut notes: Vec<String> = diagnostic.notes.iter().map(|note| words(note)).collect();
+    let details = details.lines().take(MAX_DETAILS).map(str::trim_start);
+    let notes = details.chain(diagnostic.notes.iter().map(String::as_str));
+    let mut notes = Vec::from_iter(notes.map(words));
     if diagnostic.history.len() > 1 {
         let step =
             |at: &Location| format!("\n{}:{}: {}", printable(&at.file), at.line, words(&at.label));

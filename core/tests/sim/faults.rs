@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
-use stepwell_core::sim::{DETERMINISM, FaultKind, Seeds, Sweep, simulate};
+use stepwell_core::sim::{DETERMINISM, FaultKind, Seeds, Sweep, Test, simulate};
 use stepwell_core::{Action, Context, Input, Node, NodeId, Time};
 
 use crate::toy::scenario;
@@ -251,7 +251,8 @@ fn the_calm_phase_ends_every_fault() {
 
 #[test]
 fn a_swarm_fires_every_kind() {
-    let report = simulate::<Greeter>("greeter").sizes(2..=3).round(Time::millis(50)).test();
+    let greeter = simulate::<Greeter>("greeter").sizes(2..=3).round(Time::millis(50));
+    let report = Test::new(&greeter).seeds(0..1_000).run();
     assert_eq!(report.faults.len(), FaultKind::ALL.len());
     assert!(report.faults.values().all(|fired| (50..400).contains(&fired.seeds)), "{report:?}");
 }
