@@ -85,6 +85,8 @@ pub struct Effects<M, T, E> {
     pub points: Vec<&'static str>,
     /// Whether it changed a file on its disk.
     pub wrote: bool,
+    /// Whether such a change began a file, or overwrote or cut off bytes, as a compaction does.
+    pub rewrote: bool,
     /// What a crash did to the changes on its disk that were not synced, a line for each file.
     pub lost_writes: Vec<String>,
     /// Whether it exited.
@@ -101,6 +103,7 @@ impl<M, T, E> Default for Effects<M, T, E> {
             replies: vec![],
             points: vec![],
             wrote: false,
+            rewrote: false,
             lost_writes: vec![],
             stopped: false,
         }
@@ -130,6 +133,7 @@ impl<M, T, E> Effects<M, T, E> {
         self.events.clear();
         self.points.clear();
         self.wrote = false;
+        self.rewrote = false;
         self.stopped = false;
     }
 }

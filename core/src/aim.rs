@@ -46,6 +46,8 @@ pub(crate) enum Trigger {
     Sends(String),
     /// It writes to its disk.
     Write,
+    /// It begins a file, or overwrites or cuts off bytes.
+    Rewrite,
     /// It answers a client.
     Reply,
 }
@@ -94,6 +96,7 @@ impl Trigger {
                 !effects.sends.is_empty() && labels().iter().any(is_kind)
             }
             Self::Write => effects.wrote,
+            Self::Rewrite => effects.rewrote,
             Self::Reply => effects.replies.iter().any(|reply| reply.response.is_some()),
         }
     }
@@ -108,7 +111,7 @@ impl Trigger {
         all.extend(entered.map(|phase| Self::Enters(phase.to_owned())));
         all.extend(events.filter(named).map(Self::Event));
         all.extend(sends.filter(named).map(Self::Sends));
-        let plain = [Self::Write, Self::Reply];
+        let plain = [Self::Write, Self::Rewrite, Self::Reply];
         all.extend(
             plain.into_iter().filter(|it| it.happened::<M>(effects, None, &OnceCell::new())),
         );
@@ -148,6 +151,7 @@ impl fmt::Display for Aim {
             Trigger::Event(kind) => write!(f, "reports {kind}"),
             Trigger::Sends(kind) => write!(f, "sends {kind}"),
             Trigger::Write => f.write_str("writes to its disk"),
+            Trigger::Rewrite => f.write_str("begins or rewrites a file"),
             Trigger::Reply => f.write_str("answers a client"),
         }?;
         if let Some(sent) = self.sent {

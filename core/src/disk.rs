@@ -25,6 +25,7 @@ use crate::{Rng, Time};
 pub struct Disk<'a> {
     pub(crate) files: &'a mut Files,
     pub(crate) wrote: &'a mut bool,
+    pub(crate) rewrote: &'a mut bool,
 }
 
 /// What is on a disk.
@@ -123,6 +124,9 @@ impl Disk<'_> {
 
     fn change(&mut self, file: &str, change: Change) {
         let file = self.files.by_name.entry(file.to_owned()).or_default();
+        let (Change::Write { offset: from, .. } | Change::Truncate(from)) = change;
+        let begins = file.current.is_empty() && matches!(change, Change::Write { .. });
+        *self.rewrote |= begins || from < file.current.len();
         change.apply(&mut file.current);
         file.changes.push_back((change, Time::MAX));
         *self.wrote = true;
@@ -178,7 +182,8 @@ mod tests {
     /// What a file can hold after `work` and a crash at `now`.
     fn survivors(work: impl Fn(&mut Disk), now: Time) -> BTreeSet<String> {
         let crash = |seed| {
-            let mut disk = Disk { files: &mut Files::default(), wrote: &mut false };
+            let mut disk =
+                Disk { files: &mut Files::default(), wrote: &mut false, rewrote: &mut false };
             work(&mut disk);
             disk.files.crash(now, &mut Rng::new(seed, 0));
             String::from_utf8_lossy(disk.read("log")).replace('\0', "0")
@@ -218,7 +223,7 @@ mod tests {
     fn what_outlasts_one_crash_can_be_lost_in_the_next() {
         let is_lost_later = |seed| {
             let (mut files, rng) = (Files::default(), &mut Rng::new(seed, 0));
-            Disk { files: &mut files, wrote: &mut false }.append("log", b"a");
+            Disk { files: &mut files, wrote: &mut false, rewrote: &mut false }.append("log", b"a");
             files.crash(Time::ZERO, rng).is_empty() && !files.crash(Time::ZERO, rng).is_empty()
         };
         assert!((0..100).any(is_lost_later));

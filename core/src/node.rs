@@ -212,7 +212,11 @@ impl<N: Node> Context<'_, N> {
     /// This node's disk.
     pub fn disk(&mut self) -> Disk<'_> {
         self.process.rng.unsupported(NO_DISK);
-        Disk { files: self.process.disk.get_or_insert_default(), wrote: &mut self.effects.wrote }
+        Disk {
+            files: self.process.disk.get_or_insert_default(),
+            wrote: &mut self.effects.wrote,
+            rewrote: &mut self.effects.rewrote,
+        }
     }
 
     /// Begins to make all that was written to the disk durable, which takes up to `longest`. Then

@@ -31,12 +31,17 @@ pub enum Request {
 
 impl KeyValue {
     /// A workload for [`clients`](crate::sim::Simulation::clients): reads, writes and appends on two
-    /// keys. Each value is written once, and an append shows if it is applied twice.
+    /// keys. Each value is written once, and an append shows if it is applied twice. One request in 32
+    /// writes a key of its own, which shows if old data is lost.
     pub fn workload(rng: &mut Rng, number: u64) -> Request {
+        let value = Value::Text(number.to_string().into());
+        if number % 32 == 16 {
+            return Request::Write { key: value.clone(), value };
+        }
         let key = rng.pick(&["a", "a", "b"]).into();
         match rng.below(8) {
             0..4 => Request::Read { key },
-            4..6 => Request::Write { key, value: Value::Text(number.to_string().into()) },
+            4..6 => Request::Write { key, value },
             _ => Request::Append { key, text: format!("+{number}").into() },
         }
     }

@@ -5,6 +5,7 @@ use std::hash::Hash;
 use rustc_hash::FxHashMap;
 
 use super::{Operation, Sequential};
+use crate::run::still_working;
 
 /// A position in the history that no event has.
 pub(super) const NEVER: u32 = u32::MAX;
@@ -105,6 +106,7 @@ impl<M: Sequential> Machine for Plain<'_, M> {
     }
 
     fn step(&self, state: &M::State, action: u32) -> Option<M::State> {
+        still_working();
         let operation = self.actions[action as usize];
         self.model.step(state, &operation.request, operation.response.as_ref())
     }

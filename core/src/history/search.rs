@@ -36,7 +36,6 @@ pub(super) fn decide(
     last: u32,
     steps: &mut u64,
 ) -> Outcome {
-    crate::run::still_working();
     let (changes, most_open) = timeline(spans, last);
     match most_open {
         _ if fits(machine, spans, as_answered(spans, &changes), steps) => Outcome::Ordered,

@@ -13,6 +13,7 @@ mod repros;
 mod scenarios;
 mod services;
 mod settings;
+mod store_defaults;
 mod stories;
 mod sweeps;
 mod toy;

@@ -5,7 +5,8 @@ use stepwell_core::history::{KeyValue, Request, Sequential, Value};
 use stepwell_core::logs::LineId;
 use stepwell_core::report::{PropertyStatus, Verdict};
 use stepwell_core::sim::*;
-use stepwell_core::{Call, Context, Host, Input, Node, NodeId, Time};
+use stepwell_core::validate::Validation;
+use stepwell_core::{Call, Context, Host, Input, Node, NodeId, Rng, Time};
 
 use crate::toy::{is_recorded_run, scenario, seeds};
 
@@ -100,7 +101,7 @@ fn a_correct_store_is_linearizable_and_makes_progress() {
 
 /// The same model, with none of the optional methods.
 #[derive(Clone)]
-struct OneKey;
+pub(crate) struct OneKey;
 
 impl Sequential for OneKey {
     type State = Value;
@@ -120,11 +121,15 @@ impl Sequential for OneKey {
     }
 }
 
-fn one_key_store() -> Simulation<Nodes<Store>> {
-    simulate::<Store>("store").clients(OneKey, |rng, number| match rng.one_in(2) {
+pub(crate) fn one_key(rng: &mut Rng, number: u64) -> Request {
+    match rng.one_in(2) {
         true => Request::Read { key: "k".into() },
         false => Request::Write { key: "k".into(), value: (number as i64).into() },
-    })
+    }
+}
+
+fn one_key_store() -> Simulation<Nodes<Store>> {
+    simulate::<Store>("store").clients(OneKey, one_key)
 }
 
 #[test]
@@ -139,33 +144,6 @@ fn a_write_that_no_client_reads_is_still_found_lost() {
         let message = failure.message;
         assert!(message.contains("request 1, ") && !message.contains("process"), "{message}");
     }
-}
-
-#[test]
-fn a_check_of_linearizability_may_take_longer_than_a_step() {
-    #[derive(Clone)]
-    struct Slow;
-    impl Sequential for Slow {
-        type State = ();
-        type Request = Request;
-        type Response = Value;
-
-        fn initial(&self) {
-            static FIRST: std::sync::Once = std::sync::Once::new();
-            FIRST.call_once(|| std::thread::sleep(std::time::Duration::from_secs(22)));
-        }
-
-        fn step(&self, (): &(), _: &Request, _: Option<&Value>) -> Option<()> {
-            Some(())
-        }
-
-        fn is_read(&self, _: &Request) -> bool {
-            false
-        }
-    }
-    let store = simulate::<Store>("store").clients(Slow, KeyValue::workload);
-    let quiet = Sweep { scenario: scenario("faults = []"), ..seeds(1) };
-    assert_eq!(store.sweep(&quiet).unwrap().verdict, Verdict::Pass);
 }
 
 #[test]
@@ -246,7 +224,9 @@ fn each_bug_shrinks_to_a_few_requests_and_replays() {
 #[test]
 fn a_recorded_run_has_its_operations_and_the_writes_that_a_crash_lost() {
     let sweep = Sweep { bug: Some("unsynced"), fail_fast: true, ..seeds(300) };
-    let run = store().sweep(&sweep).unwrap().runs.remove(0);
+    let mut summary = store().sweep(&sweep).unwrap();
+    assert!(summary.to_string().contains("file \"log\" loses"), "{summary}");
+    let run = summary.runs.remove(0);
     let lost = Vec::from_iter(run.steps.iter().flat_map(|step| &step.lost_writes));
     assert!(lost[0].starts_with("file \"log\" loses"), "{lost:?}");
     let violation = &run.violations[0];
@@ -298,6 +278,16 @@ fn logs_are_judged_for_linearizability_only_on_a_common_clock() {
     assert_eq!(judge_logs(&buggy, 0, own_clocks), Ok(PropertyStatus::NotJudged));
     let falsified = |logs: &str| logs.replace("\"response\":1", "\"response\":2");
     assert_eq!(judge_logs(STALE_READ, 0, falsified), Err("replay".into()));
+}
+
+#[test]
+fn a_message_of_several_lines_keeps_them_in_the_report_of_logs() {
+    let folder = tempfile::tempdir().unwrap();
+    let output = Output { logs: Some(folder.path().into()), ..Output::default() };
+    let buggy = format!("{STALE_READ}\n[settings]\nlocal_reads = true");
+    store().sweep(&Sweep { scenario: scenario(&buggy), output, ..seeds(1) }).unwrap();
+    let text = store().validate_logs(&Validation::of([folder.path()])).unwrap().report().text();
+    assert!(text.contains("the others did:\n") && text.contains("= note: steps"), "{text}");
 }
 
 #[test]

@@ -7,7 +7,7 @@
 //! Deep bugs need several injections in a row, so most go on throughout the run.
 
 use super::survey::TriggerGroup;
-use super::swarm::{rounded, span};
+use super::swarm::{USUAL_ROUNDS, rounded, span};
 use crate::aim::{Aim, SUSTAINED, Trigger};
 use crate::fault::FaultKind::{self, *};
 use crate::fault::{Effect, Fault, Packets};
@@ -29,8 +29,11 @@ enum Strategy {
 }
 
 impl Strategy {
-    fn weight(self, group: &TriggerGroup) -> usize {
+    fn weight(self, group: &TriggerGroup, is_long: bool) -> usize {
         match (self, &group.triggers[0]) {
+            // A short run has so few writes that an aim at all of them hits its compactions too.
+            (Self::Restart, Trigger::Rewrite) if is_long => 20,
+            (_, Trigger::Rewrite) => 0,
             (Self::Isolate, Trigger::Point(_)) => 12,
             (Self::Isolate, Trigger::Enters(_)) => 5,
             (Self::Restart, _) if group.answers => 20,
@@ -91,7 +94,8 @@ impl Aimer<'_> {
         from: Time,
     ) -> Vec<Fault> {
         let Some(kind) = self.kind(strategy) else { return vec![] };
-        let groups = weighted(triggers.iter().map(|group| (group, strategy.weight(group))));
+        let is_long = self.duration > self.round * USUAL_ROUNDS;
+        let groups = weighted(triggers.iter().map(|it| (it, strategy.weight(it, is_long))));
         let mut chosen = self.rng.pick(&groups).triggers.clone();
         self.rng.shuffle(&mut chosen);
         chosen.truncate(self.rng.pick(match strategy {

@@ -10,7 +10,7 @@ use crate::sim::Plan;
 use crate::{NodeId, Rng, Time};
 
 /// The most requests that a seed draws, and that a file may hold.
-const MAX_DRAWN: u64 = 200;
+const MAX_DRAWN: u64 = 1_000;
 const MAX_REQUESTS: usize = 100_000;
 
 /// One `[[requests]]` table: a request, and when which node is handed it.

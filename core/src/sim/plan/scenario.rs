@@ -234,6 +234,11 @@ impl<'a> Scenario<'a> {
         self.add_drawn(self.base_plan(seed), kinds, triggers)
     }
 
+    /// Whether seeds draw the requests of clients.
+    pub(crate) fn draws_requests(&self) -> bool {
+        self.config.protocol.workload.is_some() && self.fixed.requests.is_none()
+    }
+
     /// A run from which to learn about the protocol: small if it can be, and with no script.
     fn trial(&self, seed: u64) -> Plan {
         let (least, most) =
@@ -272,7 +277,7 @@ impl<'a> Scenario<'a> {
     fn base_plan(&self, seed: u64) -> Plan {
         let rng = &mut Rng::new(seed, stream::SHAPE);
         let is_drawn = self.fixed.nodes.is_none() && self.fixed.faults.is_none();
-        let rare = is_drawn.then(|| swarm::rare(self.config.protocol, self.round.is_some(), rng));
+        let rare = is_drawn.then(|| swarm::rare(self.config.protocol, rng));
         let (large, long) = rare.unwrap_or_default();
         let nodes = self.fixed.nodes.unwrap_or_else(|| {
             // Fixed settings may need more nodes than were drawn.

@@ -36,10 +36,13 @@ fn trial(config: RunConfig<'_>, plan: &Plan, steps: usize, observer: AnyObserver
 /// How long a node that hears nothing waits between attempts to send, to one digit. That is an
 /// election timeout or a retry, and not the tick that counts towards it.
 pub(super) fn round(config: RunConfig<'_>, plan: impl Fn(u64) -> Plan) -> Option<Time> {
-    let measure = |seed| {
+    let measure = |seed, asks| {
         let (faults, duration) = (vec![Fault::of(Effect::Burst)], LONGEST_ROUND * 20);
         let round = Some(LONGEST_ROUND);
-        let plan = Plan { faults, duration, round, calm: false, requests: vec![], ..plan(seed) };
+        let mut plan = Plan { faults, duration, round, calm: false, ..plan(seed) };
+        // A node may send nothing until a client asks for something.
+        plan.requests.truncate(if asks { plan.nodes * 2 } else { 0 });
+        plan.requests.iter_mut().for_each(|request| request.at = Time::micros(1));
         let mut pace = SendIntervals {
             last: vec![Time::ZERO; plan.nodes],
             gaps: vec![],
@@ -52,7 +55,10 @@ pub(super) fn round(config: RunConfig<'_>, plan: impl Fn(u64) -> Plan) -> Option
         let tick = pace.end * plan.nodes as u64 / pace.timers;
         Some(gap.min(tick * TIMERS_A_ROUND).max(Time::micros(1)))
     };
-    let round = (0..RUNS / 2).filter_map(measure).min()?.min(LONGEST_ROUND);
+    let least = |asks| (0..RUNS / 2).filter_map(|seed| measure(seed, asks)).min();
+    let round =
+        least(false).or_else(|| config.protocol.workload.as_ref().and_then(|_| least(true)))?;
+    let round = round.min(LONGEST_ROUND);
     let unit = 10u64.pow(round.as_micros().ilog10());
     Some((round + Time::micros(unit / 2)) / unit * unit)
 }

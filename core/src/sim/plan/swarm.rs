@@ -11,6 +11,8 @@ use crate::fault::{Effect, Fault, FaultKind, Packets};
 use crate::sim::Latency;
 use crate::{NodeId, Ratio, Rng, Time};
 
+/// The most rounds of a fault phase, but for the rare long one.
+pub(super) const USUAL_ROUNDS: u64 = 80;
 const MAX_STORM: usize = 60;
 /// How many kinds of fault a run turns on: one of these.
 const KINDS_A_RUN: [usize; 20] =
@@ -23,14 +25,12 @@ pub(crate) fn size(sizes: RangeInclusive<usize>, rng: &mut Rng) -> usize {
     rng.between(low, cap) as usize
 }
 
-/// A large size or a large number of rounds, or most often neither. A round that is measured says
-/// nothing of the longest timer, such as a lease's, so by default some runs are then long.
-pub(crate) fn rare(
-    protocol: &Definition,
-    measured: bool,
-    rng: &mut Rng,
-) -> (Option<usize>, Option<u64>) {
-    let rounds = protocol.rare_rounds.clone().or(measured.then_some((32, 200..=1_000)));
+/// A large size or a large number of rounds, or most often neither. A round that is not declared says
+/// nothing of the longest timer, such as a lease's, and a store may compact its log only after hundreds
+/// of writes. So by default some of their runs are long.
+pub(crate) fn rare(protocol: &Definition, rng: &mut Rng) -> (Option<usize>, Option<u64>) {
+    let needs_long = protocol.round.is_none() || protocol.workload.is_some();
+    let rounds = protocol.rare_rounds.clone().or(needs_long.then_some((32, 200..=1_000)));
     let mut draw = |(one_in, range): &RareRange| {
         rng.one_in(*one_in).then(|| rng.between(*range.start() as u64, *range.end() as u64))
     };
@@ -48,7 +48,7 @@ pub(crate) fn latency(round: Time, rng: &mut Rng) -> Latency {
 
 /// The length of the fault phase.
 pub(crate) fn duration(round: Time, rng: &mut Rng) -> Time {
-    round * rng.between(10, 80)
+    round * rng.between(10, USUAL_ROUNDS)
 }
 
 /// The fault phase of a cluster above the `usual` size. The work of a round grows at least with

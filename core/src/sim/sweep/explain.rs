@@ -74,7 +74,8 @@ impl Sweep<'_> {
         Failure { rule, time, .. }: &Failure,
         waived: bool,
     ) -> Result<Shrunk, String> {
-        let plan = scenario.plan(seed);
+        let plan =
+            RunConfig { interrupt: None, ..self.config(scenario) }.decidable(scenario.plan(seed));
         let confirm = |config: RunConfig, plan: &_, time| {
             let (outcome, difference) = config.twice(plan);
             match (difference, outcome.violation(rule)) {
@@ -150,8 +151,9 @@ impl Sweep<'_> {
         outcome: &Outcome,
         summary: &mut Summary,
     ) {
-        let (protocol, plan) = (scenario.config.protocol, scenario.plan(self.seeds.start()));
         let (story, config) = (self.output.story, self.config(scenario));
+        let (protocol, plan) =
+            (config.protocol, config.decidable(scenario.plan(self.seeds.start())));
         // A few lines are not worth recording a long run or a large cluster for.
         let is_small = outcome.steps <= MAX_STEPS.min(1_000_000 / plan.nodes);
         let is_told = story == Narration::All || story == Narration::Brief && is_small;

@@ -113,6 +113,7 @@ impl Sweep<'_> {
             excluded,
             expected,
             interrupt: self.interrupt,
+            can_shed_requests: scenario.draws_requests(),
             ..scenario.config
         }
     }
@@ -172,7 +173,7 @@ impl Sweep<'_> {
         while !self.interrupted()
             && let Some(seed) = shared.take()
         {
-            let outcome = self.run_seed(scenario, &scenario.plan(seed), shared.slice);
+            let outcome = self.run_seed(scenario, seed, shared.slice);
             (self.progress)();
             let (outcome, unwritten) = outcome?;
             unwritten.into_iter().for_each(|error| _ = shared.kept.unwritten.set(error));
@@ -196,6 +197,21 @@ impl Sweep<'_> {
     }
 
     fn run_seed(
+        &self,
+        scenario: &Scenario,
+        seed: u64,
+        slice: Seeds,
+    ) -> Result<(Outcome, Option<Error>), Error> {
+        let (config, plan) = (self.config(scenario), scenario.plan(seed));
+        let mut ran = self.run_plan(scenario, &plan, slice)?;
+        if config.is_too_busy(&plan, &ran.0) {
+            ran = self.run_plan(scenario, &config.decidable(plan), slice)?;
+            ran.0.counters.insert("fewer-requests", 1);
+        }
+        Ok(ran)
+    }
+
+    fn run_plan(
         &self,
         scenario: &Scenario,
         plan: &Plan,

@@ -1,0 +1,221 @@
+//! What default settings make of stores that batch, compact, or send nothing until they are asked.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use stepwell_core::history::{KeyValue, Request, Sequential, Value};
+use stepwell_core::report::Verdict;
+use stepwell_core::sim::*;
+use stepwell_core::{Call, Context, Node, NodeId, Time};
+
+use crate::services::{OneKey, one_key};
+use crate::toy::{scenario, seeds};
+
+/// A register that takes all its requests at once, now and then, and answers the last first.
+struct Batching(Value, Vec<Call>);
+
+impl Node for Batching {
+    type Settings = ();
+    type Message = ();
+    type Timer = ();
+    type Event = ();
+
+    fn start((): &(), cx: &mut Context<Self>) -> Self {
+        cx.every(Time::secs(20), ());
+        Self(Value::Null, vec![])
+    }
+
+    fn request(&mut self, call: &Call, _: &mut Context<Self>) {
+        self.1.push(call.clone());
+    }
+
+    fn receive(&mut self, _: NodeId, (): &(), _: &mut Context<Self>) {}
+
+    fn timer(&mut self, (): &(), cx: &mut Context<Self>) {
+        let answer = |call: Call| {
+            self.0 = KeyValue.step(&self.0, &call.request(), None).unwrap();
+            (call.id, self.0.clone())
+        };
+        let answers = Vec::from_iter(std::mem::take(&mut self.1).into_iter().map(answer));
+        answers.into_iter().rev().for_each(|(id, value)| cx.reply(id, value));
+    }
+}
+
+#[test]
+fn a_seed_whose_history_is_too_hard_runs_with_fewer_requests() {
+    let quiet =
+        || Sweep { scenario: scenario("nodes = 1\nduration = '45s'\nfaults = []"), ..seeds(4) };
+    let own = simulate::<Batching>("batching").clients(OneKey, one_key).sweep(&quiet()).unwrap();
+    assert!(own.verdict == Verdict::Pass && own.counters["fewer-requests"] > 0, "{own}");
+    assert_eq!(own.properties["linearizability"].exercised.seeds, 4);
+
+    let built_in = simulate::<Batching>("batching").clients(KeyValue, one_key).sweep(&quiet());
+    let built_in = built_in.unwrap();
+    assert!(built_in.verdict == Verdict::Pass && built_in.counters.is_empty(), "{built_in}");
+}
+
+#[test]
+fn a_check_of_linearizability_may_take_longer_than_a_step() {
+    static CALLS: AtomicU32 = AtomicU32::new(0);
+    #[derive(Clone)]
+    struct Slow;
+    impl Sequential for Slow {
+        type State = ();
+        type Request = Request;
+        type Response = Value;
+
+        fn initial(&self) {}
+
+        fn step(&self, (): &(), _: &Request, _: Option<&Value>) -> Option<()> {
+            let is_slow = CALLS.fetch_add(1, Ordering::Relaxed) < 22;
+            std::thread::sleep(Duration::from_secs(is_slow.into()));
+            Some(())
+        }
+
+        fn is_read(&self, _: &Request) -> bool {
+            false
+        }
+    }
+    let request = r#"{ at = "1s", node = 0, request = '{"read": {"key": "k"}}' }"#;
+    let requests = [request; 22].join(", ");
+    let script = format!("nodes = 1\nduration = '25s'\nfaults = []\nrequests = [{requests}]");
+    let store = simulate::<Batching>("batching").clients(Slow, one_key);
+    let summary = store.sweep(&Sweep { scenario: scenario(&script), ..seeds(1) }).unwrap();
+    assert!(summary.verdict == Verdict::Pass && CALLS.load(Ordering::Relaxed) >= 22, "{summary}");
+}
+
+/// Sends each request to the next node again and again, and is otherwise silent.
+struct Retrying;
+
+impl Node for Retrying {
+    type Settings = ();
+    type Message = ();
+    type Timer = ();
+    type Event = ();
+
+    fn start((): &(), _: &mut Context<Self>) -> Self {
+        Self
+    }
+
+    fn request(&mut self, _: &Call, cx: &mut Context<Self>) {
+        cx.every(Time::millis(20), ());
+    }
+
+    fn receive(&mut self, _: NodeId, (): &(), _: &mut Context<Self>) {}
+
+    fn timer(&mut self, (): &(), cx: &mut Context<Self>) {
+        cx.send((cx.id() + 1) % cx.nodes(), ());
+    }
+}
+
+#[test]
+fn the_round_of_a_store_is_that_of_its_retries() {
+    let protocol = simulate::<Retrying>("retrying").clients(KeyValue, KeyValue::workload);
+    let protocol = protocol.always("brief", |step| match step.world.now() < Time::secs(3) {
+        true => Ok(()),
+        false => Err("a run of at most 80 rounds of 20 ms goes on".into()),
+    });
+    let summary = protocol.sweep(&Sweep { scenario: scenario("faults = []"), ..seeds(3) }).unwrap();
+    assert!(summary.failures.is_empty(), "{summary}");
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Compaction {
+    truncates_early: bool,
+}
+
+#[derive(Clone, Debug)]
+enum Synced {
+    Answer(u64, Value),
+    Snapshot,
+}
+
+/// Logs each write, and after 100 of them moves the log to the end of another file.
+struct Compacting {
+    settings: Compaction,
+    writes: Vec<(u64, Request)>,
+    /// How many of them the other file has.
+    moved: usize,
+    is_moving: bool,
+}
+
+fn line(write: &(u64, Request)) -> Vec<u8> {
+    format!("{}\n", serde_json::json!(write)).into_bytes()
+}
+
+/// The writes in a file. Whatever follows the last whole one is cut off.
+fn recover(file: &str, cx: &mut Context<Compacting>) -> Vec<(u64, Request)> {
+    let mut disk = cx.disk();
+    let mut records = serde_json::Deserializer::from_slice(disk.read(file)).into_iter();
+    let writes = records.by_ref().map_while(Result::ok).collect();
+    disk.truncate(file, records.byte_offset());
+    writes
+}
+
+impl Node for Compacting {
+    type Settings = Compaction;
+    type Message = ();
+    type Timer = Synced;
+    type Event = ();
+
+    fn start(settings: &Compaction, cx: &mut Context<Self>) -> Self {
+        let (mut writes, log) = (recover("old", cx), recover("log", cx));
+        let (moved, last) = (writes.len(), writes.last().map(|(id, _)| *id));
+        writes.extend(log.into_iter().filter(|(id, _)| Some(*id) > last));
+        Self { settings: settings.clone(), writes, moved, is_moving: false }
+    }
+
+    fn request(&mut self, call: &Call, cx: &mut Context<Self>) {
+        let write = (call.id, call.request::<Request>());
+        if self.is_moving {
+            return cx.refuse(call.id);
+        }
+        let own = self.writes.iter().filter(|(_, it)| it.key() == write.1.key());
+        let value =
+            own.fold(Value::Null, |value, (_, it)| KeyValue.step(&value, it, None).unwrap());
+        if !KeyValue.is_read(&write.1) {
+            cx.disk().append("log", &line(&write));
+            self.writes.push(write);
+        }
+        cx.sync(Time::millis(5), Synced::Answer(call.id, value));
+        if self.writes.len() >= self.moved + 100 {
+            let lines = Vec::from_iter(self.writes[self.moved..].iter().flat_map(line));
+            cx.disk().append("old", &lines);
+            if self.settings.truncates_early {
+                cx.disk().truncate("log", 0);
+            }
+            (self.moved, self.is_moving) = (self.writes.len(), true);
+            cx.sync(Time::millis(5), Synced::Snapshot);
+        }
+    }
+
+    fn receive(&mut self, _: NodeId, (): &(), _: &mut Context<Self>) {}
+
+    fn timer(&mut self, synced: &Synced, cx: &mut Context<Self>) {
+        match synced {
+            Synced::Answer(id, value) => cx.reply(*id, value),
+            Synced::Snapshot => {
+                cx.disk().truncate("log", 0);
+                self.is_moving = false;
+            }
+        }
+    }
+}
+
+#[test]
+fn a_default_sweep_crashes_a_compaction_that_comes_after_a_hundred_writes() {
+    let protocol = simulate::<Compacting>("compacting")
+        .sizes(1..=1)
+        .without([FaultKind::Replace])
+        .clients(KeyValue, KeyValue::workload)
+        .bug("truncates-early", |settings| settings.truncates_early = true);
+    let sweep = Sweep { fail_fast: true, shrink: false, ..seeds(1_000) };
+    let broken = protocol.sweep(&Sweep { bug: Some("truncates-early"), ..sweep }).unwrap();
+    let failure = broken.failures.first().unwrap_or_else(|| panic!("{broken}"));
+    assert_eq!(failure.rule, "linearizability/order");
+    let seed = failure.seed.unwrap();
+    let correct = protocol.sweep(&Sweep::new(Seeds::new(seed, seed + 1).unwrap())).unwrap();
+    assert_eq!(correct.verdict, Verdict::Pass, "{correct}");
+}
