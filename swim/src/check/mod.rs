@@ -89,14 +89,6 @@ impl<S: Subject> Checks<S> {
         self.step = step.number;
         self.finder.step(step, &mut self.views.spec, &mut self.changes);
         let sizes = self.apply((node, step.action.now), Some(input), step.world, findings);
-        if !self.views.answers_on_receipt
-            && matches!(input, Input::Receive { .. })
-            && !self.deltas.is_empty()
-            && !step.effects.sends.is_empty()
-        {
-            self.views.answers_on_receipt = true;
-            self.accuracy.disturb();
-        }
         if !matches!(input, Input::Receive { .. } | Input::Timer(_)) || step.effects.stopped {
             self.status_changed(step);
         }
@@ -333,6 +325,10 @@ impl<S: Subject> Checker<Cluster<S>> for Checks<S> {
         if !self.views.decodes {
             self.finder.note_sends(step);
             self.views.decodes = self.finder.decodes;
+            if matches!(step.action.input, Input::Receive { .. }) {
+                self.views.received += 1;
+                self.views.answered += usize::from(!step.effects.sends.is_empty());
+            }
         }
         let Some(subject) = step.model.last(node) else { return };
         // Most steps change no view, and leave only their packets to read.
@@ -367,6 +363,9 @@ impl<S: Subject> Checker<Cluster<S>> for Checks<S> {
         self.polls += 1;
         if self.polls.is_multiple_of(AUDIT_EVERY) {
             self.audit(self.polls / AUDIT_EVERY % world.nodes(), model, world, findings);
+        }
+        if self.views.update_answers_on_receipt() {
+            self.accuracy.disturb();
         }
         let views = &self.views;
         let mut contacts = 0;

@@ -24,8 +24,10 @@ pub(super) struct Views<S: Subject> {
     /// Whether a view has changed as a message arrived. If none does, the subject may keep its
     /// messages until its next timer.
     pub(super) merges_on_receipt: bool,
-    /// Whether one such step has also sent a packet. If none does, the subject may keep its answers
-    /// until its next timer.
+    /// How many messages arrived that it does not decode, and how many of those made a node send.
+    pub(super) received: usize,
+    pub(super) answered: usize,
+    /// Whether it seems to answer a ping at once, and not at its next timer.
     pub(super) answers_on_receipt: bool,
     /// How early or late a timer may be.
     pub(super) slack: Time,
@@ -64,6 +66,8 @@ impl<S: Subject> Views<S> {
             style: StyleRules::of::<S>(settings),
             decodes: false,
             merges_on_receipt: false,
+            received: 0,
+            answered: 0,
             answers_on_receipt: false,
             sends: vec![],
             rejoining: vec![None; nodes],
@@ -73,6 +77,14 @@ impl<S: Subject> Views<S> {
             settings: settings.clone(),
             sized: Cell::new((2, bounds)),
         }
+    }
+
+    /// Says whether [`Self::answers_on_receipt`] has changed. Pings are about half of all messages,
+    /// while other requests, such as to join, are few once the run is under way.
+    pub(super) fn update_answers_on_receipt(&mut self) -> bool {
+        let is_under_way = self.received >= 10 * self.largest.len();
+        let answers = self.decodes || is_under_way && self.answered * 3 >= self.received;
+        std::mem::replace(&mut self.answers_on_receipt, answers) != answers
     }
 
     /// The bounds among so many members.

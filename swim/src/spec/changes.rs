@@ -213,10 +213,9 @@ impl<S: Subject> ChangeFinder<S> {
                 let member = spec.intern(&entry.0, S::address(&entry.0));
                 let held = now.and_then(|_| spec.observe(node)?.record(member));
                 added += usize::from(held.is_none());
-                // With no tombstones, one step may find a member Dead, and then hear of it anew.
+                // With no tombstones, one step may hear that a member is Dead, and then of it anew.
                 if let Some(held) = held.filter(|&held| held > entry.1)
-                    && let Some(at) = spec.observe(node).zip(now)
-                    && let Some(dead) = unseen_verdict(declared, (member, held), at, spec)
+                    && let Some(dead) = heard_verdict(declared, (member, held), spec)
                 {
                     changes.extend([Change::Hold(member, dead), Change::Forget(member)]);
                 }
@@ -254,7 +253,8 @@ impl<S: Subject> ChangeFinder<S> {
         }
     }
 
-    /// Appends a removal. Where there are no tombstones, that is all that a death shows.
+    /// Appends a removal. Where there are no tombstones, that is all that a death shows, so it is
+    /// read as whichever verdict is justified: the node's own, or another's.
     fn forget(
         &self,
         member: Member,
@@ -268,31 +268,25 @@ impl<S: Subject> ChangeFinder<S> {
                 _ => None,
             });
             if let Some(held) = pending.or(observer.record(member)).filter(|held| held.is_live()) {
-                let dead = unseen_verdict(&self.declared, (member, held), (observer, now), spec);
-                let unjustified = Record { state: State::Dead, ..held };
-                changes.push(Change::Hold(member, dead.unwrap_or(unjustified)));
+                let own =
+                    observer.suspicion(member, held, now).1 >= Some(self.declared.min_suspicion);
+                let heard = heard_verdict(&self.declared, (member, held), spec).filter(|_| !own);
+                let dead = heard.unwrap_or(Record { state: State::Dead, ..held });
+                changes.push(Change::Hold(member, dead));
             }
         }
         changes.push(Change::Forget(member));
     }
 }
 
-/// The verdict by which a node with no tombstones may drop a record: its own, or another's that
-/// outranks the record.
+/// Another's verdict that outranks a record, if the node would keep no tombstone of it.
 #[cold]
-fn unseen_verdict<I: Clone + Ord + Debug>(
+fn heard_verdict<I: Clone + Ord + Debug>(
     declared: &Declared,
     (member, held): (Member, Record),
-    (observer, now): (&NodeView, Time),
     spec: &Specification<I>,
 ) -> Option<Record> {
-    let own = observer.suspicion(member, held, now).1 >= Some(declared.min_suspicion);
     let least = if declared.dead_is_final { 0 } else { held.incarnation };
-    let incarnation = if own {
-        held.incarnation
-    } else {
-        spec.verdict_from(member, least)?.max(held.incarnation)
-    };
-    (declared.tombstone_lifetime == Some(Time::ZERO))
-        .then_some(Record::new(State::Dead, incarnation))
+    let dead = Record::new(State::Dead, spec.verdict_from(member, least)?.max(held.incarnation));
+    (declared.tombstone_lifetime == Some(Time::ZERO)).then_some(dead)
 }

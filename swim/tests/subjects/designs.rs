@@ -186,6 +186,17 @@ fn a_node_with_no_tombstones_may_drop_a_member_and_hear_of_it_in_one_step() {
 }
 
 #[test]
+fn a_node_with_no_tombstones_must_not_end_a_suspicion_in_alive() {
+    let subject = textbook!(NoTombstones, NoRepair, ViewOnly);
+    subject.fails("lossy-crash", Some("pardons"), "monotonic-view/order", "back to Alive");
+}
+
+#[test]
+fn a_node_that_answers_pulls_at_once_may_still_keep_pings_for_its_ticks() {
+    textbook!(ShortWindow, ReadsOnTicks, AnswersPullsAtOnce, ViewOnly).passes("cut-link", 20);
+}
+
+#[test]
 fn an_ack_of_another_ping_does_not_answer_a_probe() {
     textbook!().fails("swarm", Some("any-ack"), "probe/missed-suspicion", "with no ack");
 }

@@ -46,6 +46,8 @@ pub(crate) enum Choice {
     CatchesUp,
     /// It reads its messages at its next tick, and times only the suspicions of its own probes.
     ReadsOnTicks,
+    /// Even so, it answers a pull at once.
+    AnswersPullsAtOnce,
     /// Its timeout is 200 ms, or two ticks.
     ShortTimeout,
     /// Its timeout leaves its helpers 300 ms, or three ticks.
@@ -71,6 +73,7 @@ pub(super) const BUGS: &[&str] = &[
     "never-relays",
     "never-stops",
     "one-helper-thrice",
+    "pardons",
     "short-period",
     "short-timeout",
     "silent-refutation",

@@ -385,7 +385,8 @@ impl Node for Textbook {
     }
 
     fn receive(&mut self, from: NodeId, message: &Message, cx: &mut Context<Self>) {
-        match self.design.has(ReadsOnTicks) {
+        let is_urgent = self.design.has(AnswersPullsAtOnce) && matches!(message.kind, Kind::Pull);
+        match self.design.has(ReadsOnTicks) && !is_urgent {
             true => self.inbox.push((from, message.clone())),
             false => self.handle(from, message, cx),
         }
@@ -415,6 +416,10 @@ impl Node for Textbook {
             if held.state == State::Suspect
                 && since + self.design.time("suspicion", SUSPICION) <= now
             {
+                if self.design.bug == "pardons" {
+                    self.members.insert(name, (Record { state: State::Alive, ..held }, now));
+                    continue;
+                }
                 self.learn(&name, Record { state: State::Dead, ..held }, cx);
             }
         }
