@@ -89,9 +89,9 @@ impl Constraints {
         if fits {
             return timeline;
         }
-        // Clocks that count whole milliseconds can make a message seem to arrive before it is sent.
+        // Clocks that count whole milliseconds can make a round trip seem to take no time.
         let is_coarse = self.gaps.iter().flatten().flatten().all(|it| it.as_micros() % 1_000 == 0);
-        let rounding = Time::micros(if is_coarse { 1_000 } else { 0 });
+        let rounding = Time::micros(if is_coarse { 999 } else { 0 });
         let drifts = std::iter::successors(Some(DRIFTS[0]), |drift| Some(drift + drift / 8));
         let drifts = Vec::from_iter([0].into_iter().chain(drifts.take_while(|&it| it < DRIFTS[1])));
         let least = drifts.partition_point(|&drift| !self.fit(drift, rounding).1);
@@ -100,26 +100,32 @@ impl Constraints {
 
     /// A timeline, and whether no gap in it is longer than the drift allows.
     fn fit(&self, drift: u64, rounding: Time) -> (Timeline, bool) {
-        let mut times = self.earliest.clone();
-        self.delay_effects(&mut times, rounding);
+        let mut readings = self.earliest.clone();
+        let mut times = self.delay_effects(&mut readings, rounding);
         let fits = (0..ROUNDS).any(|_| {
-            let moved = self.close_gaps(&mut times, drift);
+            let moved = self.close_gaps(&mut readings, drift);
             if moved {
-                self.delay_effects(&mut times, rounding);
+                times = self.delay_effects(&mut readings, rounding);
             }
             !moved
         });
         (Timeline { times, drift: Ratio::ppm(drift as u32) }, fits)
     }
 
-    /// Moves each turn after the one before it, and after its send.
-    fn delay_effects(&self, times: &mut Times, rounding: Time) {
+    /// Moves each turn after the one before it, and after its send, and returns their times. `readings`
+    /// say when the node's clock came to show what it recorded, which is up to `rounding` earlier.
+    fn delay_effects(&self, readings: &mut Times, rounding: Time) -> Times {
+        let mut times = readings.clone();
         for &(Turn { node, index }, send) in &self.order {
-            let gap = self.gaps[node][index].unwrap_or_default();
-            let due = index.checked_sub(1).map(|before| times[node][before] + gap);
-            let arrival = send.map(|it| times[it.node][it.index] + Time::micros(1) - rounding);
-            times[node][index] = times[node][index].max(due.max(arrival).unwrap_or_default());
+            let (before, gap) = (index.checked_sub(1), self.gaps[node][index].unwrap_or_default());
+            let arrival = send.map(|send| times[send.node][send.index] + Time::micros(1));
+            let earliest =
+                arrival.max(before.map(|before| times[node][before])).unwrap_or_default();
+            let due = before.map(|before| readings[node][before] + gap).unwrap_or_default();
+            readings[node][index] = readings[node][index].max(due).max(earliest - rounding);
+            times[node][index] = readings[node][index].max(earliest);
         }
+        times
     }
 
     /// Moves turns up to the later ones of their life, and says whether any had to be moved.

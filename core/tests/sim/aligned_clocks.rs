@@ -150,6 +150,21 @@ fn a_round_trip_within_a_millisecond_is_no_drift() {
 }
 
 #[test]
+fn rounding_does_not_add_up_along_a_chain_of_messages() {
+    // Node 0 has an echo from node 1 at once, and its offer is passed on up to node 6.
+    let offer = |at| (at + 1..=6).rev().fold(after(1_003, Take), |order, to| send(to, order));
+    let echo = send(0, Take);
+    let timers = [(50, send(1, echo.clone())), (50, offer(0)), (1_050, Release)];
+    let orders = timers.iter().map(|(at, order)| after(*at, order.clone())).collect();
+    let mut lives = vec![(orders, Vec::from(timers.map(|(at, order)| fires(at, order))))];
+    lives.extend((1..=6).map(|node| (vec![], vec![gets(0, node - 1, offer(node))])));
+    lives[0].1.insert(2, gets(50, 1, Take));
+    lives[1].1.insert(0, gets(0, 0, echo));
+    lives[6].1.push(fires(1_003, Take));
+    assert_eq!(problem(&token(), &lives), None);
+}
+
+#[test]
 fn a_message_on_an_ordered_link_was_sent_after_the_one_before_it() {
     // The first offer is lost with its connection.
     let offer = after(1_100, Take);
