@@ -2,7 +2,7 @@
 //!
 //! A write, the appends and cas operations that build on it, and the reads of their values are
 //! adjacent in every order. So they form a block, and only the blocks are left to sort (Gibbons and
-//! Korach, 1997). The caller checks the result, which is only a guess where values repeat.
+//! Korach, 1997). The caller checks the result, since a text may be made of appends in several ways.
 
 use rustc_hash::FxHashMap;
 
@@ -19,8 +19,9 @@ struct Blocks<'a> {
     machine: &'a Observed<'a>,
     /// The operation that leaves each state, and the state that it needs, if any.
     writers: FxHashMap<u32, (u32, Option<u32>)>,
-    appends: FxHashMap<&'a [u8], u32>,
-    longest_append: usize,
+    /// A trie of the appended texts, from their last bytes, and the append of each of its nodes.
+    suffixes: FxHashMap<(u32, u8), u32>,
+    appends: FxHashMap<u32, u32>,
     /// For the text of each value that is no string, that value.
     values: FxHashMap<u32, u32>,
     states: FxHashMap<u32, Place>,
@@ -29,7 +30,7 @@ struct Blocks<'a> {
 
 /// The indices of the spans, with every required one.
 pub(super) fn order(machine: &Observed<'_>, spans: &[Span]) -> Option<Vec<u32>> {
-    let mut blocks = Blocks::new(machine, spans);
+    let mut blocks = Blocks::new(machine, spans)?;
     let required = || (0..).zip(spans).filter(|(_, span)| span.required);
     for (index, span) in required() {
         match machine.actions[span.action as usize] {
@@ -62,25 +63,34 @@ pub(super) fn order(machine: &Observed<'_>, spans: &[Span]) -> Option<Vec<u32>> 
 }
 
 impl<'a> Blocks<'a> {
-    fn new(machine: &'a Observed<'a>, spans: &[Span]) -> Self {
+    /// None if a value is written twice.
+    fn new(machine: &'a Observed<'a>, spans: &[Span]) -> Option<Self> {
         let (mut writers, mut appends) = (FxHashMap::default(), FxHashMap::default());
+        let mut suffixes = FxHashMap::default();
         for (index, span) in (0..).zip(spans) {
-            match machine.actions[span.action as usize] {
-                Action::Write(value) => _ = writers.insert(value, (index, None)),
-                Action::Cas(from, to) => _ = writers.insert(to, (index, Some(from))),
-                Action::Append(text) => _ = appends.insert(text.as_bytes(), index),
-                Action::Read(_) => {}
-            }
+            let is_new = match machine.actions[span.action as usize] {
+                Action::Write(value) => writers.insert(value, (index, None)).is_none(),
+                Action::Cas(from, to) => writers.insert(to, (index, Some(from))).is_none(),
+                Action::Append(text) => {
+                    let text = text.bytes().rev().fold(0, |suffix, byte| {
+                        let new = suffixes.len() as u32 + 1;
+                        *suffixes.entry((suffix, byte)).or_insert(new)
+                    });
+                    appends.insert(text, index).is_none()
+                }
+                Action::Read(_) => true,
+            };
+            is_new.then_some(())?;
         }
-        Self {
+        Some(Self {
             machine,
             writers,
-            longest_append: appends.keys().map(|text| text.len()).max().unwrap_or(0),
+            suffixes,
             appends,
             values: machine.texts.iter().map(|(&value, &text)| (text, value)).collect(),
             states: FxHashMap::from_iter([(machine.initial(), (INITIAL, 0))]),
             places: vec![None; spans.len()],
-        }
+        })
     }
 
     /// Places the operations that lead to a state, and returns the place of the last.
@@ -104,15 +114,17 @@ impl<'a> Blocks<'a> {
         Some((block, depth))
     }
 
-    /// The shortest append with which a state's text ends, and the state before it.
+    /// The longest append with which a state's text ends, and the state before it.
     fn take_append(&mut self, state: u32) -> Option<(u32, Option<u32>)> {
-        let mut text = vec![];
-        for (byte, before) in self.machine.last_bytes(state).take(self.longest_append) {
-            text.insert(0, byte);
-            if let Some(index) = self.appends.remove(&text[..]) {
-                return Some((index, Some(self.values.get(&before).copied().unwrap_or(before))));
-            }
-        }
-        None
+        let mut suffix = 0;
+        let suffixes = self.machine.last_bytes(state).map_while(|(byte, before)| {
+            suffix = *self.suffixes.get(&(suffix, byte))?;
+            Some((suffix, before))
+        });
+        let (text, before) = suffixes.filter(|(it, _)| self.appends.contains_key(it)).last()?;
+        Some((
+            self.appends.remove(&text)?,
+            Some(self.values.get(&before).copied().unwrap_or(before)),
+        ))
     }
 }

@@ -10,6 +10,7 @@ use super::machine::{Invocation, Machine, Plain, Span};
 use super::observed::Observed;
 use super::search::{self, Outcome};
 use super::{Conflict, History, KeyValue, Sequential};
+use crate::run::on_behalf;
 use crate::threads;
 
 /// The default budget: this many steps, and so many more for each operation.
@@ -98,7 +99,7 @@ impl<M: Sequential> History<M> {
         };
         match keys.len().min(self.operations.len() / OPERATIONS_A_THREAD) {
             0 | 1 => work(),
-            most => threads::run(most.min(threads::cores()), &work),
+            most => threads::run(most.min(threads::cores()), &on_behalf(work)),
         }
         results.into_iter().map_while(OnceLock::into_inner).collect()
     }

@@ -6,7 +6,7 @@
 //!
 //! A pass keeps only so many prefixes. An order that it finds is real. Finding none proves
 //! something only if it dropped none, and otherwise a wider pass follows. Two likely orders are
-//! tried as well: that of the answers before any pass, and the machine's own after the first.
+//! tried as well: that of the answers, and the machine's own.
 
 use super::machine::{Machine, Span};
 use super::pass::Pass;
@@ -14,6 +14,8 @@ use super::pass::Pass;
 /// How many prefixes the first pass keeps, and the widest.
 pub(super) const FIRST_WIDTH: usize = 8;
 const MAX_WIDTH: usize = 1 << 17;
+/// With so many operations open at once, even the first pass costs more than a likely order.
+const CROWDED: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Outcome {
@@ -39,9 +41,9 @@ pub(super) fn decide(
     let (changes, most_open) = timeline(spans, last);
     match most_open {
         _ if fits(machine, spans, as_answered(spans, &changes), steps) => Outcome::Ordered,
+        CROWDED.. if fits_likely_order(machine, spans, steps) => Outcome::Ordered,
         0..=64 => widen::<_, 1>(machine, spans, &changes, steps),
         65..=4096 => widen::<_, 64>(machine, spans, &changes, steps),
-        _ if fits_likely_order(machine, spans, steps) => Outcome::Ordered,
         _ => Outcome::Unknown,
     }
 }

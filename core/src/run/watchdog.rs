@@ -1,5 +1,6 @@
 //! Ends the process when a step does not return, since nothing can stop a thread from outside.
 
+use std::cell::RefCell;
 use std::io::Write;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -19,13 +20,22 @@ static RUNS: Mutex<Vec<(Weak<Heartbeat>, u64, u32)>> = Mutex::new(vec![]);
 
 thread_local! {
     /// Whether this thread has called [`still_working`] since the watchdog last looked.
-    static WORKING: Arc<AtomicBool> = Arc::default();
+    static WORKING: RefCell<Arc<AtomicBool>> = RefCell::default();
 }
 
 /// Is called now and then by work that has a budget of its own, and may outlast the timeout.
 #[inline]
 pub(crate) fn still_working() {
-    WORKING.with(|working| working.store(true, Relaxed));
+    WORKING.with_borrow(|working| working.store(true, Relaxed));
+}
+
+/// Wraps work for new threads, so that their calls of [`still_working`] count for this one.
+pub(crate) fn on_behalf(work: impl Fn() + Sync) -> impl Fn() + Sync {
+    let working = WORKING.with_borrow(Arc::clone);
+    move || {
+        WORKING.set(Arc::clone(&working));
+        work();
+    }
 }
 
 /// What a message calls a run.
@@ -59,7 +69,7 @@ impl Watch {
         static WATCHDOG: Once = Once::new();
         // Without the thread, a run that hangs only goes unexplained.
         WATCHDOG.call_once(|| drop(thread::Builder::new().spawn(watch)));
-        let (beat, working) = (AtomicU64::new(NOBODY.into()), WORKING.with(Arc::clone));
+        let (beat, working) = (AtomicU64::new(NOBODY.into()), WORKING.with_borrow(Arc::clone));
         let heartbeat = Arc::new(Heartbeat { watched, beat, working });
         let mut runs = RUNS.lock().unwrap_or_else(PoisonError::into_inner);
         runs.retain(|(heartbeat, ..)| heartbeat.strong_count() > 0);
@@ -112,4 +122,19 @@ fn give_up(run: Watched, node: u16) {
         "error: in {run}, {what} has not returned for {TIMEOUT_SECS} s; it may loop for ever"
     );
     process::exit(2);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn work_on_another_thread_counts_for_the_one_that_waits_for_it() {
+        let watch = Watch::new(Watched::Logs);
+        let flag = |seen: &Mutex<_>| *seen.lock().unwrap() = Some(WORKING.with_borrow(Arc::clone));
+        let seen = Mutex::new(None);
+        let work = on_behalf(|| flag(&seen));
+        thread::scope(|scope| _ = scope.spawn(&work));
+        assert!(Arc::ptr_eq(seen.lock().unwrap().as_ref().unwrap(), &watch.heartbeat.working));
+    }
 }

@@ -236,12 +236,17 @@ fn an_unanswered_operation_makes_no_state_larger_than_the_history_could() {
 fn crowded(seed: u64, stale: bool) -> History<KeyValue> {
     let (mut rng, mut state, mut timed) = (Rng::new(seed, 0), Value::Null, vec![]);
     for number in 0..1_000 {
-        let (key, text) = (Value::Null, format!("+{number}").into());
+        // Appends may follow a number, and one text may be the end of another.
+        let (value, text): (Value, _) = match seed % 2 {
+            0 => (number.into(), format!("+{number}").into()),
+            _ => (format!("{number}:").as_str().into(), format!("{number};").into()),
+        };
+        let key = Value::Null;
         let request = match rng.below(8) {
-            _ if number == 0 => Request::Write { key, value: 0.into() },
+            _ if number == 0 => Request::Write { key, value },
             0..4 => Request::Read { key },
-            4 => Request::Write { key, value: number.into() },
-            5 => Request::Cas { key, from: state.clone(), to: number.into() },
+            4 => Request::Write { key, value },
+            5 => Request::Cas { key, from: state.clone(), to: value },
             _ => Request::Append { key, text },
         };
         state = KeyValue.step(&state, &request, None).unwrap();
