@@ -49,8 +49,6 @@ pub(crate) struct RunConfig<'a> {
     pub(crate) interrupt: Option<&'a AtomicBool>,
     /// A limit on steps below [`MAX_STEPS`](super::MAX_STEPS), for a run that is only an attempt.
     pub(crate) max_steps: Option<usize>,
-    /// Whether a run whose history is too hard to decide is made again with fewer requests.
-    pub(crate) can_shed_requests: bool,
     /// Whether it only serves to learn about the protocol, and so has no checkers.
     pub(crate) trial: bool,
     /// Whether each step goes to `tracing`.
@@ -70,7 +68,6 @@ impl<'a> RunConfig<'a> {
             expected: &[],
             interrupt: None,
             max_steps: None,
-            can_shed_requests: false,
             trial: false,
             traced: false,
             logged: false,
@@ -89,24 +86,6 @@ impl<'a> RunConfig<'a> {
             self.run(&plan());
         }
         Ok(())
-    }
-
-    /// Whether a plan must be run again with fewer requests.
-    pub(crate) fn is_too_busy(&self, plan: &Plan, outcome: &Outcome) -> bool {
-        self.can_shed_requests
-            && !plan.requests.is_empty()
-            && outcome.violations.is_empty()
-            && matches!(outcome.ending, Ending::Limit(Limit::Undecided(_)))
-    }
-
-    /// Halves a plan's requests until its history can be decided. A node may keep any number of
-    /// requests through an outage, which no draw can foresee.
-    pub(crate) fn decidable(&self, mut plan: Plan) -> Plan {
-        while self.can_shed_requests && self.is_too_busy(&plan, &quietly(true, || self.run(&plan)))
-        {
-            plan.requests = plan.requests.into_iter().skip(1).step_by(2).collect();
-        }
-        plan
     }
 
     pub(crate) fn run(&self, plan: &Plan) -> Outcome {

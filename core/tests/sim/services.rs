@@ -101,7 +101,7 @@ fn a_correct_store_is_linearizable_and_makes_progress() {
 
 /// The same model, with none of the optional methods.
 #[derive(Clone)]
-pub(crate) struct OneKey;
+struct OneKey;
 
 impl Sequential for OneKey {
     type State = Value;

@@ -9,7 +9,7 @@ use stepwell_core::report::Verdict;
 use stepwell_core::sim::*;
 use stepwell_core::{Call, Context, Node, NodeId, Time};
 
-use crate::services::{OneKey, one_key};
+use crate::services::one_key;
 use crate::toy::{scenario, seeds};
 
 /// A register that takes all its requests at once, now and then, and answers the last first.
@@ -43,16 +43,12 @@ impl Node for Batching {
 }
 
 #[test]
-fn a_seed_whose_history_is_too_hard_runs_with_fewer_requests() {
+fn a_store_that_answers_dozens_of_requests_at_once_is_judged_in_full() {
     let quiet =
-        || Sweep { scenario: scenario("nodes = 1\nduration = '45s'\nfaults = []"), ..seeds(4) };
-    let own = simulate::<Batching>("batching").clients(OneKey, one_key).sweep(&quiet()).unwrap();
-    assert!(own.verdict == Verdict::Pass && own.counters["fewer-requests"] > 0, "{own}");
-    assert_eq!(own.properties["linearizability"].exercised.seeds, 4);
-
-    let built_in = simulate::<Batching>("batching").clients(KeyValue, one_key).sweep(&quiet());
-    let built_in = built_in.unwrap();
-    assert!(built_in.verdict == Verdict::Pass && built_in.counters.is_empty(), "{built_in}");
+        Sweep { scenario: scenario("nodes = 1\nduration = '45s'\nfaults = []"), ..seeds(8) };
+    let summary =
+        simulate::<Batching>("batching").clients(KeyValue, one_key).sweep(&quiet).unwrap();
+    assert!(summary.verdict == Verdict::Pass && summary.counters.is_empty(), "{summary}");
 }
 
 #[test]

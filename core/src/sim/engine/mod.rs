@@ -140,9 +140,7 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
         let protocol = config.protocol;
         let watch =
             Watch::new(if config.trial { Watched::Trial } else { Watched::Seed(plan.seed) });
-        let is_attempt =
-            config.max_steps.is_some() || config.can_shed_requests && !plan.requests.is_empty();
-        let mut world = World { is_attempt, ..World::new(plan.nodes) };
+        let mut world = World { is_attempt: config.max_steps.is_some(), ..World::new(plan.nodes) };
         world.network.max_latency = plan.latency.max;
         for fault in &plan.faults {
             if let Effect::Drift(speed) = fault.effect {

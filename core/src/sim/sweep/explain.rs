@@ -1,5 +1,6 @@
 //! Turns the failures of a sweep into stories and repro files.
 
+use super::busy;
 use crate::check::DETERMINISM;
 use crate::run::MAX_STEPS;
 use crate::sim::observer::recording;
@@ -74,8 +75,7 @@ impl Sweep<'_> {
         Failure { rule, time, .. }: &Failure,
         waived: bool,
     ) -> Result<Shrunk, String> {
-        let plan =
-            RunConfig { interrupt: None, ..self.config(scenario) }.decidable(scenario.plan(seed));
+        let plan = busy::plan_that_ran(scenario, self.config(scenario), seed);
         let confirm = |config: RunConfig, plan: &_, time| {
             let (outcome, difference) = config.twice(plan);
             match (difference, outcome.violation(rule)) {
@@ -152,8 +152,11 @@ impl Sweep<'_> {
         summary: &mut Summary,
     ) {
         let (story, config) = (self.output.story, self.config(scenario));
-        let (protocol, plan) =
-            (config.protocol, config.decidable(scenario.plan(self.seeds.start())));
+        let (protocol, seed) = (config.protocol, self.seeds.start());
+        let plan = match outcome.counters.contains_key(busy::FEWER_REQUESTS) {
+            true => busy::plan_that_ran(scenario, config, seed),
+            false => scenario.plan(seed),
+        };
         // A few lines are not worth recording a long run or a large cluster for.
         let is_small = outcome.steps <= MAX_STEPS.min(1_000_000 / plan.nodes);
         let is_told = story == Narration::All || story == Narration::Brief && is_small;

@@ -1,5 +1,6 @@
 //! Runs a range of seeds on all cores.
 
+mod busy;
 mod explain;
 mod job;
 mod merge;
@@ -113,7 +114,6 @@ impl Sweep<'_> {
             excluded,
             expected,
             interrupt: self.interrupt,
-            can_shed_requests: scenario.draws_requests(),
             ..scenario.config
         }
     }
@@ -204,9 +204,12 @@ impl Sweep<'_> {
     ) -> Result<(Outcome, Option<Error>), Error> {
         let (config, plan) = (self.config(scenario), scenario.plan(seed));
         let mut ran = self.run_plan(scenario, &plan, slice)?;
-        if config.is_too_busy(&plan, &ran.0) {
-            ran = self.run_plan(scenario, &config.decidable(plan), slice)?;
-            ran.0.counters.insert("fewer-requests", 1);
+        if let Some(plan) = busy::lighter((scenario, config), &plan, &ran.0) {
+            if self.output.trace {
+                tracing::info!("that history is too hard to decide, so fewer requests follow");
+            }
+            ran = self.run_plan(scenario, &plan, slice)?;
+            ran.0.counters.insert(busy::FEWER_REQUESTS, 1);
         }
         Ok(ran)
     }

@@ -122,6 +122,11 @@ impl Summary {
             let (seeds, seed, limit) = (count(limited.count, "seed"), limited.seed, &limited.limit);
             sentence += &format!("; {seeds} hit a limit, as seed {seed} hit {limit}");
         }
+        if let Some(&seeds) = self.counters.get(super::busy::FEWER_REQUESTS) {
+            let seeds = count(seeds, "seed");
+            sentence +=
+                &format!("; {seeds} ran with fewer requests, being too hard to decide in full");
+        }
         if self.verdict == Verdict::Unfinished && self.is_idle() {
             sentence += "; no packet was delivered, so the scenario tests nothing";
         }
