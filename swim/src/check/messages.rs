@@ -135,7 +135,7 @@ impl Messages {
                     let ending = self.prober.pinged(step, (*to, packet), (*seq, target), findings);
                     self.ended(step, ending, findings);
                 }
-                Kind::PingReq { .. } if suspects => {}
+                Kind::PingReq { .. } if suspects => asked = true,
                 Kind::PingReq { seq, target } => {
                     self.prober.asked(step, *to, (*seq, target), findings);
                     asked = true;
@@ -191,7 +191,6 @@ impl Messages {
                 self.prober.asked(step, *to, (seq, &target), findings);
             }
         }
-        self.prober.count_helpers(step, findings);
     }
 
     /// A node that is leaving may go on working or not, so only what it says is judged.
