@@ -1,8 +1,8 @@
 // A node for the broadcast workload, which tells every peer all that it knows twice a second.
 #include "node.h"
 
-static bool seen[1000];
-static bool used_ids[1000];
+static bool seen[2000];
+static bool used_ids[2000];
 static int broadcasts;
 
 static const char *list(void) {
