@@ -34,14 +34,14 @@ impl KeyValue {
     /// keys. Each value is written once, and an append shows if it is applied twice. One request in 32
     /// writes a key of its own, which shows if old data is lost.
     pub fn workload(rng: &mut Rng, number: u64) -> Request {
-        let value = Value::Text(number.to_string().into());
+        let value = || Value::Text(number.to_string().into());
         if number % 32 == 16 {
-            return Request::Write { key: value.clone(), value };
+            return Request::Write { key: value(), value: value() };
         }
         let key = rng.pick(&["a", "a", "b"]).into();
         match rng.below(8) {
             0..4 => Request::Read { key },
-            4..6 => Request::Write { key, value },
+            4..6 => Request::Write { key, value: value() },
             _ => Request::Append { key, text: format!("+{number}").into() },
         }
     }

@@ -39,11 +39,12 @@ pub(super) fn decide(
     steps: &mut u64,
 ) -> Outcome {
     let (changes, most_open) = timeline(spans, last);
+    let is_crowded = most_open >= CROWDED;
     match most_open {
         _ if fits(machine, spans, as_answered(spans, &changes), steps) => Outcome::Ordered,
-        CROWDED.. if fits_likely_order(machine, spans, steps) => Outcome::Ordered,
-        0..=64 => widen::<_, 1>(machine, spans, &changes, steps),
-        65..=4096 => widen::<_, 64>(machine, spans, &changes, steps),
+        _ if is_crowded && fits_likely_order(machine, spans, steps) => Outcome::Ordered,
+        0..=64 => widen::<_, 1>(machine, spans, &changes, !is_crowded, steps),
+        65..=4096 => widen::<_, 64>(machine, spans, &changes, !is_crowded, steps),
         _ => Outcome::Unknown,
     }
 }
@@ -109,6 +110,7 @@ fn widen<M: Machine, const WORDS: usize>(
     machine: &M,
     spans: &[Span],
     changes: &[Change],
+    mut try_likely: bool,
     steps: &mut u64,
 ) -> Outcome {
     // If unanswered operations could take effect any number of times, there would be more orders,
@@ -121,7 +123,7 @@ fn widen<M: Machine, const WORDS: usize>(
             Outcome::Unknown => {}
             decided => return decided,
         }
-        if width == FIRST_WIDTH && fits_likely_order(machine, spans, steps) {
+        if std::mem::take(&mut try_likely) && fits_likely_order(machine, spans, steps) {
             return Outcome::Ordered;
         }
         if try_reuse {

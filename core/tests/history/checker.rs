@@ -260,11 +260,7 @@ fn crowded(seed: u64, stale: bool) -> History<KeyValue> {
         timed.push((9_001, 0, Event::Ok(0.into())));
     }
     timed.sort_by_key(|event| event.0);
-    let mut history = History::new(KeyValue);
-    for (at, (_, process, event)) in (1..).zip(timed) {
-        history.push(at, process, event).unwrap();
-    }
-    history
+    history([timed.into_iter().map(|(_, process, event)| (process, event)).collect()])
 }
 
 #[test]

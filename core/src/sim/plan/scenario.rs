@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use crate::clients::Workload;
 use crate::document::{Document, KeyError, SWARM};
 use crate::rng::stream;
 use crate::settings::Settings;
@@ -234,9 +235,9 @@ impl<'a> Scenario<'a> {
         self.add_drawn(self.base_plan(seed), kinds, triggers)
     }
 
-    /// Whether seeds draw the requests of clients.
-    pub(crate) fn draws_requests(&self) -> bool {
-        self.config.protocol.workload.is_some() && self.fixed.requests.is_none()
+    /// The workload from which seeds draw their requests, unless the scenario lists them.
+    pub(crate) fn drawn_workload(&self) -> Option<&Workload> {
+        self.config.protocol.workload.as_ref().filter(|_| self.fixed.requests.is_none())
     }
 
     /// A run from which to learn about the protocol: small if it can be, and with no script.
@@ -257,7 +258,7 @@ impl<'a> Scenario<'a> {
     fn add_drawn(&self, mut plan: Plan, kinds: &[FaultKind], triggers: &[TriggerGroup]) -> Plan {
         let Plan { seed, nodes, duration, .. } = plan;
         let round = self.config.protocol.round_of(&plan.settings, self.round);
-        if let (Some(workload), None) = (&self.config.protocol.workload, &self.fixed.requests) {
+        if let Some(workload) = self.drawn_workload() {
             let rng = &mut Rng::new(seed, stream::REQUESTS);
             plan.requests = requests::draw(workload, nodes, (round, duration), rng);
         }

@@ -4,7 +4,7 @@
 
 use crate::sim::outcome::Limit;
 use crate::sim::run_config::quietly;
-use crate::sim::{Ending, MAX_STEPS, Outcome, Plan, RunConfig, Scenario};
+use crate::sim::{Ending, MAX_STEPS, Outcome, Plan, RunConfig, Scenario, Summary};
 
 /// The counter of the seeds that ran with fewer requests than they drew.
 pub(super) const FEWER_REQUESTS: &str = "fewer-requests";
@@ -20,7 +20,7 @@ pub(super) fn lighter(
             && outcome.violations.is_empty()
             && !plan.requests.is_empty()
     };
-    if !scenario.draws_requests() || !is_too_busy(plan, outcome) {
+    if scenario.drawn_workload().is_none() || !is_too_busy(plan, outcome) {
         return None;
     }
     // As attempts, these give up on a hard history sooner.
@@ -33,11 +33,18 @@ pub(super) fn lighter(
     }
 }
 
-/// The plan that a seed of a sweep ran in the end.
-pub(super) fn plan_that_ran(scenario: &Scenario, config: RunConfig<'_>, seed: u64) -> Plan {
+/// The plan that a seed ran in the end. Only if some seed had fewer requests does that take a run.
+pub(super) fn plan_that_ran(
+    (scenario, config): (&Scenario, RunConfig<'_>),
+    summary: &Summary,
+    seed: u64,
+) -> Plan {
     let (plan, config) = (scenario.plan(seed), RunConfig { interrupt: None, ..config });
-    let outcome = scenario.draws_requests().then(|| quietly(true, || config.run(&plan)));
-    outcome.and_then(|outcome| lighter((scenario, config), &plan, &outcome)).unwrap_or(plan)
+    if !summary.counters.contains_key(FEWER_REQUESTS) {
+        return plan;
+    }
+    let outcome = quietly(true, || config.run(&plan));
+    lighter((scenario, config), &plan, &outcome).unwrap_or(plan)
 }
 
 #[cfg(test)]

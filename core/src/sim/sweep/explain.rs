@@ -7,7 +7,7 @@ use crate::sim::observer::recording;
 use crate::sim::repro::shrink::{FailingRun, shrink};
 use crate::sim::repro::story::{Narration, Narrator};
 use crate::sim::repro::{Recorded, Repro};
-use crate::sim::{Failure, Outcome, RunConfig, Scenario, Summary, Sweep, Until, determinism};
+use crate::sim::{Failure, Outcome, Plan, RunConfig, Scenario, Summary, Sweep, Until, determinism};
 
 /// A failure that has come again, and has been shrunk.
 struct Shrunk {
@@ -29,7 +29,8 @@ impl Sweep<'_> {
         let mut shrunk = vec![];
         for failure in summary.failures.clone() {
             let Some(seed) = failure.seed.filter(|_| repeatable) else { continue };
-            match self.shrink(scenario, seed, &failure, waived) {
+            let plan = busy::plan_that_ran((scenario, self.config(scenario)), summary, seed);
+            match self.shrink(scenario, plan, &failure, waived) {
                 Ok(case) => shrunk.push((failure.rule, case)),
                 Err(_) if waived => {}
                 Err(message) => {
@@ -71,11 +72,10 @@ impl Sweep<'_> {
     fn shrink(
         &self,
         scenario: &Scenario,
-        seed: u64,
+        plan: Plan,
         Failure { rule, time, .. }: &Failure,
         waived: bool,
     ) -> Result<Shrunk, String> {
-        let plan = busy::plan_that_ran(scenario, self.config(scenario), seed);
         let confirm = |config: RunConfig, plan: &_, time| {
             let (outcome, difference) = config.twice(plan);
             match (difference, outcome.violation(rule)) {
@@ -153,10 +153,7 @@ impl Sweep<'_> {
     ) {
         let (story, config) = (self.output.story, self.config(scenario));
         let (protocol, seed) = (config.protocol, self.seeds.start());
-        let plan = match outcome.counters.contains_key(busy::FEWER_REQUESTS) {
-            true => busy::plan_that_ran(scenario, config, seed),
-            false => scenario.plan(seed),
-        };
+        let plan = busy::plan_that_ran((scenario, config), summary, seed);
         // A few lines are not worth recording a long run or a large cluster for.
         let is_small = outcome.steps <= MAX_STEPS.min(1_000_000 / plan.nodes);
         let is_told = story == Narration::All || story == Narration::Brief && is_small;
