@@ -108,27 +108,39 @@ fn judge_eventually<N: Explorable>(
     explored: &mut Explored,
 ) -> Result<(), Error> {
     let unmet = bfs.judged.unmet.get(name).map_or(&[][..], Vec::as_slice);
-    match Liveness::new(bfs, unmet, search).map(Liveness::fair_loop) {
-        Err(limit) => (explored.stopped, explored.complete) = (Some(limit), false),
-        Ok(Some(found)) => {
+    let mut liveness = match Liveness::new(bfs, unmet, search) {
+        Ok(liveness) => liveness,
+        Err(limit) => {
+            (explored.stopped, explored.complete) = (Some(limit), false);
+            return Ok(());
+        }
+    };
+    match liveness.fair_loop() {
+        Some(found) => {
             let length = found.steps.len();
             let steps = path::to(bfs, found.first, found.steps);
             let path = (&steps[..], Some(steps.len() - length));
             counterexample::confirm(&bfs.space, search, name, path, explored)?;
         }
-        Ok(None) if bfs.failure(PANIC).is_some() => {
+        None if bfs.failure(PANIC).is_some() => {
             explored.skip_and_warn(name, "a search does not go on from a panic");
         }
-        Ok(None) if bfs.judged.exercised.get(name) == Some(&(unmet.len() as u64)) => {
+        None if bfs.judged.exercised.get(name) == Some(&(unmet.len() as u64)) => {
             explored
                 .skip_and_warn(name, "it holds in no state, and every fair run leaves the bounds");
         }
-        Ok(None) if bfs.space.cut && !unmet.is_empty() => {
-            explored
-                .assumed
-                .push(format!("{name} comes to hold in the runs that leave the bounds"));
+        None => {
+            if liveness.needs_fair_draws {
+                explored
+                    .assumed
+                    .push(format!("for {name}, each outcome of a draw comes up in the end"));
+            }
+            if bfs.space.cut && !unmet.is_empty() {
+                explored
+                    .assumed
+                    .push(format!("{name} comes to hold in the runs that leave the bounds"));
+            }
         }
-        Ok(None) => {}
     }
     Ok(())
 }

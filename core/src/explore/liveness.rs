@@ -3,7 +3,8 @@
 //! Faults are over once the loop begins, so it is fair and possible if:
 //! 1. each timer that is set, and each packet that cannot have been lost, is served in it;
 //! 2. each packet that it sends arrives in it;
-//! 3. each packet that arrives in it is sent in it, since old copies run out.
+//! 3. each packet that arrives in it is sent in it, since old copies run out;
+//! 4. it could go on whatever its nodes draw, since each outcome of a draw comes up in the end.
 //!
 //! On ordered links a state holds every packet, so it is enough that each link moves on.
 //!
@@ -41,6 +42,8 @@ pub(super) struct Liveness<'a, N: Explorable> {
     /// The states in which the property does not hold, in order. The graph's vertices index this.
     unmet: &'a [u32],
     graph: Graph,
+    /// Whether a loop has been ruled out because a draw leads out of it.
+    pub(super) needs_fair_draws: bool,
 }
 
 impl<'a, N: Explorable> Liveness<'a, N> {
@@ -71,11 +74,11 @@ impl<'a, N: Explorable> Liveness<'a, N> {
                 return Err(Limit::Interrupted);
             }
         }
-        Ok(Self { bfs, unmet, graph })
+        Ok(Self { bfs, unmet, graph, needs_fair_draws: false })
     }
 
     /// The fair loop that the shortest path leads to, if there is any.
-    pub(super) fn fair_loop(mut self) -> Option<Loop> {
+    pub(super) fn fair_loop(&mut self) -> Option<Loop> {
         let mut best: Option<u32> = None;
         let mut components = self.graph.split(Vec::from_iter(0..self.unmet.len() as u32));
         while let Some(component) = components.pop() {
@@ -92,14 +95,34 @@ impl<'a, N: Explorable> Liveness<'a, N> {
             }
             let is_unfit = |&label: &u32| self.incurs(label).any(|task| !done.contains(&task));
             let unfit = FxHashSet::from_iter(labels.into_iter().filter(is_unfit));
-            if unfit.is_empty() {
-                best = Some(first);
-            } else {
+            if !unfit.is_empty() {
                 self.graph.remove(&component, |edge| unfit.contains(&edge.label));
-                components.extend(self.graph.split(component));
+            } else if self.remove_draws_that_lead_out(&component) {
+                self.needs_fair_draws = true;
+            } else {
+                best = Some(first);
+                continue;
             }
+            components.extend(self.graph.split(component));
         }
         best.map(|first| self.walk(first))
+    }
+
+    /// Removes each step that has another outcome outside the component. Says whether there was one.
+    fn remove_draws_that_lead_out(&mut self, component: &[u32]) -> bool {
+        let known = &self.bfs.space.transitions;
+        let outcomes = |label| known.known(known.get(label).from, known.get(label).cause);
+        let mut removed = false;
+        for &vertex in component {
+            let inside = FxHashSet::from_iter(self.graph.edges(vertex).map(|edge| edge.label));
+            let mut steps = FxHashSet::from_iter(inside.iter().map(|&label| outcomes(label)));
+            steps.retain(|all| {
+                all.clone().any(|it| !inside.contains(&it) && !known.get(it).cut_short)
+            });
+            self.graph.remove(&[vertex], |edge| steps.contains(&outcomes(edge.label)));
+            removed |= !steps.is_empty();
+        }
+        removed
     }
 
     fn owed(&self, vertex: u32) -> impl Iterator<Item = Obligation> {

@@ -132,7 +132,8 @@ pub(super) fn reproduce<N: Explorable>(
     let scope = Scope::<N>::new(protocol, size, &settings, bug, excluded.collect())
         .map_err(|error| document.file_error(error))?;
     let rule = &repro.failure.rule;
-    let walked = PathRunner::replay(&scope, &repro.path, repro.loop_from, rule)?;
+    let mut walked = PathRunner::replay(&scope, &repro.path, repro.loop_from, rule)?;
+    walked.run.violations.retain(|it| !(walked.draws_in_loop && it.rule == *rule));
 
     let failed = walked.run.violations.iter().any(|violation| violation.rule == *rule);
     let comparison = match walked.stuck_at {
@@ -141,6 +142,7 @@ pub(super) fn reproduce<N: Explorable>(
             "Step {} of the recorded path, which failed {rule}, can no longer be taken.",
             at + 1
         ),
+        None if walked.draws_in_loop => "The recorded loop depends on random draws.".to_owned(),
         None => format!("The recorded path no longer fails {rule}."),
     };
     let mut explored = Explored::new(&scope, document, expect)?;

@@ -12,6 +12,8 @@ pub(super) struct PathOutcome {
     pub(super) run: Run,
     /// The place of the first step that could not be taken.
     pub(super) stuck_at: Option<usize>,
+    /// Whether a node draws in its loop. Only a search can tell if another outcome leads out of that.
+    pub(super) draws_in_loop: bool,
 }
 
 impl PathOutcome {

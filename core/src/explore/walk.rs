@@ -32,6 +32,7 @@ pub(super) struct PathRunner<'a, N: Explorable> {
     rule: &'a str,
     /// The loop, while that has not held in it.
     cycle: Option<Cycle<N>>,
+    draws_in_loop: bool,
     panicked: bool,
 }
 
@@ -59,6 +60,7 @@ impl<'a, N: Explorable> PathRunner<'a, N> {
             requests: 0,
             rule,
             cycle: None,
+            draws_in_loop: false,
             panicked: false,
         })
     }
@@ -115,12 +117,12 @@ impl<'a, N: Explorable> PathRunner<'a, N> {
         if taken == length {
             self.end_cycle();
         }
-        let Self { runner, mut recorder, network, .. } = self;
+        let Self { runner, mut recorder, network, draws_in_loop, .. } = self;
         for ((step, send), why) in network.lost {
             recorder.get_mut(step).into_iter().for_each(|step| step.sends[send].lost = Some(why));
         }
         let run = recorder.finish(runner.steps, runner.findings.violations);
-        Ok(PathOutcome { run, stuck_at: (taken < length).then_some(taken) })
+        Ok(PathOutcome { run, stuck_at: (taken < length).then_some(taken), draws_in_loop })
     }
 
     /// Which of the timers or the packets that a step can mean is the transition's, unless the first.
@@ -198,7 +200,9 @@ impl<'a, N: Explorable> PathRunner<'a, N> {
         };
         self.choices.give(Answers::Listed(step.draws.clone()));
         let taken = self.perform(&Action { node, now: Time::ZERO, input }, cause);
-        if let Some(what) = self.choices.take().uncovered {
+        let asked = self.choices.take();
+        self.draws_in_loop |= self.cycle.is_some() && asked.bounds.iter().any(|&bound| bound > 1);
+        if let Some(what) = asked.uncovered {
             return Err(self.scope.protocol.cannot_explore(&format!("node {node} {what}")));
         }
         if !taken {

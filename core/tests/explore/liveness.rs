@@ -36,16 +36,20 @@ impl Node for Walker {
     }
 }
 
-fn walk(edges: &str) -> Explored {
-    let protocol =
-        simulate::<Walker>("walk").explorable().eventually("home", Time::secs(9), |cluster| {
-            cluster
-                .nodes()
-                .find(|(_, it)| it.1 != 0)
-                .map_or(Ok(()), |(_, it)| Err(format!("at {}", it.1)))
-        });
+fn walking() -> Simulation<Nodes<Walker>> {
+    simulate::<Walker>("walk").explorable().eventually("home", Time::secs(9), |cluster| {
+        let away = cluster.nodes().find(|(_, it)| it.1 != 0);
+        away.map_or(Ok(()), |(_, it)| Err(format!("at {}", it.1)))
+    })
+}
+
+fn graph(edges: &str) -> Search<'static> {
     let scenario = Document::new("graph", format!("[settings]\nedges = {edges}"));
-    protocol.search(&Search { scenario, ..Search::nodes(1) }).unwrap()
+    Search { scenario, ..Search::nodes(1) }
+}
+
+fn walk(edges: &str) -> Explored {
+    walking().search(&graph(edges)).unwrap()
 }
 
 #[test]
@@ -59,8 +63,32 @@ fn a_cycle_that_avoids_the_goal_fails_with_its_loop() {
         "After 4 steps, home failed:",
         "  it never comes to hold: at 2",
     ];
-    assert_eq!(walk("[[0], [2], [3], [0, 2]]").failures[0].story, story);
+    assert_eq!(walk("[[0], [0, 2], [3], [2]]").failures[0].story, story);
     assert_eq!(walk("[[0], [2], [3], [0]]").verdict, Verdict::Pass);
+}
+
+#[test]
+fn a_loop_that_a_draw_leads_out_of_ends() {
+    let lucky = walk("[[0], [2], [3], [0, 2]]");
+    assert_eq!(lucky.verdict, Verdict::Pass);
+    let assumed = "for home, each outcome of a draw comes up in the end".to_owned();
+    assert!(lucky.assumed.contains(&assumed));
+    assert!(!walk("[[0], [2, 3], [3], [0]]").assumed.contains(&assumed));
+    // The way out may lead to another loop.
+    assert_eq!(walk("[[0], [2], [1, 3], [3, 4], [3]]").verdict, Verdict::Fail);
+}
+
+#[test]
+fn the_repro_of_a_loop_passes_once_a_draw_leads_out_of_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let search = Search { out: Some(folder.path().into()), ..graph("[[0], [1, 1]]") };
+    let repro = walking().search(&search).unwrap().failures.remove(0).repro.unwrap();
+    let text = std::fs::read_to_string(repro).unwrap();
+    let replay = |text| {
+        walking().reproduce_path(&Document::new("repro", text), &Reproduce::default()).unwrap()
+    };
+    assert_eq!(replay(text.replace("[1, 1]", "[1, 0]")).verdict, Verdict::Pass);
+    assert_eq!(replay(text).verdict, Verdict::Fail);
 }
 
 #[test]

@@ -229,9 +229,6 @@ impl Model {
         graph.retain(|state, _| !goal(state.values));
         let states = Vec::from_iter(graph.keys());
         let place = |step: &Step| states.binary_search(&&step.0).ok();
-        let edges = Vec::from_iter(
-            graph.values().map(|steps| Vec::from_iter(steps.iter().filter_map(place))),
-        );
         // Those that a state reaches along some edges, among the states in no earlier component.
         let reach = |from: usize, edges: &[Vec<usize>], taken: &[bool]| {
             let (mut reached, mut open) = (BTreeSet::new(), vec![from]);
@@ -242,25 +239,40 @@ impl Model {
             }
             reached
         };
-        let mut back = vec![vec![]; states.len()];
-        for (from, edges) in edges.iter().enumerate() {
-            edges.iter().for_each(|&to| back[to].push(from));
-        }
-        let mut taken = vec![false; states.len()];
-        let is_fair = |first: usize| {
-            let cycle = &reach(first, &edges, &taken) & &reach(first, &back, &taken);
-            cycle.iter().for_each(|&at| taken[at] = true);
-            let steps = || cycle.iter().flat_map(|&at| &graph[states[at]]);
-            !cycle.is_empty()
-                && self.pending(states[first]).iter().all(|duty| {
-                    cycle.iter().any(|&at| !self.pending(states[at]).contains(duty))
-                        || steps().any(|step| {
-                            step.1.contains(duty)
-                                && place(step).is_some_and(|at| cycle.contains(&at))
-                        })
-                })
+        let mut steps = Vec::from_iter(graph.values().cloned());
+        // A step counts only if every outcome of its draw stays among the states that reach each other.
+        let cycles = loop {
+            let ends = |steps: &Vec<Step>| Vec::from_iter(steps.iter().filter_map(place));
+            let edges = Vec::from_iter(steps.iter().map(ends));
+            let mut back = vec![vec![]; states.len()];
+            for (from, edges) in edges.iter().enumerate() {
+                edges.iter().for_each(|&to| back[to].push(from));
+            }
+            let (mut taken, mut cycles) = (vec![false; states.len()], vec![]);
+            let before = steps.iter().flatten().count();
+            for first in 0..states.len() {
+                let cycle = &reach(first, &edges, &taken) & &reach(first, &back, &taken);
+                for &at in &cycle {
+                    taken[at] = true;
+                    let leaves = |step: &&Step| place(step).is_none_or(|to| !cycle.contains(&to));
+                    let out = Vec::from_iter(steps[at].iter().filter(leaves).map(|it| it.1[0]));
+                    steps[at].retain(|step| !out.contains(&step.1[0]));
+                }
+                cycles.push(cycle);
+            }
+            if steps.iter().flatten().count() == before {
+                break cycles;
+            }
         };
-        ((0..states.len()).any(is_fair), cut)
+        let is_fair = |cycle: &BTreeSet<usize>| {
+            cycle.first().is_some_and(|&first| {
+                self.pending(states[first]).iter().all(|duty| {
+                    cycle.iter().any(|&at| !self.pending(states[at]).contains(duty))
+                        || cycle.iter().flat_map(|&at| &steps[at]).any(|step| step.1.contains(duty))
+                })
+            })
+        };
+        (cycles.iter().any(is_fair), cut)
     }
 }
 
