@@ -7,7 +7,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::Logged;
+use super::Record;
 use super::json::Json;
 use super::links::Links;
 use super::lives::NodeTurn;
@@ -60,13 +60,10 @@ fn causal_order<M: Serialize + DeserializeOwned>(
 ) -> Vec<(Turn, Option<Turn>)> {
     let mut order = vec![];
     interleave(&Vec::from_iter(turns.iter().map(Vec::len)), None, |turn| {
-        let (record, mut send) = (turns[turn.node][turn.index].record(), None);
-        if let Some(Logged::Receive { from, message }) = record.map(|record| &record.input) {
-            send = links.receive(*from, turn.node, || Json::of(message));
-            if send.is_none() {
-                return Attempt::Waits(Some(*from));
-            }
-        }
+        let record = turns[turn.node][turn.index].record();
+        let Ok(send) = record.map_or(Ok(None), |it| links.take(turn.node, &it.input)) else {
+            return Attempt::Waits(record.and_then(Record::sender));
+        };
         order.push((turn, send));
         let sends = record.map_or(&[][..], |record| &record.sends);
         sends.iter().for_each(|(to, message)| links.send(turn, *to, Json::of(message)));

@@ -1,51 +1,106 @@
 //! The messages on their way between nodes, on links of the kind that the protocol declares.
 
-use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::Logged;
 use super::json::Json;
 use crate::NodeId;
 use crate::definition::Definition;
 use crate::fault::FaultKind;
 use crate::trace::{InFlight, Turn};
 
-pub(super) struct Links {
-    /// Each copy has its number among all that were sent, and the turn that sent it.
-    in_flight: InFlight<Json, (u64, Turn)>,
-    sent: u64,
-    /// On ordered links, the number of the last message that arrived over each.
-    arrived: Option<FxHashMap<(NodeId, NodeId), u64>>,
-    repeats: bool,
+/// Each message is kept with the turn that sent it.
+pub(super) enum Links {
+    Unordered {
+        in_flight: InFlight<Json, Turn>,
+        repeats: bool,
+    },
+    /// By recipient, and then by sender.
+    Ordered(BTreeMap<(NodeId, NodeId), OrderedLink>),
 }
 
 impl Links {
     pub(super) fn new(protocol: &Definition) -> Self {
-        Self {
-            in_flight: InFlight::default(),
-            sent: 0,
-            arrived: protocol.ordered_links.then(FxHashMap::default),
-            repeats: protocol.faults.contains(&FaultKind::Duplicate),
+        let repeats = protocol.faults.contains(&FaultKind::Duplicate);
+        match protocol.ordered_links {
+            true => Self::Ordered(BTreeMap::new()),
+            false => Self::Unordered { in_flight: InFlight::default(), repeats },
         }
     }
 
     pub(super) fn send(&mut self, turn: Turn, to: NodeId, message: Json) {
-        self.sent += 1;
-        self.in_flight.send(turn.node, to, message, (self.sent, turn));
+        match self {
+            Self::Unordered { in_flight, .. } => in_flight.send(turn.node, to, message, turn),
+            Self::Ordered(links) => {
+                links.entry((to, turn.node)).or_default().sent.push((message, turn));
+            }
+        }
     }
 
-    /// Takes the earliest copy that can arrive, and returns the turn that sent it.
-    pub(super) fn receive(
+    /// Hands a node an input. For a message, returns the earliest turn that can have sent it, or why
+    /// none so far can.
+    pub(super) fn take<M: Serialize + DeserializeOwned>(
         &mut self,
-        from: NodeId,
-        to: NodeId,
-        message: impl Fn() -> Json,
-    ) -> Option<Turn> {
-        let Some(arrived) = &mut self.arrived else {
-            return Some(self.in_flight.receive(from, to, message(), self.repeats)?.1);
+        node: NodeId,
+        input: &Logged<M>,
+    ) -> Result<Option<Turn>, &'static str> {
+        match (self, input) {
+            (Self::Unordered { in_flight, repeats }, Logged::Receive { from, message }) => {
+                let send = in_flight.receive(*from, node, Json::of(message), *repeats);
+                return send.ok_or("no such message is on its way").map(Some);
+            }
+            (Self::Ordered(links), Logged::Receive { from, message }) => {
+                let link = links.entry((node, *from)).or_default();
+                return link.receive(&Json::of(message)).map(Some);
+            }
+            (Self::Ordered(links), Logged::Disconnect { peer }) => {
+                links.entry((node, *peer)).or_default().reconnect();
+            }
+            (Self::Ordered(links), Logged::Start(_)) => {
+                links.range_mut((node, 0)..(node + 1, 0)).for_each(|(_, link)| link.reconnect());
+            }
+            _ => {}
+        }
+        Ok(None)
+    }
+}
+
+/// One direction between two nodes. What arrives over one connection was sent in a row.
+#[derive(Default)]
+pub(super) struct OrderedLink {
+    sent: Vec<(Json, Turn)>,
+    /// The earliest place at which the messages of this connection can begin, and how many have arrived.
+    first: usize,
+    arrived: usize,
+}
+
+impl OrderedLink {
+    fn reconnect(&mut self) {
+        self.first += std::mem::take(&mut self.arrived);
+    }
+
+    /// The messages so far may equal some that were lost, and then turn out to begin later.
+    fn receive(&mut self, message: &Json) -> Result<Turn, &'static str> {
+        let text = |at: usize| &self.sent[at].0;
+        let mut copies =
+            (self.first + self.arrived..self.sent.len()).filter(|&at| text(at) == message);
+        let follows = |&at: &usize| {
+            let first = at - self.arrived;
+            first == self.first
+                || (0..self.arrived).all(|n| text(first + n) == text(self.first + n))
         };
-        let last = arrived.entry((from, to)).or_default();
-        let mut copies = std::iter::from_fn(|| self.in_flight.receive(from, to, message(), false));
-        let (number, turn) = copies.find(|(number, _)| number > last)?;
-        *last = number;
-        Some(turn)
+        let Some(at) = copies.clone().find(follows) else {
+            return Err(match copies.next() {
+                Some(_) => {
+                    "an earlier message on its ordered link is missing, with no `disconnect`"
+                }
+                None => "no such message follows the last on its link",
+            });
+        };
+        (self.first, self.arrived) = (at - self.arrived, self.arrived + 1);
+        Ok(self.sent[at].1)
     }
 }

@@ -85,6 +85,11 @@ struct Record<M> {
 }
 
 impl<M> Record<M> {
+    /// The node whose message it receives, if it receives one.
+    fn sender(&self) -> Option<NodeId> {
+        if let Logged::Receive { from, .. } = self.input { Some(from) } else { None }
+    }
+
     fn clock(&self) -> Time {
         Time::micros(self.clock_us.unwrap_or(self.time_us))
     }

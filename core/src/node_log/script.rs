@@ -181,19 +181,15 @@ impl<N: Node<Message: Serialize + DeserializeOwned> + 'static> Script for NodeSc
         model: &mut Cluster<N>,
         comparison: &mut Comparison,
     ) -> Option<Action<N::Message, N::Timer>> {
-        match self.record(turn).map(|record| (record, &record.input)) {
-            None => comparison.uncounted(),
-            Some((record, Logged::Start(start))) => self.boot(record, start, model, comparison),
-            Some((_, Logged::Receive { from, message })) => {
-                if self.links.receive(*from, turn.node, || Json::of(message)).is_none() {
-                    let why = match self.trace.protocol.ordered_links {
-                        true => "no such message follows the last on its link",
-                        false => "no such message is on its way",
-                    };
-                    comparison.wait("delivery", why);
-                }
+        if let Some(record) = self.record(turn) {
+            if let Logged::Start(start) = &record.input {
+                self.boot(record, start, model, comparison);
             }
-            Some(_) => {}
+            if let Err(why) = self.links.take(turn.node, &record.input) {
+                comparison.wait("delivery", why);
+            }
+        } else {
+            comparison.uncounted();
         }
         let action = self.action(turn).or_else(|name| {
             let (node, now) = (turn.node, self.clock(turn));
@@ -238,7 +234,7 @@ impl<N: Node<Message: Serialize + DeserializeOwned> + 'static> Script for NodeSc
     }
 
     fn waits_for(&self, turn: Turn) -> Option<NodeId> {
-        if let Logged::Receive { from, .. } = self.record(turn)?.input { Some(from) } else { None }
+        self.record(turn)?.sender()
     }
 
     fn describe(&self, turn: Turn, effects: Option<&Outputs<N>>) -> RecordedStep {

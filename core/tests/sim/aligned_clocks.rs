@@ -183,6 +183,14 @@ fn a_message_on_an_ordered_link_was_sent_after_the_one_before_it() {
 }
 
 #[test]
+fn a_message_on_an_ordered_link_may_equal_one_that_was_lost() {
+    let sent = [Take, Take, Release, Take, after(9, Take)];
+    let arrived = [Take, after(9, Take)].map(|order| gets(1, 0, order));
+    let lives = [(sent.map(|order| send(1, order)).into(), vec![]), (vec![], arrived.into())];
+    assert_eq!(problem(&token().ordered_links(), &lives), None);
+}
+
+#[test]
 fn a_violation_that_may_rest_on_delays_hides_no_other_failure() {
     let early = (vec![after(9_000, Release)], vec![fires(2_000, Release)]);
     let lives = [(vec![Take], vec![]), (vec![Take], vec![]), early];

@@ -73,15 +73,16 @@ fn a_gap_comes_only_after_both_ends_heard_of_a_break() {
     assert_eq!(unordered.failures[0].rule, "gaps-are-announced");
 }
 
-/// The rule that fails if node 0 sends two messages and is killed, and node 1 then takes `inputs`.
+/// The rule that fails if node 0 sends four messages and is killed, and node 1 then takes `inputs`.
 fn broken_rule(protocol: Simulation<Nodes<Counter>>, inputs: &[Input<Numbered, ()>]) -> String {
     let mut log = vec![];
-    for (node, inputs) in [&[Input::Timer(())], inputs].into_iter().enumerate() {
+    for (node, inputs) in [&[Input::Timer(()), Input::Timer(())], inputs].into_iter().enumerate() {
         let setup = Setup { settings: &(), nodes: 2, seed: 0 };
         let mut host = Host::<Counter, _>::new("LINKS", setup, node, &mut log).common_clock();
         host.step(Time::ZERO, Input::Start { new_identity: false }).unwrap();
-        let now = Time::millis(100 + node as u64);
-        inputs.iter().for_each(|input| _ = host.step(now, input.clone()).unwrap());
+        for (nth, input) in (1..).zip(inputs) {
+            host.step(Time::millis([100 * nth, 201][node]), input.clone()).unwrap();
+        }
     }
     let records = str::from_utf8(&log).unwrap().lines().map(|line| &line["LINKS ".len()..]);
     let records = (1..).map(|line| LineId::new(0, line)).zip(records);
@@ -97,6 +98,19 @@ fn no_logged_message_overtakes_another_on_an_ordered_link() {
     assert_eq!(broken_rule(plain().ordered_links(), &arriving([1, 2])), "");
     assert_eq!(broken_rule(plain().ordered_links(), &arriving([2, 1])), "delivery");
     assert_eq!(broken_rule(plain(), &arriving([2, 1])), "");
+}
+
+#[test]
+fn a_logged_message_is_lost_on_an_ordered_link_only_with_its_connection() {
+    let gets = |number| Input::Receive { from: 0, message: (0, number, 0) };
+    let told = || Input::Disconnect { peer: 0 };
+    let rule = |inputs: &[_]| broken_rule(simulate("counter").ordered_links(), inputs);
+    assert_eq!(rule(&[gets(1), gets(3)]), "delivery");
+    assert_eq!(rule(&[gets(1), told(), gets(3), gets(4)]), "");
+    assert_eq!(rule(&[told(), gets(1), gets(3)]), "delivery");
+    assert_eq!(rule(&[gets(2), told(), gets(1)]), "delivery");
+    // What was sent before it was up is lost.
+    assert_eq!(rule(&[gets(2), gets(3)]), "");
 }
 
 #[test]
