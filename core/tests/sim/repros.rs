@@ -5,7 +5,7 @@ use std::path::Path;
 
 use stepwell_core::report::Verdict;
 use stepwell_core::sim::*;
-use stepwell_core::{Error, Rng, Time};
+use stepwell_core::{Context, Error, Node, NodeId, Rng, Time};
 
 use crate::toy::{bank, buggy, is_recorded_run, scenario, seeds};
 
@@ -92,6 +92,32 @@ fn shrinking_adds_no_steps_unless_it_removes_nodes_or_faults() {
     let summary = protocol.sweep(&Sweep { scenario: scenario(text), ..seeds(1) }).unwrap();
     let opening = &summary.failures[0].story[0];
     assert!(opening.ends_with("in 3 steps to 2 nodes and 0 faults in 3."), "{opening}");
+}
+
+#[test]
+fn a_failure_that_luck_put_late_in_a_long_run_is_found_in_a_shorter_one() {
+    struct Unlucky;
+    impl Node for Unlucky {
+        type Settings = ();
+        type Message = ();
+        type Timer = ();
+        type Event = ();
+
+        fn start(_: &(), cx: &mut Context<Self>) -> Self {
+            cx.every(Time::millis(10), ());
+            Self
+        }
+
+        fn receive(&mut self, _: NodeId, _: &(), _: &mut Context<Self>) {}
+
+        fn timer(&mut self, _: &(), cx: &mut Context<Self>) {
+            assert!(!cx.rng().one_in(60_000));
+        }
+    }
+    let scenario = scenario("nodes = 1\nduration = '2000s'\nfaults = []");
+    let summary = simulate::<Unlucky>("unlucky").sweep(&Sweep { scenario, ..seeds(1) }).unwrap();
+    assert!(summary.failures[0].time > Some(Time::secs(200)), "{summary}");
+    assert!(summary.runs[0].violations[0].time < Some(Time::secs(100)), "{summary}");
 }
 
 #[test]

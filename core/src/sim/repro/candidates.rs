@@ -15,13 +15,21 @@ pub(super) fn shorter(plan: &Plan, failed_at: Time, round: Time) -> Vec<Plan> {
     let mut ends = ends.map(after).to_vec();
     ends.sort_unstable();
     ends.dedup();
-    let cut = |duration| {
-        let mut plan = Plan { duration, ..plan.clone() };
-        plan.faults.retain(|fault| fault.earliest() < duration);
-        plan.requests.retain(|request| request.at < duration);
-        plan
-    };
-    ends.into_iter().filter(|&end| end < full).map(cut).collect()
+    ends.into_iter().filter(|&end| end < full).map(|end| part(plan, Time::ZERO, end)).collect()
+}
+
+/// A plan whose fault phase is a part of this one's, and begins with the faults then in force.
+pub(super) fn part(plan: &Plan, from: Time, duration: Time) -> Plan {
+    let mut plan = Plan { duration, ..plan.clone() };
+    plan.faults.retain_mut(|fault| {
+        let past = if fault.aim.is_some() { Time::ZERO } else { from - fault.at };
+        let is_over = past > Time::ZERO && fault.lasts.is_some_and(|lasts| lasts <= past);
+        (fault.at, fault.lasts) = (fault.at - from, fault.lasts.map(|lasts| lasts - past));
+        !is_over && fault.earliest() < duration
+    });
+    plan.requests.retain(|request| (from..from + duration).contains(&request.at));
+    plan.requests.iter_mut().for_each(|request| request.at = request.at - from);
+    plan
 }
 
 /// Plans without one fault.

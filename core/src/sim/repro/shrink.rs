@@ -14,6 +14,8 @@ use crate::{Ratio, Time};
 /// The steps that shrinking one failure may take, unless that allows fewer than [`MIN_RUNS`].
 const BUDGET: u64 = 6_000_000;
 const MIN_RUNS: u64 = 40;
+/// With more steps than this, a run leaves the budget too few attempts.
+const LONG_RUN: u64 = BUDGET / 600;
 /// What setting up a run costs, in steps.
 const SETUP: u64 = 100;
 /// How many other seeds a smaller plan gets, since removing a node or a fault shifts timing.
@@ -44,6 +46,7 @@ pub(crate) fn shrink(config: RunConfig<'_>, rule: &str, case: FailingRun) -> Fai
         needs_bug: !config.fails_without_bug(&case.plan, rule),
         best: case,
     };
+    shrinker.cut_long_run();
     shrinker.simplify();
     while shrinker.reseed() {
         shrinker.simplify();
@@ -116,6 +119,31 @@ impl Shrinker<'_> {
         fails
     }
 
+    /// Looks for the failure of a long run in its first or its last part, under other seeds, on a
+    /// quarter of the budget. Most changes to such a run lose the failure, and each try is costly.
+    fn cut_long_run(&mut self) {
+        let round = self.config.protocol.round_of(&self.best.plan.settings, self.best.plan.round);
+        let reserve = self.budget / 4 * 3;
+        for attempt in 1.. {
+            let FailingRun { plan, outcome } = &self.best;
+            let rounds = outcome.time.min(plan.duration).as_micros() / round.as_micros();
+            let kept = rounds >> (1 + attempt / 2 % 4);
+            if outcome.steps as u64 <= LONG_RUN || rounds < 20 || self.budget <= reserve {
+                return;
+            }
+            let from = if attempt % 2 == 0 { 0 } else { rounds - kept };
+            let part = candidates::part(plan, round * from, round * (kept + 1));
+            self.attempt_within(
+                Plan { seed: self.other_seed(attempt), ..part },
+                outcome.steps * 3 / 4,
+            );
+        }
+    }
+
+    fn other_seed(&self, attempt: u64) -> u64 {
+        mix(self.best.plan.seed ^ mix(attempt)) >> 44
+    }
+
     /// Takes candidates until none of them fails, and says whether any did.
     fn descend<I>(&mut self, candidates: impl Fn(&Plan, Time) -> I) -> bool
     where
@@ -184,7 +212,7 @@ impl Shrinker<'_> {
             if attempt > RESEEDS && self.budget <= enough {
                 break;
             }
-            let seed = mix(self.best.plan.seed ^ mix(attempt)) >> 44;
+            let seed = self.other_seed(attempt);
             let smaller = candidates::fewer_nodes(&base, least)
                 .chain(candidates::one_aimed_fault(&base))
                 .chain(candidates::fewer_faults(if attempt % 4 == 0 { &lasting } else { &base }))
