@@ -178,11 +178,12 @@ impl Checker<Model> for Progress {
             let why = "a timeout that can fire at any point can split the vote; set it to \"0s\"";
             return Some(SearchCheck::Skipped(why));
         }
-        Some(SearchCheck::Eventually(Box::new(|model| match Self::unmet(model, false) {
+        let check = Box::new(|model: &Model| match Self::unmet(model, false) {
             // With no timeout, nothing is promised once a node has crashed.
             Some((_, wrong)) if model.nodes().count() == model.size() => Err(wrong),
             _ => Ok(()),
-        })))
+        });
+        Some(SearchCheck::Eventually { check, stays: false })
     }
 
     fn finish(&mut self, model: &Model, world: &World, findings: &mut Findings) {

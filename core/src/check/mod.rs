@@ -1,14 +1,16 @@
 //! Properties, and the checkers that judge them under every driver.
 
+mod eventually;
 mod findings;
 mod property;
 mod world;
 
+pub(crate) use eventually::Eventually;
 pub use findings::{DETERMINISM, Findings, HYGIENE, Violation, covers};
 pub(crate) use findings::{ENDS_A_RUN, FLOOD, FROZEN_TIME, PANIC};
 pub use property::Property;
 pub(crate) use property::{
-    Checkers, Claim, Eventually, NamedChecker, NewChecker, OnStates, OnSteps, Properties,
+    Checkers, Claim, NamedChecker, NewChecker, OnStates, OnSteps, Properties,
 };
 pub(crate) use world::ActiveFault;
 pub use world::{Network, Status, World};
@@ -68,7 +70,7 @@ pub trait Checker<M: Model> {
 }
 
 type OfState<M> = Box<dyn FnMut(&M, &mut Findings)>;
-type Goal<M> = Box<dyn FnMut(&M) -> Result<(), String>>;
+type Condition<M> = Box<dyn FnMut(&M) -> Result<(), String>>;
 
 /// How a search judges the properties of one [`Checker`].
 pub enum SearchCheck<M> {
@@ -76,8 +78,13 @@ pub enum SearchCheck<M> {
     Steps,
     /// By this function, once in each state.
     States(OfState<M>),
-    /// Its one property must come to hold once faults stop. This returns what is wrong so far.
-    Eventually(Goal<M>),
+    /// Its one property must come to hold once faults stop.
+    Eventually {
+        /// Returns what is wrong so far.
+        check: Condition<M>,
+        /// Whether it must go on holding.
+        stays: bool,
+    },
     /// They make no claim about such a cluster, for this reason.
     Skipped(&'static str),
 }

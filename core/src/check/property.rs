@@ -1,10 +1,10 @@
-//! What a protocol claims, and the checkers behind `always`, `eventually` and `sometimes`.
+//! What a protocol claims, and the checkers behind `always`, `invariant` and `sometimes`.
 
 use super::findings::{DETERMINISM, HYGIENE_RULES};
-use super::{Checker, Findings, Liveness, SearchCheck, Step, World, covers};
+use super::{Checker, Findings, SearchCheck, Step, covers};
+use crate::Model;
 use crate::distinct::distinct;
 use crate::text::unknown;
-use crate::{Model, Time};
 
 /// A named claim about a protocol.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -162,40 +162,5 @@ impl<M: Model, F: Fn(&M, &mut Findings) + Clone + 'static> Checker<M> for OnStat
 
     fn search_check(&self) -> Option<SearchCheck<M>> {
         Some(SearchCheck::States(Box::new(self.0.clone())))
-    }
-}
-
-#[derive(Clone)]
-pub(crate) struct Eventually<F> {
-    pub(crate) name: &'static str,
-    pub(crate) within: Time,
-    pub(crate) check: F,
-    pub(crate) held: bool,
-}
-
-impl<M: Model, F: FnMut(&M) -> Result<(), String> + Clone + 'static> Checker<M> for Eventually<F> {
-    fn step(&mut self, _: &Step<'_, M>, _: &mut Findings) {}
-
-    fn search_check(&self) -> Option<SearchCheck<M>> {
-        Some(SearchCheck::Eventually(Box::new(self.check.clone())))
-    }
-
-    fn poll(&mut self, model: &M, world: &World, findings: &mut Findings) -> Liveness {
-        // A packet that a fault held back can still undo what holds now.
-        let calm = world.late_packets_until();
-        if self.held || world.now() <= calm {
-            return Liveness::Settled;
-        }
-        match (self.check)(model) {
-            Ok(()) => self.held = true,
-            Err(_) if world.now() < calm + self.within => return Liveness::Pending,
-            Err(wrong) => {
-                let waited = world.now() - calm;
-                findings
-                    .fail(self.name, &[], || format!("{waited} after the faults stopped, {wrong}"));
-            }
-        }
-        findings.exercise(self.name);
-        Liveness::Settled
     }
 }

@@ -202,10 +202,12 @@ impl<'a, N: Explorable> RandomRun<'a, N> {
                     own.checker.step(&step, &mut self.findings);
                 }
                 SearchCheck::States(check) => check(model, &mut self.findings),
-                SearchCheck::Eventually(check) if space.tables.unstarted(&self.state).is_none() => {
+                SearchCheck::Eventually { check, .. }
+                    if space.tables.unstarted(&self.state).is_none() =>
+                {
                     let shown = self.viewer.show(space, &self.state);
                     other.reset(shown);
-                    if let SearchCheck::Eventually(other) = &mut other.judge
+                    if let SearchCheck::Eventually { check: other, .. } = &mut other.judge
                         && check(model).is_ok() != other(shown).is_ok()
                     {
                         return Some(own.names[0]);

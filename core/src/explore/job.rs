@@ -1,5 +1,7 @@
 //! A whole search: safety, then liveness and what must sometimes happen.
 
+use std::cell::LazyCell;
+
 use super::bfs::{Bfs, Goal};
 use super::liveness::Liveness;
 use super::scope::Bounds;
@@ -46,7 +48,7 @@ pub(super) fn run<N: Explorable>(
     for attached in checkers::attach(scope)? {
         captures |= attached.constructor.is_some();
         match attached.judge {
-            SearchCheck::Eventually(_) => eventually.push(attached.names[0]),
+            SearchCheck::Eventually { stays, .. } => eventually.push((attached.names[0], stays)),
             SearchCheck::Skipped(why) => explored.skip(attached.names, why),
             SearchCheck::Steps | SearchCheck::States(_) => {}
         }
@@ -71,7 +73,7 @@ pub(super) fn run<N: Explorable>(
         explored.assumed = assumptions::describe(&bfs.space)?;
     }
     if bfs.is_complete() {
-        eventually.iter().try_for_each(|name| judge_eventually(&bfs, name, search, explored))?;
+        eventually.iter().try_for_each(|&it| judge_eventually(&bfs, it, search, explored))?;
         let search = &Search { bug: scope.bug.as_deref(), ..search.clone() };
         judge_sometimes(bfs.space.cut, &|| swept(search), explored);
     }
@@ -103,19 +105,25 @@ fn count<N: Explorable>(bfs: &Bfs<N>, search: &Search, explored: &mut Explored) 
 
 fn judge_eventually<N: Explorable>(
     bfs: &Bfs<N>,
-    name: &str,
+    (name, stays): (&str, bool),
     search: &Search,
     explored: &mut Explored,
 ) -> Result<(), Error> {
     let unmet = bfs.judged.unmet.get(name).map_or(&[][..], Vec::as_slice);
-    let mut liveness = match Liveness::new(bfs, unmet, search) {
-        Ok(liveness) => liveness,
-        Err(limit) => {
-            (explored.stopped, explored.complete) = (Some(limit), false);
-            return Ok(());
-        }
-    };
-    match liveness.fair_loop() {
+    let can_stop = |&state: &u32| bfs.space.faults_can_stop(bfs.state(state as usize));
+    let all = LazyCell::new(|| Vec::from_iter((0..bfs.done as u32).filter(can_stop)));
+    let (found, needs_fair_draws) =
+        match Liveness::new(bfs, if stays { &all } else { unmet }, search) {
+            Ok(mut liveness) => (liveness.fair_loop(unmet), liveness.needs_fair_draws),
+            Err(limit) => {
+                (explored.stopped, explored.complete) = (Some(limit), false);
+                return Ok(());
+            }
+        };
+    let may_hold_outside = bfs.space.cut && !unmet.is_empty();
+    let has_no_loop =
+        || Liveness::new(bfs, &all, search).is_ok_and(|mut it| it.fair_loop(&all).is_none());
+    match found {
         Some(found) => {
             let length = found.steps.len();
             let steps = path::to(bfs, found.first, found.steps);
@@ -125,17 +133,16 @@ fn judge_eventually<N: Explorable>(
         None if bfs.failure(PANIC).is_some() => {
             explored.skip_and_warn(name, "a search does not go on from a panic");
         }
-        None if bfs.judged.exercised.get(name) == Some(&(unmet.len() as u64)) => {
-            explored
-                .skip_and_warn(name, "it holds in no state, and every fair run leaves the bounds");
+        None if may_hold_outside && has_no_loop() => {
+            explored.skip_and_warn(name, "every fair run leaves the bounds");
         }
         None => {
-            if liveness.needs_fair_draws {
+            if needs_fair_draws {
                 explored
                     .assumed
                     .push(format!("for {name}, each outcome of a draw comes up in the end"));
             }
-            if bfs.space.cut && !unmet.is_empty() {
+            if may_hold_outside {
                 explored
                     .assumed
                     .push(format!("{name} comes to hold in the runs that leave the bounds"));

@@ -139,16 +139,12 @@ impl<N: Explorable> StateChecker<'_, N> {
         // No other driver shows a checker the cluster before its first step.
         if !self.of_states.is_empty() && unstarted != Some(0) {
             let cluster = viewer.show(space, state);
-            let faults_can_stop = || {
-                unstarted.is_none()
-                    && !space.parts(state).iter().any(|&it| space.node(it).mid_fault)
-            };
             for attached in &mut self.of_states {
                 attached.reset(cluster);
                 let names = attached.names;
                 match &mut attached.judge {
                     SearchCheck::States(check) => check(cluster, &mut self.findings),
-                    SearchCheck::Eventually(check) if faults_can_stop() => {
+                    SearchCheck::Eventually { check, .. } if space.faults_can_stop(state) => {
                         self.findings.exercise(names[0]);
                         if check(cluster).is_err() {
                             self.judged.unmet.entry(names[0]).or_default().push(self.at.0 as u32);

@@ -1,4 +1,4 @@
-//! Looks for a fair loop of states in none of which an `eventually` holds.
+//! Looks for a fair loop among some states, such as those in which an `eventually` does not hold.
 //!
 //! Faults are over once the loop begins, so it is fair and possible if:
 //! 1. each timer that is set, and each packet that cannot have been lost, is served in it;
@@ -39,8 +39,8 @@ pub(super) struct Loop {
 
 pub(super) struct Liveness<'a, N: Explorable> {
     bfs: &'a Bfs<'a, N>,
-    /// The states in which the property does not hold, in order. The graph's vertices index this.
-    unmet: &'a [u32],
+    /// The numbers of the states, in order. The graph's vertices index this.
+    among: &'a [u32],
     graph: Graph,
     /// Whether a loop has been ruled out because a draw leads out of it.
     pub(super) needs_fair_draws: bool,
@@ -49,13 +49,13 @@ pub(super) struct Liveness<'a, N: Explorable> {
 impl<'a, N: Explorable> Liveness<'a, N> {
     pub(super) fn new(
         bfs: &'a Bfs<'a, N>,
-        unmet: &'a [u32],
+        among: &'a [u32],
         search: &Search,
     ) -> Result<Self, Limit> {
-        let states = || unmet.iter().map(|&number| bfs.state(number as usize));
+        let states = || among.iter().map(|&number| bfs.state(number as usize));
         let room = search
             .max_memory
-            .checked_sub((bfs.bytes() + 100 * unmet.len()) as u64)
+            .checked_sub((bfs.bytes() + 100 * among.len()) as u64)
             .ok_or(Limit::Memory)?
             / size_of::<Edge>() as u64;
         let vertices: FxHashMap<&[u32], u32> = states().zip(0..).collect();
@@ -74,18 +74,19 @@ impl<'a, N: Explorable> Liveness<'a, N> {
                 return Err(Limit::Interrupted);
             }
         }
-        Ok(Self { bfs, unmet, graph, needs_fair_draws: false })
+        Ok(Self { bfs, among, graph, needs_fair_draws: false })
     }
 
-    /// The fair loop that the shortest path leads to, if there is any.
-    pub(super) fn fair_loop(&mut self) -> Option<Loop> {
+    /// The fair loop through one of these states that the shortest path leads to, if there is any.
+    pub(super) fn fair_loop(&mut self, through: &[u32]) -> Option<Loop> {
         let mut best: Option<u32> = None;
-        let mut components = self.graph.split(Vec::from_iter(0..self.unmet.len() as u32));
+        let mut components = self.graph.split(Vec::from_iter(0..self.among.len() as u32));
         while let Some(component) = components.pop() {
-            let first = component[0];
-            if best.is_some_and(|best| best < first) {
+            let is_wanted = |&it: &u32| through.binary_search(&self.among[it as usize]).is_ok();
+            let first = component.iter().copied().find(is_wanted);
+            let Some(first) = first.filter(|&first| best.is_none_or(|best| first < best)) else {
                 continue;
-            }
+            };
             let edges = component.iter().flat_map(|&vertex| self.graph.edges(vertex));
             let labels = FxHashSet::from_iter(edges.map(|edge| edge.label));
             let done = FxHashSet::from_iter(labels.iter().flat_map(|&label| self.does(label)));
@@ -127,7 +128,7 @@ impl<'a, N: Explorable> Liveness<'a, N> {
 
     fn owed(&self, vertex: u32) -> impl Iterator<Item = Obligation> {
         let (space, links) = (&self.bfs.space, self.bfs.space.scope.links);
-        let state = self.bfs.state(self.unmet[vertex as usize] as usize);
+        let state = self.bfs.state(self.among[vertex as usize] as usize);
         space.parts(state).iter().flat_map(move |&part| {
             let node = space.node(part);
             let packets =
@@ -183,7 +184,7 @@ impl<'a, N: Explorable> Liveness<'a, N> {
             }
             owed.retain(|task| !done.contains(task));
         }
-        Loop { first: self.unmet[first as usize] as usize, steps }
+        Loop { first: self.among[first as usize] as usize, steps }
     }
 
     /// The shortest way from a vertex that ends with such an edge.

@@ -118,7 +118,7 @@ impl<'a, N: Explorable> Scope<'a, N> {
             Self { protocol, hooks, settings, bug, nodes, links, bounds, calls, excluded };
         let has_liveness = checkers::attach(&scope)?
             .iter()
-            .any(|it| matches!(it.judge, SearchCheck::Eventually(_)));
+            .any(|it| matches!(it.judge, SearchCheck::Eventually { .. }));
         scope.links.must_arrive = has_liveness && !links.lossy && !links.ordered;
         Ok(scope)
     }

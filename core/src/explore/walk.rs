@@ -30,7 +30,7 @@ pub(super) struct PathRunner<'a, N: Explorable> {
     requests: u64,
     /// The `eventually` that the path is to break, if it is one.
     rule: &'a str,
-    /// The loop, while that has not held in it.
+    /// The loop, while it breaks that.
     cycle: Option<Cycle<N>>,
     draws_in_loop: bool,
     panicked: bool,
@@ -213,7 +213,7 @@ impl<'a, N: Explorable> PathRunner<'a, N> {
             self.network.lose(at, if was_up { "rejected" } else { "node down" });
         }
         self.carry_out_effects(step, fired, taken);
-        if self.cycle.is_some() && self.unmet_reason().is_none() {
+        if self.cycle.is_some() && !self.must_stay() && self.unmet_reason().is_none() {
             self.cycle = None;
         }
         Ok(true)
@@ -258,7 +258,9 @@ impl<'a, N: Explorable> PathRunner<'a, N> {
                 match &mut attached.judge {
                     SearchCheck::States(check) => check(&runner.model, &mut runner.findings),
                     // For its panics, which the search met.
-                    SearchCheck::Eventually(check) if runner.steps >= runner.model.size() => {
+                    SearchCheck::Eventually { check, .. }
+                        if runner.steps >= runner.model.size() =>
+                    {
                         _ = check(&runner.model);
                     }
                     _ => {}
@@ -281,10 +283,16 @@ impl<'a, N: Explorable> PathRunner<'a, N> {
         stepped.unwrap_or(false)
     }
 
+    /// Whether the `eventually` must go on holding, so that one state of the loop can break it.
+    fn must_stay(&self) -> bool {
+        let mut own = self.attached.iter().filter(|it| it.names.first() == Some(&self.rule));
+        own.any(|it| matches!(it.judge, SearchCheck::Eventually { stays: true, .. }))
+    }
+
     /// What keeps the `eventually` from holding now.
     fn unmet_reason(&mut self) -> Option<String> {
         let attached = self.attached.iter_mut().find(|it| it.names.first() == Some(&self.rule))?;
-        let SearchCheck::Eventually(check) = &mut attached.judge else { return None };
+        let SearchCheck::Eventually { check, .. } = &mut attached.judge else { return None };
         panics::catch(|| check(&self.runner.model).err()).ok()?
     }
 
@@ -314,8 +322,8 @@ impl<'a, N: Explorable> PathRunner<'a, N> {
         let Some(cycle) = self.cycle.take() else { return };
         let Some(lost) = cycle.close(&self.node_states(), &self.network) else { return };
         lost.into_iter().for_each(|at| self.network.lose(at, "loss"));
-        let message = || format!("it never comes to hold: {}", cycle.wrong);
-        self.runner.findings.fail(self.rule, &[], message);
+        let how = if self.must_stay() { "never holds for good" } else { "never comes to hold" };
+        self.runner.findings.fail(self.rule, &[], || format!("it {how}: {}", cycle.wrong));
         self.runner.new_violations();
     }
 }

@@ -29,14 +29,22 @@ impl<M: Networked + 'static> Simulation<M> {
     }
 
     /// Adds a property that must come to hold `within` this long after the faults stop and the
-    /// packets that they held back have arrived.
+    /// packets that they held back have arrived. Once is enough; for what must then go on holding, use
+    /// [`eventually_always`](Self::eventually_always).
     pub fn eventually<F>(self, name: &'static str, within: impl Into<Time>, check: F) -> Self
     where
         F: FnMut(&M) -> Result<(), String> + Clone + Sync + 'static,
     {
-        let property =
-            Property::always(name).unexercised("no run had a calm phase").checked_by::<F>();
-        self.check(property, Eventually { name, within: within.into(), check, held: false })
+        self.check(liveness::<F>(name), Eventually::new(name, within.into(), false, check))
+    }
+
+    /// Adds a property that must come to hold as soon as for [`eventually`](Self::eventually), and
+    /// then stay so. A run goes on until it has held after every step for as long as `within`.
+    pub fn eventually_always<F>(self, name: &'static str, within: impl Into<Time>, check: F) -> Self
+    where
+        F: FnMut(&M) -> Result<(), String> + Clone + Sync + 'static,
+    {
+        self.check(liveness::<F>(name), Eventually::new(name, within.into(), true, check))
     }
 
     /// Adds something that must happen in some step of some seed, or the sweep fails.
@@ -100,6 +108,10 @@ impl<M: Networked + 'static> Simulation<M> {
         self.definition().properties.excluded.push((name, reason));
         self
     }
+}
+
+fn liveness<F>(name: &'static str) -> Property {
+    Property::always(name).unexercised("no run had a calm phase").checked_by::<F>()
 }
 
 #[inline]

@@ -36,11 +36,13 @@ impl Node for Walker {
     }
 }
 
+fn is_home(cluster: &Nodes<Walker>) -> Result<(), String> {
+    let away = cluster.nodes().find(|(_, it)| it.1 != 0);
+    away.map_or(Ok(()), |(_, it)| Err(format!("at {}", it.1)))
+}
+
 fn walking() -> Simulation<Nodes<Walker>> {
-    simulate::<Walker>("walk").explorable().eventually("home", Time::secs(9), |cluster| {
-        let away = cluster.nodes().find(|(_, it)| it.1 != 0);
-        away.map_or(Ok(()), |(_, it)| Err(format!("at {}", it.1)))
-    })
+    simulate::<Walker>("walk").explorable().eventually("home", Time::secs(9), is_home)
 }
 
 fn graph(edges: &str) -> Search<'static> {
@@ -89,6 +91,29 @@ fn the_repro_of_a_loop_passes_once_a_draw_leads_out_of_it() {
     };
     assert_eq!(replay(text.replace("[1, 1]", "[1, 0]")).verdict, Verdict::Pass);
     assert_eq!(replay(text).verdict, Verdict::Fail);
+}
+
+#[test]
+fn what_must_stay_fails_on_a_loop_that_leaves_it() {
+    let protocol = simulate("walk").explorable().eventually_always("home", Time::secs(9), is_home);
+    let (edges, folder) = ("[[2], [0], [0]]", tempfile::tempdir().unwrap());
+    assert_eq!(walk(edges).verdict, Verdict::Pass);
+    let search = Search { out: Some(folder.path().into()), ..graph(edges) };
+    let failure = protocol.search(&search).unwrap().failures.remove(0);
+    assert_eq!(failure.message, "it never holds for good: at 2");
+    let repro = Document::read(failure.repro.as_ref().unwrap().as_ref()).unwrap();
+    assert_eq!(protocol.reproduce_path(&repro, &Reproduce::default()).unwrap().failures, [failure]);
+    protocol.explore(graph("[[0], [2], [0, 1]]"));
+}
+
+#[test]
+fn nothing_is_judged_where_every_fair_run_leaves_the_bounds() {
+    let not_judged = |edges| {
+        let protocol = walking().bound("below 3", |walker| walker.1 < 3);
+        protocol.explore(graph(edges)).properties["home"].not_judged.clone()
+    };
+    assert_eq!(not_judged("[[2], [0], [3], [3]]").unwrap(), "every fair run leaves the bounds");
+    assert_eq!(not_judged("[[0], [0, 3], [3], [3]]"), None);
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod determinism;
 mod faults;
 mod hygiene;
 mod library;
+mod liveness;
 mod ordered;
 mod own_clocks;
 mod own_model;

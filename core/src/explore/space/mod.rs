@@ -123,6 +123,12 @@ impl<'a, N: Explorable> Space<'a, N> {
         &state[..self.scope.nodes]
     }
 
+    /// Whether every node has started, and none is in the middle of a crash or a restart.
+    pub(super) fn faults_can_stop(&self, state: &[u32]) -> bool {
+        self.tables.unstarted(state).is_none()
+            && !self.parts(state).iter().any(|&it| self.node(it).mid_fault)
+    }
+
     /// No number in a state is as large as this.
     pub(super) fn numbers_used(&self) -> usize {
         self.parts.len().max(self.tables.requests_made.len())

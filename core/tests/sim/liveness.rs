@@ -1,0 +1,81 @@
+//! What `eventually` and `eventually_always` mean to a sweep.
+
+use serde::{Deserialize, Serialize};
+use stepwell_core::sim::{Nodes, Simulation, Sweep, simulate};
+use stepwell_core::{Context, Node, NodeId, Time};
+
+use crate::toy::{scenario, seeds};
+
+/// For how many milliseconds a lamp is off and on in turn, after which it stays as it is.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Pattern {
+    spans: Vec<u64>,
+}
+
+struct Lamp(bool);
+
+impl Node for Lamp {
+    type Settings = Pattern;
+    type Message = ();
+    type Timer = ();
+    type Event = ();
+
+    fn start(pattern: &Pattern, cx: &mut Context<Self>) -> Self {
+        for switches in 1..=pattern.spans.len() {
+            cx.after(Time::millis(pattern.spans[..switches].iter().sum()), ());
+        }
+        Self(false)
+    }
+
+    fn receive(&mut self, _: NodeId, _: &(), _: &mut Context<Self>) {}
+
+    fn timer(&mut self, _: &(), _: &mut Context<Self>) {
+        self.0 = !self.0;
+    }
+}
+
+const WITHIN: Time = Time::secs(10);
+
+fn is_on(cluster: &Nodes<Lamp>) -> Result<(), String> {
+    if cluster.nodes().all(|(_, lamp)| lamp.0) { Ok(()) } else { Err("it is off".into()) }
+}
+
+/// The message of the failure, if any, where the faults stop after a second.
+fn failure(protocol: Simulation<Nodes<Lamp>>, spans: &[u64]) -> Option<String> {
+    let text = format!("nodes = 1\nduration = '1s'\nfaults = []\n[settings]\nspans = {spans:?}");
+    let summary = protocol.sweep(&Sweep { scenario: scenario(&text), shrink: false, ..seeds(1) });
+    let mut summary = summary.unwrap();
+    assert_eq!(summary.properties["on"].exercised.times, 1);
+    summary.failures.pop().map(|failure| failure.message)
+}
+
+#[test]
+fn what_holds_between_two_rounds_counts_unless_it_is_early() {
+    let failure = |spans| failure(simulate("lamp").eventually("on", WITHIN, is_on), spans);
+    assert_eq!(failure(&[8_100, 2]), None);
+    assert_eq!(failure(&[2_100, 2]).unwrap(), "10s after the faults stopped, it is off");
+    assert!(failure(&[11_100]).is_some());
+}
+
+#[test]
+fn a_check_that_counts_its_calls_counts_rounds() {
+    let mut rounds = 0;
+    let for_three_rounds = move |cluster: &Nodes<Lamp>| {
+        rounds = if is_on(cluster).is_ok() { rounds + 1 } else { 0 };
+        if rounds >= 3 { Ok(()) } else { Err("not yet".to_owned()) }
+    };
+    let protocol = || simulate("lamp").sizes(1..=3).eventually("on", WITHIN, for_three_rounds);
+    assert_eq!(failure(protocol(), &[8_100]), None);
+    assert!(failure(protocol(), &[9_100]).is_some());
+}
+
+#[test]
+fn what_must_stay_fails_if_it_stops_for_a_moment_after_its_time() {
+    let failure = |spans| failure(simulate("lamp").eventually_always("on", WITHIN, is_on), spans);
+    assert_eq!(failure(&[2_100, 3_000, 5_000]), None);
+    assert_eq!(
+        failure(&[2_100, 3_000, 2, 8_000, 2]).unwrap(),
+        "12.102s after the faults stopped, it is off; it had held for 8s"
+    );
+    assert_eq!(failure(&[11_100]).unwrap(), "10s after the faults stopped, it is off");
+}
