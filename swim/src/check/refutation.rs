@@ -16,7 +16,8 @@ pub(super) fn received<S: Subject>(
 ) {
     let Some(own) = step.observer.incarnation() else { return };
     packet.news().filter(|news| news.state != State::Alive).for_each(|accusation| {
-        let fatal = step.views.bounds.dead_is_final && accusation.state == State::Dead;
+        let fatal =
+            step.views.bounds.dead_is_final && !step.weakest_reading(accusation.record()).is_live();
         let is_current = fatal || accusation.incarnation >= step.before.incarnation;
         if !is_current || accusation.member != *step.identity() {
             return;

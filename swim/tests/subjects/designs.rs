@@ -33,6 +33,7 @@ legal! {
     a_node_may_keep_no_tombstones: [NoTombstones, NoRepair],
     a_view_may_show_only_live_members: [NoTombstones, NoRepair, ViewOnly],
     a_node_may_doubt_what_it_hears: [DoubtsSecondHand],
+    a_node_whose_deaths_are_final_may_doubt_its_own: [DoubtsSecondHand, DeadIsFinal, NoRepair],
     a_node_may_probe_at_random: [ProbesAtRandom],
     a_node_may_send_no_header: [NoHeader],
     a_node_may_leave_suspects_unprobed: [SkipsSuspects],
