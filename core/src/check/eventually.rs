@@ -3,6 +3,10 @@
 use super::{Checker, Findings, Liveness, SearchCheck, Step, World};
 use crate::{Model, Time};
 
+/// A moment is no pass, since replicas that keep undoing each other also agree for moments.
+const BRIEFLY: &str = "\nIt held for moments, but it is asked once a round. If a moment is all that \
+    it needs, count those in the node, and check the count.";
+
 #[derive(Clone)]
 pub(crate) struct Eventually<F> {
     name: &'static str,
@@ -12,12 +16,14 @@ pub(crate) struct Eventually<F> {
     check: F,
     /// From when on it has held without a break.
     since: Option<Time>,
+    /// Whether it has held between two rounds, which a failure must explain.
+    held_briefly: bool,
     is_decided: bool,
 }
 
 impl<F> Eventually<F> {
     pub(crate) fn new(name: &'static str, within: Time, stays: bool, check: F) -> Self {
-        Self { name, within, stays, check, since: None, is_decided: false }
+        Self { name, within, stays, check, since: None, held_briefly: false, is_decided: false }
     }
 
     /// How long it has waited, if it waits. That is from when the last packet that a fault held back
@@ -34,10 +40,13 @@ impl<F> Eventually<F> {
             if waited < self.within {
                 return;
             }
-            let held = since.map(|since| format!("; it had held for {}", waited - since));
-            let held = held.unwrap_or_default();
+            let note = match since {
+                Some(since) => format!("; it had held for {}", waited - since),
+                None if self.held_briefly => BRIEFLY.to_owned(),
+                None => String::new(),
+            };
             findings.fail(self.name, &[], || {
-                format!("{waited} after the faults stopped, {wrong}{held}")
+                format!("{waited} after the faults stopped, {wrong}{note}")
             });
         } else if self.stays && waited < *self.since.get_or_insert(waited) + self.within {
             return;
@@ -54,10 +63,9 @@ impl<M: Model, F: FnMut(&M) -> Result<(), String> + Clone + 'static> Checker<M> 
             let result = (self.check)(step.model);
             return self.judge(waited, result, findings);
         }
-        // It may hold only for moments, between two rounds. An early one does not count, since it may
-        // be on the way to a state that is stuck. A clone is asked, in case the check counts rounds.
-        if waited * 2 >= self.within && self.check.clone()(step.model).is_ok() {
-            self.judge(waited, Ok(()), findings);
+        // Only a run that is likely to fail pays for this. A clone is asked, in case it counts rounds.
+        if waited * 2 >= self.within && !self.held_briefly {
+            self.held_briefly = self.check.clone()(step.model).is_ok();
         }
     }
 

@@ -29,7 +29,8 @@ impl<M: Networked + 'static> Simulation<M> {
     }
 
     /// Adds a property that must come to hold `within` this long after the faults stop and the
-    /// packets that they held back have arrived. Once is enough; for what must then go on holding, use
+    /// packets that they held back have arrived. It is asked once a round, and once is enough.
+    /// For what must then go on holding, use
     /// [`eventually_always`](Self::eventually_always).
     pub fn eventually<F>(self, name: &'static str, within: impl Into<Time>, check: F) -> Self
     where

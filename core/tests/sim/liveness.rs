@@ -50,9 +50,10 @@ fn failure(protocol: Simulation<Nodes<Lamp>>, spans: &[u64]) -> Option<String> {
 }
 
 #[test]
-fn what_holds_between_two_rounds_counts_unless_it_is_early() {
+fn what_holds_only_between_two_rounds_fails_and_says_so() {
     let failure = |spans| failure(simulate("lamp").eventually("on", WITHIN, is_on), spans);
-    assert_eq!(failure(&[8_100, 2]), None);
+    assert!(failure(&[8_100, 2]).unwrap().contains("It held for moments"));
+    assert_eq!(failure(&[8_100, 1_000]), None);
     assert_eq!(failure(&[2_100, 2]).unwrap(), "10s after the faults stopped, it is off");
     assert!(failure(&[11_100]).is_some());
 }
