@@ -18,8 +18,8 @@ const SEED: &str = "STEPWELL_SEED";
 /// How many seeds a test runs by default.
 const SEEDS: u64 = 1_000;
 /// A short run, such as one of a single decision, gives faults little to hit. So a larger sweep
-/// follows, of about this many events or this many seeds.
-const ENOUGH_EVENTS: u64 = 250_000;
+/// follows, of about this many events or this many seeds. That is a few seconds of a debug build.
+const ENOUGH_EVENTS: u64 = 4_000_000;
 const MAX_SEEDS: u64 = 20_000;
 
 impl Protocol {
@@ -45,7 +45,7 @@ pub struct Test<'a> {
 }
 
 impl<'a> Test<'a> {
-    /// A swarm of 1,000 seeds, or of up to 20,000 if their runs are very short.
+    /// A swarm of 1,000 seeds, or of up to 20,000 if their runs are short.
     pub fn new(protocol: &'a Protocol) -> Self {
         let repros = test_folder();
         Self {

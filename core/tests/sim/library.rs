@@ -78,11 +78,12 @@ fn liveness_is_judged_once_the_faults_stop() {
 }
 
 #[test]
-fn very_short_runs_get_more_seeds_unless_the_test_sets_them() {
-    let (once, repeated) = (simulate::<Herald<false>>("once"), herald::<true>());
+fn short_runs_get_more_seeds_unless_the_test_sets_them() {
+    let once = simulate::<Herald<false>>("once");
     assert_eq!(once.test().seeds, 20_000);
     assert_eq!(Test::new(&once).seeds(0..1_000).run().seeds, 1_000);
-    assert_eq!(repeated.test().seeds, 1_000);
+    let long = "nodes = 3\nfaults = []\nduration = '700s'";
+    assert_eq!(Test::new(&herald::<true>()).scenario(long).run().seeds, 1_000);
 }
 
 #[test]
