@@ -16,6 +16,9 @@ use crate::run::{Watch, Watched};
 use crate::timer_id::{equal_but_for_ids, holds_an_id};
 use crate::{Action, Cluster, Effects, Enabled, Error, Input, Model, Time};
 
+/// The most timers that one node may have set. Each is a step from every state.
+const MAX_TIMERS: usize = 100;
+
 /// A state of a node that the search has met.
 pub(super) struct Known<N> {
     pub(super) state: NodeState<N>,
@@ -232,6 +235,12 @@ impl<'a, N: Explorable> Transitions<'a, N> {
         }
         let fired = if let Cause::Timer(at) = cause { Some(at) } else { None };
         transition.served = self.timers.update(&mut state.timers, fired, &effects, state.up);
+        if state.timers.len() > MAX_TIMERS {
+            let what = format!(
+                "has over {MAX_TIMERS} timers set, so the search may have no end; cancel those that it no longer needs, or bound its states"
+            );
+            return Err(self.cannot_explore_step(from, cause, &what));
+        }
         transition.sends =
             effects.sends.iter().map(|send| self.packets.intern(Packet::new(id, send))).collect();
         transition.to = Some(self.intern(state, inside));

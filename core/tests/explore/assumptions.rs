@@ -99,6 +99,7 @@ const HABITS: &[(&str, Habit)] = &[
         assert!(node.value < 3, "too many");
     }),
     ("flood", |node, cx| (0..2_000).for_each(|it| cx.send(0, Message::Number(it + node.value)))),
+    ("timers", |_, cx| _ = cx.after(Time::secs(1), false)),
     ("grow", |node, _| node.value += 1),
     ("count", |node, _| node.hidden.0 += 1),
     ("hidden", |node, _| {
@@ -188,6 +189,7 @@ fn a_node_that_uses_more_than_its_state_is_refused() {
     refuses(probe("shared"), "changes memory that its clones share");
     refuses(probe("id in a message"), "puts a timer's id in a message");
     refuses(probe("flood"), "may have no end");
+    refuses(probe("timers"), "has over 100 timers set");
 }
 
 #[test]
