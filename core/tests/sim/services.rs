@@ -147,6 +147,25 @@ fn a_write_that_no_client_reads_is_still_found_lost() {
 }
 
 #[test]
+fn the_story_of_a_stale_read_ends_with_its_answer() {
+    // After so many operations the history is no longer checked at each answer.
+    let requests = (1..=16).map(|at| {
+        let (node, request) = match at {
+            13 => (1, r#"{"read": {"key": "k"}}"#.to_owned()),
+            _ => (0, format!(r#"{{"write": {{"key": "k", "value": {at}}}}}"#)),
+        };
+        format!("{{ at = '{at}s', node = {node}, request = '{request}' }}")
+    });
+    let requests = Vec::from_iter(requests).join(", ");
+    let script =
+        format!("nodes = 2\nfaults = []\nsettings.local_reads = true\nrequests = [{requests}]");
+    let sweep = Sweep { scenario: scenario(&script), shrink: false, ..seeds(1) };
+    let text = store().sweep(&sweep).unwrap().to_string();
+    assert!(text.contains("answers request 13: null") && text.contains("At 14."), "{text}");
+    assert!(!text.contains("request 14"), "{text}");
+}
+
+#[test]
 fn a_store_that_answers_no_read_fails_and_shows_no_linearizability() {
     let sweep =
         Sweep { scenario: scenario("faults = []\nsettings.ignores_reads = true"), ..seeds(3) };

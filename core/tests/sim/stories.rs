@@ -93,6 +93,15 @@ fn a_cited_step_is_told_however_dull() {
 }
 
 #[test]
+fn a_short_run_is_told_whole() {
+    let protocol = simulate::<Ticker>("ticker").always("brief", |step| {
+        if step.world.now() < Time::secs(3) { Ok(()) } else { Err("it is late".into()) }
+    });
+    let text = told(protocol, Narration::Failures);
+    assert_eq!(text.matches(" gets from ").count(), 12, "{text}");
+}
+
+#[test]
 fn a_missed_deadline_shows_the_last_exchanges_of_the_nodes_that_disagree() {
     let disagree = |_: &_| Err("node 0 and node 1 disagree".to_owned());
     let protocol = simulate::<Ticker>("ticker").eventually("agreed", Time::secs(5), disagree);

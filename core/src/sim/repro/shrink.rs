@@ -15,7 +15,7 @@ use crate::{Ratio, Time};
 const BUDGET: u64 = 6_000_000;
 const MIN_RUNS: u64 = 40;
 /// With more steps than this, a run leaves the budget too few attempts.
-const LONG_RUN: u64 = BUDGET / 600;
+const LONG_RUN: usize = 10_000;
 /// What setting up a run costs, in steps.
 const SETUP: u64 = 100;
 /// How many other seeds a smaller plan gets, since removing a node or a fault shifts timing.
@@ -120,17 +120,20 @@ impl Shrinker<'_> {
     }
 
     /// Looks for the failure of a long run in its first or its last part, under other seeds, on a
-    /// quarter of the budget. Most changes to such a run lose the failure, and each try is costly.
+    /// budget of its own. Most changes to such a run lose the failure, and each try is costly. A large
+    /// cluster gains more from losing nodes.
     fn cut_long_run(&mut self) {
-        let round = self.config.protocol.round_of(&self.best.plan.settings, self.best.plan.round);
-        let reserve = self.budget / 4 * 3;
+        let (protocol, budget) = (self.config.protocol, self.budget);
+        let round = protocol.round_of(&self.best.plan.settings, self.best.plan.round);
         for attempt in 1.. {
             let FailingRun { plan, outcome } = &self.best;
             let rounds = outcome.time.min(plan.duration).as_micros() / round.as_micros();
-            let kept = rounds >> (1 + attempt / 2 % 4);
-            if outcome.steps as u64 <= LONG_RUN || rounds < 20 || self.budget <= reserve {
-                return;
+            let is_long =
+                rounds >= 20 && protocol.cost(outcome.steps) > protocol.cost(0) + LONG_RUN;
+            if !is_long || plan.nodes > *protocol.sizes.end() || self.budget == 0 {
+                break;
             }
+            let kept = rounds >> (1 + attempt / 2 % 4);
             let from = if attempt % 2 == 0 { 0 } else { rounds - kept };
             let part = candidates::part(plan, round * from, round * (kept + 1));
             self.attempt_within(
@@ -138,6 +141,7 @@ impl Shrinker<'_> {
                 outcome.steps * 3 / 4,
             );
         }
+        self.budget = budget;
     }
 
     fn other_seed(&self, attempt: u64) -> u64 {

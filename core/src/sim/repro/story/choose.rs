@@ -14,6 +14,8 @@ use crate::{NodeId, Time};
 /// How many steps a story aims at, and how many it adds at least to those that it must have.
 const STEPS: usize = 20;
 const CONTEXT: usize = 8;
+/// A run that fits is told whole. So is one of this many with no event to show which steps matter.
+const WHOLE_WITHOUT_EVENTS: usize = 30;
 /// The most steps that it must have of each sort.
 const EVIDENCE: usize = 16;
 const FAULTS: usize = 10;
@@ -40,17 +42,22 @@ pub(super) struct CausalSlice<'a> {
 
 impl<'a> CausalSlice<'a> {
     pub(super) fn new(run: &'a Run, violation: &'a Violation, round: Time, latency: Time) -> Self {
-        let steps = &run.steps[..violation.step.map_or(0, |last| last + 1)];
+        let mut steps = &run.steps[..violation.step.map_or(0, |last| last + 1)];
+        let cited = distinct(violation.evidence.iter().copied().filter(|&at| at < steps.len()));
         let is_culprit = |&at: &usize| steps[at].time == violation.time && steps[at].node.is_some();
-        let culprit = violation.step.filter(is_culprit);
+        let mut culprit = violation.step.filter(is_culprit);
         let mut nodes = match violation.nodes.is_empty() {
             true => weight::named_nodes(&violation.message),
             false => violation.nodes.clone(),
         };
+        // A history is checked only now and then, so it went wrong at the last of its evidence.
+        if let Some(&last) = cited.last().filter(|_| !violation.unordered.is_empty()) {
+            nodes = cited.iter().rev().filter_map(|&at| steps[at].node).collect();
+            (steps, culprit) = (&steps[..=last], Some(last));
+        }
         let mut seen = FxHashSet::default();
         nodes.retain(|&node| node < run.nodes.len() && seen.insert(node));
 
-        let cited = distinct(violation.evidence.iter().copied().filter(|&at| at < steps.len()));
         let (first, last) = (cited.iter().take(EVIDENCE / 4), cited.iter().rev());
         let ends = first.chain(last.take(EVIDENCE - EVIDENCE / 4));
         let mut evidence = BTreeSet::new();
@@ -77,6 +84,12 @@ impl<'a> CausalSlice<'a> {
     /// and then the weightiest of the causal past.
     pub(super) fn steps(&self) -> Vec<usize> {
         let mut chosen = self.evidence.clone();
+        let has_events = self.steps.iter().any(|step| !step.events.is_empty());
+        let most = if has_events { STEPS } else { WHOLE_WITHOUT_EVENTS };
+        let whole = Vec::from_iter(self.latest(|step| !weight::is_noise(step)).take(most + 1));
+        if whole.len() <= most {
+            chosen.extend(whole);
+        }
         let faults = Vec::from_iter(self.latest(weight::is_fault).take(FAULTS));
         if faults.iter().any(|&at| self.steps[at].kind != StepKind::Calm) {
             chosen.extend(faults);
@@ -199,6 +212,14 @@ impl<'a> CausalSlice<'a> {
             let hops = if Some(at) == self.culprit { 4 } else { 1 };
             let senders = std::iter::successors(self.steps[at].cause, |&at| self.steps[at].cause);
             senders.take(hops).for_each(|at| raise(at, 75));
+        }
+        // What an operation's node heard back from the others decided its answer.
+        for &at in past.iter().filter(|_| !self.violation.unordered.is_empty()) {
+            let mut causes =
+                std::iter::successors(self.steps[at].cause, |&at| self.steps[at].cause).take(4);
+            if causes.any(|it| self.rests_on(it) && self.steps[it].node == self.steps[at].node) {
+                raise(at, 68);
+            }
         }
         // The inputs before the failing step may have left no trace, and that may be the bug.
         if let Some(culprit) = self.culprit {

@@ -44,7 +44,8 @@ pub(super) fn pattern(step: &RecordedStep) -> String {
         .change
         .iter()
         .flat_map(|change| change.phase.iter().chain(change.fields.iter().map(|(name, _)| name)));
-    let parts = distinct(step.events.iter().chain(change).map(String::as_str));
+    let logs = step.logs.iter().filter(|line| level(line) <= Level::INFO);
+    let parts = distinct(step.events.iter().chain(change).chain(logs).map(String::as_str));
     let parts = parts.into_iter().map(|part| part.replace(|c: char| c.is_ascii_digit(), ""));
     String::from_iter(distinct(parts)) + kind(&step.text)
 }
