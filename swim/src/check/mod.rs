@@ -179,7 +179,6 @@ impl<S: Subject> Checks<S> {
         (member, new): (Member, Option<Record>),
         findings: &mut Findings,
     ) {
-        self.views.merges_on_receipt |= matches!(input, Some(Input::Receive { .. }));
         let spec = &self.views.spec;
         let Some(observer) = spec.observe(node) else { return };
         let accusation = new.filter(|new| new.state != State::Alive);

@@ -4,7 +4,7 @@ use stepwell_core::sim::Findings;
 use stepwell_core::{NodeId, Time};
 
 use super::node_step::NodeStep;
-use super::rules::{PACE, PERIOD};
+use super::rules::{PACE, PERIOD, ROUND_ROBIN};
 use super::views::Views;
 use crate::spec::Member;
 use crate::{State, Subject};
@@ -109,8 +109,10 @@ impl Pace {
         let Some((since, mut wait)) = self.waiting else { return };
         if !views.style.schedule {
             // The turn of a member that it does not hold Alive may pass with no probe, at the
-            // end of one round and again at the start of the next.
-            wait += views.longest_period * 2 * self.not_alive as u64;
+            // end of one round and again at the start of the next. At random, 24 turns each have a
+            // chance of under one in ten million.
+            let turns = if findings.has_failed(ROUND_ROBIN) { 24 } else { 2 };
+            wait += views.longest_period * turns * self.not_alive as u64;
         }
         let idle = views.awake_for((node, now), since);
         if idle > wait + views.slack * 2 && !views.is_rejoining(node) {

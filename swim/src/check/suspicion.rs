@@ -32,9 +32,14 @@ impl Suspicions {
         let first = observer.count(State::Suspect) == 0;
         self.fewest = if first { alive } else { self.fewest.min(alive) };
         self.own.retain(|&(suspect, _)| suspect != member);
-        let is_own = on_timer && (views.decodes || views.merges_on_receipt);
         match new {
-            Some(Record { state: State::Suspect, .. }) if is_own => self.own.push((member, now)),
+            Some(Record { state: State::Suspect, incarnation }) if on_timer => {
+                // A node that keeps messages until its next timer may only be repeating one.
+                let reads_at_once = views.decodes || views.answers_on_receipt;
+                if reads_at_once || !views.spec.may_be_heard_accused(member, incarnation) {
+                    self.own.push((member, now));
+                }
+            }
             Some(dead) if !dead.is_live() => {
                 // Without messages, only the first verdict is sure to be the node's own.
                 let own = on_timer && views.decodes || !views.spec.may_be_heard_dead(member);

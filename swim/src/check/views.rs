@@ -21,9 +21,6 @@ pub(super) struct Views<S: Subject> {
     pub(super) style: StyleRules,
     /// Whether the subject has decoded a message so far.
     pub(super) decodes: bool,
-    /// Whether a view has changed as a message arrived. If none does, the subject may keep its
-    /// messages until its next timer.
-    pub(super) merges_on_receipt: bool,
     /// How many messages arrived that it does not decode, and how many of those made a node send.
     pub(super) received: usize,
     pub(super) answered: usize,
@@ -65,7 +62,6 @@ impl<S: Subject> Views<S> {
             awake_since: vec![Time::ZERO; nodes],
             style: StyleRules::of::<S>(settings),
             decodes: false,
-            merges_on_receipt: false,
             received: 0,
             answered: 0,
             answers_on_receipt: false,

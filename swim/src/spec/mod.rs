@@ -267,6 +267,12 @@ impl<I: Clone + Ord + Debug> Specification<I> {
         !history.verdicts.is_empty() || history.left || history.superseded
     }
 
+    /// Whether a node can have heard from another that a member is not Alive at `incarnation`.
+    pub(crate) fn may_be_heard_accused(&self, member: Member, incarnation: Incarnation) -> bool {
+        self.histories[member.index()].accused.contains(&incarnation)
+            || self.may_be_heard_dead(member)
+    }
+
     /// One more than the highest number of a member.
     pub(crate) fn members(&self) -> usize {
         self.identities.len()
@@ -279,7 +285,9 @@ impl<I: Clone + Ord + Debug> Specification<I> {
 
     /// The first incarnation from `least` on at which a node has held `member` Dead, or it has left.
     pub(super) fn verdict_from(&self, member: Member, least: Incarnation) -> Option<Incarnation> {
-        self.histories[member.index()].verdicts.iter().copied().find(|&at| at >= least)
+        let history = &self.histories[member.index()];
+        let verdict = history.verdicts.iter().copied().find(|&at| at >= least);
+        verdict.or(history.left_at_unknown_incarnation.then_some(least))
     }
 
     /// Gives `node` an identity, and returns the highest incarnation that this had before.

@@ -35,6 +35,7 @@ legal! {
     a_node_may_doubt_what_it_hears: [DoubtsSecondHand],
     a_node_whose_deaths_are_final_may_doubt_its_own: [DoubtsSecondHand, DeadIsFinal, NoRepair],
     a_node_may_probe_at_random: [ProbesAtRandom],
+    a_random_turn_may_pass_with_no_probe: [ProbesAtRandom, IdleTurns],
     a_node_may_send_no_header: [NoHeader],
     a_node_may_leave_suspects_unprobed: [SkipsSuspects],
     a_node_with_no_helper_may_suspect_at_once: [SuspectsWithoutHelpers],
@@ -51,6 +52,7 @@ legal! {
     a_node_may_go_on_working_while_it_leaves: [LeavesSlowly],
     a_node_may_make_up_for_a_pause: [CatchesUp],
     a_node_may_read_messages_on_its_ticks: [ReadsOnTicks, ViewOnly],
+    a_node_may_read_only_pulls_at_once: [ReadsOnTicks, AnswersPullsAtOnce, ViewOnly],
     a_timeout_may_last_two_ticks: [ShortTimeout],
     helpers_may_have_three_ticks: [ShortWindow],
     a_node_that_reads_on_its_ticks_may_leave_helpers_too_few: [ShortWindow, ReadsOnTicks, ViewOnly],
@@ -81,7 +83,9 @@ fn a_node_must_keep_to_the_bounds_that_it_states() {
     ] {
         textbook!().fails("lossy-crash", Some(bug), rule, words);
     }
-    textbook!(ViewOnly).fails("lossy-crash", Some("long-suspicion"), "convergence/suspicion", "");
+    for subject in [textbook!(ViewOnly), textbook!(ViewOnly, ReadsOnTicks)] {
+        subject.fails("lossy-crash", Some("long-suspicion"), "convergence/suspicion", "");
+    }
 }
 
 #[test]
@@ -184,6 +188,15 @@ fn a_ping_that_is_repeated_after_a_pause_takes_no_turn_in_the_round() {
 fn a_node_with_no_tombstones_may_drop_a_member_and_hear_of_it_in_one_step() {
     textbook!(NoTombstones, NoRepair, ReadsOnTicks, ViewOnly).passes("swarm", 100);
     textbook!(NoTombstones, NoRepair, ReadsOnTicks, ViewOnly, DeadIsFinal).passes("swarm", 100);
+}
+
+#[test]
+fn a_node_with_no_tombstones_may_hear_of_a_leave_and_of_the_leaver_in_one_step() {
+    let scenario = "nodes = 2\nduration = '20s'\nfaults = [
+        { kind = 'slow', at = '3s', nodes = [1], by = '1500ms' },
+        { kind = 'leave', at = '9s', nodes = [1] },
+    ]";
+    textbook!(NoTombstones, NoRepair, ReadsOnTicks, ViewOnly, LeavesSlowly).passes(scenario, 200);
 }
 
 #[test]
