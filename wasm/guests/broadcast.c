@@ -8,7 +8,7 @@ static int broadcasts;
 static const char *list(void) {
     static char text[5 * sizeof seen];
     int length = 0;
-    for (size_t message = 0; message < sizeof seen; message++) {
+    for (size_t message = PLANTED("zero-is-none"); message < sizeof seen; message++) {
         if (seen[message]) length += sprintf(text + length, length ? ",%zu" : "%zu", message);
     }
     return text;
@@ -17,6 +17,7 @@ static const char *list(void) {
 static void gossip(void) {
     const char *messages = list();
     for (int peer = 0; peer < nodes; peer++) {
+        if (PLANTED("eight-peers") && peer == 8) break;
         if (peer != self) SEND(peer, "\"type\":\"gossip\",\"messages\":[%s]", messages);
     }
 }

@@ -23,7 +23,7 @@ static BROADCAST: Workload = Workload {
     setup: |nodes| Some(json!({"type": "topology", "topology": grid(nodes)})),
     request: |call| Some(call.request()),
     response: |body| match body.get("messages") {
-        _ if body["type"] != "read_ok" => Ok(Value::Null),
+        _ if body["type"] != "read_ok" => Ok("ok".into()),
         // Go writes an empty slice so, and Maelstrom takes it.
         Some(Value::Null) => Ok(json!([])),
         Some(list @ Value::Array(_)) => Ok(list.clone()),
@@ -52,8 +52,9 @@ enum Request {
     Read,
 }
 
+/// Messages count from 0, as Maelstrom's do.
 fn draw(rng: &mut Rng, number: u64) -> Request {
-    if rng.one_in(2) { Request::Read } else { Request::Broadcast { message: number as i64 } }
+    if rng.one_in(2) { Request::Read } else { Request::Broadcast { message: number as i64 - 1 } }
 }
 
 impl Program {
@@ -64,6 +65,8 @@ impl Program {
             .unexercised("no run had a calm phase and a message that was acknowledged");
         // A new message in the calm phase could carry along one that would otherwise stay lost.
         self.serving(&BROADCAST)
+            // Maelstrom's exercises use 25 nodes, where trees and grids first have depth.
+            .rare_sizes(16, 6..=25)
             .unchecked_clients(draw, |_, _| Request::Read)
             .checker([property], Broadcast::new)
     }

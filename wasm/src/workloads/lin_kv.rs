@@ -17,8 +17,8 @@ static LIN_KV: Workload = Workload {
     setup: |_| None,
     request: body,
     response: |body| match body.get("value") {
-        None if body["type"] == "read_ok" => Err("with no `value`"),
-        value => Ok(value.cloned().unwrap_or_default()),
+        _ if body["type"] != "read_ok" => Ok("ok".into()),
+        value => value.cloned().ok_or("with no `value`"),
     },
     // A read that finds no key has still read, and can be stale.
     error: |asked, code| (asked == "read" && code == KEY_DOES_NOT_EXIST).then_some(Value::Null),
@@ -36,9 +36,10 @@ fn body(call: &Call) -> Option<Value> {
     })
 }
 
-/// Keys and values are integers, as Maelstrom's are. Each value is written once, so a read shows
-/// which write it saw. A compare-and-set guesses at a recent one.
+/// Keys and values are integers from 0, as Maelstrom's are. Each value is written once, so a read
+/// shows which write it saw. A compare-and-set guesses at a recent one.
 fn draw(rng: &mut Rng, number: u64) -> Request {
+    let number = number - 1;
     let (key, value) = (rng.pick(&[0, 0, 0, 1]).into(), (number as i64).into());
     match rng.below(8) {
         0..3 => Request::Read { key },

@@ -113,11 +113,17 @@ impl Program {
             .only_on_request([Duplicate, Crash, Restart, Replace, Join, Leave, Absent])
             .round_from(|settings| settings.round)
             .validate_settings(ServerSettings::validate)
+            .scenario("quiet", "faults = []")
             .checker([ANSWERS], move |cluster| Answers::new(cluster, workload.needs_peers));
         self.install(simulation, move |settings, program| {
             settings.run = Some(Arc::new(Run { program, workload, asked: Mutex::default() }));
         })
     }
+}
+
+/// Maelstrom's libraries log each message, which a story shows anyway.
+fn repeats_a_message(line: &str) -> bool {
+    line.contains("Received {") || line.contains("Sent {")
 }
 
 fn kind(body: &Value) -> &str {
@@ -138,7 +144,7 @@ impl Server {
     }
 
     fn run(&mut self, cx: &mut Context<'_, Self>) {
-        let ran = self.guest.run(cx, |_| false);
+        let ran = self.guest.run(cx, repeats_a_message);
         if let Some(status) = ran.exit {
             ran.fail_for_exit(status);
         }

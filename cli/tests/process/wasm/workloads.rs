@@ -44,8 +44,16 @@ fn broadcast_fails_a_message_that_is_invented_skipped_or_never_acknowledged() {
         ("ids-of-any-client", "broadcast/lost"),
     ] {
         let sandbox = Sandbox::with_c("broadcast", bug);
-        sandbox.write("quiet.toml", "faults = []");
-        sandbox.fails("broadcast", "--seed 1 --scenario quiet.toml --no-shrink", rule);
+        sandbox.fails("broadcast", "--seed 1 --scenario quiet --no-shrink", rule);
+    }
+}
+
+#[test]
+#[ignore = ".ci/wasm runs it"]
+fn broadcast_has_large_clusters_and_a_message_0() {
+    for bug in ["eight-peers", "zero-is-none"] {
+        let options = "--seeds 0..100 --fail-fast --no-shrink";
+        Sandbox::with_c("broadcast", bug).fails("broadcast", options, "broadcast/lost");
     }
 }
 
