@@ -3,7 +3,8 @@
 use std::cell::LazyCell;
 
 use super::bfs::{Bfs, Goal};
-use super::liveness::Liveness;
+use super::explored::Limit;
+use super::liveness::{Liveness, Loop};
 use super::scope::Bounds;
 use super::searcher::{ScenarioOptions, SweepCoverage};
 use super::space::{RETRIED_COPIES, Retries, Space};
@@ -109,47 +110,50 @@ fn judge_eventually<N: Explorable>(
     search: &Search,
     explored: &mut Explored,
 ) -> Result<(), Error> {
-    let unmet = bfs.judged.unmet.get(name).map_or(&[][..], Vec::as_slice);
-    let can_stop = |&state: &u32| bfs.space.faults_can_stop(bfs.state(state as usize));
-    let all = LazyCell::new(|| Vec::from_iter((0..bfs.done as u32).filter(can_stop)));
-    let (found, needs_fair_draws) =
-        match Liveness::new(bfs, if stays { &all } else { unmet }, search) {
-            Ok(mut liveness) => (liveness.fair_loop(unmet), liveness.needs_fair_draws),
-            Err(limit) => {
-                (explored.stopped, explored.complete) = (Some(limit), false);
-                return Ok(());
-            }
-        };
-    let may_hold_outside = bfs.space.cut && !unmet.is_empty();
-    let has_no_loop =
-        || Liveness::new(bfs, &all, search).is_ok_and(|mut it| it.fair_loop(&all).is_none());
-    match found {
-        Some(found) => {
+    match find_loop(bfs, (name, stays), search, explored) {
+        Ok(Some(found)) => {
             let length = found.steps.len();
             let steps = path::to(bfs, found.first, found.steps);
             let path = (&steps[..], Some(steps.len() - length));
             counterexample::confirm(&bfs.space, search, name, path, explored)?;
         }
-        None if bfs.failure(PANIC).is_some() => {
-            explored.skip_and_warn(name, "a search does not go on from a panic");
-        }
-        None if may_hold_outside && has_no_loop() => {
-            explored.skip_and_warn(name, "every fair run leaves the bounds");
-        }
-        None => {
-            if needs_fair_draws {
-                explored
-                    .assumed
-                    .push(format!("for {name}, each outcome of a draw comes up in the end"));
-            }
-            if may_hold_outside {
-                explored
-                    .assumed
-                    .push(format!("{name} comes to hold in the runs that leave the bounds"));
-            }
-        }
+        Ok(None) => {}
+        Err(limit) => (explored.stopped, explored.complete) = (Some(limit), false),
     }
     Ok(())
+}
+
+/// A fair loop that breaks a property. If there is none, it notes how much that shows.
+fn find_loop<N: Explorable>(
+    bfs: &Bfs<N>,
+    (name, stays): (&str, bool),
+    search: &Search,
+    explored: &mut Explored,
+) -> Result<Option<Loop>, Limit> {
+    let unmet = bfs.judged.unmet.get(name).map_or(&[][..], Vec::as_slice);
+    let can_stop = |&state: &u32| bfs.space.faults_can_stop(bfs.state(state as usize));
+    let all = LazyCell::new(|| Vec::from_iter((0..bfs.done as u32).filter(can_stop)));
+    let mut liveness = Liveness::new(bfs, if stays { &all } else { unmet }, search)?;
+    if let Some(found) = liveness.fair_loop(unmet)? {
+        return Ok(Some(found));
+    }
+    let Liveness { needs_fair_draws, needs_bounds, .. } = liveness;
+    drop(liveness);
+    let may_hold_outside = bfs.space.cut && !unmet.is_empty();
+    if bfs.failure(PANIC).is_some() {
+        explored.skip_and_warn(name, "a search does not go on from a panic");
+    } else if needs_bounds {
+        explored
+            .skip_and_warn(name, "a loop breaks it, unless a draw that leaves the bounds helps");
+    } else if may_hold_outside && Liveness::new(bfs, &all, search)?.fair_loop(&all)?.is_none() {
+        explored.skip_and_warn(name, "every fair run leaves the bounds");
+    } else {
+        let draws = format!("for {name}, each outcome of a draw comes up in the end");
+        let outside = format!("{name} comes to hold in the runs that leave the bounds");
+        explored.assumed.extend(needs_fair_draws.then_some(draws));
+        explored.assumed.extend(may_hold_outside.then_some(outside));
+    }
+    Ok(None)
 }
 
 /// Fails each `sometimes` that never happened, unless the scope may be why.

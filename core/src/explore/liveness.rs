@@ -39,18 +39,21 @@ pub(super) struct Loop {
 
 pub(super) struct Liveness<'a, N: Explorable> {
     bfs: &'a Bfs<'a, N>,
+    search: &'a Search<'a>,
     /// The numbers of the states, in order. The graph's vertices index this.
     among: &'a [u32],
     graph: Graph,
     /// Whether a loop has been ruled out because a draw leads out of it.
     pub(super) needs_fair_draws: bool,
+    /// Whether one has been ruled out only because a draw leaves the bounds.
+    pub(super) needs_bounds: bool,
 }
 
 impl<'a, N: Explorable> Liveness<'a, N> {
     pub(super) fn new(
         bfs: &'a Bfs<'a, N>,
         among: &'a [u32],
-        search: &Search,
+        search: &'a Search,
     ) -> Result<Self, Limit> {
         let states = || among.iter().map(|&number| bfs.state(number as usize));
         let room = search
@@ -74,14 +77,17 @@ impl<'a, N: Explorable> Liveness<'a, N> {
                 return Err(Limit::Interrupted);
             }
         }
-        Ok(Self { bfs, among, graph, needs_fair_draws: false })
+        Ok(Self { bfs, search, among, graph, needs_fair_draws: false, needs_bounds: false })
     }
 
     /// The fair loop through one of these states that the shortest path leads to, if there is any.
-    pub(super) fn fair_loop(&mut self, through: &[u32]) -> Option<Loop> {
+    pub(super) fn fair_loop(&mut self, through: &[u32]) -> Result<Option<Loop>, Limit> {
         let mut best: Option<u32> = None;
         let mut components = self.graph.split(Vec::from_iter(0..self.among.len() as u32));
         while let Some(component) = components.pop() {
+            if self.search.is_interrupted() {
+                return Err(Limit::Interrupted);
+            }
             let is_wanted = |&it: &u32| through.binary_search(&self.among[it as usize]).is_ok();
             let first = component.iter().copied().find(is_wanted);
             let Some(first) = first.filter(|&first| best.is_none_or(|best| first < best)) else {
@@ -98,28 +104,39 @@ impl<'a, N: Explorable> Liveness<'a, N> {
             let unfit = FxHashSet::from_iter(labels.into_iter().filter(is_unfit));
             if !unfit.is_empty() {
                 self.graph.remove(&component, |edge| unfit.contains(&edge.label));
-            } else if self.remove_draws_that_lead_out(&component) {
+            } else if self.remove_draws_that_lead_out(&component, true) {
                 self.needs_fair_draws = true;
+            } else if self.remove_draws_that_lead_out(&component, false) {
+                self.needs_bounds = true;
             } else {
                 best = Some(first);
                 continue;
             }
             components.extend(self.graph.split(component));
         }
-        best.map(|first| self.walk(first))
+        Ok(best.map(|first| self.walk(first)))
     }
 
-    /// Removes each step that has another outcome outside the component. Says whether there was one.
-    fn remove_draws_that_lead_out(&mut self, component: &[u32]) -> bool {
+    /// Removes each step that has another outcome outside the component, and `in_bounds` if that is
+    /// asked for. Says whether there was one.
+    fn remove_draws_that_lead_out(&mut self, component: &[u32], in_bounds: bool) -> bool {
         let known = &self.bfs.space.transitions;
         let outcomes = |label| known.known(known.get(label).from, known.get(label).cause);
         let mut removed = false;
         for &vertex in component {
             let inside = FxHashSet::from_iter(self.graph.edges(vertex).map(|edge| edge.label));
             let mut steps = FxHashSet::from_iter(inside.iter().map(|&label| outcomes(label)));
-            steps.retain(|all| {
-                all.clone().any(|it| !inside.contains(&it) && !known.get(it).cut_short)
-            });
+            let leads_out = |it: &u32| !inside.contains(it) && !known.get(*it).cut_short;
+            steps.retain(|all| all.clone().any(|it| leads_out(&it)));
+            if in_bounds && !steps.is_empty() {
+                let mut exits = vec![];
+                let state = self.bfs.state(self.among[vertex as usize] as usize);
+                self.bfs
+                    .space
+                    .tables
+                    .edges(state, |it, _| exits.extend(Some(it).filter(leads_out)));
+                steps.retain(|all| exits.iter().any(|it| all.contains(it)));
+            }
             self.graph.remove(&[vertex], |edge| steps.contains(&outcomes(edge.label)));
             removed |= !steps.is_empty();
         }

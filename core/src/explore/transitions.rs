@@ -235,7 +235,7 @@ impl<'a, N: Explorable> Transitions<'a, N> {
         }
         let fired = if let Cause::Timer(at) = cause { Some(at) } else { None };
         transition.served = self.timers.update(&mut state.timers, fired, &effects, state.up);
-        if state.timers.len() > MAX_TIMERS {
+        if inside && state.timers.len() > MAX_TIMERS {
             let what = format!(
                 "has over {MAX_TIMERS} timers set, so the search may have no end; cancel those that it no longer needs, or bound its states"
             );

@@ -107,13 +107,16 @@ fn what_must_stay_fails_on_a_loop_that_leaves_it() {
 }
 
 #[test]
-fn nothing_is_judged_where_every_fair_run_leaves_the_bounds() {
+fn nothing_is_judged_that_rests_on_leaving_the_bounds() {
     let not_judged = |edges| {
         let protocol = walking().bound("below 3", |walker| walker.1 < 3);
         protocol.explore(graph(edges)).properties["home"].not_judged.clone()
     };
     assert_eq!(not_judged("[[2], [0], [3], [3]]").unwrap(), "every fair run leaves the bounds");
     assert_eq!(not_judged("[[0], [0, 3], [3], [3]]"), None);
+    let stuck = not_judged("[[0], [0, 2], [2, 3], [3]]").unwrap();
+    assert!(stuck.contains("a draw that leaves the bounds"), "{stuck}");
+    assert_eq!(not_judged("[[0], [0, 2], [0, 2, 3], [3]]"), None);
 }
 
 #[test]
