@@ -61,7 +61,8 @@ fn causal_order<M: Serialize + DeserializeOwned>(
     let mut order = vec![];
     interleave(&Vec::from_iter(turns.iter().map(Vec::len)), None, |turn| {
         let record = turns[turn.node][turn.index].record();
-        let Ok(send) = record.map_or(Ok(None), |it| links.take(turn.node, &it.input)) else {
+        let Ok(send) = record.map_or(Ok(None), |it| links.take(turn, &it.input, |_, _| true))
+        else {
             return Attempt::Waits(record.and_then(Record::sender));
         };
         order.push((turn, send));

@@ -75,6 +75,8 @@ impl<N: Node<Message: Serialize>, W: Write> Host<N, W> {
             self.out.write_all(line.as_bytes())?;
             self.out.flush()?;
             stepped.unwrap_or_else(|panic| panic::resume_unwind(panic));
+        } else {
+            self.writer.reject(&action.input);
         }
         Ok(&self.effects)
     }

@@ -41,20 +41,23 @@ impl Links {
     }
 
     /// Hands a node an input. For a message, returns the earliest turn that can have sent it, or why
-    /// none so far can.
+    /// none so far can. `can_cause` says whether a turn's send was in time for an earlier arrival.
     pub(super) fn take<M: Serialize + DeserializeOwned>(
         &mut self,
-        node: NodeId,
+        turn: Turn,
         input: &Logged<M>,
+        can_cause: impl Fn(Turn, Turn) -> bool,
     ) -> Result<Option<Turn>, &'static str> {
+        let node = turn.node;
         match (self, input) {
-            (Self::Unordered { in_flight, repeats }, Logged::Receive { from, message }) => {
+            (Self::Unordered { in_flight, repeats }, Logged::Receive { from, message, .. }) => {
                 let send = in_flight.receive(*from, node, Json::of(message), *repeats);
                 return send.ok_or("no such message is on its way").map(Some);
             }
-            (Self::Ordered(links), Logged::Receive { from, message }) => {
+            (Self::Ordered(links), Logged::Receive { from, message, rejected }) => {
                 let link = links.entry((node, *from)).or_default();
-                return link.receive(&Json::of(message)).map(Some);
+                let rejected = rejected.unwrap_or(0) as usize;
+                return link.receive((&Json::of(message), turn), rejected, can_cause).map(Some);
             }
             (Self::Ordered(links), Logged::Disconnect { peer }) => {
                 links.entry((node, *peer)).or_default().reconnect();
@@ -72,25 +75,39 @@ impl Links {
 #[derive(Default)]
 pub(super) struct OrderedLink {
     sent: Vec<(Json, Turn)>,
-    /// The earliest place at which the messages of this connection can begin, and how many have arrived.
+    /// The earliest place at which the messages of this connection can begin.
     first: usize,
-    arrived: usize,
+    /// The turns that took them, each with the message's place after `first`.
+    arrivals: Vec<(usize, Turn)>,
 }
 
 impl OrderedLink {
+    /// How many messages of this connection have been taken or rejected.
+    fn passed(&self) -> usize {
+        self.arrivals.last().map_or(0, |&(place, _)| place + 1)
+    }
+
     fn reconnect(&mut self) {
-        self.first += std::mem::take(&mut self.arrived);
+        self.first += self.passed();
+        self.arrivals.clear();
     }
 
     /// The messages so far may equal some that were lost, and then turn out to begin later.
-    fn receive(&mut self, message: &Json) -> Result<Turn, &'static str> {
-        let text = |at: usize| &self.sent[at].0;
-        let mut copies =
-            (self.first + self.arrived..self.sent.len()).filter(|&at| text(at) == message);
+    fn receive(
+        &mut self,
+        (message, turn): (&Json, Turn),
+        rejected: usize,
+        can_cause: impl Fn(Turn, Turn) -> bool,
+    ) -> Result<Turn, &'static str> {
+        let (text, place) = (|at: usize| &self.sent[at].0, self.passed() + rejected);
+        let mut copies = (self.first + place..self.sent.len()).filter(|&at| text(at) == message);
         let follows = |&at: &usize| {
-            let first = at - self.arrived;
-            first == self.first
-                || (0..self.arrived).all(|n| text(first + n) == text(self.first + n))
+            let first = at - place;
+            let explains = |&(nth, arrival): &(usize, Turn)| {
+                text(first + nth) == text(self.first + nth)
+                    && can_cause(self.sent[first + nth].1, arrival)
+            };
+            first == self.first || self.arrivals.iter().all(explains)
         };
         let Some(at) = copies.clone().find(follows) else {
             return Err(match copies.next() {
@@ -100,7 +117,8 @@ impl OrderedLink {
                 None => "no such message follows the last on its link",
             });
         };
-        (self.first, self.arrived) = (at - self.arrived, self.arrived + 1);
+        self.first = at - place;
+        self.arrivals.push((place, turn));
         Ok(self.sent[at].1)
     }
 }

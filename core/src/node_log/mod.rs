@@ -100,14 +100,22 @@ impl<M> Record<M> {
 #[serde(rename_all = "lowercase", deny_unknown_fields)]
 enum Logged<M> {
     Start(Box<Start>),
-    Receive { from: NodeId, message: M },
+    Receive {
+        from: NodeId,
+        message: M,
+        /// How many messages from there were not enabled, since the last that was.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        rejected: Option<u32>,
+    },
     Timer(String),
     Crash,
     Leave,
     Pause,
     Resume,
     Request(Box<Call>),
-    Disconnect { peer: NodeId },
+    Disconnect {
+        peer: NodeId,
+    },
 }
 
 /// All that a life depends on, besides its inputs.

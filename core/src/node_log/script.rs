@@ -73,7 +73,7 @@ impl<'a, N: Node<Message: Serialize + DeserializeOwned> + 'static> NodeScript<'a
         let input = match self.record(turn).map(|record| &record.input) {
             Some(Logged::Timer(timer)) => return Err(timer),
             Some(Logged::Start(start)) => Input::Start { new_identity: start.new_identity },
-            Some(Logged::Receive { from, message }) => {
+            Some(Logged::Receive { from, message, .. }) => {
                 Input::Receive { from: *from, message: message.clone() }
             }
             Some(Logged::Crash) | None => Input::Crash,
@@ -185,7 +185,10 @@ impl<N: Node<Message: Serialize + DeserializeOwned> + 'static> Script for NodeSc
             if let Logged::Start(start) = &record.input {
                 self.boot(record, start, model, comparison);
             }
-            if let Err(why) = self.links.take(turn.node, &record.input) {
+            let time = |turn: Turn| self.timeline.times[turn.node][turn.index];
+            let is_exact = self.trace.has_common_clock();
+            let can_cause = |send, arrival| !is_exact || time(send) <= time(arrival);
+            if let Err(why) = self.links.take(turn, &record.input, can_cause) {
                 comparison.wait("delivery", why);
             }
         } else {

@@ -1,5 +1,7 @@
 //! Writes the records of a node, real or simulated.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 use serde_json::Value;
 
@@ -7,7 +9,7 @@ use super::{Logged, LoggedState, NodeLog, Record, Start, VERSION};
 use crate::check::Step;
 use crate::definition::Setup;
 use crate::trace::{Logger, Logs};
-use crate::{Action, Cluster, Effects, Input, Model, Node, Time};
+use crate::{Action, Cluster, Effects, Input, Model, Node, NodeId, Time};
 
 /// Numbers the records of one address.
 pub(super) struct Writer<N> {
@@ -15,6 +17,8 @@ pub(super) struct Writer<N> {
     /// What the next start record will say.
     pub(super) start: Start,
     sequence: u64,
+    /// For each sender, the messages that the node has rejected since the last that it took.
+    rejected: BTreeMap<NodeId, u32>,
 }
 
 impl<N: Node<Message: Serialize>> Writer<N> {
@@ -31,7 +35,14 @@ impl<N: Node<Message: Serialize>> Writer<N> {
             restart: false,
             stored: None,
         };
-        Self { log, start, sequence: 0 }
+        Self { log, start, sequence: 0, rejected: BTreeMap::new() }
+    }
+
+    /// Notes an input that was not enabled, which would otherwise be a gap on an ordered link.
+    pub(super) fn reject(&mut self, input: &Input<N::Message, N::Timer>) {
+        if let Input::Receive { from, .. } = input {
+            *self.rejected.entry(*from).or_default() += 1;
+        }
     }
 
     /// Notes the node that the next life restarts from.
@@ -56,6 +67,7 @@ impl<N: Node<Message: Serialize>> Writer<N> {
                     (process.generation, self.start.restart && !new_identity);
                 let stored = self.start.stored.take().filter(|_| restart);
                 self.sequence = 0;
+                self.rejected.clear();
                 Logged::Start(Box::new(Start {
                     generation,
                     new_identity,
@@ -64,14 +76,19 @@ impl<N: Node<Message: Serialize>> Writer<N> {
                     ..self.start.clone()
                 }))
             }
-            Input::Receive { from, message } => Logged::Receive { from: *from, message },
+            Input::Receive { from, message } => {
+                Logged::Receive { from: *from, message, rejected: self.rejected.remove(from) }
+            }
             Input::Timer(timer) => Logged::Timer(format!("{timer:?}")),
             Input::Crash => Logged::Crash,
             Input::Leave => Logged::Leave,
             Input::Pause => Logged::Pause,
             Input::Resume => Logged::Resume,
             Input::Request(call) => Logged::Request(call.clone()),
-            &Input::Disconnect { peer } => Logged::Disconnect { peer },
+            &Input::Disconnect { peer } => {
+                self.rejected.remove(&peer);
+                Logged::Disconnect { peer }
+            }
         };
         let record = Record {
             node,
@@ -107,5 +124,9 @@ impl<N: Node<Message: Serialize>> Logger<Cluster<N>> for SimulatedLogs<N> {
         let node = step.action.node;
         let line = self.0[node].line(step.action, step.effects, step.model, step.world.now());
         *logs.entry(format!("{node}.log")).or_default() += &line.expect("a step must fit in JSON");
+    }
+
+    fn rejected(&mut self, action: &Action<N::Message, N::Timer>) {
+        self.0[action.node].reject(&action.input);
     }
 }

@@ -177,6 +177,9 @@ pub trait Logger<M: Model> {
     /// Is called after every step.
     fn step(&mut self, step: &Step<'_, M>, logs: &mut Logs);
 
+    /// Is called for an action that is not enabled, and so is no step.
+    fn rejected(&mut self, _action: &M::Action) {}
+
     /// Is called when the run is over, however it ended.
     fn finish(&mut self, _model: &M, _world: &World, _logs: &mut Logs) {}
 }

@@ -1,9 +1,11 @@
 //! Ordered links deliver in order and once, and lose messages only where both ends hear of it.
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use stepwell_core::logs::LineId;
 use stepwell_core::sim::*;
 use stepwell_core::validate::Validation;
-use stepwell_core::{Context, Host, Input, Node, NodeId, Time};
+use stepwell_core::{Context, Enabled, Host, Input, Node, NodeId, Time};
 
 use crate::toy::{scenario, seeds};
 
@@ -75,13 +77,25 @@ fn a_gap_comes_only_after_both_ends_heard_of_a_break() {
 
 /// The rule that fails if node 0 sends four messages and is killed, and node 1 then takes `inputs`.
 fn broken_rule(protocol: Simulation<Nodes<Counter>>, inputs: &[Input<Numbered, ()>]) -> String {
+    let ticks = Vec::from([100, 200].map(|at| (Time::millis(at), Input::Timer(()))));
+    let inputs = inputs.iter().map(|input| (Time::millis(201), input.clone()));
+    broken_rule_in(protocol, [ticks, inputs.collect()])
+}
+
+type Inputs<M> = Vec<(Time, Input<M, ()>)>;
+
+/// The rule that fails, if any, in the logs of two nodes that take these inputs.
+fn broken_rule_in<N>(protocol: Simulation<Nodes<N>>, inputs: [Inputs<N::Message>; 2]) -> String
+where
+    N: Node<Settings = (), Timer = (), Message: Serialize + DeserializeOwned> + 'static,
+{
     let mut log = vec![];
-    for (node, inputs) in [&[Input::Timer(()), Input::Timer(())], inputs].into_iter().enumerate() {
+    for (node, inputs) in inputs.into_iter().enumerate() {
         let setup = Setup { settings: &(), nodes: 2, seed: 0 };
-        let mut host = Host::<Counter, _>::new("LINKS", setup, node, &mut log).common_clock();
+        let mut host = Host::<N, _>::new("LINKS", setup, node, &mut log).common_clock();
         host.step(Time::ZERO, Input::Start { new_identity: false }).unwrap();
-        for (nth, input) in (1..).zip(inputs) {
-            host.step(Time::millis([100 * nth, 201][node]), input.clone()).unwrap();
+        for (at, input) in inputs {
+            host.step(at, input).unwrap();
         }
     }
     let records = str::from_utf8(&log).unwrap().lines().map(|line| &line["LINKS ".len()..]);
@@ -113,6 +127,57 @@ fn a_logged_message_is_lost_on_an_ordered_link_only_with_its_connection() {
     assert_eq!(rule(&[gets(2), gets(3)]), "");
 }
 
+/// Node 0 sends 0, 2, 0, 4 and so on. Node 1 rejects 6.
+struct Beating(u32);
+
+impl Node for Beating {
+    type Settings = ();
+    type Message = u32;
+    type Timer = ();
+    type Event = ();
+
+    fn start(_: &(), cx: &mut Context<Self>) -> Self {
+        cx.every(Time::secs(1 + 99 * cx.id() as u64), ());
+        Self(0)
+    }
+
+    fn enabled(&self, input: &Input<u32, ()>) -> Enabled {
+        match input {
+            Input::Receive { message: 6, .. } => Enabled::no("stale", "it is stale"),
+            _ => Enabled::Yes,
+        }
+    }
+
+    fn timer(&mut self, (): &(), cx: &mut Context<Self>) {
+        self.0 += 1;
+        cx.send(1, if self.0 % 2 == 1 { 0 } else { self.0 });
+    }
+
+    fn receive(&mut self, _: NodeId, _: &u32, _: &mut Context<Self>) {}
+}
+
+/// Whether the logs are valid if these messages arrive, each just after so many seconds.
+fn can_arrive(arrivals: &[(u64, u32)]) -> bool {
+    let ticks = Vec::from_iter((1..=8).map(|at| (Time::secs(at), Input::Timer(()))));
+    let arrival =
+        |&(at, message)| (Time::millis(at * 1_000 + 1), Input::Receive { from: 0, message });
+    let inputs = [ticks, arrivals.iter().map(arrival).collect()];
+    broken_rule_in(simulate::<Beating>("beating").ordered_links(), inputs).is_empty()
+}
+
+#[test]
+fn a_repeated_message_hides_no_gap() {
+    assert!(can_arrive(&[(3, 0), (4, 4)]));
+    assert!(!can_arrive(&[(1, 0), (4, 4)]));
+}
+
+#[test]
+fn a_message_that_is_not_enabled_is_no_gap() {
+    assert!(can_arrive(&[(4, 4), (5, 0), (6, 6), (7, 0), (8, 8)]));
+    assert!(!can_arrive(&[(4, 4), (5, 0), (7, 0), (8, 8)]));
+    has_valid_logs(simulate::<Beating>("beating").sizes(2..=2));
+}
+
 #[test]
 fn a_disconnection_shows_that_a_node_is_down_only_if_no_packet_can_be_lost() {
     use FaultKind::{Burst, Cut, Deaf, Loss, Mute, Partition};
@@ -136,8 +201,14 @@ fn a_disconnection_shows_that_a_node_is_down_only_if_no_packet_can_be_lost() {
 
 #[test]
 fn the_logs_of_runs_on_ordered_links_are_valid() {
-    let (protocol, folder) =
-        (counter().ordered_links().logs("LINKS"), tempfile::tempdir().unwrap());
+    has_valid_logs(counter());
+}
+
+fn has_valid_logs<N>(protocol: Simulation<Nodes<N>>)
+where
+    N: Node<Settings = (), Message: Serialize + DeserializeOwned> + 'static,
+{
+    let (protocol, folder) = (protocol.ordered_links().logs("LINKS"), tempfile::tempdir().unwrap());
     let output = Output { logs: Some(folder.path().into()), ..Output::default() };
     protocol.sweep(&Sweep { output, ..seeds(15) }).unwrap();
     for seed in 0..15 {

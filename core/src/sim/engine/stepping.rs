@@ -180,6 +180,7 @@ impl<M: Networked> Engine<'_, '_, M> {
     #[inline(never)]
     fn skip(&mut self, slot: Slot, node: NodeId, source: Source) -> Flow {
         self.idle += 1;
+        notify(self.observers, |each| each.rejected(&self.queue.get(slot).action));
         self.retire(slot, node, source);
         match source {
             Source::Packet(origin) => {

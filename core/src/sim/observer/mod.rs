@@ -79,6 +79,7 @@ pub(crate) trait Observer<M: Networked> {
     ) {
     }
     fn stepped(&mut self, step: &Step<'_, M>) {}
+    fn rejected(&mut self, action: &M::Action) {}
     fn changed(&mut self, number: usize, change: Change<'_>, model: &M, now: Time) {}
     fn sent(&mut self, origin: Origin, fate: Fate) {}
     fn hit(&mut self, hit: Hit) {}
@@ -98,6 +99,10 @@ impl<M: Networked> Observer<M> for Vec<Hit> {
 impl<M: Networked> Observer<M> for (Box<dyn Logger<M>>, Logs) {
     fn stepped(&mut self, step: &Step<'_, M>) {
         self.0.step(step, &mut self.1);
+    }
+
+    fn rejected(&mut self, action: &M::Action) {
+        self.0.rejected(action);
     }
 
     fn finished(&mut self, model: &M, world: &World) {
