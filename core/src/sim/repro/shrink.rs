@@ -128,8 +128,10 @@ impl Shrinker<'_> {
         for attempt in 1.. {
             let FailingRun { plan, outcome } = &self.best;
             let rounds = outcome.time.min(plan.duration).as_micros() / round.as_micros();
-            let is_long =
-                rounds >= 20 && protocol.cost(outcome.steps) > protocol.cost(0) + LONG_RUN;
+            // Only the fault phase can be cut, so it must be most of the run.
+            let is_long = rounds >= 20
+                && outcome.time <= plan.duration * 2
+                && protocol.cost(outcome.steps) > protocol.cost(0) + LONG_RUN;
             if !is_long || plan.nodes > *protocol.sizes.end() || self.budget == 0 {
                 break;
             }
