@@ -5,7 +5,7 @@ mod findings;
 mod property;
 mod world;
 
-pub(crate) use eventually::Eventually;
+pub(crate) use eventually::{Eventually, EventuallyAlways};
 pub use findings::{DETERMINISM, Findings, HYGIENE, Violation, covers};
 pub(crate) use findings::{ENDS_A_RUN, FLOOD, FROZEN_TIME, PANIC};
 pub use property::Property;
@@ -36,6 +36,8 @@ pub struct Step<'a, M: Model> {
 pub enum Liveness {
     /// Nothing is owed, so a calm run can end.
     Settled,
+    /// As `Pending`, but clients need make no more requests for it.
+    Idle,
     /// The run must go on. The checker fails the property itself once its bound has passed.
     Pending,
 }

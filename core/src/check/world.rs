@@ -26,6 +26,8 @@ pub struct World {
     /// When the last packet of the fault phase arrives. The calm phase lasts at least that long.
     pub(crate) late_packets_until: Time,
     pub(crate) disturbed_at: Option<Time>,
+    /// When a client last made a request.
+    pub(crate) last_request: Time,
     pub(crate) status: Vec<Status>,
     /// The speed of each node's clock.
     pub(crate) speeds: Vec<Ratio>,
@@ -49,6 +51,7 @@ impl World {
             calm_since: None,
             late_packets_until: Time::MAX,
             disturbed_at: None,
+            last_request: Time::ZERO,
             status: vec![Status::Down; nodes],
             speeds: vec![Ratio::ONE; nodes],
             network: Network::default(),

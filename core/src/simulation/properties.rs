@@ -1,7 +1,9 @@
 //! The properties of a protocol.
 
 use super::Simulation;
-use crate::check::{Checker, Eventually, Findings, OnStates, OnSteps, Property, Step};
+use crate::check::{
+    Checker, Eventually, EventuallyAlways, Findings, OnStates, OnSteps, Property, Step,
+};
 use crate::{Networked, Time};
 
 impl<M: Networked + 'static> Simulation<M> {
@@ -30,22 +32,23 @@ impl<M: Networked + 'static> Simulation<M> {
 
     /// Adds a property that must come to hold `within` this long after the faults stop and the
     /// packets that they held back have arrived. It is asked once a round, and once is enough.
-    /// For what must then go on holding, use
+    /// Clients go on with their requests meanwhile. For what must settle, use
     /// [`eventually_always`](Self::eventually_always).
     pub fn eventually<F>(self, name: &'static str, within: impl Into<Time>, check: F) -> Self
     where
         F: FnMut(&M) -> Result<(), String> + Clone + Sync + 'static,
     {
-        self.check(liveness::<F>(name), Eventually::new(name, within.into(), false, check))
+        self.check(liveness::<F>(name), Eventually::new(name, within.into(), check))
     }
 
     /// Adds a property that must come to hold as soon as for [`eventually`](Self::eventually), and
     /// then stay so. A run goes on until it has held after every step for as long as `within`.
+    /// Clients make no requests for its sake, and its time counts from their last.
     pub fn eventually_always<F>(self, name: &'static str, within: impl Into<Time>, check: F) -> Self
     where
         F: FnMut(&M) -> Result<(), String> + Clone + Sync + 'static,
     {
-        self.check(liveness::<F>(name), Eventually::new(name, within.into(), true, check))
+        self.check(liveness::<F>(name), EventuallyAlways::new(name, within.into(), check))
     }
 
     /// Adds something that must happen in some step of some seed, or the sweep fails.

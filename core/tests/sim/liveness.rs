@@ -1,8 +1,9 @@
 //! What `eventually` and `eventually_always` mean to a sweep.
 
 use serde::{Deserialize, Serialize};
+use stepwell_core::history::KeyValue;
 use stepwell_core::sim::{Nodes, Simulation, Sweep, simulate};
-use stepwell_core::{Context, Node, NodeId, Time};
+use stepwell_core::{Call, Context, Node, NodeId, Time};
 
 use crate::toy::{scenario, seeds};
 
@@ -79,4 +80,62 @@ fn what_must_stay_fails_if_it_stops_for_a_moment_after_its_time() {
         "12.102s after the faults stopped, it is off; it had held for 8s"
     );
     assert_eq!(failure(&[11_100]).unwrap(), "10s after the faults stopped, it is off");
+}
+
+#[test]
+fn what_must_stay_is_judged_for_as_long_as_the_run_lasts() {
+    let mut rounds = 0;
+    let slow = move |_: &Nodes<Lamp>| {
+        rounds += 1;
+        if rounds < 40 { Err("not yet".to_owned()) } else { Ok(()) }
+    };
+    let protocol = simulate("lamp").eventually_always("on", WITHIN, is_on);
+    let message = failure(protocol.eventually("slow", WITHIN * 6, slow), &[2_100, 20_000]);
+    assert!(message.unwrap().ends_with("it had held for 20s"));
+}
+
+/// Keeps the highest id of any request, and tells the others of it if it `GOSSIPS`.
+struct Highest<const GOSSIPS: bool>(u64);
+
+impl<const GOSSIPS: bool> Node for Highest<GOSSIPS> {
+    type Settings = ();
+    type Message = u64;
+    type Timer = ();
+    type Event = ();
+
+    fn start(_: &(), cx: &mut Context<Self>) -> Self {
+        cx.every(Time::secs(1), ());
+        Self(0)
+    }
+
+    fn request(&mut self, call: &Call, cx: &mut Context<Self>) {
+        self.0 = self.0.max(call.id);
+        cx.reply(call.id, ());
+    }
+
+    fn receive(&mut self, _: NodeId, id: &u64, _: &mut Context<Self>) {
+        self.0 = if GOSSIPS { self.0.max(*id) } else { self.0 };
+    }
+
+    fn timer(&mut self, _: &(), cx: &mut Context<Self>) {
+        cx.broadcast(self.0);
+    }
+}
+
+#[test]
+fn replicas_must_agree_only_once_the_clients_have_stopped() {
+    fn failures<const GOSSIPS: bool>() -> Vec<String> {
+        let protocol = simulate::<Highest<GOSSIPS>>("highest")
+            .clients(KeyValue, KeyValue::workload)
+            .excluding("linearizability", "it is eventually consistent")
+            .eventually_always("agree", WITHIN, |cluster| {
+                let values = Vec::from_iter(cluster.nodes().map(|(_, node)| node.0));
+                let agree = values.iter().all(|&it| it == values[0]);
+                if agree { Ok(()) } else { Err("they differ".into()) }
+            });
+        let summary = protocol.sweep(&Sweep { shrink: false, ..seeds(50) }).unwrap();
+        summary.failures.into_iter().map(|failure| failure.message).collect()
+    }
+    assert_eq!(failures::<true>(), [""; 0]);
+    assert_eq!(failures::<false>(), ["10s after the last request, they differ"]);
 }

@@ -72,6 +72,7 @@ impl<M: Networked> Engine<'_, '_, M> {
         if self.runner.world.status[node] == Status::Down {
             return Continue(());
         }
+        self.runner.world.last_request = self.runner.world.now;
         self.outcome.packets += 1;
         self.outcome.events += 1;
         self.inject(node, Input::Request(Box::new(Call::new(id, request))))
@@ -101,8 +102,10 @@ impl<M: Networked> Engine<'_, '_, M> {
     /// Makes a calm round's requests, or ends the run if nothing is left to read or to judge.
     pub(super) fn calm_round(&mut self, liveness: Liveness) -> Flow {
         let due = self.calm_clients.due(&self.runner.world.status);
-        if due.is_empty() && liveness == Liveness::Settled {
-            return self.finish();
+        match liveness {
+            Liveness::Settled if due.is_empty() => return self.finish(),
+            Liveness::Idle if due.is_empty() => return Continue(()),
+            _ => {}
         }
         let reads_alone = !due.is_empty() && self.calm_clients.rounds < ROUNDS_OF_READS_ALONE;
         self.calm_clients.rounds += 1;
