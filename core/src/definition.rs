@@ -91,7 +91,7 @@ pub(crate) struct Definition {
     pub(crate) draw: Option<Draw>,
     pub(crate) validate: Validate,
     pub(crate) former_settings: &'static str,
-    pub(crate) round: Option<OfSettings<Time>>,
+    pub(crate) round: Option<OfSettings<RangeInclusive<Time>>>,
     /// The liveness properties that need a latency below some bound.
     pub(crate) latency_bounds: Vec<(&'static str, OfSettings<Time>)>,
     pub(crate) workload: Option<Workload>,
@@ -160,10 +160,13 @@ impl Definition {
         if self.program.is_some() { (START + steps) * STEP } else { steps }
     }
 
-    /// The round that the protocol declares, or else the one that was `measured`, or else a second.
+    /// The round that was `measured`, as far as the protocol allows it. With neither, it is a second.
     pub(crate) fn round_of(&self, settings: &Settings, measured: Option<Time>) -> Time {
-        let declared = self.round.as_ref().map(|round| round(settings));
-        declared.or(measured).unwrap_or(Time::secs(1)).max(Time::micros(1))
+        let round = match self.round.as_ref().map(|round| round(settings).into_inner()) {
+            Some((least, most)) => measured.unwrap_or(least).min(most).max(least),
+            None => measured.unwrap_or(Time::secs(1)),
+        };
+        round.max(Time::micros(1))
     }
 }
 

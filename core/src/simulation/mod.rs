@@ -126,8 +126,16 @@ impl<M: Networked + 'static> Simulation<M> {
     }
 
     /// [`round`](Self::round), where it depends on the settings.
-    pub fn round_from(mut self, round: impl Fn(&M::Settings) -> Time + Sync + 'static) -> Self {
-        self.definition().round = Some(Box::new(move |settings| round(settings.get())));
+    pub fn round_from(self, round: impl Fn(&M::Settings) -> Time + Sync + 'static) -> Self {
+        self.round_between(move |settings| round(settings)..=round(settings))
+    }
+
+    /// Measures the [`round`](Self::round), but keeps it in a range. Latency is drawn for the shortest.
+    pub fn round_between(
+        mut self,
+        range: impl Fn(&M::Settings) -> RangeInclusive<Time> + Sync + 'static,
+    ) -> Self {
+        self.definition().round = Some(Box::new(move |settings| range(settings.get())));
         self
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde::{Deserialize, Serialize};
@@ -26,8 +27,8 @@ const SETUP_ID: u64 = INIT_ID + 1;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ServerSettings {
-    /// The scale of faults and delays. A seed's latency is at most a fifth of it.
-    pub round: Time,
+    /// The scale of faults and delays, unless that is measured.
+    pub round: Option<Time>,
     /// How long after the faults stop the nodes must answer, and agree.
     pub within: Time,
     /// What each node may use.
@@ -38,15 +39,22 @@ pub struct ServerSettings {
 
 impl Default for ServerSettings {
     fn default() -> Self {
-        let (round, within) = (Time::millis(500), Time::secs(60));
-        Self { round, within, limits: Limits::default(), run: None }
+        Self { round: None, within: Time::secs(60), limits: Limits::default(), run: None }
     }
 }
 
 impl ServerSettings {
+    /// Faults must outlast an election timeout, which is seconds in Maelstrom's own Raft. Latency
+    /// stays low, since programs for Maelstrom expect that.
+    fn rounds(&self) -> RangeInclusive<Time> {
+        let measured = Time::millis(500)..=Time::secs(3).min(self.within / 20);
+        self.round.map_or(measured, |round| round..=round)
+    }
+
     fn validate(&self, nodes: usize) -> Result<(), BadSetting> {
-        require(self.round > Time::ZERO, "round", ABOVE_ZERO)?;
-        require(self.within >= self.round, "within", "this must be at least `round`")?;
+        let round = *self.rounds().start();
+        require(round > Time::ZERO, "round", ABOVE_ZERO)?;
+        require(self.within >= round, "within", "this must be at least `round`")?;
         self.limits.validate(nodes)
     }
 }
@@ -111,7 +119,7 @@ impl Program {
         let simulation = simulate::<Server>(workload.name)
             // As under Maelstrom, each node runs from the start to the end, and needs no disk.
             .only_on_request([Duplicate, Crash, Restart, Replace, Join, Leave, Absent])
-            .round_from(|settings| settings.round)
+            .round_between(ServerSettings::rounds)
             .validate_settings(ServerSettings::validate)
             .scenario("quiet", "faults = []")
             .checker([ANSWERS], move |cluster| Answers::new(cluster, workload.needs_peers));

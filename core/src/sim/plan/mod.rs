@@ -37,7 +37,7 @@ pub(crate) struct Plan {
     pub(crate) faults: Vec<Fault>,
     /// What clients ask in the fault phase.
     pub(crate) requests: Vec<PlannedRequest>,
-    /// The round that was measured, for a protocol that declares none.
+    /// The round that was measured, unless the protocol fixes one.
     pub(crate) round: Option<Time>,
 }
 

@@ -88,7 +88,9 @@ impl<'a> Scenario<'a> {
         nodes: Option<usize>,
     ) -> Result<Self, Error> {
         let mut scenario = Self::parse(config, document, nodes)?;
-        if config.protocol.round.is_none() {
+        let settings = scenario.settings.as_ref().unwrap_or(&config.protocol.default_settings);
+        let range = config.protocol.round.as_ref().map(|range| range(settings));
+        if range.is_none_or(|range| range.start() < range.end()) {
             scenario.round = survey::round(config, |seed| scenario.trial(seed));
         }
         Ok(scenario)
@@ -312,6 +314,8 @@ impl<'a> Scenario<'a> {
         let settings = self.settings.clone().or_else(drawn);
         let settings = settings.unwrap_or_else(|| self.config.protocol.default_settings.clone());
         let round = self.config.protocol.round_of(&settings, self.round);
+        let shortest =
+            self.config.protocol.round.as_ref().map_or(round, |it| *it(&settings).start());
         let requests = self.fixed.requests.clone().unwrap_or_default();
         let ends =
             self.script.iter().map(|fault| fault.earliest() + fault.lasts.unwrap_or_default());
@@ -320,7 +324,7 @@ impl<'a> Scenario<'a> {
         Plan {
             seed,
             nodes,
-            latency: self.fixed.latency.unwrap_or_else(|| swarm::latency(round, rng)),
+            latency: self.fixed.latency.unwrap_or_else(|| swarm::latency(shortest, rng)),
             duration: self
                 .fixed
                 .duration

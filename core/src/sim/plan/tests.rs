@@ -144,3 +144,16 @@ fn a_round_that_is_not_declared_is_measured() {
     assert_eq!(plan.round, Some(Time::millis(70)));
     assert!(plan.duration <= Time::millis(70) * 80);
 }
+
+#[test]
+fn a_measured_round_keeps_to_its_range_and_leaves_latency_low() {
+    for (most, expected) in [(50, 50), (900, 70)] {
+        let protocol = simulate::<Ticker>("ticker")
+            .round_between(move |()| Time::millis(5)..=Time::millis(most));
+        let scenario = Scenario::new(protocol.config(), Document::swarm(), None).unwrap();
+        for plan in (0..50).map(|seed| scenario.plan(seed)) {
+            let round = protocol.config().protocol.round_of(&plan.settings, plan.round);
+            assert!(round == Time::millis(expected) && plan.latency.max <= Time::millis(1));
+        }
+    }
+}
