@@ -1,5 +1,7 @@
 //! The standard log format: a register with a leased cache, simulated, hosted and validated.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use stepwell_core::logs::LineId;
 use stepwell_core::report::{PropertyStatus, Verdict};
@@ -398,4 +400,30 @@ fn a_real_node_that_panics_leaves_invalid_logs() {
     let leave = std::panic::AssertUnwindSafe(|| host.step(Time::ZERO, Input::Leave).is_ok());
     assert!(std::panic::catch_unwind(leave).is_err());
     assert_eq!(broken_rule(str::from_utf8(&log).unwrap()).as_deref(), Some("hygiene/panic"));
+}
+
+#[test]
+fn a_message_that_does_not_fit_in_json_leaves_no_logs_and_fails_no_property() {
+    struct Pairs;
+    impl Node for Pairs {
+        type Settings = ();
+        type Message = BTreeMap<(u8, u8), u8>;
+        type Timer = ();
+        type Event = ();
+
+        fn start(_: &(), cx: &mut Context<Self>) -> Self {
+            cx.broadcast(BTreeMap::from([((1, 2), 3)]));
+            Self
+        }
+
+        fn receive(&mut self, _: NodeId, _: &Self::Message, _: &mut Context<Self>) {}
+
+        fn timer(&mut self, (): &(), _: &mut Context<Self>) {}
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let output = Output { logs: Some(folder.path().into()), ..Output::default() };
+    let sweep = Sweep { output, ..Sweep::new(Seeds::new(0, 1).unwrap()) };
+    let summary = simulate::<Pairs>("pairs").logs("PAIRS").sweep(&sweep).unwrap();
+    assert!(summary.failures.is_empty() && summary.errors[0].contains("key must be a string"));
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
 }

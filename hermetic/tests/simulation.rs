@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant, SystemTime};
 
 use stepwell_core::report::Verdict;
-use stepwell_core::sim::{Document, Nodes, Reproduce, Seeds, Simulation, Sweep, simulate};
+use stepwell_core::sim::{Document, Nodes, Output, Reproduce, Seeds, Simulation, Sweep, simulate};
 use stepwell_core::{Context, Node, NodeId, State, Time};
 
 static LIMITS: LazyLock<HashSet<u8>> = LazyLock::new(|| (0..250).collect());
@@ -91,6 +91,15 @@ fn a_hash_set_in_describe_does_not_change_the_run_that_is_told() {
     let summary = limited::<true>().sweep(&sweep).unwrap();
     let [failure] = &summary.failures[..] else { panic!("{summary}") };
     assert_eq!(failure.story.last().unwrap().trim(), failure.message);
+}
+
+#[test]
+fn a_hash_set_in_describe_does_not_change_the_run_that_is_judged_when_logs_are_written() {
+    let folder = tempfile::tempdir().unwrap();
+    let output = Output { logs: Some(folder.path().into()), ..Output::default() };
+    let summary = gambler::<true>().logs("LUCK").sweep(&Sweep { output, ..seeds(3) }).unwrap();
+    assert_eq!(summary.verdict, Verdict::Pass, "{summary}");
+    assert!(summary.to_string().contains("logs-of-another-run"), "{summary}");
 }
 
 #[test]

@@ -123,7 +123,8 @@ impl<N: Node<Message: Serialize>> Logger<Cluster<N>> for SimulatedLogs<N> {
     fn step(&mut self, step: &Step<'_, Cluster<N>>, logs: &mut Logs) {
         let node = step.action.node;
         let line = self.0[node].line(step.action, step.effects, step.model, step.world.now());
-        *logs.entry(format!("{node}.log")).or_default() += &line.expect("a step must fit in JSON");
+        let line = line.unwrap_or_else(|error| panic!("it does not fit in JSON: {error}"));
+        *logs.entry(format!("{node}.log")).or_default() += &line;
     }
 
     fn rejected(&mut self, action: &Action<N::Message, N::Timer>) {

@@ -105,7 +105,7 @@ pub(crate) struct Outcome {
     /// The protocol's warnings.
     pub(crate) warnings: Vec<String>,
     /// The nodes' logs, if they were asked for.
-    pub(crate) logs: Option<Logs>,
+    pub(crate) logs: Option<Result<Logs, String>>,
 }
 
 impl Outcome {

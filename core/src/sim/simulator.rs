@@ -59,7 +59,7 @@ fn run<M: Networked + 'static>(
     let hooks = config.protocol.hooks::<M>();
     let (mut clock, mut tracer) = (clock.map(Clock), config.traced.then(Tracer::default));
     let logger = config.logged.then(|| hooks.logger(plan.setup())).flatten();
-    let mut logger = logger.map(|logger| (logger, Logs::new()));
+    let mut logger = logger.map(|logger| (logger, Ok(Logs::new())));
     let mut observers: Vec<&mut dyn Observer<M>> = vec![];
     observers.extend(clock.as_mut().map(|clock| clock as _));
     observers.extend(tracer.as_mut().map(|tracer| tracer as _));

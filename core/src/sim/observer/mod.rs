@@ -9,7 +9,7 @@ use crate::fault::{FaultKind, PacketId};
 use crate::run::{StepKind, Violation};
 use crate::sim::{Fault, Step, World};
 use crate::trace::{Logger, Logs};
-use crate::{Networked, Time};
+use crate::{Networked, Time, panics};
 
 /// A message's origin: the number of the step that sent it, and its place among that step's sends.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -95,10 +95,14 @@ impl<M: Networked> Observer<M> for Vec<Hit> {
     }
 }
 
-/// Collects the logs that a protocol writes.
-impl<M: Networked> Observer<M> for (Box<dyn Logger<M>>, Logs) {
+/// Collects the logs that a protocol writes, or why it cannot.
+impl<M: Networked> Observer<M> for (Box<dyn Logger<M>>, Result<Logs, String>) {
     fn stepped(&mut self, step: &Step<'_, M>) {
-        self.0.step(step, &mut self.1);
+        let Ok(logs) = &mut self.1 else { return };
+        if let Err(panic) = panics::catch(|| self.0.step(step, logs)) {
+            let (number, node) = (step.number + 1, step.action.node);
+            self.1 = Err(format!("step {number}, of node {node}, cannot be logged: {panic}"));
+        }
     }
 
     fn rejected(&mut self, action: &M::Action) {
@@ -106,7 +110,9 @@ impl<M: Networked> Observer<M> for (Box<dyn Logger<M>>, Logs) {
     }
 
     fn finished(&mut self, model: &M, world: &World) {
-        self.0.finish(model, world, &mut self.1);
+        if let Ok(logs) = &mut self.1 {
+            self.0.finish(model, world, logs);
+        }
     }
 }
 

@@ -265,9 +265,27 @@ impl Output {
         if self.trace {
             tracing::info!("seed {}: {} nodes, {:?}", plan.seed, plan.nodes, plan.settings);
         }
-        let mut outcome = config.run_with(plan, transcript.map(AnyObserver::Transcript));
-        let logs = self.logs.as_ref().zip(outcome.logs.take());
-        let written = logs.map(|(folder, logs)| emit::write(folder, &logs));
+        // Under isolation, a hash map that a logger builds changes the keys of all later ones.
+        let logs_apart = config.logged && config.protocol.isolate.is_some();
+        let judged = RunConfig { logged: config.logged && !logs_apart, ..config };
+        let mut outcome = judged.run_with(plan, transcript.map(AnyObserver::Transcript));
+        if logs_apart {
+            let logged = quietly(true, || config.run(plan));
+            if logged.digest != outcome.digest {
+                let why = "the logs are of another run than the one that was judged, since logging \
+                           builds a hash map, perhaps in `describe`";
+                outcome.warnings.push(why.to_owned());
+                outcome.counters.insert("logs-of-another-run", 1);
+            }
+            outcome.logs = logged.logs;
+        }
+        let write = |(folder, logs): (&PathBuf, Result<_, _>)| {
+            emit::write(
+                folder,
+                &logs.map_err(|why| Error::Input(format!("seed {}: {why}", plan.seed)))?,
+            )
+        };
+        let written = self.logs.as_ref().zip(outcome.logs.take()).map(write);
         Ok((outcome, written.and_then(Result::err)))
     }
 }
