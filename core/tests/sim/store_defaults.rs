@@ -116,6 +116,37 @@ fn the_round_of_a_store_is_that_of_its_retries() {
     assert!(summary.failures.is_empty(), "{summary}");
 }
 
+/// Beats once a round, and minds if a peer comes back after 200 rounds of silence.
+struct Forgetful(Vec<Option<Time>>);
+
+impl Node for Forgetful {
+    type Settings = ();
+    type Message = ();
+    type Timer = ();
+    type Event = ();
+
+    fn start((): &(), cx: &mut Context<Self>) -> Self {
+        cx.every(Time::secs(1), ());
+        Self(vec![None; cx.nodes()])
+    }
+
+    fn receive(&mut self, from: NodeId, (): &(), cx: &mut Context<Self>) {
+        let last = self.0[from].replace(cx.now());
+        assert!(last.is_none_or(|last| cx.now() - last < Time::secs(200)));
+    }
+
+    fn timer(&mut self, (): &(), cx: &mut Context<Self>) {
+        cx.broadcast(());
+    }
+}
+
+#[test]
+fn a_default_sweep_has_outages_of_hundreds_of_rounds() {
+    let protocol = simulate::<Forgetful>("forgetful").sizes(2..=2);
+    let summary = protocol.sweep(&Sweep { shrink: false, ..seeds(2_000) }).unwrap();
+    assert!(summary.failures[0].count >= 10, "{summary}");
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Compaction {

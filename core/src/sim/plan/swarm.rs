@@ -69,6 +69,8 @@ pub(crate) fn faults(
     let returns = Vec::from_iter(returns);
     let mut kinds = kinds.to_vec();
     kinds.retain(|kind| nodes > 1 || !kind.blocks_links());
+    let mut outages = vec![FaultKind::Partition, FaultKind::Partition, FaultKind::Restart];
+    outages.retain(|kind| kinds.contains(kind));
     rng.shuffle(&mut kinds);
     kinds.truncate(rng.pick(&KINDS_A_RUN));
     let victims = [rng.index(nodes), rng.index(nodes)];
@@ -92,6 +94,12 @@ pub(crate) fn faults(
             let nodes = faults[index].nodes.clone();
             faults.push(Fault { at, nodes, ..drawer.fault(kind) });
         }
+    }
+    // Nodes give up on a peer, or forget it, only after far longer than the usual fault lasts.
+    if duration > round * USUAL_ROUNDS && !outages.is_empty() && drawer.rng.one_in(2) {
+        let (kind, lasts) = (drawer.rng.pick(&outages), span(duration / 4, duration, drawer.rng));
+        let at = rounded(drawer.rng.time(Time::ZERO, duration - lasts));
+        faults.push(Fault { at, lasts: Some(lasts), ..drawer.fault(kind) });
     }
     // A run has at most one such fault, so this leaves a node that starts.
     faults.retain(|fault| nodes > 1 || fault.kind() != FaultKind::Absent);
