@@ -257,3 +257,35 @@ fn with_no_fault_no_connection_breaks() {
     let summary = counter().ordered_links().sweep(&sweep).unwrap();
     assert_eq!(summary.properties["a-gap"].exercised.times, 0);
 }
+
+#[test]
+fn a_node_that_reconnects_at_once_is_slowed_down() {
+    struct Eager;
+    impl Node for Eager {
+        type Settings = ();
+        type Message = ();
+        type Timer = ();
+        type Event = ();
+
+        fn start(_: &(), cx: &mut Context<Self>) -> Self {
+            cx.broadcast(());
+            Self
+        }
+
+        fn timer(&mut self, (): &(), _: &mut Context<Self>) {}
+
+        fn receive(&mut self, _: NodeId, (): &(), _: &mut Context<Self>) {}
+
+        fn disconnected(&mut self, peer: NodeId, cx: &mut Context<Self>) {
+            cx.send(peer, ());
+        }
+    }
+    let protocol = simulate::<Eager>("eager").ordered_links();
+    let protocol =
+        protocol.sometimes("told", |step| step.action.input == Input::Disconnect { peer: 0 });
+    let script = "nodes = 2\nlatency = { min = '1ms', max = '1ms' }
+        faults = [{ kind = 'burst', for = '10s' }]";
+    let summary = protocol.sweep(&Sweep { scenario: scenario(script), ..seeds(1) }).unwrap();
+    let told = summary.properties["told"].exercised.times;
+    assert!((20..60).contains(&told) && summary.packets > 0, "{summary}");
+}

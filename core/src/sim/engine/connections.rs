@@ -21,6 +21,8 @@ struct Link {
     clear_at: Time,
     /// How many breaks the sender has yet to hear of.
     unheard: u32,
+    /// How often in a row the connection has broken again at the instant that its ends were told.
+    retries: u32,
 }
 
 impl Connections {
@@ -56,7 +58,7 @@ impl<M: Networked> Engine<'_, '_, M> {
             let link = self.connections.as_mut().expect("links are ordered").link(from, to);
             let down = self.runner.world.status[to] == Status::Down;
             if link.unheard == 0 && lost.is_none() && !down {
-                link.clear_at = link.clear_at.max(now + delay);
+                (link.clear_at, link.retries) = (link.clear_at.max(now + delay), 0);
                 let (at, input) = (link.clear_at, Input::Receive { from, message });
                 self.deliver_at(at, to, input, Source::Packet(origin));
                 continue;
@@ -77,11 +79,16 @@ impl<M: Networked> Engine<'_, '_, M> {
     pub(super) fn disconnect(&mut self, one: NodeId, other: NodeId) {
         let Some(connections) = &mut self.connections else { return };
         let ends = [(one, other), (other, one)];
-        let soonest = self.runner.world.now + self.plan.latency.max;
+        let (now, latency) = (self.runner.world.now, self.plan.latency.max);
+        let last = *connections.link(one, other);
+        let retries = if last.clear_at == now { last.retries + 1 } else { 0 };
+        // Back off as a transport does, or a node that sends whenever it is told would never rest.
+        let back_off = latency.max(Time::micros(1)) * (1 << retries.saturating_sub(2).min(20));
+        let soonest = now + back_off.min(self.round / 2).max(latency);
         let at = ends.iter().fold(soonest, |at, &(a, b)| at.max(connections.link(a, b).clear_at));
         for (node, peer) in ends {
             let link = connections.link(node, peer);
-            *link = Link { clear_at: at, unheard: link.unheard + 1 };
+            *link = Link { clear_at: at, unheard: link.unheard + 1, retries };
         }
         for (node, peer) in ends {
             self.deliver_at(at, node, Input::Disconnect { peer }, Source::Plan);
