@@ -110,6 +110,17 @@ fn a_missed_deadline_shows_the_last_exchanges_of_the_nodes_that_disagree() {
 }
 
 #[test]
+fn a_failure_that_names_no_node_shows_each_state_and_what_set_off_a_fault() {
+    let never = |_: &_| Err("no".to_owned());
+    let protocol = simulate::<Ticker>("ticker").eventually("never", Time::secs(5), never);
+    let script = "nodes = 3\nduration = '100s'
+        faults = [{ kind = 'mute', nodes = [2], when = { sends = 'beat' }, skip = 49, for = '1s' }]";
+    let sweep = Sweep { scenario: scenario(script), shrink: false, ..seeds(1) };
+    let text = protocol.sweep(&sweep).unwrap().to_string();
+    assert_has(&text, &["50s  node 2 timer: tick", "State of node 0: leader", "State of node 2"]);
+}
+
+#[test]
 fn every_step_and_line_can_be_told() {
     let text = told(one_leader(), Narration::All);
     let ticks = text.matches("timer: tick").count();

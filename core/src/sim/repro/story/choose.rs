@@ -72,8 +72,14 @@ impl<'a> CausalSlice<'a> {
     }
 
     /// The first few of the nodes concerned.
-    pub(super) fn nodes(&self) -> impl Iterator<Item = NodeId> {
+    fn nodes(&self) -> impl Iterator<Item = NodeId> {
         self.nodes.iter().copied().take(NODES)
+    }
+
+    /// Those whose states are told. A check that names none may have read any of a small cluster.
+    pub(super) fn nodes_to_describe(&self) -> impl Iterator<Item = NodeId> {
+        let all = self.run.nodes.len();
+        self.nodes().chain(0..if self.nodes.is_empty() && all <= NODES + 1 { all } else { 0 })
     }
 
     pub(super) fn rests_on(&self, step: usize) -> bool {
@@ -92,6 +98,7 @@ impl<'a> CausalSlice<'a> {
         }
         let faults = Vec::from_iter(self.latest(weight::is_fault).take(FAULTS));
         if faults.iter().any(|&at| self.steps[at].kind != StepKind::Calm) {
+            chosen.extend(faults.iter().filter_map(|&at| self.trigger(at)));
             chosen.extend(faults);
         }
         if self.culprit.is_none() {
@@ -123,6 +130,17 @@ impl<'a> CausalSlice<'a> {
         let nodes = list(distinct(self.nodes.clone()));
         (self.violation.time? - since > self.round * 3)
             .then(|| format!("No packet arrived between nodes {nodes} after {since}."))
+    }
+
+    /// The step that set off a fault, if that was aimed.
+    fn trigger(&self, fault: usize) -> Option<usize> {
+        let (before, fault) = (fault.checked_sub(1)?, &self.steps[fault]);
+        let step = &self.steps[before];
+        let is_hit = |node| match &fault.kind {
+            StepKind::Fault { nodes, .. } => nodes.first() == Some(&node),
+            _ => fault.node == Some(node),
+        };
+        (step.time == fault.time && step.node.is_some_and(is_hit)).then_some(before)
     }
 
     /// The steps that `wanted` picks, the latest first.

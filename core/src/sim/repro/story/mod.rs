@@ -71,7 +71,7 @@ impl<'a> Narrator<'a> {
         }
         lines.extend(gap(&run.steps[next..end]));
         lines.extend(cause.silence());
-        lines.extend(cause.nodes().filter_map(|node| narrate::state(run, node, end)));
+        lines.extend(cause.nodes_to_describe().filter_map(|node| narrate::state(run, node, end)));
         lines.push(format!(
             "At {}, {} failed:",
             violation.time.unwrap_or_default(),
