@@ -39,6 +39,7 @@ pub struct Test<'a> {
     protocol: &'a Protocol,
     seeds: Option<Range<u64>>,
     scenario: Result<Document, Error>,
+    bug: Option<&'a str>,
     twice: bool,
     expect: Vec<String>,
     repros: PathBuf,
@@ -52,6 +53,7 @@ impl<'a> Test<'a> {
             protocol,
             seeds: None,
             scenario: Ok(Document::swarm()),
+            bug: None,
             twice: false,
             expect: vec![],
             repros,
@@ -70,6 +72,11 @@ impl<'a> Test<'a> {
             false => Document::scenario(self.protocol.catalog(), scenario),
         };
         Self { scenario, ..self }
+    }
+
+    /// Plants one of the protocol's bugs.
+    pub fn bug(self, name: &'a str) -> Self {
+        Self { bug: Some(name), ..self }
     }
 
     /// Runs every seed twice, and not only a few, and fails at the first step that differs.
@@ -110,6 +117,7 @@ impl<'a> Test<'a> {
         let alone = chosen.is_some() && seeds.count() == 1;
         let mut sweep = Sweep {
             scenario: self.scenario.as_ref().map_err(|error| error.to_string())?.clone(),
+            bug: self.bug,
             twice: self.twice,
             expect: self.expect.clone(),
             fail_fast: true,

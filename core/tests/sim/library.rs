@@ -87,6 +87,13 @@ fn short_runs_get_more_seeds_unless_the_test_sets_them() {
 }
 
 #[test]
+fn a_test_can_plant_a_bug() {
+    let (protocol, folder) = (crate::toy::bank(), tempfile::tempdir().unwrap());
+    let test = Test::new(&protocol).repros(folder.path());
+    assert!(failure(test.bug(crate::toy::buggy(1).bug.unwrap())).contains("paid-once failed"));
+}
+
+#[test]
 fn an_empty_range_fails_the_test() {
     assert!(failure(Test::new(&herald::<true>()).seeds(5..5)).contains("is empty"));
 }
