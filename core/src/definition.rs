@@ -91,6 +91,8 @@ pub(crate) struct Definition {
     pub(crate) draw: Option<Draw>,
     pub(crate) validate: Validate,
     pub(crate) former_settings: &'static str,
+    /// Whether a property says that the nodes settle.
+    pub(crate) must_settle: bool,
     pub(crate) round: Option<OfSettings<RangeInclusive<Time>>>,
     /// The liveness properties that need a latency below some bound.
     pub(crate) latency_bounds: Vec<(&'static str, OfSettings<Time>)>,
@@ -132,6 +134,7 @@ impl Definition {
             draw: None,
             validate: Box::new(|_, _| Ok(())),
             former_settings: "",
+            must_settle: false,
             round: None,
             latency_bounds: vec![],
             workload: None,

@@ -28,6 +28,8 @@ pub struct World {
     pub(crate) disturbed_at: Option<Time>,
     /// When a client last made a request.
     pub(crate) last_request: Time,
+    /// Whether the clients of the calm phase have yet to begin, so that the nodes settle alone.
+    pub(crate) clients_wait: bool,
     pub(crate) status: Vec<Status>,
     /// The speed of each node's clock.
     pub(crate) speeds: Vec<Ratio>,
@@ -52,6 +54,7 @@ impl World {
             late_packets_until: Time::MAX,
             disturbed_at: None,
             last_request: Time::ZERO,
+            clients_wait: false,
             status: vec![Status::Down; nodes],
             speeds: vec![Ratio::ONE; nodes],
             network: Network::default(),

@@ -43,11 +43,17 @@ impl<M: Networked + 'static> Simulation<M> {
 
     /// Adds a property that must come to hold as soon as for [`eventually`](Self::eventually), and
     /// then stay so. A run goes on until it has held after every step for as long as `within`.
-    /// Clients make no requests for its sake, and its time counts from their last.
-    pub fn eventually_always<F>(self, name: &'static str, within: impl Into<Time>, check: F) -> Self
+    /// With clients, it is judged before those of the calm phase begin, and again once they stop.
+    pub fn eventually_always<F>(
+        mut self,
+        name: &'static str,
+        within: impl Into<Time>,
+        check: F,
+    ) -> Self
     where
         F: FnMut(&M) -> Result<(), String> + Clone + Sync + 'static,
     {
+        self.definition().must_settle = true;
         self.check(liveness::<F>(name), EventuallyAlways::new(name, within.into(), check))
     }
 
@@ -115,7 +121,7 @@ impl<M: Networked + 'static> Simulation<M> {
 }
 
 fn liveness<F>(name: &'static str) -> Property {
-    Property::always(name).unexercised("no run had a calm phase").checked_by::<F>()
+    Property::always(name).unexercised("no run got through a calm phase").checked_by::<F>()
 }
 
 #[inline]

@@ -94,7 +94,7 @@ fn what_must_stay_is_judged_for_as_long_as_the_run_lasts() {
     assert!(message.unwrap().ends_with("it had held for 20s"));
 }
 
-/// Keeps the highest id of any request, and tells the others of it if it `GOSSIPS`.
+/// Keeps the highest id of any request, and tells the others at once, and again if it `GOSSIPS`.
 struct Highest<const GOSSIPS: bool>(u64);
 
 impl<const GOSSIPS: bool> Node for Highest<GOSSIPS> {
@@ -110,23 +110,27 @@ impl<const GOSSIPS: bool> Node for Highest<GOSSIPS> {
 
     fn request(&mut self, call: &Call, cx: &mut Context<Self>) {
         self.0 = self.0.max(call.id);
+        cx.broadcast(self.0);
         cx.reply(call.id, ());
     }
 
     fn receive(&mut self, _: NodeId, id: &u64, _: &mut Context<Self>) {
-        self.0 = if GOSSIPS { self.0.max(*id) } else { self.0 };
+        self.0 = self.0.max(*id);
     }
 
     fn timer(&mut self, _: &(), cx: &mut Context<Self>) {
-        cx.broadcast(self.0);
+        if GOSSIPS {
+            cx.broadcast(self.0);
+        }
     }
 }
 
 #[test]
-fn replicas_must_agree_only_once_the_clients_have_stopped() {
+fn replicas_must_agree_while_no_client_asks() {
     fn failures<const GOSSIPS: bool>() -> Vec<String> {
         let protocol = simulate::<Highest<GOSSIPS>>("highest")
             .clients(KeyValue, KeyValue::workload)
+            .answers_within(WITHIN)
             .excluding("linearizability", "it is eventually consistent")
             .eventually_always("agree", WITHIN, |cluster| {
                 let values = Vec::from_iter(cluster.nodes().map(|(_, node)| node.0));
@@ -137,5 +141,5 @@ fn replicas_must_agree_only_once_the_clients_have_stopped() {
         summary.failures.into_iter().map(|failure| failure.message).collect()
     }
     assert_eq!(failures::<true>(), [""; 0]);
-    assert_eq!(failures::<false>(), ["10s after the last request, they differ"]);
+    assert_eq!(failures::<false>().len(), 1);
 }

@@ -101,6 +101,11 @@ impl<M: Networked> Engine<'_, '_, M> {
 
     /// Makes a calm round's requests, or ends the run if nothing is left to read or to judge.
     pub(super) fn calm_round(&mut self, liveness: Liveness) -> Flow {
+        // Even a read can repair a replica that would otherwise stay behind.
+        if self.runner.world.clients_wait {
+            self.runner.world.clients_wait = liveness == Liveness::Idle;
+            return Continue(());
+        }
         let due = self.calm_clients.due(&self.runner.world.status);
         match liveness {
             Liveness::Settled if due.is_empty() => return self.finish(),
