@@ -325,6 +325,7 @@ impl<S: Subject> Checker<Cluster<S>> for Checks<S> {
             self.finder.note_sends(step);
             self.views.decodes = self.finder.decodes;
             if matches!(step.action.input, Input::Receive { .. }) {
+                self.suspicions[node].last_message = step.action.now;
                 self.views.received += 1;
                 self.views.answered += usize::from(!step.effects.sends.is_empty());
             }

@@ -15,6 +15,8 @@ pub(super) struct Suspicions {
     own: Vec<(Member, Time)>,
     /// The fewest members that it has held Alive since it last had no suspect, itself included.
     fewest: u32,
+    /// When it last got a message that the subject does not decode.
+    pub(super) last_message: Time,
 }
 
 impl Suspicions {
@@ -34,9 +36,9 @@ impl Suspicions {
         self.own.retain(|&(suspect, _)| suspect != member);
         match new {
             Some(Record { state: State::Suspect, incarnation }) if on_timer => {
-                // A node that keeps messages until its next timer may only be repeating one.
-                let reads_at_once = views.decodes || views.answers_on_receipt;
-                if reads_at_once || !views.spec.may_be_heard_accused(member, incarnation) {
+                // A node may keep a message until its next tick, and then only repeat what it says.
+                let quiet = views.awake_for((node, now), self.last_message) > views.slack;
+                if views.decodes || quiet || !views.spec.may_be_heard_accused(member, incarnation) {
                     self.own.push((member, now));
                 }
             }
@@ -70,7 +72,12 @@ impl Suspicions {
         world: &World,
         findings: &mut Findings,
     ) {
+        // With no tombstones, one step may hear of a death and then of the suspicion anew.
+        let hides_deaths = !views.decodes && views.bounds.tombstone_lifetime == Some(Time::ZERO);
         for &(member, since) in &self.own {
+            if hides_deaths && views.spec.may_be_heard_dead(member) {
+                continue;
+            }
             let lasted = views.awake_for((node, world.clock(node)), since);
             // It may look at its suspects only once a period.
             let grace = views.longest_period + views.slack;

@@ -83,6 +83,8 @@ fn a_node_must_keep_to_the_bounds_that_it_states() {
     ] {
         textbook!().fails("lossy-crash", Some(bug), rule, words);
     }
+    let forgetful = textbook!(ViewOnly, NoTombstones, NoRepair);
+    forgetful.fails("lossy-crash", Some("long-suspicion"), "convergence/suspicion", "");
     for subject in [textbook!(ViewOnly), textbook!(ViewOnly, ReadsOnTicks)] {
         subject.fails("lossy-crash", Some("long-suspicion"), "convergence/suspicion", "");
     }
@@ -208,6 +210,13 @@ fn a_node_with_no_tombstones_must_not_end_a_suspicion_in_alive() {
 #[test]
 fn a_node_that_answers_pulls_at_once_may_still_keep_pings_for_its_ticks() {
     textbook!(ShortWindow, ReadsOnTicks, AnswersPullsAtOnce, ViewOnly).passes("cut-link", 20);
+}
+
+#[test]
+fn a_node_that_answers_mostly_pulls_may_still_hear_of_suspects_on_its_ticks() {
+    let subject =
+        textbook!(NoTombstones, NoRepair, DeadIsFinal, ReadsOnTicks, AnswersPullsAtOnce, ViewOnly);
+    subject.passes("swarm", 350);
 }
 
 #[test]
