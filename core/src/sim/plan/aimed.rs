@@ -34,7 +34,9 @@ impl Strategy {
             // A short run has so few writes that an aim at all of them hits its compactions too.
             (Self::Restart, Trigger::Rewrite) if is_long => 20,
             (_, Trigger::Rewrite) => 0,
-            (Self::Isolate, Trigger::Point(_)) => 12,
+            (Self::Isolate, Trigger::Point(_)) => 18,
+            // A node that has just answered a client knows of a commit that the others may not.
+            (Self::Isolate, Trigger::Reply) => 8,
             (Self::Isolate, Trigger::Enters(_)) => 5,
             (Self::Restart, _) if group.answers => 20,
             (Self::Restart, Trigger::Point(_)) => 2,
