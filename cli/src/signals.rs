@@ -1,5 +1,6 @@
 //! Lets Ctrl-C and SIGTERM end a job without losing what it found.
 
+use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{process, thread};
@@ -17,6 +18,7 @@ pub(crate) fn interrupt() -> &'static AtomicBool {
         if INTERRUPTED.swap(true, Ordering::Relaxed) {
             process::exit(Status::Error as i32);
         }
+        let _ = writeln!(io::stderr(), "Stopping, and then reporting what was found.");
         thread::sleep(GRACE);
     });
     &INTERRUPTED

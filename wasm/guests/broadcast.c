@@ -43,8 +43,10 @@ static void handle(void) {
 
 int main(void) {
     init();
+    long long started = now_us();
     for (;;) {
-        for (long long tick = now_us() + 500000; receive(tick);) handle();
+        long long wait = PLANTED("backs-off") ? 500000 + (now_us() - started) / 2 : 500000;
+        for (long long tick = now_us() + wait; receive(tick);) handle();
         if (!PLANTED("no-retry")) gossip();
     }
 }

@@ -130,7 +130,8 @@ impl<M: Networked + 'static> Simulation<M> {
         self.round_between(move |settings| round(settings)..=round(settings))
     }
 
-    /// Measures the [`round`](Self::round), but keeps it in a range. Latency is drawn for the shortest.
+    /// Measures the [`round`](Self::round), but keeps it in a range. Latency and the rate of requests
+    /// are drawn for the shortest.
     pub fn round_between(
         mut self,
         range: impl Fn(&M::Settings) -> RangeInclusive<Time> + Sync + 'static,

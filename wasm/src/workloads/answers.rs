@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use stepwell_core::sim::{Checker, Findings, Liveness, Nodes, Property, Status, Step, World};
 use stepwell_core::{Input, Model, NodeId, Time};
 
-use super::server::Server;
+use super::server::{Server, ServerSettings};
 
 const NAME: &str = "answers";
 pub(super) const ANSWERS: Property =
@@ -13,20 +13,20 @@ pub(super) const ANSWERS: Property =
 
 /// The time that the nodes get, from when the last packet of the fault phase arrives.
 pub(super) struct Deadline {
-    within: Time,
+    settings: ServerSettings,
     since: Option<Time>,
 }
 
 impl Deadline {
     pub(super) fn new(cluster: &Nodes<Server>) -> Self {
-        Self { within: cluster.settings().within, since: None }
+        Self { settings: cluster.settings().clone(), since: None }
     }
 
     /// Is called in each round of the calm phase. Once it has passed, it gives the words for that.
     pub(super) fn missed(&mut self, world: &World) -> Option<String> {
         let since = *self.since.get_or_insert(world.network().drained_at().max(world.now()));
-        let late = world.now() - since > self.within;
-        late.then(|| format!("{} after the faults stopped", self.within))
+        let within = self.settings.within(world.calm_since()?);
+        (world.now() - since > within).then(|| format!("{within} after the faults stopped"))
     }
 }
 

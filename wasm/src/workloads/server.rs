@@ -24,37 +24,37 @@ const DEFINITE_ERRORS: [u64; 9] = [1, 10, 11, 12, 14, 20, 21, 22, 30];
 const SETUP_ID: u64 = INIT_ID + 1;
 
 /// `[settings]` in a scenario for `echo`, `broadcast` or `lin-kv`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ServerSettings {
     /// The scale of faults and delays, unless that is measured.
     pub round: Option<Time>,
-    /// How long after the faults stop the nodes must answer, and agree.
-    pub within: Time,
+    /// How long after the faults stop the nodes must answer, and agree. By default that is a minute,
+    /// or as long as the faults lasted, since a node's retries may back off all that time.
+    pub within: Option<Time>,
     /// What each node may use.
     pub limits: Limits,
     #[serde(skip)]
     run: Option<Arc<Run>>,
 }
 
-impl Default for ServerSettings {
-    fn default() -> Self {
-        Self { round: None, within: Time::secs(60), limits: Limits::default(), run: None }
-    }
-}
-
 impl ServerSettings {
+    /// The time that nodes get after faults that lasted so long.
+    pub(super) fn within(&self, faults: Time) -> Time {
+        self.within.unwrap_or(faults.max(Time::secs(60)))
+    }
+
     /// Faults must outlast an election timeout, which is seconds in Maelstrom's own Raft. Latency
     /// stays low, since programs for Maelstrom expect that.
     fn rounds(&self) -> RangeInclusive<Time> {
-        let measured = Time::millis(500)..=Time::secs(3).min(self.within / 20);
+        let measured = Time::millis(500)..=Time::secs(3).min(self.within(Time::ZERO) / 20);
         self.round.map_or(measured, |round| round..=round)
     }
 
     fn validate(&self, nodes: usize) -> Result<(), BadSetting> {
         let round = *self.rounds().start();
         require(round > Time::ZERO, "round", ABOVE_ZERO)?;
-        require(self.within >= round, "within", "this must be at least `round`")?;
+        require(self.within(Time::ZERO) >= round, "within", "this must be at least `round`")?;
         self.limits.validate(nodes)
     }
 }

@@ -59,6 +59,17 @@ fn broadcast_has_large_clusters_and_a_message_0() {
 
 #[test]
 #[ignore = ".ci/wasm runs it"]
+fn retries_may_back_off_for_as_long_as_the_faults_last_unless_a_scenario_says_otherwise() {
+    let sandbox = Sandbox::with_c("broadcast", "backs-off");
+    let outage = "nodes = 2\nduration = '1000s'\nfaults = [{ kind = 'burst' }]";
+    sandbox.write("long.toml", outage);
+    sandbox.passes("broadcast", "--seed 1 --scenario long.toml", &["broadcast"]);
+    sandbox.write("strict.toml", &format!("{outage}\nsettings.within = '60s'"));
+    sandbox.fails("broadcast", "--seed 1 --scenario strict.toml --no-shrink", "broadcast/lost");
+}
+
+#[test]
+#[ignore = ".ci/wasm runs it"]
 fn a_store_in_go_is_linearizable_until_it_reads_locally() {
     let sandbox = Sandbox::new();
     let build = |bug| {

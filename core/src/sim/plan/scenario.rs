@@ -262,7 +262,8 @@ impl<'a> Scenario<'a> {
         let round = self.config.protocol.round_of(&plan.settings, self.round);
         if let Some(workload) = self.drawn_workload() {
             let rng = &mut Rng::new(seed, stream::REQUESTS);
-            plan.requests = requests::draw(workload, nodes, (round, duration), rng);
+            let times = (self.shortest_round(&plan.settings), duration);
+            plan.requests = requests::draw(workload, nodes, times, rng);
         }
         if kinds.is_empty() {
             return plan;
@@ -274,6 +275,12 @@ impl<'a> Scenario<'a> {
         plan.faults.extend(drawn.into_iter().filter(|fault| fault.earliest() < duration));
         plan.trim();
         plan
+    }
+
+    /// What latency, the rate of requests and the longest runs go by.
+    fn shortest_round(&self, settings: &Settings) -> Time {
+        let measured = self.round.filter(|_| self.config.protocol.round.is_none());
+        self.config.protocol.round_of(settings, measured)
     }
 
     /// A seed's run, with only the faults and the requests of the script.
@@ -299,10 +306,8 @@ impl<'a> Scenario<'a> {
         }
         if let Some(rounds) = long.filter(|_| self.fixed.duration.is_none()) {
             // The calm phase must fit the limit on simulated time too.
-            plan.duration = plan.duration.max(
-                (self.config.protocol.round_of(&plan.settings, self.round) * rounds)
-                    .min(MAX_TIME / 8),
-            );
+            plan.duration =
+                plan.duration.max((self.shortest_round(&plan.settings) * rounds).min(MAX_TIME / 8));
         }
         plan
     }
@@ -314,8 +319,7 @@ impl<'a> Scenario<'a> {
         let settings = self.settings.clone().or_else(drawn);
         let settings = settings.unwrap_or_else(|| self.config.protocol.default_settings.clone());
         let round = self.config.protocol.round_of(&settings, self.round);
-        let shortest =
-            self.config.protocol.round.as_ref().map_or(round, |it| *it(&settings).start());
+        let shortest = self.shortest_round(&settings);
         let requests = self.fixed.requests.clone().unwrap_or_default();
         let ends =
             self.script.iter().map(|fault| fault.earliest() + fault.lasts.unwrap_or_default());
@@ -333,7 +337,7 @@ impl<'a> Scenario<'a> {
             settings,
             faults: stored_fault::among(&self.script, nodes),
             requests,
-            round: self.round,
+            round: self.round.and(Some(round)),
         }
     }
 }

@@ -152,8 +152,8 @@ fn a_measured_round_keeps_to_its_range_and_leaves_latency_low() {
             .round_between(move |()| Time::millis(5)..=Time::millis(most));
         let scenario = Scenario::new(protocol.config(), Document::swarm(), None).unwrap();
         for plan in (0..50).map(|seed| scenario.plan(seed)) {
-            let round = protocol.config().protocol.round_of(&plan.settings, plan.round);
-            assert!(round == Time::millis(expected) && plan.latency.max <= Time::millis(1));
+            assert_eq!(plan.round, Some(Time::millis(expected)));
+            assert!(plan.latency.max <= Time::millis(1));
         }
     }
 }

@@ -97,7 +97,8 @@ impl Sweep<'_> {
             case = shrink(RunConfig { interrupt: self.interrupt, ..config }, rule, case);
             confirm(config, &case.plan, case.outcome.violation(rule).and_then(|it| it.time))?;
             let (size, fewer) = (case.plan.size(), case.outcome.steps);
-            format!("Shrunk from {found} in {steps} steps to {size} in {fewer}.")
+            let end = if self.interrupted() { ", until it was interrupted" } else { "" };
+            format!("Shrunk from {found} in {steps} steps to {size} in {fewer}{end}.")
         } else {
             format!("With {found}.")
         };
