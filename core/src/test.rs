@@ -74,7 +74,7 @@ impl<'a> Test<'a> {
         Self { scenario, ..self }
     }
 
-    /// Plants one of the protocol's bugs.
+    /// Plants one of the protocol's bugs. The test then passes only if a property catches it.
     pub fn bug(self, name: &'a str) -> Self {
         Self { bug: Some(name), ..self }
     }
@@ -121,11 +121,13 @@ impl<'a> Test<'a> {
             twice: self.twice,
             expect: self.expect.clone(),
             fail_fast: true,
-            out: Some(self.repros.clone()),
+            shrink: self.bug.is_none(),
+            out: self.bug.is_none().then(|| self.repros.clone()),
             output: Output { trace: alone, story: Narration::Brief, ..Output::default() },
             ..Sweep::new(seeds)
         };
         if !alone
+            && self.bug.is_none()
             && let Some(summary) =
                 self.first_failing_repro(&sweep).map_err(|error| error.to_string())?
         {
@@ -139,7 +141,10 @@ impl<'a> Test<'a> {
             sweep.seeds = Seeds::new(0, enough)?;
             summary = self.protocol.sweep(&sweep).map_err(|error| error.to_string())?;
         }
-        if summary.verdict == Verdict::Pass {
+        if let Some(bug) = self.bug.filter(|_| summary.failures.is_empty()) {
+            return Err(printable_lines(&format!("{bug} was not caught: {}", summary.sentence())));
+        }
+        if summary.verdict == Verdict::Pass || self.bug.is_some() {
             // The test harness shows this under `--nocapture`.
             eprint!("{summary}");
             return Ok(summary);

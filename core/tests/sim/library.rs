@@ -5,6 +5,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use stepwell_core::sim::{FaultKind, Nodes, Simulation, Test, simulate};
 use stepwell_core::{Context, Node, NodeId, Time};
 
+use crate::toy::{bank, buggy};
+
 /// Node 0 tells the others a value: once, or else again and again.
 struct Herald<const RETRIES: bool> {
     informed: bool,
@@ -87,10 +89,11 @@ fn short_runs_get_more_seeds_unless_the_test_sets_them() {
 }
 
 #[test]
-fn a_test_can_plant_a_bug() {
-    let (protocol, folder) = (crate::toy::bank(), tempfile::tempdir().unwrap());
-    let test = Test::new(&protocol).repros(folder.path());
-    assert!(failure(test.bug(crate::toy::buggy(1).bug.unwrap())).contains("paid-once failed"));
+fn a_test_with_a_planted_bug_passes_only_if_that_is_caught() {
+    let protocol = bank();
+    let test = || Test::new(&protocol).seeds(0..100).bug(buggy(1).bug.unwrap());
+    assert_eq!(test().run().failures[0].rule, "paid-once");
+    assert!(failure(test().scenario("faults = []")).contains("was not caught"));
 }
 
 #[test]
