@@ -8,7 +8,7 @@ use crate::sim::determinism::Transcript;
 use crate::sim::engine::Engine;
 use crate::sim::observer::recording::Recording;
 use crate::sim::observer::tracer::Tracer;
-use crate::sim::observer::{Hit, Observer, Origin};
+use crate::sim::observer::{Hit, Logging, Observer, Origin};
 use crate::sim::plan::survey::{SendIntervals, TriggerCounts};
 use crate::sim::{Outcome, Plan, RunConfig};
 use crate::trace::Logs;
@@ -59,7 +59,7 @@ fn run<M: Networked + 'static>(
     let hooks = config.protocol.hooks::<M>();
     let (mut clock, mut tracer) = (clock.map(Clock), config.traced.then(Tracer::default));
     let logger = config.logged.then(|| hooks.logger(plan.setup())).flatten();
-    let mut logger = logger.map(|logger| (logger, Ok(Logs::new())));
+    let mut logger = logger.map(|logger| Logging { logger, logs: Ok(Logs::new()) });
     let mut observers: Vec<&mut dyn Observer<M>> = vec![];
     observers.extend(clock.as_mut().map(|clock| clock as _));
     observers.extend(tracer.as_mut().map(|tracer| tracer as _));
@@ -72,7 +72,7 @@ fn run<M: Networked + 'static>(
         AnyObserver::Triggers(seen) => seen,
     }));
     let outcome = Engine::new(hooks, plan, *config, &mut observers).run();
-    Outcome { logs: logger.map(|(_, logs)| logs), ..outcome }
+    Outcome { logs: logger.map(|logging| logging.logs), ..outcome }
 }
 
 /// Shows the clock of the node that acts.

@@ -5,6 +5,8 @@ pub(super) mod emit;
 pub(super) mod recording;
 pub(super) mod tracer;
 
+use std::fmt::Display;
+
 use crate::fault::{FaultKind, PacketId};
 use crate::run::{StepKind, Violation};
 use crate::sim::{Fault, Step, World};
@@ -96,23 +98,33 @@ impl<M: Networked> Observer<M> for Vec<Hit> {
 }
 
 /// Collects the logs that a protocol writes, or why it cannot.
-impl<M: Networked> Observer<M> for (Box<dyn Logger<M>>, Result<Logs, String>) {
-    fn stepped(&mut self, step: &Step<'_, M>) {
-        let Ok(logs) = &mut self.1 else { return };
-        if let Err(panic) = panics::catch(|| self.0.step(step, logs)) {
-            let (number, node) = (step.number + 1, step.action.node);
-            self.1 = Err(format!("step {number}, of node {node}, cannot be logged: {panic}"));
+pub(super) struct Logging<M: Networked> {
+    pub(super) logger: Box<dyn Logger<M>>,
+    pub(super) logs: Result<Logs, String>,
+}
+
+impl<M: Networked> Logging<M> {
+    /// A logger's panic ends the logs, and not the run.
+    fn log(&mut self, what: impl Display, write: impl FnOnce(&mut dyn Logger<M>, &mut Logs)) {
+        let Ok(logs) = &mut self.logs else { return };
+        if let Err(panic) = panics::catch(|| write(&mut *self.logger, logs)) {
+            self.logs = Err(format!("{what} cannot be logged: {panic}"));
         }
+    }
+}
+
+impl<M: Networked> Observer<M> for Logging<M> {
+    fn stepped(&mut self, step: &Step<'_, M>) {
+        let what = format_args!("step {}, of node {},", step.number + 1, step.action.node);
+        self.log(what, |logger, logs| logger.step(step, logs));
     }
 
     fn rejected(&mut self, action: &M::Action) {
-        self.0.rejected(action);
+        self.log("a rejected input", |logger, _| logger.rejected(action));
     }
 
     fn finished(&mut self, model: &M, world: &World) {
-        if let Ok(logs) = &mut self.1 {
-            self.0.finish(model, world, logs);
-        }
+        self.log("the end of the run", |logger, logs| logger.finish(model, world, logs));
     }
 }
 
