@@ -97,7 +97,8 @@ pub(crate) fn faults(
     }
     // Nodes give up on a peer, or forget it, only after far longer than the usual fault lasts.
     if duration > round * USUAL_ROUNDS && !outages.is_empty() && drawer.rng.one_in(2) {
-        let (kind, lasts) = (drawer.rng.pick(&outages), span(duration / 4, duration, drawer.rng));
+        let kind = drawer.rng.pick(&outages);
+        let lasts = rounded(drawer.rng.time(duration / 4, duration * 7 / 8));
         let at = rounded(drawer.rng.time(Time::ZERO, duration - lasts));
         faults.push(Fault { at, lasts: Some(lasts), ..drawer.fault(kind) });
     }
