@@ -25,11 +25,11 @@ impl<F> Eventually<F> {
         Self { name, within, check, held_briefly: false, is_decided: false }
     }
 
-    /// How long it has waited, if it waits.
+    /// How long it has waited, if it waits. It may need clients, so it counts from when they begin.
     #[inline]
     fn waited(&self, world: &World) -> Option<Time> {
         let calm = world.late_packets_until();
-        (!self.is_decided && world.now > calm).then(|| world.now - calm)
+        (!self.is_decided && world.now > calm).then(|| world.now - world.clients_begin)
     }
 }
 
@@ -45,7 +45,9 @@ impl<M: Model, F: FnMut(&M) -> Result<(), String> + Clone + 'static> Checker<M> 
     fn poll(&mut self, model: &M, world: &World, findings: &mut Findings) -> Liveness {
         let Some(waited) = self.waited(world) else { return Liveness::Settled };
         if let Err(wrong) = (self.check)(model) {
-            if waited < self.within {
+            if world.now < world.clients_begin {
+                return Liveness::Settled;
+            } else if waited < self.within {
                 return Liveness::Pending;
             }
             let note = if self.held_briefly { BRIEFLY } else { "" };
@@ -91,11 +93,15 @@ impl<F> EventuallyAlways<F> {
         let start = calm.max(world.last_request);
         let Err(wrong) = (self.check)(model) else {
             let since = start.max(*self.since.get_or_insert(now));
-            return if now < since + self.within { Liveness::Idle } else { Liveness::Settled };
+            return if now < since + self.within {
+                Liveness::PendingWithoutRequests
+            } else {
+                Liveness::Settled
+            };
         };
         let since = self.since.take();
         if now < start + self.within {
-            return Liveness::Idle;
+            return Liveness::PendingWithoutRequests;
         }
         self.has_failed = true;
         findings.exercise(self.name);

@@ -37,7 +37,7 @@ pub enum Liveness {
     /// Nothing is owed, so a calm run can end.
     Settled,
     /// As `Pending`, but clients need make no more requests for it.
-    Idle,
+    PendingWithoutRequests,
     /// The run must go on. The checker fails the property itself once its bound has passed.
     Pending,
 }

@@ -25,11 +25,11 @@ pub struct World {
     pub(crate) calm_since: Option<Time>,
     /// When the last packet of the fault phase arrives. The calm phase lasts at least that long.
     pub(crate) late_packets_until: Time,
-    pub(crate) disturbed_at: Option<Time>,
+    /// When the clients of the calm phase begin: then too, or once the nodes have settled alone.
+    pub(crate) clients_begin: Time,
     /// When a client last made a request.
     pub(crate) last_request: Time,
-    /// Whether the clients of the calm phase have yet to begin, so that the nodes settle alone.
-    pub(crate) clients_wait: bool,
+    pub(crate) disturbed_at: Option<Time>,
     pub(crate) status: Vec<Status>,
     /// The speed of each node's clock.
     pub(crate) speeds: Vec<Ratio>,
@@ -54,7 +54,7 @@ impl World {
             late_packets_until: Time::MAX,
             disturbed_at: None,
             last_request: Time::ZERO,
-            clients_wait: false,
+            clients_begin: Time::MAX,
             status: vec![Status::Down; nodes],
             speeds: vec![Ratio::ONE; nodes],
             network: Network::default(),

@@ -77,7 +77,7 @@ impl<M: Networked> Checker<M> for Progress {
     }
 
     fn poll(&mut self, _: &M, world: &World, findings: &mut Findings) -> Liveness {
-        if world.now() <= world.late_packets_until() || world.clients_wait || self.settled {
+        if world.now() <= world.late_packets_until().max(world.clients_begin) || self.settled {
             return Liveness::Settled;
         }
         let up = (0..world.nodes()).filter(|&node| world.status(node) == Status::Running).count();

@@ -117,8 +117,8 @@ impl<'a, N: Explorable> Liveness<'a, N> {
         Ok(best.map(|first| self.walk(first)))
     }
 
-    /// Removes each step that has another outcome outside the component, and `in_bounds` if that is
-    /// asked for. Says whether there was one.
+    /// Removes each step that has another outcome outside the component, and says whether there was
+    /// one. With `in_bounds`, an outcome that leaves the bounds does not count.
     fn remove_draws_that_lead_out(&mut self, component: &[u32], in_bounds: bool) -> bool {
         let known = &self.bfs.space.transitions;
         let outcomes = |label| known.known(known.get(label).from, known.get(label).cause);

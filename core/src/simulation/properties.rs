@@ -43,7 +43,8 @@ impl<M: Networked + 'static> Simulation<M> {
 
     /// Adds a property that must come to hold as soon as for [`eventually`](Self::eventually), and
     /// then stay so. A run goes on until it has held after every step for as long as `within`.
-    /// With clients, it is judged before those of the calm phase begin, and again once they stop.
+    /// Each request of a client starts that time anew. In half of the runs, the clients of the calm
+    /// phase wait until it has been judged once.
     pub fn eventually_always<F>(
         mut self,
         name: &'static str,

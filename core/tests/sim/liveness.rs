@@ -131,6 +131,10 @@ fn replicas_must_agree_while_no_client_asks() {
         let protocol = simulate::<Highest<GOSSIPS>>("highest")
             .clients(KeyValue, KeyValue::workload)
             .answers_within(WITHIN)
+            .eventually("asked", WITHIN, |cluster| {
+                let is_asked = cluster.nodes().all(|(_, node)| node.0 >= 1_000_000);
+                if is_asked { Ok(()) } else { Err("no client has come".into()) }
+            })
             .excluding("linearizability", "it is eventually consistent")
             .eventually_always("agree", WITHIN, |cluster| {
                 let values = Vec::from_iter(cluster.nodes().map(|(_, node)| node.0));
@@ -138,8 +142,57 @@ fn replicas_must_agree_while_no_client_asks() {
                 if agree { Ok(()) } else { Err("they differ".into()) }
             });
         let summary = protocol.sweep(&Sweep { shrink: false, ..seeds(50) }).unwrap();
-        summary.failures.into_iter().map(|failure| failure.message).collect()
+        summary.failures.into_iter().map(|failure| failure.rule).collect()
     }
     assert_eq!(failures::<true>(), [""; 0]);
-    assert_eq!(failures::<false>().len(), 1);
+    assert_eq!(failures::<false>(), ["agree"]);
+}
+
+/// Counts requests, and refuses them for its first 20 s.
+struct Late(u32);
+
+impl Node for Late {
+    type Settings = ();
+    type Message = ();
+    type Timer = ();
+    type Event = ();
+
+    fn start(_: &(), _: &mut Context<Self>) -> Self {
+        Self(0)
+    }
+
+    fn request(&mut self, call: &Call, cx: &mut Context<Self>) {
+        self.0 += 1;
+        if cx.now() < Time::secs(20) { cx.refuse(call.id) } else { cx.reply(call.id, ()) }
+    }
+
+    fn receive(&mut self, _: NodeId, _: &(), _: &mut Context<Self>) {}
+
+    fn timer(&mut self, _: &(), _: &mut Context<Self>) {}
+}
+
+/// Each rule that fails in two seeds that have requests only in the calm phase, and how often.
+fn calm_failures(protocol: Simulation<Nodes<Late>>) -> Vec<(String, u64)> {
+    let scenario = scenario("nodes = 1\nduration = '1s'\nfaults = []\nrequests = []");
+    let summary = protocol.sweep(&Sweep { scenario, shrink: false, ..seeds(2) }).unwrap();
+    summary.failures.into_iter().map(|failure| (failure.rule, failure.count)).collect()
+}
+
+#[test]
+fn what_must_settle_does_not_hide_slow_progress() {
+    let protocol = simulate("late")
+        .clients(KeyValue, KeyValue::workload)
+        .excluding("linearizability", "it stores nothing")
+        .answers_within(Time::secs(5))
+        .eventually_always("true", WITHIN * 6, |_| Ok(()));
+    assert_eq!(calm_failures(protocol), [("progress".to_owned(), 1)]);
+}
+
+#[test]
+fn what_must_settle_is_judged_after_calm_requests_too() {
+    let protocol = simulate::<Late>("late").unchecked_clients(|_, _| (), |_, _| ());
+    let protocol = protocol.eventually_always("unasked", WITHIN, |cluster| {
+        if cluster.nodes().all(|(_, node)| node.0 == 0) { Ok(()) } else { Err("asked".into()) }
+    });
+    assert_eq!(calm_failures(protocol), [("unasked".to_owned(), 2)]);
 }

@@ -31,6 +31,7 @@ pub struct ServerSettings {
     pub round: Option<Time>,
     /// How long after the faults stop the nodes must answer, and agree. By default that is a minute,
     /// or as long as the faults lasted, since a node's retries may back off all that time.
+    /// `progress` gets only the minute.
     pub within: Option<Time>,
     /// What each node may use.
     pub limits: Limits,

@@ -9,7 +9,7 @@ use super::{Engine, Flow};
 use crate::clients::ROUNDS_OF_READS_ALONE;
 use crate::rng::{mix, stream};
 use crate::sim::{Liveness, Status};
-use crate::{Call, Input, Networked, NodeId, Reply, Rng};
+use crate::{Call, Input, Networked, NodeId, Reply, Rng, Time};
 
 /// The calm phase numbers its requests from here, above any of a plan's.
 const FIRST_CALM_REQUEST: u64 = 1_000_000;
@@ -29,6 +29,8 @@ pub(super) struct CalmClients {
     /// The read and the node behind each id.
     asked: FxHashMap<u64, (usize, NodeId)>,
     rounds: u32,
+    /// Whether a round of drawn requests is still to come, even if no checker asks for one.
+    owes_requests: bool,
 }
 
 impl CalmClients {
@@ -78,8 +80,20 @@ impl<M: Networked> Engine<'_, '_, M> {
         self.inject(node, Input::Request(Box::new(Call::new(id, request))))
     }
 
+    /// Is called as the calm phase begins.
+    pub(super) fn plan_calm_clients(&mut self) {
+        let must_settle = self.workload.is_some() && self.config.protocol.must_settle;
+        self.calm_clients.owes_requests = must_settle;
+        // Even a read can repair a replica that would otherwise stay behind. But clients that wait
+        // cannot show that a store is slow to recover, so they do so only in half of the runs.
+        if !(must_settle && self.plan.seed % 2 == 1) {
+            self.runner.world.clients_begin = self.runner.world.late_packets_until;
+        }
+        self.plan_final_reads();
+    }
+
     /// Picks the final reads: those of what the plan wrote last, or else any that clients make.
-    pub(super) fn plan_final_reads(&mut self) {
+    fn plan_final_reads(&mut self) {
         let Some(workload) = self.workload else { return };
         let is_read = |request: &Value| (workload.is_read)(request).unwrap_or(false);
         let planned = self.plan.requests.iter().rev().map(|planned| planned.request.clone());
@@ -101,16 +115,18 @@ impl<M: Networked> Engine<'_, '_, M> {
 
     /// Makes a calm round's requests, or ends the run if nothing is left to read or to judge.
     pub(super) fn calm_round(&mut self, liveness: Liveness) -> Flow {
-        // Even a read can repair a replica that would otherwise stay behind.
-        if self.runner.world.clients_wait {
-            self.runner.world.clients_wait = liveness == Liveness::Idle;
+        if self.runner.world.clients_begin == Time::MAX {
+            if liveness != Liveness::PendingWithoutRequests {
+                self.runner.world.clients_begin = self.runner.world.now;
+            }
             return Continue(());
         }
         let due = self.calm_clients.due(&self.runner.world.status);
         match liveness {
-            Liveness::Settled if due.is_empty() => return self.finish(),
-            Liveness::Idle if due.is_empty() => return Continue(()),
-            _ => {}
+            _ if !due.is_empty() || self.calm_clients.owes_requests => {}
+            Liveness::Settled => return self.finish(),
+            Liveness::PendingWithoutRequests => return Continue(()),
+            Liveness::Pending => {}
         }
         let reads_alone = !due.is_empty() && self.calm_clients.rounds < ROUNDS_OF_READS_ALONE;
         self.calm_clients.rounds += 1;
@@ -124,6 +140,7 @@ impl<M: Networked> Engine<'_, '_, M> {
 
     fn request_of_each_node(&mut self) -> Flow {
         let Some(workload) = self.workload else { return Continue(()) };
+        self.calm_clients.owes_requests = false;
         let seed = self.plan.seed ^ mix(self.calm_clients.requests);
         let rng = &mut Rng::new(seed, stream::CALM_REQUESTS);
         (0..self.plan.nodes).try_for_each(|node| {

@@ -32,9 +32,7 @@ impl<M: Networked> Engine<'_, '_, M> {
                 self.runner.world.late_packets_until =
                     self.runner.world.network.drained_at().max(now);
                 self.next_poll = now + self.round;
-                self.runner.world.clients_wait =
-                    self.workload.is_some() && self.config.protocol.must_settle;
-                self.plan_final_reads();
+                self.plan_calm_clients();
                 self.change(Change::Calm)
             }
             Planned::Calm => self.finish(),
