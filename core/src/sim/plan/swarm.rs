@@ -99,8 +99,12 @@ pub(crate) fn faults(
     if duration > round * USUAL_ROUNDS && !outages.is_empty() && drawer.rng.one_in(2) {
         let kind = drawer.rng.pick(&outages);
         let lasts = rounded(drawer.rng.time(duration / 4, duration * 7 / 8));
-        let at = rounded(drawer.rng.time(Time::ZERO, duration - lasts));
-        faults.push(Fault { at, lasts: Some(lasts), ..drawer.fault(kind) });
+        // If it lasts until the calm phase, no later fault or request can help the nodes to recover.
+        let (at, lasts) = match kind.is_network() && drawer.rng.one_in(2) {
+            true => (rounded(duration - lasts), None),
+            false => (rounded(drawer.rng.time(Time::ZERO, duration - lasts)), Some(lasts)),
+        };
+        faults.push(Fault { at, lasts, ..drawer.fault(kind) });
     }
     // A run has at most one such fault, so this leaves a node that starts.
     faults.retain(|fault| nodes > 1 || fault.kind() != FaultKind::Absent);
