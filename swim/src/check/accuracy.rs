@@ -92,7 +92,10 @@ impl Accuracy {
                 };
                 let probe = views.bounds.period * health.into() + views.slack * 2;
                 let probed = world.now() + in_true_time(probe, speeds(world).0);
-                *self = Self::Draining(probed.max(world.network().drained_at()));
+                // The last packet may wait for a tick.
+                let read =
+                    world.network().drained_at() + in_true_time(views.slack, speeds(world).0);
+                *self = Self::Draining(probed.max(read));
             }
             Self::Draining(until) if *until < world.now() => {
                 *self = Self::Quiet { since: world.now(), rounds: 0 };

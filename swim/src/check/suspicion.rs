@@ -36,9 +36,13 @@ impl Suspicions {
         self.own.retain(|&(suspect, _)| suspect != member);
         match new {
             Some(Record { state: State::Suspect, incarnation }) if on_timer => {
-                // A node may keep a message until its next tick, and then only repeat what it says.
-                let quiet = views.awake_for((node, now), self.last_message) > views.slack;
-                if views.decodes || quiet || !views.spec.may_be_heard_accused(member, incarnation) {
+                // A node may keep a message until a later tick, and then only repeat what it says.
+                let has_read_all = views.answers_on_receipt
+                    && views.awake_for((node, now), self.last_message) > views.slack;
+                if views.decodes
+                    || has_read_all
+                    || !views.spec.may_be_heard_accused(member, incarnation)
+                {
                     self.own.push((member, now));
                 }
             }

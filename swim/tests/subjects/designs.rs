@@ -1,6 +1,7 @@
 //! An independent SWIM passes the guarantees in each legal design, and its bugs still fail.
 
 use stepwell_core::report::Verdict;
+use stepwell_core::sim::{Seeds, Sweep};
 
 use super::Tested;
 use super::textbook::Choice::*;
@@ -217,6 +218,26 @@ fn a_node_that_answers_mostly_pulls_may_still_hear_of_suspects_on_its_ticks() {
     let subject =
         textbook!(NoTombstones, NoRepair, DeadIsFinal, ReadsOnTicks, AnswersPullsAtOnce, ViewOnly);
     subject.passes("swarm", 350);
+}
+
+#[test]
+fn a_node_may_take_several_ticks_to_read_its_messages() {
+    textbook!(ReadsOnTicks, ReadsFew, ViewOnly).passes("swarm", 100);
+}
+
+/// The last packet brings a suspicion, and arrives just before a round begins.
+#[test]
+fn a_late_packet_may_wait_for_a_tick_before_the_cluster_is_quiet() {
+    let scenario = "nodes = 6\nduration = '12s'\nlatency = { min = '10ms', max = '10ms' }\nfaults = [
+        { kind = 'drift', nodes = [0], rate = '101%' }, { kind = 'absent', nodes = [2] },
+        { kind = 'burst', for = '900ms', nodes = [1] }, { kind = 'burst', at = '400ms', for = '1.1s' },
+        { kind = 'burst', at = '2s', for = '900ms' }, { kind = 'burst', at = '10s', for = '1.3s' },
+        { kind = 'delay', by = '17.558272s', packet = { from = 0, to = 5, nth = 12 } },
+    ]";
+    let seeds = Seeds::one(2_368).unwrap();
+    let subject = textbook!(NoTombstones, NoRepair, ReadsOnTicks, ViewOnly);
+    let report = subject.sweep(scenario, 1, |sweep| Sweep { seeds, ..sweep });
+    assert_eq!(report.verdict, Verdict::Pass, "{report}");
 }
 
 #[test]

@@ -48,6 +48,8 @@ pub(crate) enum Choice {
     ReadsOnTicks,
     /// Even so, it answers a pull at once.
     AnswersPullsAtOnce,
+    /// It reads at most three messages a tick.
+    ReadsFew,
     /// Its timeout is 200 ms, or two ticks.
     ShortTimeout,
     /// Its timeout leaves its helpers 300 ms, or three ticks.

@@ -394,7 +394,8 @@ impl Node for Textbook {
 
     fn timer(&mut self, (): &(), cx: &mut Context<Self>) {
         self.ticked += TICK;
-        for (from, message) in std::mem::take(&mut self.inbox) {
+        let read = self.inbox.len().min(if self.design.has(ReadsFew) { 3 } else { usize::MAX });
+        for (from, message) in Vec::from_iter(self.inbox.drain(..read)) {
             self.handle(from, &message, cx);
         }
         let now = self.now(cx);
