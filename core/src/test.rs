@@ -7,8 +7,8 @@ use std::{env, fs, thread};
 use crate::explore::{Explored, Search};
 use crate::report::Verdict;
 use crate::sim::{
-    Document, Failure, Narration, Output, Protocol, ReproComparison, Reproduce, Scenario, Seeds,
-    Summary, Sweep,
+    DETERMINISM, Document, Failure, Narration, Output, Protocol, ReproComparison, Reproduce,
+    Scenario, Seeds, Summary, Sweep,
 };
 use crate::text::printable_lines;
 use crate::{Error, files};
@@ -74,7 +74,8 @@ impl<'a> Test<'a> {
         Self { scenario, ..self }
     }
 
-    /// Plants one of the protocol's bugs. The test then passes only if a property catches it.
+    /// Plants one of the protocol's bugs. The test then passes only if some seed fails with it, in a
+    /// way that is not [expected](Self::expect), and does not fail so without it.
     pub fn bug(self, name: &'a str) -> Self {
         Self { bug: Some(name), ..self }
     }
@@ -96,10 +97,10 @@ impl<'a> Test<'a> {
         Self { repros: folder.into(), ..self }
     }
 
-    /// Runs it, and returns the summary of a pass.
+    /// Runs it, and returns the summary of its sweep.
     ///
     /// # Panics
-    /// On anything but a pass.
+    /// Unless the sweep passes or, with a [`bug`](Self::bug), catches that.
     #[track_caller]
     pub fn run(self) -> Summary {
         match self.verdict(env::var(SEED).ok().filter(|seed| !seed.is_empty())) {
@@ -141,10 +142,13 @@ impl<'a> Test<'a> {
             sweep.seeds = Seeds::new(0, enough)?;
             summary = self.protocol.sweep(&sweep).map_err(|error| error.to_string())?;
         }
-        if let Some(bug) = self.bug.filter(|_| summary.failures.is_empty()) {
+        // One seed is chosen to look into some test's failure, and need not show this bug.
+        if let Some(bug) = self.bug.filter(|_| summary.failures.is_empty() && !alone) {
             return Err(printable_lines(&format!("{bug} was not caught: {}", summary.sentence())));
         }
-        if summary.verdict == Verdict::Pass || self.bug.is_some() {
+        let catches = |it: &Failure| it.seed.is_some() && !it.without_bug && it.rule != DETERMINISM;
+        let is_caught = self.bug.is_some() && summary.failures.iter().any(catches);
+        if summary.verdict == Verdict::Pass || is_caught {
             // The test harness shows this under `--nocapture`.
             eprint!("{summary}");
             return Ok(summary);

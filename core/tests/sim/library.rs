@@ -97,6 +97,16 @@ fn a_test_with_a_planted_bug_passes_only_if_that_is_caught() {
 }
 
 #[test]
+fn another_failure_does_not_catch_a_planted_bug() {
+    let broken = herald::<false>().bug("harmless", |()| {});
+    let text = failure(Test::new(&broken).bug("harmless"));
+    assert!(text.contains("It also fails without the planted bug"), "{text}");
+    let idle = herald::<true>().bug("harmless", |()| {}).sometimes("never", |_| false);
+    let text = failure(Test::new(&idle).seeds(0..100).bug("harmless"));
+    assert!(text.contains("never"), "{text}");
+}
+
+#[test]
 fn an_empty_range_fails_the_test() {
     assert!(failure(Test::new(&herald::<true>()).seeds(5..5)).contains("is empty"));
 }
