@@ -25,31 +25,35 @@ impl<F> Eventually<F> {
         Self { name, within, check, held_briefly: false, is_decided: false }
     }
 
-    /// How long it has waited, if it waits. It may need clients, so it counts from when they begin.
     #[inline]
-    fn waited(&self, world: &World) -> Option<Time> {
-        let calm = world.late_packets_until();
-        (!self.is_decided && world.now > calm).then(|| world.now - world.clients_begin)
+    fn is_asked(&self, world: &World) -> bool {
+        !self.is_decided && world.now > world.late_packets_until()
     }
 }
 
 impl<M: Model, F: FnMut(&M) -> Result<(), String> + Clone + 'static> Checker<M> for Eventually<F> {
     fn step(&mut self, step: &Step<'_, M>, _: &mut Findings) {
-        let Some(waited) = self.waited(step.world) else { return };
+        let is_late = |begin: Time| (step.world.now - begin) * 2 >= self.within;
         // Only a run that is likely to fail pays for this. A clone is asked, in case it counts rounds.
-        if waited * 2 >= self.within && !self.held_briefly {
+        if self.is_asked(step.world)
+            && step.world.clients_begin.is_some_and(is_late)
+            && !self.held_briefly
+        {
             self.held_briefly = self.check.clone()(step.model).is_ok();
         }
     }
 
     fn poll(&mut self, model: &M, world: &World, findings: &mut Findings) -> Liveness {
-        let Some(waited) = self.waited(world) else { return Liveness::Settled };
+        if !self.is_asked(world) {
+            return Liveness::Settled;
+        }
         if let Err(wrong) = (self.check)(model) {
-            if world.now < world.clients_begin {
-                return Liveness::Settled;
-            } else if waited < self.within {
+            // It may need clients, so its time counts from when they begin.
+            let Some(begin) = world.clients_begin else { return Liveness::Settled };
+            if world.now - begin < self.within {
                 return Liveness::Pending;
             }
+            let waited = world.now - world.late_packets_until();
             let note = if self.held_briefly { BRIEFLY } else { "" };
             findings.fail(self.name, &[], || {
                 format!("{waited} after the faults stopped, {wrong}{note}")

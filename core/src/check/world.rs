@@ -25,8 +25,8 @@ pub struct World {
     pub(crate) calm_since: Option<Time>,
     /// When the last packet of the fault phase arrives. The calm phase lasts at least that long.
     pub(crate) late_packets_until: Time,
-    /// When the clients of the calm phase begin: then too, or once the nodes have settled alone.
-    pub(crate) clients_begin: Time,
+    /// When the clients of the calm phase begin. It is none while they wait for the nodes to settle.
+    pub(crate) clients_begin: Option<Time>,
     /// When a client last made a request.
     pub(crate) last_request: Time,
     pub(crate) disturbed_at: Option<Time>,
@@ -54,7 +54,7 @@ impl World {
             late_packets_until: Time::MAX,
             disturbed_at: None,
             last_request: Time::ZERO,
-            clients_begin: Time::MAX,
+            clients_begin: None,
             status: vec![Status::Down; nodes],
             speeds: vec![Ratio::ONE; nodes],
             network: Network::default(),

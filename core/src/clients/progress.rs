@@ -13,8 +13,8 @@ pub(crate) const PROGRESS: Property =
 /// After a calm phase has begun, a write must be answered in time, and then a read. In that order,
 /// since a store may need a write before it can answer reads.
 #[derive(Clone)]
-pub(crate) struct Progress {
-    within: Time,
+pub(crate) struct Progress<F> {
+    within: F,
     is_read: IsRead,
     /// How many rounds the calm phase has had.
     rounds: u32,
@@ -29,8 +29,8 @@ pub(crate) struct Progress {
     settled: bool,
 }
 
-impl Progress {
-    pub(crate) fn new(within: Time, is_read: IsRead) -> Self {
+impl<F> Progress<F> {
+    pub(crate) fn new(within: F, is_read: IsRead) -> Self {
         Self {
             within,
             is_read,
@@ -45,7 +45,7 @@ impl Progress {
     }
 }
 
-impl<M: Networked> Checker<M> for Progress {
+impl<M: Networked, F: Fn(&M, &World) -> Time> Checker<M> for Progress<F> {
     fn step(&mut self, step: &Step<'_, M>, findings: &mut Findings) {
         if self.rounds == 0 || self.settled {
             return;
@@ -76,8 +76,9 @@ impl<M: Networked> Checker<M> for Progress {
         ))
     }
 
-    fn poll(&mut self, _: &M, world: &World, findings: &mut Findings) -> Liveness {
-        if world.now() <= world.late_packets_until().max(world.clients_begin) || self.settled {
+    fn poll(&mut self, model: &M, world: &World, findings: &mut Findings) -> Liveness {
+        let is_calm = world.now() > world.late_packets_until();
+        if !is_calm || world.clients_begin.is_none() || self.settled {
             return Liveness::Settled;
         }
         let up = (0..world.nodes()).filter(|&node| world.status(node) == Status::Running).count();
@@ -89,7 +90,9 @@ impl<M: Networked> Checker<M> for Progress {
         }
         self.rounds += 1;
         let waited = world.now() - self.since;
-        if waited <= self.within || !self.is_owed && self.rounds <= ROUNDS_OF_READS_ALONE + 1 {
+        if waited <= (self.within)(model, world)
+            || !self.is_owed && self.rounds <= ROUNDS_OF_READS_ALONE + 1
+        {
             return Liveness::Pending;
         }
         self.settled = true;

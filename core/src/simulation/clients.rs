@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Simulation;
+use crate::check::World;
 use crate::clients::{Draw, LINEARIZABLE, Linearizable, PROGRESS, Progress, Workload, json};
 use crate::history::Sequential;
 use crate::{Networked, Rng, Time};
@@ -55,15 +56,19 @@ impl<M: Networked + 'static> Simulation<M> {
     /// Unless it follows [`clients`](Self::clients).
     pub fn answers_within(self, within: impl Into<Time>) -> Self {
         let within = within.into();
-        self.answers_within_from(move |_| within)
+        self.answers_within_from(move |_, _| within)
     }
 
-    /// [`answers_within`](Self::answers_within), where that depends on the run's model.
-    pub fn answers_within_from(self, within: impl Fn(&M) -> Time + Sync + 'static) -> Self {
+    /// [`answers_within`](Self::answers_within), where that depends on the run: on its settings, or
+    /// on how long its fault phase was.
+    pub fn answers_within_from(
+        self,
+        within: impl Fn(&M, &World) -> Time + Clone + Sync + 'static,
+    ) -> Self {
         let workload =
             self.0.definition.workload.as_ref().expect("`answers_within` must follow `clients`");
         let is_read = workload.is_read.clone();
-        self.checker([PROGRESS], move |model| Progress::new(within(model), is_read.clone()))
+        self.check(PROGRESS, Progress::new(within, is_read))
     }
 }
 

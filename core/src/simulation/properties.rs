@@ -33,7 +33,8 @@ impl<M: Networked + 'static> Simulation<M> {
     /// Adds a property that must come to hold `within` this long after the faults stop and the
     /// packets that they held back have arrived. It is asked once a round, and once is enough.
     /// Clients go on with their requests meanwhile. For what must settle, use
-    /// [`eventually_always`](Self::eventually_always).
+    /// [`eventually_always`](Self::eventually_always); where that makes clients wait, this time
+    /// counts from when they begin.
     pub fn eventually<F>(self, name: &'static str, within: impl Into<Time>, check: F) -> Self
     where
         F: FnMut(&M) -> Result<(), String> + Clone + Sync + 'static,
@@ -44,7 +45,8 @@ impl<M: Networked + 'static> Simulation<M> {
     /// Adds a property that must come to hold as soon as for [`eventually`](Self::eventually), and
     /// then stay so. A run goes on until it has held after every step for as long as `within`.
     /// Each request of a client starts that time anew. In half of the runs, the clients of the calm
-    /// phase wait until it has been judged once.
+    /// phase wait until it has been judged once, or until a checker is
+    /// [`Pending`](crate::sim::Liveness::Pending).
     pub fn eventually_always<F>(
         mut self,
         name: &'static str,

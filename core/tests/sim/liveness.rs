@@ -189,6 +189,19 @@ fn what_must_settle_does_not_hide_slow_progress() {
 }
 
 #[test]
+fn the_time_to_answer_can_depend_on_the_fault_phase() {
+    let failures = |factor: u64| {
+        let store = simulate("late").clients(KeyValue, KeyValue::workload);
+        let store = store.excluding("linearizability", "it stores nothing");
+        calm_failures(
+            store.answers_within_from(move |_, world| world.calm_since().unwrap() * factor),
+        )
+    };
+    assert_eq!(failures(10), [("progress".to_owned(), 2)]);
+    assert_eq!(failures(30), []);
+}
+
+#[test]
 fn what_must_settle_is_judged_after_calm_requests_too() {
     let protocol = simulate::<Late>("late").unchecked_clients(|_, _| (), |_, _| ());
     let protocol = protocol.eventually_always("unasked", WITHIN, |cluster| {

@@ -25,7 +25,7 @@ impl Deadline {
     /// Is called in each round of the calm phase. Once it has passed, it gives the words for that.
     pub(super) fn missed(&mut self, world: &World) -> Option<String> {
         let since = *self.since.get_or_insert(world.network().drained_at().max(world.now()));
-        let within = self.settings.within(world.calm_since()?);
+        let within = self.settings.within(world);
         (world.now() - since > within).then(|| format!("{within} after the faults stopped"))
     }
 }

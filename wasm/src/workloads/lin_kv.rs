@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use stepwell_core::history::{KeyValue, Request};
 use stepwell_core::sim::{Nodes, Simulation, Step};
-use stepwell_core::{Call, Input, Rng, Time};
+use stepwell_core::{Call, Input, Rng};
 
 use super::server::{Server, Workload};
 use crate::Program;
@@ -39,7 +39,8 @@ fn body(call: &Call) -> Option<Value> {
 /// Keys and values are integers from 0, as Maelstrom's are. Each value is written once, so a read
 /// shows which write it saw. A compare-and-set guesses at a recent one.
 fn draw(rng: &mut Rng, number: u64) -> Request {
-    // The calm phase counts from a million, which Go's `%v` would print as a float.
+    // The calm phase counts from a million, which Go's `%v` would print as a float. Its values
+    // here begin at 9,999, above those of the at most 1,000 requests before it.
     let number = (number - 1) % 990_000;
     let (key, value) = (rng.pick(&[0, 0, 0, 1]).into(), (number as i64).into());
     match rng.below(8) {
@@ -58,7 +59,7 @@ impl Program {
         self.serving(&LIN_KV)
             .sizes(2..=5)
             .clients(KeyValue, draw)
-            .answers_within_from(|cluster| cluster.settings().within(Time::ZERO))
+            .answers_within_from(|cluster, world| cluster.settings().within(world))
             // A store that refuses each one would be linearizable too.
             .sometimes("cas-succeeds", cas_succeeds())
     }

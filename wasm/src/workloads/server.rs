@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use stepwell_core::run::State;
-use stepwell_core::sim::{BadSetting, FaultKind, Nodes, Simulation, simulate};
+use stepwell_core::sim::{BadSetting, FaultKind, Nodes, Simulation, World, simulate};
 use stepwell_core::{Call, Context, Node, NodeId, Time};
 
 use super::answers::{ANSWERS, Answers};
@@ -20,6 +20,8 @@ use crate::{Limits, Program};
 
 /// The codes of the errors which say that a request had no effect.
 const DEFINITE_ERRORS: [u64; 9] = [1, 10, 11, 12, 14, 20, 21, 22, 30];
+/// The least time that nodes get by default, once the faults stop.
+const WITHIN: Time = Time::secs(60);
 /// The `msg_id` of a workload's own request of setting up.
 const SETUP_ID: u64 = INIT_ID + 1;
 
@@ -30,8 +32,7 @@ pub struct ServerSettings {
     /// The scale of faults and delays, unless that is measured.
     pub round: Option<Time>,
     /// How long after the faults stop the nodes must answer, and agree. By default that is a minute,
-    /// or as long as the faults lasted, since a node's retries may back off all that time.
-    /// `progress` gets only the minute.
+    /// or as long as the fault phase, since a node's retries may back off all that time.
     pub within: Option<Time>,
     /// What each node may use.
     pub limits: Limits,
@@ -40,22 +41,22 @@ pub struct ServerSettings {
 }
 
 impl ServerSettings {
-    /// The time that nodes get after faults that lasted so long.
-    pub(super) fn within(&self, faults: Time) -> Time {
-        self.within.unwrap_or(faults.max(Time::secs(60)))
+    /// The time that nodes get in the calm phase of this run.
+    pub(super) fn within(&self, world: &World) -> Time {
+        self.within.unwrap_or(WITHIN.max(world.calm_since().unwrap_or_default()))
     }
 
     /// Faults must outlast an election timeout, which is seconds in Maelstrom's own Raft. Latency
     /// stays low, since programs for Maelstrom expect that.
     fn rounds(&self) -> RangeInclusive<Time> {
-        let measured = Time::millis(500)..=Time::secs(3).min(self.within(Time::ZERO) / 20);
+        let measured = Time::millis(500)..=Time::secs(3).min(self.within.unwrap_or(WITHIN) / 20);
         self.round.map_or(measured, |round| round..=round)
     }
 
     fn validate(&self, nodes: usize) -> Result<(), BadSetting> {
         let round = *self.rounds().start();
         require(round > Time::ZERO, "round", ABOVE_ZERO)?;
-        require(self.within(Time::ZERO) >= round, "within", "this must be at least `round`")?;
+        require(self.within.unwrap_or(WITHIN) >= round, "within", "this must be at least `round`")?;
         self.limits.validate(nodes)
     }
 }

@@ -9,7 +9,7 @@ use super::{Engine, Flow};
 use crate::clients::ROUNDS_OF_READS_ALONE;
 use crate::rng::{mix, stream};
 use crate::sim::{Liveness, Status};
-use crate::{Call, Input, Networked, NodeId, Reply, Rng, Time};
+use crate::{Call, Input, Networked, NodeId, Reply, Rng};
 
 /// The calm phase numbers its requests from here, above any of a plan's.
 const FIRST_CALM_REQUEST: u64 = 1_000_000;
@@ -87,7 +87,7 @@ impl<M: Networked> Engine<'_, '_, M> {
         // Even a read can repair a replica that would otherwise stay behind. But clients that wait
         // cannot show that a store is slow to recover, so they do so only in half of the runs.
         if !(must_settle && self.plan.seed % 2 == 1) {
-            self.runner.world.clients_begin = self.runner.world.late_packets_until;
+            self.runner.world.clients_begin = Some(self.runner.world.late_packets_until);
         }
         self.plan_final_reads();
     }
@@ -115,9 +115,10 @@ impl<M: Networked> Engine<'_, '_, M> {
 
     /// Makes a calm round's requests, or ends the run if nothing is left to read or to judge.
     pub(super) fn calm_round(&mut self, liveness: Liveness) -> Flow {
-        if self.runner.world.clients_begin == Time::MAX {
+        if self.runner.world.clients_begin.is_none() {
+            // A checker that is plainly pending may need clients, so that ends the wait too.
             if liveness != Liveness::PendingWithoutRequests {
-                self.runner.world.clients_begin = self.runner.world.now;
+                self.runner.world.clients_begin = Some(self.runner.world.now);
             }
             return Continue(());
         }
