@@ -145,31 +145,33 @@ impl Files {
         self.busy_until
     }
 
-    /// Says what was lost, a line for each file.
+    /// Says what became of the changes that were not synced, a line for each file.
     pub(crate) fn crash(&mut self, now: Time, rng: &mut Rng) -> Vec<String> {
         self.busy_until = now;
-        let (mut losses, mut process_alone) = (vec![], None);
+        let (mut lines, mut process_alone) = (vec![], None);
         for (name, file) in &mut self.by_name {
             file.apply_synced(now);
             if file.changes.is_empty() {
                 continue;
             }
+            let all = file.changes.len();
+            let changes = count(all, "unsynced change");
             if *process_alone.get_or_insert_with(|| rng.one_in(4)) {
                 file.changes.iter_mut().for_each(|(_, synced)| *synced = Time::MAX);
+                lines.push(format!("file {name:?} keeps {changes}, which a later crash can lose"));
                 continue;
             }
-            let all = file.changes.len();
             file.changes.truncate(if rng.one_in(2) { 0 } else { 1 + rng.index(all) });
             let (lost, torn) = file.damage_writes(rng);
             let lost = lost + all - file.changes.len();
             file.apply_synced(Time::MAX);
-            if file.current != file.durable {
-                let all = count(all, "unsynced change");
-                losses.push(format!("file {name:?} loses {lost} of {all}{torn}"));
-            }
+            lines.push(match file.current == file.durable {
+                true => format!("file {name:?} keeps {changes}"),
+                false => format!("file {name:?} loses {lost} of {changes}{torn}"),
+            });
             file.current.clone_from(&file.durable);
         }
-        losses
+        lines
     }
 }
 
@@ -224,7 +226,8 @@ mod tests {
         let is_lost_later = |seed| {
             let (mut files, rng) = (Files::default(), &mut Rng::new(seed, 0));
             Disk { files: &mut files, wrote: &mut false, rewrote: &mut false }.append("log", b"a");
-            files.crash(Time::ZERO, rng).is_empty() && !files.crash(Time::ZERO, rng).is_empty()
+            files.crash(Time::ZERO, rng)[0].ends_with("a later crash can lose")
+                && files.crash(Time::ZERO, rng)[0].contains("loses 1")
         };
         assert!((0..100).any(is_lost_later));
     }

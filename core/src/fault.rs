@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr, VariantArray};
 
 use crate::aim::Aim;
-use crate::text::{count, list};
+use crate::text::list;
 use crate::{NodeId, Ratio, Time};
 
 /// The ways in which a network or a node can misbehave.
@@ -262,10 +262,14 @@ impl fmt::Display for Fault {
             nodes => format!("one of {}", who(nodes)),
         };
         let others = self.aim.as_ref().map(|aim| aim.others);
+        let next = |others| match others {
+            1 => "the next node".to_owned(),
+            _ => format!("the next {others} nodes"),
+        };
         let nodes = match others {
             None => who(&self.nodes),
             Some(0) => one.clone(),
-            Some(others) => format!("{one} and {}", count(others, "other")),
+            Some(others) => format!("{one} and {}", next(others)),
         };
         let rate = self.effect.rate().unwrap_or(Ratio::ONE);
         let share = if rate == Ratio::ONE { "all".to_owned() } else { format!("{rate} of") };
@@ -284,7 +288,7 @@ impl fmt::Display for Fault {
             FaultKind::Mute => write!(f, "block packets from {nodes} to the rest"),
             FaultKind::Deaf => write!(f, "block packets from the rest to {nodes}"),
             FaultKind::Cut if let Some(others) = others => {
-                write!(f, "cut {one} from {}", count(others, "other"))
+                write!(f, "cut {one} from {}", next(others))
             }
             FaultKind::Cut => {
                 let (first, rest) = self.nodes.split_at(self.nodes.len().min(1));

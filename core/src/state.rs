@@ -61,6 +61,17 @@ impl StateChange {
         (!news.is_empty()).then(|| news.join(", "))
     }
 
+    /// Adds a later change of the phase and the fields.
+    pub(crate) fn then(&mut self, later: &Self) {
+        self.phase = later.phase.clone().or(self.phase.take());
+        for (name, value) in &later.fields {
+            match self.fields.iter_mut().find(|(known, _)| known == name) {
+                Some((_, old)) => old.clone_from(value),
+                None => self.fields.push((name.clone(), value.clone())),
+            }
+        }
+    }
+
     pub(crate) fn between(old: &State, new: &State) -> Self {
         Self {
             phase: (old.phase != new.phase).then(|| new.phase.clone()),

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Comparison, RecordedStep, Run, State, StateChange, StepKind};
 use crate::NodeId;
@@ -20,6 +20,8 @@ pub(crate) struct Recorder {
     window: Range<usize>,
     latest: Vec<State>,
     comparisons: FxHashMap<Vec<Comparison>, usize>,
+    /// The ids of the requests that a kept step has answered.
+    answered: FxHashSet<u64>,
 }
 
 impl Recorder {
@@ -34,6 +36,7 @@ impl Recorder {
             window: first..first + length,
             latest: vec![],
             comparisons: FxHashMap::default(),
+            answered: FxHashSet::default(),
         }
     }
 
@@ -76,7 +79,14 @@ impl Recorder {
         !self.latest.is_empty() && self.run.steps.len() < self.window.len()
     }
 
-    pub(crate) fn push(&mut self, step: RecordedStep) {
+    pub(crate) fn push(&mut self, mut step: RecordedStep) {
+        // A step's replies are the last of its events.
+        let first = step.events.len().saturating_sub(step.replies.len());
+        for (text, (id, _)) in step.events[first..].iter_mut().zip(&step.replies) {
+            if !self.answered.insert(*id) {
+                *text += " (only the first answer counts)";
+            }
+        }
         self.run.steps.push(step);
     }
 

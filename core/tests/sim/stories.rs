@@ -120,6 +120,44 @@ fn a_failure_that_names_no_node_shows_each_state_and_what_set_off_a_fault() {
     assert_has(&text, &["50s  node 2 timer: tick", "State of node 0: leader", "State of node 2"]);
 }
 
+/// Counts its ticks, and is back at 3 after its 20th. Each tick answers request 1.
+struct Counter(u32, u32);
+
+impl Node for Counter {
+    type Settings = ();
+    type Message = ();
+    type Timer = ();
+    type Event = ();
+
+    fn start(_: &(), cx: &mut Context<Self>) -> Self {
+        cx.every(Time::secs(1), ());
+        Self(0, 0)
+    }
+
+    fn receive(&mut self, _: NodeId, _: &(), _: &mut Context<Self>) {}
+
+    fn timer(&mut self, _: &(), cx: &mut Context<Self>) {
+        self.0 += 1;
+        self.1 = if self.0 == 20 { 3 } else { self.1 + 1 };
+        cx.reply(1, ());
+    }
+
+    fn describe(&self) -> State {
+        State::new("up").field("count", self.1).field("tens", (self.0 + 5) / 10)
+    }
+}
+
+#[test]
+fn a_story_shows_a_number_that_falls_and_what_changed_in_the_steps_left_out() {
+    let protocol = simulate::<Counter>("counter").always("brief", |step| {
+        if step.world.now() < Time::secs(64) { Ok(()) } else { Err("it is late".into()) }
+    });
+    let scenario = scenario("nodes = 1\nfaults = []\nduration = '100s'");
+    let text = protocol.sweep(&Sweep { scenario, shrink: false, ..seeds(1) }).unwrap().to_string();
+    assert_has(&text, &["20s  node 0 timer", "now count 3\n", "node 0 meanwhile: tens"]);
+    assert_has(&text, &["(only the first answer counts)"]);
+}
+
 #[test]
 fn every_step_and_line_can_be_told() {
     let text = told(one_leader(), Narration::All);

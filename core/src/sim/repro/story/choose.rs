@@ -21,6 +21,8 @@ const EVIDENCE: usize = 16;
 const FAULTS: usize = 10;
 const EXCHANGES: usize = 6;
 const NODES: usize = 4;
+/// The most steps that it tells because a number falls in them.
+const FALLS: usize = 4;
 /// A sort of step is rare if no more than one in so many is of it.
 const RARE: usize = 100;
 
@@ -231,6 +233,10 @@ impl<'a> CausalSlice<'a> {
             let senders = std::iter::successors(self.steps[at].cause, |&at| self.steps[at].cause);
             senders.take(hops).for_each(|at| raise(at, 75));
         }
+        // Lost state is the likeliest cause, so it outweighs even a change of phase that is named.
+        let falls = weight::falls(self.steps);
+        let falls = past.iter().filter(|at| falls.binary_search(at).is_ok());
+        falls.take(FALLS).for_each(|&at| raise(at, 101));
         // What an operation's node heard back from the others decided its answer.
         for &at in past.iter().filter(|_| !self.violation.unordered.is_empty()) {
             let mut causes =

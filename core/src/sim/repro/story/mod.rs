@@ -58,15 +58,24 @@ impl<'a> Narrator<'a> {
             let all = run.omitted_before + end;
             lines.push(format!("Steps that led to it ({} of {all}):", chosen.len()));
         }
-        let mut next = 0;
+        let (mut next, mut last_told) = (0, BTreeMap::new());
         for index in chosen {
             lines.extend(gap(&run.steps[next..index]));
+            let step = &run.steps[index];
+            if let Some(last) = last_told.insert(step.node, index).filter(|_| !self.all) {
+                lines.extend(narrate::meanwhile(&run.steps[last + 1..index], step));
+            }
             let detail = match cause.rests_on(index) {
                 _ if self.all => Detail::All,
                 true => Detail::Evidence,
                 false => Detail::Context,
             };
-            lines.extend(narrate::step(run, index, self.plan.latency.max, detail));
+            let mut told = narrate::step(run, index, self.plan.latency.max, detail);
+            // The message of a history names its operations by their steps.
+            if !violation.unordered.is_empty() && violation.evidence.contains(&index) {
+                told[0] += &format!(" (step {})", run.omitted_before + index + 1);
+            }
+            lines.extend(told);
             next = index + 1;
         }
         lines.extend(gap(&run.steps[next..end]));
@@ -123,9 +132,12 @@ impl<'a> Narrator<'a> {
             lines.push("Faults:".to_owned());
         }
         let shown = if self.all { faults.len() } else { FAULTS };
-        for fault in faults.iter().take(shown) {
+        let mut listed = Vec::from_iter(faults);
+        tiny_sort::stable::sort_by_key(&mut listed, |fault| (fault.packet().is_some(), fault.at));
+        for fault in listed.into_iter().take(shown) {
             let at = if fault.packet().is_some() { String::new() } else { fault.at.to_string() };
-            lines.push(narrate::line(at, fault));
+            let waits = if fault.aim.is_some() { "from now on, " } else { "" };
+            lines.push(narrate::line(at, format_args!("{waits}{fault}")));
         }
         if faults.len() > shown {
             lines.push(narrate::line("", format!("and {} more", faults.len() - shown)));

@@ -58,20 +58,30 @@ fn clipped(text: &str) -> String {
     clip(text, 160, "…").into_owned()
 }
 
+/// What some steps add up to in a node's phase and fields, after `first`.
+fn net_change(first: Option<&StateChange>, steps: &[RecordedStep], node: NodeId) -> StateChange {
+    let own = steps.iter().filter(|step| step.node == Some(node));
+    let mut net = StateChange::default();
+    first.into_iter().chain(own.flat_map(|step| &step.change)).for_each(|change| net.then(change));
+    net
+}
+
 /// A node's phase and fields before the step at `end`, since what never changed may be the cause.
 pub(super) fn state(run: &Run, node: NodeId, end: usize) -> Option<String> {
-    let own = run.steps[..end].iter().filter(|step| step.node == Some(node));
-    let mut state = StateChange::default();
-    for change in run.initial.get(node).into_iter().chain(own.flat_map(|step| &step.change)) {
-        state.phase = change.phase.clone().or(state.phase);
-        for (name, value) in &change.fields {
-            match state.fields.iter_mut().find(|(known, _)| known == name) {
-                Some((_, old)) => old.clone_from(value),
-                None => state.fields.push((name.clone(), value.clone())),
-            }
-        }
-    }
+    let state = net_change(run.initial.get(node), &run.steps[..end], node);
     Some(clipped(&format!("State of node {node}: {}", state.in_words(false)?)))
+}
+
+/// What changed at the node of `step` in the steps that are `left_out` before it, so that the reader
+/// does not go on from an old state. What the step itself changes again needs no telling.
+pub(super) fn meanwhile(left_out: &[RecordedStep], step: &RecordedStep) -> Option<String> {
+    let node = step.node?;
+    let mut net = net_change(None, left_out, node);
+    if let Some(own) = &step.change {
+        net.phase.take_if(|_| own.phase.is_some());
+        net.fields.retain(|(name, _)| own.fields.iter().all(|(changed, _)| changed != name));
+    }
+    Some(line("…", clipped(&format!("node {node} meanwhile: {}", net.in_words(false)?))))
 }
 
 fn few(mut lines: Vec<String>, most: usize, nouns: &str) -> Vec<String> {

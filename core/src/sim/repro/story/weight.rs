@@ -1,7 +1,9 @@
 //! How much one step is likely to tell a reader.
 
+use std::collections::BTreeMap;
 use std::str::FromStr;
 
+use rustc_hash::FxHashMap;
 use tracing::Level;
 
 use crate::NodeId;
@@ -22,6 +24,24 @@ pub(super) fn of(step: &RecordedStep) -> u32 {
         None if loudest == Some(Level::INFO) => 25,
         None => ROUTINE,
     }
+}
+
+/// The steps in which a number falls that nearly always rises, such as a log's length or a term.
+pub(super) fn falls(steps: &[RecordedStep]) -> Vec<usize> {
+    let mut values = FxHashMap::default();
+    let mut by_name = BTreeMap::<_, (usize, Vec<usize>)>::new();
+    for (at, step) in steps.iter().enumerate() {
+        for (name, value) in step.change.iter().flat_map(|change| &change.fields) {
+            let Some(Ok(new)) = value.as_deref().map(str::parse::<i64>) else { continue };
+            let (rises, falls) = by_name.entry(name).or_default();
+            match values.insert((step.node, name), new) {
+                Some(old) if old > new => falls.push(at),
+                old => *rises += usize::from(old.is_some_and(|old| old < new)),
+            }
+        }
+    }
+    let rare = by_name.into_values().filter(|(rises, falls)| falls.len() * 4 <= *rises);
+    distinct(rare.flat_map(|(_, falls)| falls))
 }
 
 /// The level that a captured log line begins with.
