@@ -22,6 +22,8 @@ pub enum Bug {
     ReadBeforeApplied,
     /// A proposal that reaches the log twice is applied twice.
     AppliedTwice,
+    /// A repeated `MsgReadIndex` is given to the library, which then can serve a stale read.
+    ReadForwardedTwice,
 }
 
 pub fn plant(raft: Simulation<Nodes<Store>>) -> Simulation<Nodes<Store>> {
@@ -34,6 +36,7 @@ pub fn plant(raft: Simulation<Nodes<Store>>) -> Simulation<Nodes<Store>> {
         ("apply-before-commit", Bug::ApplyBeforeCommit),
         ("read-before-applied", Bug::ReadBeforeApplied),
         ("applied-twice", Bug::AppliedTwice),
+        ("read-forwarded-twice", Bug::ReadForwardedTwice),
     ];
     bugs.into_iter().fold(raft, |raft, (name, bug)| raft.bug(name, move |it| it.bug = Some(bug)))
 }

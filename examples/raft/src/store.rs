@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 use protobuf::Message as _;
-use raft::prelude::{Config, Entry, HardState, Message, RawNode, Ready};
+use raft::prelude::{Config, Entry, HardState, Message, MessageType, RawNode, Ready};
 use raft::storage::MemStorage;
 use raft::{ReadState, StateRole};
 use serde::{Deserialize, Serialize};
@@ -55,6 +55,8 @@ pub struct Store {
     /// The requests that this node has yet to answer, and the reads whose index it knows.
     waiting: BTreeMap<u64, Request>,
     reads: Vec<ReadState>,
+    /// The ids of the reads that other nodes have passed on to this one.
+    forwarded: BTreeSet<u64>,
     /// The messages that wait for each sync.
     held: VecDeque<Vec<Message>>,
 }
@@ -92,6 +94,7 @@ impl Node for Store {
             done: BTreeSet::new(),
             waiting: BTreeMap::new(),
             reads: vec![],
+            forwarded: BTreeSet::new(),
             held: [vec![]].into(),
         }
     }
@@ -112,6 +115,13 @@ impl Node for Store {
     }
 
     fn receive(&mut self, _: NodeId, message: &Message, cx: &mut Context<Self>) {
+        // The crate would let late acks of a read's first copy confirm the reads before its second.
+        if message.msg_type == MessageType::MsgReadIndex
+            && !self.forwarded.insert(id(&message.entries[0].data))
+            && !self.has(Bug::ReadForwardedTwice)
+        {
+            return;
+        }
         // An error means only that the message was dropped.
         _ = self.node.step(message.clone());
         self.advance(cx);
