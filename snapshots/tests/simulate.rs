@@ -29,7 +29,7 @@ fn a_shrunk_failure_of_safety() {
 
 #[test]
 fn a_shrunk_failure_of_liveness() {
-    let report = printed("--bug dead-forever --seeds 0..10", Status::Failed);
+    let report = printed("--bug dead-forever --seeds 0..60", Status::Failed);
     assert_snapshot!(report[report.find("convergence/agreement failed").unwrap()..]);
 }
 

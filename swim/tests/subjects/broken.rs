@@ -25,7 +25,7 @@ fn each_planted_bug_fails_the_rule_that_names_it() {
         ("dead-not-answered", "refutation/dead-sender", "without saying so"),
         ("leave-lags", "refutation/leave", "that it leaves at"),
         ("relay-leak", "hygiene/drain", "queued entries"),
-        ("dead-ping-pong", "refutation/outrank", "should exceed that"),
+        ("dead-ping-pong", "merge/update", "should hold at least that"),
     ] {
         // These two also upset Lifeguard, which would often be noticed first.
         let scenario = match bug {

@@ -5,6 +5,9 @@
 //! the others go on without that. Or it briefly restarts a node that has made a promise, to see
 //! whether it remembers, and may delay messages so that a rival request comes after the restart.
 //! Deep bugs need several injections in a row, so most go on throughout the run.
+//!
+//! Some of the other runs have late messages throughout, so that an answer to one request comes
+//! while a node waits for those to the next.
 
 use super::survey::TriggerGroup;
 use super::swarm::{USUAL_ROUNDS, rounded, span};
@@ -78,11 +81,18 @@ impl Aimer<'_> {
             }
             let restarts = aimed.iter().any(|fault| fault.kind() == Restart);
             faults.extend(aimed);
-            if restarts && self.rng.one_in(2) {
-                faults.extend(self.delays());
+            if restarts && !self.rng.one_in(3) {
+                faults.extend(self.late_messages());
             }
-            tiny_sort::stable::sort_by_key(faults, |fault| fault.at);
+        } else if self.rng.one_in(3)
+            && let Some(late) = self.late_messages()
+        {
+            if self.rng.one_in(2) {
+                faults.clear();
+            }
+            faults.push(late);
         }
+        tiny_sort::stable::sort_by_key(faults, |fault| fault.at);
         if !self.rng.one_in(4) {
             self.spare_majority(faults);
         }
@@ -136,10 +146,14 @@ impl Aimer<'_> {
         rounded(self.rng.time(Time::ZERO, self.duration))
     }
 
-    /// Delays of less than a round, throughout the run.
-    fn delays(&mut self) -> Option<Fault> {
-        let share = Packets::Share(Ratio::percent(self.rng.pick(&[30, 100])));
-        let by = span(self.round / 8, self.round, &mut self.rng);
+    /// Delays or copies throughout the run. Copies can come later, since they hold nothing up.
+    fn late_messages(&mut self) -> Option<Fault> {
+        let (round, rng) = (self.round, &mut self.rng);
+        let share = Packets::Share(Ratio::percent(rng.pick(&[30, 100])));
+        if self.kinds.contains(&Duplicate) && rng.one_in(3) {
+            return Some(Fault::of(Effect::Duplicate(share, span(round, round * 16, rng))));
+        }
+        let by = span(round / 4, round * 4, rng);
         self.kinds.contains(&Delay).then(|| Fault::of(Effect::Delay(share, by)))
     }
 
@@ -178,10 +192,12 @@ impl Aimer<'_> {
             _ if kind.divides() && rng.one_in(4) => rng.index(nodes.div_ceil(2)),
             _ => 0,
         };
-        let first = rng.index(nodes.saturating_sub(WATCHED));
+        // If every node restarts at its promises, so do those that asked for them, and they give up.
+        let watched = if strategy == Strategy::Restart && rng.one_in(3) { 1 } else { WATCHED };
+        let first = rng.index((nodes + 1).saturating_sub(watched));
         let fault = Fault {
             lasts: kind.has_end().then_some(lasts),
-            nodes: if nodes > WATCHED { (first..first + WATCHED).collect() } else { vec![] },
+            nodes: if nodes > watched { (first..first + watched).collect() } else { vec![] },
             in_flight: kind.blocks_links() && !rng.one_in(8),
             ..Fault::of(Effect::Plain(kind))
         };

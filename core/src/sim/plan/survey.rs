@@ -28,9 +28,10 @@ const TIMERS_A_ROUND: u64 = 32;
 /// More triggers than this are likelier to be data than kinds.
 const MAX_TRIGGERS: usize = 256;
 
-fn trial(config: RunConfig<'_>, plan: &Plan, steps: usize, observer: AnyObserver<'_>) {
+/// Returns the time at which the run ended.
+fn trial(config: RunConfig<'_>, plan: &Plan, steps: usize, observer: AnyObserver<'_>) -> Time {
     let config = RunConfig { max_steps: Some(steps), trial: true, ..config };
-    quietly(true, || config.run_with(plan, Some(observer)));
+    quietly(true, || config.run_with(plan, Some(observer))).time
 }
 
 /// How long a node that hears nothing waits between attempts to send, to one digit. That is an
@@ -92,20 +93,24 @@ pub(super) struct TriggerGroup {
     pub(super) answers: bool,
 }
 
-/// What is worth aiming at. Of messages, only the rarer kinds are.
+/// What is worth aiming at. That leaves out steady traffic, such as heartbeats: the commoner kinds of
+/// message, if they are sent more than once a round.
 pub(super) fn triggers(config: RunConfig<'_>, plan: impl Fn(u64) -> Plan) -> Vec<TriggerGroup> {
-    let mut seen = TriggerCounts::default();
+    let (mut seen, mut rounds) = (TriggerCounts::default(), 0);
     for seed in 0..RUNS_WITH_POINTS {
         if seed >= RUNS && !seen.counts.keys().any(|it| matches!(it, Trigger::Point(_))) {
             break;
         }
         seen.phases.clear();
-        trial(config, &plan(seed), STEPS_FOR_TRIGGERS, AnyObserver::Triggers(&mut seen));
+        let plan = plan(seed);
+        let end = trial(config, &plan, STEPS_FOR_TRIGGERS, AnyObserver::Triggers(&mut seen));
+        let round = config.protocol.round_of(&plan.settings, plan.round);
+        rounds += end.as_micros() / round.as_micros();
     }
     let is_send = |trigger: &Trigger| matches!(trigger, Trigger::Sends(_));
     let sends = Vec::from_iter(seen.counts.iter().filter(|it| is_send(it.0)).map(|it| *it.1));
     let (kinds, all) = (sends.len() as u64, sends.iter().sum::<u64>());
-    seen.counts.retain(|trigger, count| !is_send(trigger) || *count * kinds <= all);
+    seen.counts.retain(|trigger, count| !is_send(trigger) || *count <= rounds.max(all / kinds));
     let mut groups: Vec<TriggerGroup> = vec![];
     for (trigger, count) in seen.counts {
         let answers = is_send(&trigger) && seen.on_receipt.get(&trigger) > Some(&(count / 2));

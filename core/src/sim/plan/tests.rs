@@ -1,6 +1,8 @@
 //! A scenario fixes what it says, and seeds draw the rest.
 
 use super::stored_fault::StoredFault;
+use crate::aim::Trigger;
+use crate::fault::Effect;
 use crate::sim::{Document, FaultKind, Plan, Scenario, simulate};
 use crate::{Context, Node, NodeId, Time};
 
@@ -113,6 +115,16 @@ fn most_runs_leave_a_majority_up() {
     assert!((10..100).contains(&lacking), "{lacking}");
 }
 
+#[test]
+fn some_runs_have_copies_that_come_rounds_late_and_no_other_fault() {
+    let has_only_late_copies = |plan: &&Plan| match &plan.faults[..] {
+        [fault] => matches!(fault.effect, Effect::Duplicate(_, by) if by > Time::secs(4)),
+        _ => false,
+    };
+    let runs = seeded("calm = true", 1_000).iter().filter(has_only_late_copies).count();
+    assert!((15..60).contains(&runs), "{runs}");
+}
+
 /// Ticks every 10 ms, and sends at every seventh tick.
 struct Ticker(u32);
 
@@ -155,5 +167,55 @@ fn a_measured_round_keeps_to_its_range_and_leaves_latency_low() {
             assert_eq!(plan.round, Some(Time::millis(expected)));
             assert!(plan.latency.max <= Time::millis(1));
         }
+    }
+}
+
+#[derive(Clone, Debug)]
+enum Vote {
+    Heartbeat,
+    Prepare,
+    Promise,
+}
+
+/// Node 0 asks once for promises. If the nodes beat, all do so ten times a round.
+struct Voter;
+
+impl Node for Voter {
+    type Settings = bool;
+    type Message = Vote;
+    type Timer = Vote;
+    type Event = ();
+
+    fn start(&beats: &bool, cx: &mut Context<'_, Self>) -> Self {
+        if cx.id() == 0 {
+            cx.after(Time::secs(1), Vote::Prepare);
+        }
+        if beats {
+            cx.every(Time::millis(100), Vote::Heartbeat);
+        }
+        Self
+    }
+
+    fn receive(&mut self, from: NodeId, vote: &Vote, cx: &mut Context<'_, Self>) {
+        if let Vote::Prepare = vote {
+            cx.send(from, Vote::Promise);
+        }
+    }
+
+    fn timer(&mut self, vote: &Vote, cx: &mut Context<'_, Self>) {
+        cx.broadcast(vote.clone());
+    }
+}
+
+#[test]
+fn faults_aim_at_the_commonest_message_unless_it_is_steady_traffic() {
+    for beats in [false, true] {
+        let protocol = simulate::<Voter>("voter").round(Time::secs(1));
+        let protocol = protocol.draw(if beats { |_, _| true } else { |_, _| false });
+        let scenario = Scenario::new(protocol.config(), Document::swarm(), None).unwrap();
+        let faults = (0..200).flat_map(|seed| scenario.plan(seed).faults);
+        let aims = Vec::from_iter(faults.filter_map(|fault| Some(fault.aim?.when)));
+        assert!(aims.contains(&Trigger::Sends("Promise".into())), "{beats}");
+        assert!(!aims.contains(&Trigger::Sends("Heartbeat".into())));
     }
 }
