@@ -7,8 +7,8 @@ use std::{env, fs, thread};
 use crate::explore::{Explored, Search};
 use crate::report::Verdict;
 use crate::sim::{
-    DETERMINISM, Document, Failure, Narration, Output, Protocol, ReproComparison, Reproduce,
-    Scenario, Seeds, Summary, Sweep,
+    Document, Failure, Narration, Output, Protocol, ReproComparison, Reproduce, Scenario, Seeds,
+    Summary, Sweep, recurred,
 };
 use crate::text::printable_lines;
 use crate::{Error, files};
@@ -75,7 +75,8 @@ impl<'a> Test<'a> {
     }
 
     /// Plants one of the protocol's bugs. The test then passes only if some seed fails with it, in a
-    /// way that is not [expected](Self::expect), and does not fail so without it.
+    /// way that is not [expected](Self::expect), and does not fail so without it. A single
+    /// `STEPWELL_SEED` need not catch it.
     pub fn bug(self, name: &'a str) -> Self {
         Self { bug: Some(name), ..self }
     }
@@ -100,7 +101,7 @@ impl<'a> Test<'a> {
     /// Runs it, and returns the summary of its sweep.
     ///
     /// # Panics
-    /// Unless the sweep passes or, with a [`bug`](Self::bug), catches that.
+    /// If the sweep fails. With a [`bug`](Self::bug), if the sweep does not catch it.
     #[track_caller]
     pub fn run(self) -> Summary {
         match self.verdict(env::var(SEED).ok().filter(|seed| !seed.is_empty())) {
@@ -146,7 +147,10 @@ impl<'a> Test<'a> {
         if let Some(bug) = self.bug.filter(|_| summary.failures.is_empty() && !alone) {
             return Err(printable_lines(&format!("{bug} was not caught: {}", summary.sentence())));
         }
-        let catches = |it: &Failure| it.seed.is_some() && !it.without_bug && it.rule != DETERMINISM;
+        // A failure with no recorded run did not repeat, and may have nothing to do with the bug.
+        let catches = |it: &Failure| {
+            !it.without_bug && summary.runs.iter().any(|run| recurred(run, &it.rule))
+        };
         let is_caught = self.bug.is_some() && summary.failures.iter().any(catches);
         if summary.verdict == Verdict::Pass || is_caught {
             // The test harness shows this under `--nocapture`.

@@ -14,6 +14,7 @@ mod run_config;
 mod simulator;
 mod sweep;
 
+pub(crate) use self::determinism::recurred;
 use self::outcome::{Ending, Limit, MAX_STEPS, Outcome};
 pub(crate) use self::plan::scenario::Scenario;
 use self::plan::{Latency, Plan};

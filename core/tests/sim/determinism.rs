@@ -159,3 +159,9 @@ fn a_seed_whose_second_run_is_interrupted_is_no_pass() {
     let summary = protocol.sweep(&Sweep { interrupt: Some(&INTERRUPT), ..pair(1) }).unwrap();
     assert_eq!((summary.verdict, summary.stopped), (Verdict::Unfinished, Some(Stop::Interrupted)));
 }
+
+#[test]
+#[should_panic(expected = "determinism")]
+fn a_failure_that_does_not_repeat_catches_no_planted_bug() {
+    Test::new(&silent::<2>(2).bug("harmless", |()| {})).bug("harmless").run();
+}
