@@ -23,6 +23,8 @@ const EXCHANGES: usize = 6;
 const NODES: usize = 4;
 /// The most steps that it tells because a number falls in them.
 const FALLS: usize = 4;
+/// The most steps that it tells because they repeat a packet of another.
+const REPEATS: usize = 2;
 /// A sort of step is rare if no more than one in so many is of it.
 const RARE: usize = 100;
 
@@ -89,7 +91,7 @@ impl<'a> CausalSlice<'a> {
     }
 
     /// The steps to tell, in order: the evidence, the faults, the last exchanges before a deadline,
-    /// and then the weightiest of the causal past.
+    /// the weightiest of the causal past, and the last copies of their packets that a node acted on.
     pub(super) fn steps(&self) -> Vec<usize> {
         let mut chosen = self.evidence.clone();
         let has_events = self.steps.iter().any(|step| !step.events.is_empty());
@@ -119,6 +121,12 @@ impl<'a> CausalSlice<'a> {
         tiny_sort::stable::sort_by_key(&mut rest, |&(at, weight)| Reverse((weight, at)));
         rest.truncate(STEPS.saturating_sub(chosen.len()).max(CONTEXT));
         chosen.extend(rest.into_iter().map(|(at, _)| at));
+        let is_repeat = |step: &RecordedStep| {
+            let mut told = chosen.iter().map(|&at| &self.steps[at]);
+            !step.sends.is_empty() && told.any(|it| is_same_packet(it, step))
+        };
+        let repeats = self.latest(is_repeat).filter(|at| !chosen.contains(at)).take(REPEATS);
+        chosen.extend(Vec::from_iter(repeats));
         Vec::from_iter(chosen)
     }
 
@@ -252,6 +260,13 @@ impl<'a> CausalSlice<'a> {
         }
         weights
     }
+}
+
+/// Whether two steps receive copies of one packet.
+fn is_same_packet(a: &RecordedStep, b: &RecordedStep) -> bool {
+    a.from.is_some()
+        && a.cause.is_some()
+        && (a.cause, a.node, &a.text) == (b.cause, b.node, &b.text)
 }
 
 /// What a check of a node's state rests on: its last change, and its last change of phase.
