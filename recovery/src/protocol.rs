@@ -39,7 +39,7 @@ pub fn recovery() -> Simulation<Nodes<RecoveryNode>> {
     .draw(|_, rng| Settings::draw(rng))
     .validate_settings(Settings::validate)
     .former_settings("delay_first_retry = true")
-    // Not the timeout, so that a seed draws the same faults whatever timeout is tried.
+    // Not the timeout, so that faults are as dense and as long whatever timeout is tried.
     .round_from(|settings| settings.retry)
     .checker(safety::PROPERTIES, Safety::new)
     .checker([progress::PROPERTY], Progress::new)

@@ -146,7 +146,7 @@ impl Aimer<'_> {
         rounded(self.rng.time(Time::ZERO, self.duration))
     }
 
-    /// Delays or copies throughout the run. Copies can come later, since they hold nothing up.
+    /// Delays or copies throughout the run. Copies hold nothing up, so they can be later than delays.
     fn late_messages(&mut self) -> Option<Fault> {
         let (round, rng) = (self.round, &mut self.rng);
         let share = Packets::Share(Ratio::percent(rng.pick(&[30, 100])));
@@ -193,6 +193,7 @@ impl Aimer<'_> {
             _ => 0,
         };
         // If every node restarts at its promises, so do those that asked for them, and they give up.
+        // So some runs restart only one node.
         let watched = if strategy == Strategy::Restart && rng.one_in(3) { 1 } else { WATCHED };
         let first = rng.index((nodes + 1).saturating_sub(watched));
         let fault = Fault {
