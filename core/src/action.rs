@@ -88,7 +88,7 @@ pub struct Effects<M, T, E> {
     /// Whether such a change began a file, or overwrote or cut off bytes, as a compaction does.
     pub rewrote: bool,
     /// What a crash did to the changes on its disk that were not synced, a line for each file.
-    pub lost_writes: Vec<String>,
+    pub unsynced: Vec<String>,
     /// Whether it exited.
     pub stopped: bool,
 }
@@ -104,7 +104,7 @@ impl<M, T, E> Default for Effects<M, T, E> {
             points: vec![],
             wrote: false,
             rewrote: false,
-            lost_writes: vec![],
+            unsynced: vec![],
             stopped: false,
         }
     }
@@ -122,11 +122,11 @@ impl<M, T, E> Effects<M, T, E> {
     #[inline]
     pub fn clear(&mut self) {
         // Most lists are empty already, and to clear one whose items own memory takes a call.
-        if self.sends.len() | self.replies.len() | self.lost_writes.len() != 0 {
+        if self.sends.len() | self.replies.len() | self.unsynced.len() != 0 {
             std::hint::cold_path();
             self.sends.clear();
             self.replies.clear();
-            self.lost_writes.clear();
+            self.unsynced.clear();
         }
         self.timers.clear();
         self.cancelled.clear();

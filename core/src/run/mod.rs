@@ -111,7 +111,7 @@ pub struct RecordedStep {
     pub replies: Vec<(u64, Option<String>)>,
     /// What a crash did to the changes on its disk that were not synced.
     #[serde(rename = "lostWrites", skip_serializing_if = "Vec::is_empty")]
-    pub lost_writes: Vec<String>,
+    pub unsynced: Vec<String>,
     /// What the node logged through `tracing`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub logs: Vec<String>,
@@ -168,7 +168,7 @@ impl RecordedStep {
             self.events.extend(effects.replies.iter().map(crate::Reply::text));
             let reply = |it: &crate::Reply| (it.id, it.response.as_ref().map(ToString::to_string));
             self.replies = effects.replies.iter().map(reply).collect();
-            self.lost_writes.clone_from(&effects.lost_writes);
+            self.unsynced.clone_from(&effects.unsynced);
         }
         self
     }

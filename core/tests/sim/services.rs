@@ -246,7 +246,7 @@ fn a_recorded_run_has_its_operations_and_the_writes_that_a_crash_lost() {
     let mut summary = store().sweep(&sweep).unwrap();
     assert!(summary.to_string().contains("file \"log\" loses"), "{summary}");
     let run = summary.runs.remove(0);
-    let lost = Vec::from_iter(run.steps.iter().flat_map(|step| &step.lost_writes));
+    let lost = Vec::from_iter(run.steps.iter().flat_map(|step| &step.unsynced));
     assert!(lost.iter().any(|line| line.starts_with("file \"log\" loses")), "{lost:?}");
     let violation = &run.violations[0];
     assert!(!violation.unordered.is_empty());

@@ -41,7 +41,7 @@ pub(super) fn step(run: &Run, index: usize, latency: Time, detail: Detail) -> Ve
     let mut effects = few(step.events.clone(), most, "events");
     // Events usually say what beliefs have changed.
     effects.extend(step.news(step.events.is_empty() || detail == Detail::All));
-    effects.extend(few(step.lost_writes.clone(), most, "files"));
+    effects.extend(few(step.unsynced.clone(), most, "files"));
     effects.extend(logs(step, detail));
     if detail > Detail::Outline {
         effects.extend(few(sends(&step.sends), most, "messages"));
