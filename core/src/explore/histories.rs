@@ -91,7 +91,9 @@ impl Histories {
         let mut findings = checkers::findings(scope);
         let all = scope.hooks.checkers.iter();
         let mut own = all.filter(|(names, _)| *names == [LINEARIZABILITY]);
-        let mut checker = own.next().expect("clients come with their checker").1(model);
+        // Unchecked clients have none.
+        let Some((_, new)) = own.next() else { return Ok(HistoryVerdict::default()) };
+        let mut checker = new(model);
         let check = || {
             for (number, &event) in history.iter().enumerate() {
                 // The checker looks only at requests and replies, so any other input will do.

@@ -95,6 +95,19 @@ fn a_correct_register_is_linearizable_in_every_order() {
 }
 
 #[test]
+fn unchecked_clients_are_judged_by_the_protocols_own_properties() {
+    let protocol = simulate::<Register>("register")
+        .unchecked_clients(read_or_append, read_or_append)
+        .invariant("few", |cluster| match cluster.nodes().any(|(_, it)| it.applied.len() > 2) {
+            true => Err("three requests were applied".into()),
+            false => Ok(()),
+        })
+        .explorable();
+    let verdict = |most| protocol.search(&Search::nodes(2).operations(most)).unwrap().verdict;
+    assert_eq!([2, 3].map(verdict), [Verdict::Pass, Verdict::Fail]);
+}
+
+#[test]
 fn each_bug_has_a_shortest_path_that_replays() {
     let folder = tempfile::tempdir().unwrap();
     for (bug, rule, steps) in [
