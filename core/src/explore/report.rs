@@ -69,7 +69,8 @@ impl Explored {
             Run { command, ..run.clone() }
         };
         // With several failures, the headline is of them all, since it stands above each tab.
-        let failed_run = self.runs.first().filter(|_| self.failures.len() == 1);
+        let has_one_path = matches!(&self.failures[..], [only] if only.steps.is_some());
+        let failed_run = self.runs.first().filter(|_| has_one_path);
         let command = if self.replay.is_some() { "replay" } else { "explore" };
         Report {
             suite: format!("{command}.{}.{}", self.protocol, self.subject),
