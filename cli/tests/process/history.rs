@@ -49,6 +49,14 @@ fn a_spent_budget_is_no_pass() {
 }
 
 #[test]
+fn a_store_that_never_answered_does_not_pass() {
+    let sandbox = sandbox();
+    sandbox.write("down", &sandbox.read("stale").replace(r#""ok""#, r#""fail""#));
+    let done = sandbox.run("check-history down --format json");
+    assert_eq!((done.status, &done.json()["verdict"]), (2, &json!("unfinished")));
+}
+
+#[test]
 fn a_bad_file_is_an_error() {
     let sandbox = sandbox();
     sandbox.write("empty", "");

@@ -65,7 +65,13 @@ impl History<KeyValue> {
         let answered = self.operations.iter().filter(|it| it.response.is_some()).count();
         let unanswered = total - answered - failed;
         let (mut failures, runs) = (Vec::new(), vec![self.drawing(verdict)]);
+        let unfinished = |why: String| {
+            (report::Verdict::Unfinished, why.clone(), Case::Unfinished(PROPERTY.into(), why))
+        };
         let (verdict, headline, case) = match verdict {
+            Decision::Linearizable if answered == 0 => {
+                unfinished("no operation ended in `ok`, so any store would pass".to_owned())
+            }
             Decision::Linearizable => {
                 let headline = "the history is linearizable".to_owned();
                 (report::Verdict::Pass, headline, Case::Passed(PROPERTY.into()))
@@ -86,14 +92,12 @@ impl History<KeyValue> {
             }
             Decision::Unfinished { budget, operation } => {
                 let key = self.operations[*operation].request.key().to_string();
-                let headline = format!(
+                unfinished(format!(
                     "key {} is too hard to decide in {}, and this is not a pass; record fewer \
                      operations at once on a key, or fewer without an answer",
                     abridged(&key),
                     count(budget, "step"),
-                );
-                let case = Case::Unfinished(PROPERTY.into(), headline.clone());
-                (report::Verdict::Unfinished, headline, case)
+                ))
             }
         };
         let json = Report::new(&Json {
@@ -106,14 +110,12 @@ impl History<KeyValue> {
             unfinished: (verdict == report::Verdict::Unfinished).then_some(&headline),
         });
         let counts = format!("{answered} ok, {failed} failed, {unanswered} without an answer");
-        let idle = "no operation ended in `ok`, so any store would pass";
         Report {
             suite: "check-history".into(),
             title: name.into(),
             verdict,
             opening: vec![format!("{name}: {} ({counts})", count(total, "operation"))],
             cases: vec![case],
-            warnings: Vec::from_iter((answered == 0).then(|| idle.to_owned())),
             closing: Some(format!("{verdict}: {headline}")),
             headline,
             runs,
