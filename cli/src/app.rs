@@ -101,7 +101,8 @@ impl App {
         let all = self.protocols.iter().filter_map(|it| Some((it, it.catalog().log_format?)));
         let mut all = Vec::from_iter(all);
         all.sort_by_key(|(_, format)| Some(format.protocol) != self.default_logs);
-        all.dedup_by_key(|(_, format)| format.protocol);
+        let mut seen = BTreeSet::new();
+        all.retain(|(_, format)| seen.insert(format.protocol));
         all
     }
 
