@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, Hash, Hasher};
 
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -63,7 +63,7 @@ fn differs_only_in_sets(own: &Value, other: &Value, readings: Vec<&Value>) -> bo
             let order =
                 |array: &Value| array.as_array().map(|it| Vec::from_iter(it.iter().map(sorted)));
             if readings.iter().any(|reading| order(reading) != order(own)) {
-                return sorted(own) == sorted(other);
+                return has_same_members(items, other, &readings);
             }
             (0..items.len()).all(|at| {
                 differs_only_in_sets(
@@ -84,6 +84,30 @@ fn differs_only_in_sets(own: &Value, other: &Value, readings: Vec<&Value>) -> bo
         }
         _ => own == other,
     }
+}
+
+/// Whether each of a set's `members` is one of `other`'s. A member may itself hold lists and sets.
+fn has_same_members(members: &[Value], other: &Value, readings: &[&Value]) -> bool {
+    let (mut unmatched, readings) =
+        (alike(other), Vec::from_iter(readings.iter().map(|it| alike(it))));
+    members.iter().all(|member| {
+        let key = sorted(member).to_string();
+        let groups = readings.iter().filter_map(|reading| reading.get(&key));
+        let rereads = groups.map(|group| if group.contains(&member) { member } else { group[0] });
+        let others = unmatched.entry(key.clone()).or_default();
+        let is_same =
+            |other: &&Value| differs_only_in_sets(member, other, rereads.clone().collect());
+        others.iter().position(is_same).map(|at| others.swap_remove(at)).is_some()
+    })
+}
+
+/// An array's items, grouped by what they are when [`sorted`].
+fn alike(array: &Value) -> FxHashMap<String, Vec<&Value>> {
+    let mut groups = FxHashMap::<_, Vec<_>>::default();
+    for item in array.as_array().into_iter().flatten() {
+        groups.entry(sorted(item).to_string()).or_default().push(item);
+    }
+    groups
 }
 
 /// A value with every array in it sorted.
@@ -115,6 +139,17 @@ mod tests {
             let (one, same) = (message([1, 2], [3, 4, 5]), message([1, 2], [5, 4, 3]));
             assert!(one == same && one.unordered_hash() == same.unordered_hash());
             assert!(one != message([2, 1], [3, 4, 5]) && one != message([1, 2], [3, 4, 6]));
+        }
+    }
+
+    #[test]
+    fn the_order_inside_a_member_of_a_set_matters() {
+        let message = |members: [[u8; 3]; 3]| Json::of(&HashSet::from(members));
+        for _ in 0..50 {
+            let one = message([[1, 2, 3], [3, 2, 1], [4, 5, 6]]);
+            assert!(one == message([[4, 5, 6], [3, 2, 1], [1, 2, 3]]));
+            assert!(one != message([[1, 2, 3], [3, 2, 1], [4, 6, 5]]));
+            assert!(one != message([[1, 2, 3], [2, 1, 3], [4, 5, 6]]));
         }
     }
 }
