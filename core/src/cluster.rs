@@ -108,7 +108,11 @@ impl<N: Node> Model for Cluster<N> {
             (Input::Start { .. }, _) => Enabled::Yes,
             (_, None) => Enabled::no("start", "the node is not up"),
             (Input::Disconnect { .. }, _) => Enabled::Yes,
-            (input, Some(node)) => node.enabled(input),
+            (input, Some(node)) => match node.enabled(input) {
+                // No step of another node can change this one.
+                Enabled::NotYet(why) => Enabled::No(why),
+                enabled => enabled,
+            },
         }
     }
 

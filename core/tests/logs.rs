@@ -8,7 +8,7 @@ use stepwell_core::report::{PropertyStatus, Verdict};
 use stepwell_core::sim::{Nodes, Output, Seeds, Setup, Simulation, Sweep, simulate};
 use stepwell_core::trace::Finality;
 use stepwell_core::validate::{Validated, Validation};
-use stepwell_core::{Context, Host, Input, Node, NodeId, NodeLog, State, Time};
+use stepwell_core::{Context, Enabled, Host, Input, Node, NodeId, NodeLog, State, Time};
 
 /// Node 0 counts up, by a random step each second, and tells the others.
 #[derive(Default)]
@@ -244,7 +244,9 @@ fn a_restart_needs_its_stored_state_or_its_earlier_life() {
         let (setup, mut text) = (Setup { settings: &(), nodes: 2, seed: 7 }, vec![]);
         let host = Host::new(log, setup, 1, &mut text);
         host.restarting(3, Replica { value: 42 }).unwrap().step(Time::ZERO, START).unwrap();
-        validate(&register(log), str::from_utf8(&text).unwrap()).problem.map(|it| it.finality)
+        let validated = validate(&register(log), str::from_utf8(&text).unwrap());
+        assert!(validated.warnings.contains(&"no log has node 1 before life 3".to_owned()));
+        validated.problem.map(|it| it.finality)
     };
     assert_eq!(restarted(NodeLog::with_stored::<Disk>("TRACE")), None);
     assert_eq!(restarted("TRACE".into()), Some(Finality::Incomplete));
@@ -334,6 +336,13 @@ impl Node for Lessee {
         cx.broadcast((1 << 100, 0.026_000_000_000_000_002, 77));
     }
 
+    fn enabled(&self, input: &Input<Self::Message, bool>) -> Enabled {
+        match input {
+            Input::Timer(false) if !self.0 => Enabled::not_yet("release", "it holds no lease"),
+            _ => Enabled::Yes,
+        }
+    }
+
     fn leave(&mut self, _: &mut Context<Self>) {
         panic!("no way out");
     }
@@ -376,6 +385,21 @@ fn leases_that_follow_each_other_do_not_overlap() {
 }
 
 #[test]
+fn a_failure_after_a_gap_in_a_log_waits_for_the_missing_record() {
+    let (mut log, start) = (vec![], Input::Start { new_identity: false });
+    let mut first = lessee(0, &mut log);
+    first.step(Time::ZERO, start).unwrap();
+    for (at, input) in [(1, Input::Timer(true)), (3, Input::Timer(false)), (4, Input::Pause)] {
+        first.step(Time::secs(at), input).unwrap();
+    }
+    let log = String::from_utf8(log).unwrap();
+    let second = leases(false, false);
+    let lines = log.lines().filter(|line| !line.contains(r#""timer":"false""#));
+    let lines = lines.chain(second.lines().filter(|line| line.contains(r#""node":1"#)));
+    assert_eq!(broken_rule(&Vec::from_iter(lines).join("\n")).as_deref(), Some("sequence"));
+}
+
+#[test]
 fn checkers_see_the_crash_of_a_node_that_fell_silent() {
     let protocol = simulate::<Lessee>("lease")
         .logs("TRACE")
@@ -384,6 +408,14 @@ fn checkers_see_the_crash_of_a_node_that_fell_silent() {
     let records = log.lines().map(|line| (LineId::new(0, 1), &line["TRACE ".len()..]));
     let validated = protocol.validate_records(records, None).unwrap();
     assert_eq!(validated.properties["a-crash"].exercised.times, 1);
+}
+
+#[test]
+fn an_input_that_the_node_does_not_allow_yet_is_invalid() {
+    let log = leases(false, true);
+    let log = log.replacen(r#""timer":"true""#, r#""timer":"false""#, 1);
+    let log = log.replacen(r#""time_us":1000000"#, r#""time_us":3000000"#, 1);
+    assert_eq!(broken_rule(&log).as_deref(), Some("release"));
 }
 
 #[test]

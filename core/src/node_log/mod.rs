@@ -51,7 +51,7 @@ impl<N> From<&'static str> for NodeLog<N> {
 
 impl<N> NodeLog<N> {
     /// Records after `marker`, in which each restart says what the node found on its disk, as a
-    /// `D`. A replay then restarts from that, so it needs no log of the node's earlier lives.
+    /// `D`. A replay then restarts from that, so a node's log may begin at any life.
     /// Otherwise it restarts from the state that the earlier life reached in the model.
     pub fn with_stored<D>(marker: &'static str) -> Self
     where

@@ -90,6 +90,16 @@ impl<'a, N: Node<Message: Serialize + DeserializeOwned> + 'static> NodeScript<'a
         self.entry(turn).0.clock()
     }
 
+    /// The time of the first turn after which records are missing, or else [`Time::MAX`].
+    fn first_gap(&self) -> Time {
+        let has_gap = |&node: &NodeId| {
+            let replayed = self.turns[node].iter().filter_map(NodeTurn::record).count();
+            replayed < self.trace.nodes[node].len()
+        };
+        let end = |node: NodeId| self.timeline.times[node].last().copied().unwrap_or_default();
+        (0..self.turns.len()).filter(has_gap).map(end).min().unwrap_or(Time::MAX)
+    }
+
     /// Gives the model what the node had when it started: its disk, its counts and its draws.
     fn boot(
         &mut self,
@@ -297,8 +307,10 @@ impl<N: Node<Message: Serialize + DeserializeOwned> + 'static> Script for NodeSc
             Ratio::ZERO => String::new(),
             drift => format!(", which needed a drift of up to {drift}"),
         };
-        let blocked = blocked.map(|Blocked { obstacle, problem, .. }| match obstacle {
-            Obstacle::Violated(_) if self.trace.hides_delays() => {
+        // After a gap in a node's records, the others were judged without its steps.
+        let gap = self.first_gap();
+        let blocked = blocked.map(|Blocked { turn, obstacle, problem }| match obstacle {
+            Obstacle::Violated(_) if self.trace.hides_delays() || self.time(*turn) >= Some(gap) => {
                 Problem { finality: Finality::Incomplete, ..problem.clone() }
             }
             Obstacle::Violated(_) if !self.has_common_clock() => problem.clone().note(format!(
@@ -311,8 +323,12 @@ impl<N: Node<Message: Serialize + DeserializeOwned> + 'static> Script for NodeSc
     }
 
     fn warnings(&self, _: &Cluster<N>) -> Vec<String> {
-        let absent = (0..self.turns.len()).filter(|&node| self.trace.nodes[node].is_empty());
-        let absent = absent.map(|node| format!("no log has a record of node {node}"));
+        let absent = |(node, entries): (NodeId, &Vec<lives::Entry<_>>)| match entries.first() {
+            None => Some(format!("no log has a record of node {node}")),
+            Some((Record { life: 0, .. }, _)) => None,
+            Some((first, _)) => Some(format!("no log has node {node} before life {}", first.life)),
+        };
+        let absent = self.trace.nodes.iter().enumerate().filter_map(absent);
         let unsure = "the protocol leaves out delays, but logs with no common clock do not show how \
                       long messages took; what rests on that may hold or fail only in the replay";
         absent.chain(self.trace.hides_delays().then(|| unsure.to_owned())).collect()
