@@ -75,7 +75,7 @@ impl Protocol {
         let (format, mut validator) = self.validator()?;
         let mut validated = validation.run(format, &mut *validator)?;
         if let Some(kinds) = validated.coverage.as_mut().filter(|_| validation.coverage) {
-            (self.searcher()?.coverage)(&self.definition, validated.participants, kinds)?;
+            (self.searcher()?.missed_kinds)(&self.definition, validated.participants, kinds)?;
         }
         Ok(validated)
     }
@@ -103,7 +103,16 @@ impl Protocol {
     }
 
     fn searcher(&self) -> Result<&Searcher, Error> {
-        Searcher::require(self.searcher.as_ref(), &self.definition)
+        let why = match (&self.definition.isolate, self.definition.not_explorable, &self.searcher) {
+            (Some(_), ..) => "its nodes ask the system for the time or for entropy",
+            (_, Some(why), _) => why,
+            (.., Some(searcher)) => return Ok(searcher),
+            _ => {
+                "its definition does not call `explorable`, which needs a node with `Clone`, `Eq` \
+                  and `Hash`"
+            }
+        };
+        Err(self.definition.cannot_explore(why))
     }
 
     /// What a short sweep exercises. It has what a search may lack: crashes, other sizes, other

@@ -41,6 +41,27 @@ impl Document {
     }
 }
 
+/// Refuses a file that is for another `protocol` or subject. Gives the bug to plant.
+pub(crate) fn bug<'a>(
+    document: &Document,
+    protocol: &Definition,
+    (own, subject, bug): (&str, &str, Option<&'a str>),
+    without_bug: bool,
+) -> Result<Option<&'a str>, Error> {
+    if (own, subject) != (protocol.catalog.protocol, protocol.catalog.subject) {
+        return Err(document.file_error(format!("it is a repro of {own} ({subject})")));
+    }
+    if without_bug && bug.is_none() {
+        return Err(document.file_error("it has no planted bug to leave out"));
+    }
+    Ok(bug.filter(|_| !without_bug))
+}
+
+/// The rules that a file leaves out. One that has since been removed needs no leaving out.
+pub(crate) fn excluded(protocol: &Definition, names: &[String]) -> Vec<&'static str> {
+    names.iter().flat_map(|name| protocol.properties.find_excludable(name)).collect()
+}
+
 /// The settings of a file, with the protocol's former ones in place of any that it lacks.
 pub(crate) fn settings(document: &Document, protocol: &Definition) -> Result<Settings, Error> {
     let own = protocol.default_settings.read_or_default(document)?;

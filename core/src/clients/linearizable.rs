@@ -86,6 +86,7 @@ impl<S: Sequential<Request: DeserializeOwned, Response: DeserializeOwned>> Linea
         match self.history.check_within(budget) {
             Decision::Linearizable => self.checked = self.ended,
             Decision::Unfinished { .. } => {
+                // It only gets harder, so no check follows until the last.
                 self.checked = usize::MAX / 2;
                 return false;
             }

@@ -10,8 +10,8 @@ const NAME: &str = "progress";
 pub(crate) const PROGRESS: Property =
     Property::always(NAME).unexercised("no run had a calm phase with a majority up and a write");
 
-/// After a calm phase has begun, a write must be answered in time, and then a read. In that order,
-/// since a store may need a write before it can answer reads.
+/// After a calm phase has begun, a write must be answered in time, and so must a read. The time for
+/// the read counts from the write, since a store may need one before it can answer reads.
 #[derive(Clone)]
 pub(crate) struct Progress<F> {
     within: F,

@@ -5,12 +5,12 @@
 
 use super::bfs::Bfs;
 use super::checkers::{self, SearchChecker};
+use super::cluster_view::ClusterView;
 use super::judge::{self, CheckResults};
 use super::node_state::NodeState;
 use super::space::Space;
 use super::transition::Transition;
 use super::transitions::Transitions;
-use super::viewer::ClusterView;
 use super::{Explorable, Scope};
 use crate::check::{Findings, SearchCheck, Step};
 use crate::choices::Answers;
@@ -44,20 +44,27 @@ pub(super) fn describe<N: Explorable>(space: &Space<N>) -> Result<Vec<String>, E
 }
 
 /// Takes every transition again, with other timer ids. Each must do what it did before.
-pub(super) fn repeat_steps<N: Explorable>(known: &mut Transitions<N>) -> Result<(), Error> {
+pub(super) fn repeat_steps<N: Explorable>(transitions: &mut Transitions<N>) -> Result<(), Error> {
     let mut watch = Watch::new(Watched::Search);
-    (0..known.states.len() as u32).try_for_each(|state| known.check_unchanged(state))?;
+    (0..transitions.states.len() as u32)
+        .try_for_each(|state| transitions.check_unchanged(state))?;
     // In another order, or a static that the start resets would repeat itself.
-    for number in (0..known.all.len()).rev() {
-        let Transition { from, cause, ref answers, cut_short: false, .. } = known.all[number]
+    for number in (0..transitions.all.len()).rev() {
+        let Transition { from, cause, ref answers, crashes_midway: false, .. } =
+            transitions.all[number]
         else {
             continue;
         };
-        let (mut state, answers) = (known.state(from).clone(), Answers::Listed(answers.clone()));
+        let (mut state, answers) =
+            (transitions.state(from).clone(), Answers::Listed(answers.clone()));
         state.next_timer.0 += 1_001;
         watch.beat(Some(state.id));
-        if !known.run(from, &mut state, cause, answers)?.0.has_outcome_of(&known.all[number]) {
-            return Err(known.cannot_explore_step(from, cause, NODE_DIFFERS));
+        if !transitions
+            .run(from, &mut state, cause, answers)?
+            .0
+            .has_outcome_of(&transitions.all[number])
+        {
+            return Err(transitions.cannot_explore_step(from, cause, NODE_DIFFERS));
         }
     }
     Ok(())
@@ -72,8 +79,8 @@ pub(super) fn check_closures_are_stateless<N: Explorable>(bfs: &Bfs<N>) -> Resul
     for attached in attached {
         let name = attached.names[0];
         let states = (0..bfs.done).chain((0..bfs.done).rev()).map(|it| (it, bfs.state(it)));
-        let viewer = &mut ClusterView::new(scope.cluster());
-        let again = judge::states_with(vec![attached], &bfs.space, viewer, states)?;
+        let view = &mut ClusterView::new(scope.cluster());
+        let again = judge::states_with(vec![attached], &bfs.space, view, states)?;
         let unmet = |judged: &CheckResults| judged.unmet.get(name).cloned().unwrap_or_default();
         let once = unmet(&bfs.judged);
         if again.found.iter().any(|it| bfs.failure(&it.rule).is_none())
@@ -131,7 +138,7 @@ struct RandomRun<'a, N: Explorable> {
     attached: Vec<SearchChecker<'a, N>>,
     findings: Findings,
     /// The search's own nodes, and checkers for them.
-    viewer: ClusterView<N>,
+    view: ClusterView<N>,
     for_viewer: Vec<SearchChecker<'a, N>>,
 }
 
@@ -144,7 +151,7 @@ impl<'a, N: Explorable> RandomRun<'a, N> {
             cluster: scope.cluster(),
             attached: checkers::attach(scope)?,
             findings: checkers::findings(scope),
-            viewer: ClusterView::new(scope.cluster()),
+            view: ClusterView::new(scope.cluster()),
             for_viewer: checkers::attach(scope)?,
         })
     }
@@ -153,7 +160,7 @@ impl<'a, N: Explorable> RandomRun<'a, N> {
     fn step(&mut self, space: &mut Space<N>, number: usize, rng: &mut Rng) -> Result<bool, Error> {
         let (mut edges, mut states) = (vec![], vec![]);
         space.tables.edges(&self.state, |transition, next| {
-            if !space.transitions.get(transition).cut_short {
+            if !space.transitions.get(transition).crashes_midway {
                 edges.push(transition);
                 states.extend_from_slice(next);
             }
@@ -167,16 +174,18 @@ impl<'a, N: Explorable> RandomRun<'a, N> {
         if choices.is_empty() {
             return Ok(false);
         }
-        let known = &mut space.transitions;
-        let Transition { from, cause, .. } = *known.get(edges[rng.pick(&choices)]);
+        let transitions = &mut space.transitions;
+        let Transition { from, cause, .. } = *transitions.get(edges[rng.pick(&choices)]);
 
-        let node = &mut self.nodes[known.state(from).id];
+        let node = &mut self.nodes[transitions.state(from).id];
         self.cluster.swap(node.id, &mut node.node, false);
-        let (taken, _) = known.run(from, node, cause, Answers::Random(rng.next_u64()))?;
+        let (taken, _) = transitions.run(from, node, cause, Answers::Random(rng.next_u64()))?;
         self.cluster.swap(node.id, &mut node.node, node.up);
-        let Some(same) = known.known(from, cause).find(|&it| known.get(it).has_outcome_of(&taken))
+        let Some(same) = transitions
+            .computed(from, cause)
+            .find(|&it| transitions.get(it).has_outcome_of(&taken))
         else {
-            return Err(known.cannot_explore_step(from, cause, NODE_DIFFERS));
+            return Err(transitions.cannot_explore_step(from, cause, NODE_DIFFERS));
         };
         // Its draws may lead out of the bounds, or to a panic that was expected.
         let Some(at) = edges.iter().position(|&it| it == same && taken.to.is_some()) else {
@@ -205,7 +214,7 @@ impl<'a, N: Explorable> RandomRun<'a, N> {
                 SearchCheck::Eventually { check, .. }
                     if space.tables.unstarted(&self.state).is_none() =>
                 {
-                    let shown = self.viewer.show(space, &self.state);
+                    let shown = self.view.show(space, &self.state);
                     other.reset(shown);
                     if let SearchCheck::Eventually { check: other, .. } = &mut other.judge
                         && check(model).is_ok() != other(shown).is_ok()

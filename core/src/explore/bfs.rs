@@ -6,13 +6,13 @@
 
 use std::ops::Range;
 
+use super::cluster_view::ClusterView;
 use super::explored::Limit;
-use super::judge::{self, CheckResults, Found};
+use super::judge::{self, CheckResults, FirstFailure};
 use super::seen::Seen;
 use super::space::Space;
 use super::successors::Successors;
-use super::viewer::ClusterView;
-use super::{Explorable, Search};
+use super::{Explorable, Scope, Search};
 use crate::{Error, threads};
 
 const BLOCK: usize = 1 << 13;
@@ -28,6 +28,15 @@ pub(super) struct Goal<'a> {
     pub(super) keeps_paths: bool,
     /// It leaves out the states that take more steps to reach, with the starts.
     pub(super) max_steps: usize,
+    /// With this, each retry is a step, and a path has at most so many.
+    pub(super) max_retries: Option<u8>,
+}
+
+impl<'a> Goal<'a> {
+    /// Every state, each with its path.
+    pub(super) fn until(stops_at: &'a dyn Fn(&str) -> bool) -> Self {
+        Self { stops_at, keeps_paths: true, max_steps: usize::MAX, max_retries: None }
+    }
 }
 
 /// A search, under way or over. States are numbered in the order in which they were found.
@@ -51,8 +60,8 @@ pub(super) struct Bfs<'a, N: Explorable> {
 }
 
 impl<'a, N: Explorable> Bfs<'a, N> {
-    pub(super) fn run(space: Space<'a, N>, search: &Search, goal: Goal) -> Result<Self, Error> {
-        let scope = space.scope;
+    pub(super) fn run(scope: &'a Scope<'a, N>, search: &Search, goal: Goal) -> Result<Self, Error> {
+        let space = Space::new(scope, search, goal.max_retries);
         let mut bfs = Self {
             queue: space.initial(),
             width: space.tables.width,
@@ -66,7 +75,7 @@ impl<'a, N: Explorable> Bfs<'a, N> {
             starting: 1,
         };
         let threads = search.threads().min(BLOCK / SHARE);
-        let mut viewers = Vec::from_iter((0..threads).map(|_| ClusterView::new(scope.cluster())));
+        let mut views = Vec::from_iter((0..threads).map(|_| ClusterView::new(scope.cluster())));
         // The last is for the states that needed the nodes' code.
         let mut successors = Vec::from_iter((0..=threads).map(|_| Successors::default()));
         let (mut seen, mut level, mut level_end) = (Seen::new(), 0, 1);
@@ -74,7 +83,7 @@ impl<'a, N: Explorable> Bfs<'a, N> {
             let count = (level_end - bfs.done).min(BLOCK);
             let share = count.div_ceil(threads).max(SHARE);
             bfs.expand(count, share, &mut successors)?;
-            bfs.judge(count, share, &mut viewers)?;
+            bfs.judge(count, share, &mut views)?;
             let keys = Vec::from_iter(successors.iter().map(|it| &it.keys[..]));
             let most = keys.iter().map(|keys| keys.len()).sum();
             if (bfs.bytes() + seen.bytes(most)) as u64 > search.max_memory {
@@ -145,7 +154,7 @@ impl<'a, N: Explorable> Bfs<'a, N> {
     }
 
     /// Where a rule first failed, if it did.
-    pub(super) fn failure(&self, rule: &str) -> Option<&Found> {
+    pub(super) fn failure(&self, rule: &str) -> Option<&FirstFailure> {
         self.judged.found.iter().find(|found| found.rule == rule)
     }
 
@@ -182,9 +191,9 @@ impl<'a, N: Explorable> Bfs<'a, N> {
     ) -> Result<(), Error> {
         let shares = self.queue[self.block(count)].chunks(share * self.width);
         let shares = (self.done..).step_by(share).zip(shares).zip(all);
-        let judged = threads::map(shares, |((first, states), viewer)| {
+        let judged = threads::map(shares, |((first, states), view)| {
             let states = (first..).zip(states.chunks(self.width));
-            judge::states(&self.space, viewer, states, &self.judged)
+            judge::states(&self.space, view, states, &self.judged)
         });
         for judged in judged {
             self.judged.absorb(judged?);
@@ -199,8 +208,8 @@ impl<'a, N: Explorable> Bfs<'a, N> {
     fn enqueue(&mut self, all: &[Successors], new: Vec<(u32, u32)>) {
         for (list, at) in new {
             let (successors, at) = (&all[list as usize], at as usize);
-            for &part in &successors.states[at * self.width..][..self.width] {
-                self.queue.push(part);
+            for &local in &successors.states[at * self.width..][..self.width] {
+                self.queue.push(local);
             }
             if let Some(parents) = &mut self.parents {
                 parents.push(self.done as u32 + successors.parents[at]);

@@ -1,8 +1,8 @@
 //! Finds a shortest path to a failure, confirms it on real nodes, and saves it.
 
 use super::bfs::{Bfs, Goal};
-use super::space::{Retries, Space};
-use super::walk::PathRunner;
+use super::path_runner::PathRunner;
+use super::space::Space;
 use super::{Counterexample, Explorable, Explored, Scope, Search, assumptions, path, repro};
 use crate::Error;
 use crate::text::count;
@@ -41,11 +41,11 @@ pub(super) fn find<'a, N: Explorable>(
     rule: &str,
     explored: &mut Explored,
 ) -> Result<(), Error> {
-    let goal =
-        Goal { stops_at: &|failed| failed == rule, keeps_paths: true, max_steps: usize::MAX };
+    let is_wanted = |failed: &str| failed == rule;
+    let goal = Goal::until(&is_wanted);
     let bfs = match kept.take().filter(|bfs| bfs.failure(rule).is_some()) {
         Some(bfs) => bfs,
-        None => Bfs::run(Space::new(scope, search, Retries::of(scope, search)), search, goal)?,
+        None => Bfs::run(scope, search, goal)?,
     };
     let bfs = kept.insert(bfs);
     let Some(path) = Path::to_failure(bfs, rule) else {
@@ -62,8 +62,11 @@ pub(super) fn find<'a, N: Explorable>(
         let max_memory = search.max_memory.saturating_sub(bfs.bytes() as u64);
         let max_states = Some(SHORTENING.max(bfs.states()));
         let search = &Search { max_states, max_memory, ..search.clone() };
-        let space = Space::new(scope, search, Retries::AtMost(most));
-        let again = Bfs::run(space, search, Goal { max_steps: path.steps.len() - 1, ..goal })?;
+        let again = Bfs::run(
+            scope,
+            search,
+            Goal { max_steps: path.steps.len() - 1, max_retries: Some(most), ..goal },
+        )?;
         match Path::to_failure(&again, rule) {
             Some(shorter) if shorter.steps.len() < path.steps.len() => {
                 return confirm(&again.space, search, rule, (&shorter.steps, None), explored);
@@ -86,8 +89,8 @@ pub(super) fn confirm<N: Explorable>(
     (transitions, loop_from): (&[u32], Option<usize>),
     explored: &mut Explored,
 ) -> Result<(), Error> {
-    let (steps, walked) = PathRunner::along(space, transitions, loop_from, rule)?;
-    let Some((mut failure, run)) = walked.counterexample(rule, explored.title()) else {
+    let (steps, outcome) = PathRunner::along(space, transitions, loop_from, rule)?;
+    let Some((mut failure, run)) = outcome.counterexample(rule, explored.title()) else {
         return Err(assumptions::property_differs(space.scope, rule));
     };
     if let Some(folder) = search.out.as_ref().filter(|_| !explored.expects(rule)) {

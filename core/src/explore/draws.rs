@@ -28,7 +28,7 @@ pub(super) fn next_answers(asked: &Draws, wide: &[u64]) -> Option<Answers> {
 
 /// Every request that the workload can draw for each of the first few operations.
 pub(super) fn every_call(workload: &Workload, operations: u8) -> Result<Vec<Call>, String> {
-    let (choices, mut rng, mut calls) = (Choices::default(), Rng::new(0, 0), Interner::new());
+    let (choices, mut rng, mut calls) = (Choices::default(), Rng::new(0, 0), Interner::default());
     rng.answer_from(choices.clone());
     for id in 1..=u64::from(operations) {
         let (mut next, mut tried) = (Some(Answers::default()), 0);

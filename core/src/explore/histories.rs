@@ -45,10 +45,10 @@ pub(super) struct Histories {
 
 impl Histories {
     pub(super) fn new() -> Self {
-        let mut histories = Interner::new();
+        let mut histories = Interner::default();
         histories.intern(vec![]);
         Self {
-            events: Interner::new(),
+            events: Interner::default(),
             histories,
             verdicts: vec![HistoryVerdict::default()],
             bytes: 0,

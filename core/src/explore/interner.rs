@@ -9,11 +9,13 @@ use rustc_hash::FxBuildHasher;
 /// Numbers values from 0, in the order in which they first come.
 pub(super) struct Interner<T>(IndexSet<T, FxBuildHasher>);
 
-impl<T: Eq + Hash> Interner<T> {
-    pub(super) fn new() -> Self {
+impl<T> Default for Interner<T> {
+    fn default() -> Self {
         Self(IndexSet::default())
     }
+}
 
+impl<T: Eq + Hash> Interner<T> {
     pub(super) fn intern(&mut self, value: T) -> u32 {
         self.0.insert_full(value).0 as u32
     }

@@ -4,10 +4,10 @@ use std::cell::LazyCell;
 
 use super::bfs::{Bfs, Goal};
 use super::explored::Limit;
-use super::liveness::{Liveness, Loop};
+use super::liveness::{FairCycleSearch, Loop};
 use super::scope::Bounds;
 use super::searcher::{ScenarioOptions, SweepCoverage};
-use super::space::{RETRIED_COPIES, Retries, Space};
+use super::space::RETRIED_COPIES;
 use super::{
     Counterexample, Explorable, Explored, Scope, Search, assumptions, checkers, counterexample,
     path, seen,
@@ -20,16 +20,16 @@ use crate::report::coverage::{self, Coverages};
 
 pub(super) fn search<N: Explorable>(
     protocol: &Definition,
-    fixed: ScenarioOptions,
+    scenario: ScenarioOptions,
     search: &Search,
     swept: SweepCoverage,
 ) -> Result<Explored, Error> {
     let usual = 3.min(*protocol.sizes.end()).max(*protocol.sizes.start());
-    let size = (fixed.nodes.unwrap_or(usual), Bounds::of(search)?);
-    let settings = fixed.settings.as_ref().unwrap_or(&protocol.default_settings);
-    let scope = Scope::<N>::new(protocol, size, settings, search.bug, fixed.excluded)?;
+    let size = (scenario.nodes.unwrap_or(usual), Bounds::of(search)?);
+    let settings = scenario.settings.as_ref().unwrap_or(&protocol.default_settings);
+    let scope = Scope::<N>::new(protocol, size, settings, search.bug, scenario.excluded)?;
     let mut explored = Explored::new(&scope, &search.scenario, &search.expect)?;
-    if fixed.has_faults {
+    if scenario.has_faults {
         let ignored = "the scenario's faults play no part: a search takes its size, settings and \
                        exclusions";
         explored.warnings.push(ignored.to_owned());
@@ -55,9 +55,8 @@ pub(super) fn run<N: Explorable>(
         }
     }
     let stops_at = &|rule: &str| !explored.expects(rule);
-    let goal =
-        Goal { stops_at, keeps_paths: captures || !eventually.is_empty(), max_steps: usize::MAX };
-    let mut bfs = Bfs::run(Space::new(scope, search, Retries::of(scope, search)), search, goal)?;
+    let goal = Goal { keeps_paths: captures || !eventually.is_empty(), ..Goal::until(stops_at) };
+    let mut bfs = Bfs::run(scope, search, goal)?;
     assumptions::repeat_steps(&mut bfs.space.transitions)?;
     if let Some(panic) = bfs.judged.panic.as_ref().filter(|_| explored.expects(PANIC)) {
         return Err(scope.protocol.cannot_explore(&format!("a checker panicked: {panic}")));
@@ -133,11 +132,11 @@ fn find_loop<N: Explorable>(
     let unmet = bfs.judged.unmet.get(name).map_or(&[][..], Vec::as_slice);
     let can_stop = |&state: &u32| bfs.space.faults_can_stop(bfs.state(state as usize));
     let all = LazyCell::new(|| Vec::from_iter((0..bfs.done as u32).filter(can_stop)));
-    let mut liveness = Liveness::new(bfs, if stays { &all } else { unmet }, search)?;
+    let mut liveness = FairCycleSearch::new(bfs, if stays { &all } else { unmet }, search)?;
     if let Some(found) = liveness.fair_loop(unmet)? {
         return Ok(Some(found));
     }
-    let Liveness { needs_fair_draws, needs_bounds, .. } = liveness;
+    let FairCycleSearch { needs_fair_draws, needs_bounds, .. } = liveness;
     drop(liveness);
     let may_hold_outside = bfs.space.cut && !unmet.is_empty();
     if bfs.failure(PANIC).is_some() {
@@ -145,7 +144,9 @@ fn find_loop<N: Explorable>(
     } else if needs_bounds {
         explored
             .skip_and_warn(name, "a loop breaks it, unless a draw that leaves the bounds helps");
-    } else if may_hold_outside && Liveness::new(bfs, &all, search)?.fair_loop(&all)?.is_none() {
+    } else if may_hold_outside
+        && FairCycleSearch::new(bfs, &all, search)?.fair_loop(&all)?.is_none()
+    {
         explored.skip_and_warn(name, "every fair run leaves the bounds");
     } else {
         let draws = format!("for {name}, each outcome of a draw comes up in the end");

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Explorable;
 use super::checkers::{self, SearchChecker};
+use super::cluster_view::ClusterView;
 use super::space::Space;
-use super::viewer::ClusterView;
 use crate::check::{Findings, PANIC, SearchCheck, Step, World};
 use crate::clients::LINEARIZABILITY;
 use crate::panics;
@@ -15,7 +15,7 @@ use crate::{Action, Cluster, Error, Time};
 
 /// Where a rule first fails.
 #[derive(Clone)]
-pub(super) struct Found {
+pub(super) struct FirstFailure {
     pub(super) rule: String,
     /// The number of a state.
     pub(super) state: usize,
@@ -26,7 +26,7 @@ pub(super) struct Found {
 /// What some states showed.
 #[derive(Default)]
 pub(super) struct CheckResults {
-    pub(super) found: Vec<Found>,
+    pub(super) found: Vec<FirstFailure>,
     pub(super) exercised: BTreeMap<&'static str, u64>,
     /// Each `sometimes` that would have happened if a step had come late.
     pub(super) happens_late: BTreeSet<&'static str>,
@@ -58,7 +58,7 @@ impl CheckResults {
 /// Judges states, each given with its number, and every step that leaves them.
 pub(super) fn states<'s, N: Explorable>(
     space: &Space<N>,
-    viewer: &mut ClusterView<N>,
+    view: &mut ClusterView<N>,
     states: impl Iterator<Item = (usize, &'s [u32])>,
     so_far: &CheckResults,
 ) -> Result<CheckResults, Error> {
@@ -67,14 +67,14 @@ pub(super) fn states<'s, N: Explorable>(
     attached.retain(|it| {
         !(it.is_sometimes && it.names.iter().all(|name| so_far.exercised.contains_key(name)))
     });
-    states_with(attached, space, viewer, states)
+    states_with(attached, space, view, states)
 }
 
 /// The same, with these checkers.
 pub(super) fn states_with<'a, 's, N: Explorable>(
     attached: Vec<SearchChecker<'a, N>>,
     space: &'a Space<'a, N>,
-    viewer: &mut ClusterView<N>,
+    view: &mut ClusterView<N>,
     states: impl Iterator<Item = (usize, &'s [u32])>,
 ) -> Result<CheckResults, Error> {
     let (of_steps, of_states) =
@@ -95,7 +95,7 @@ pub(super) fn states_with<'a, 's, N: Explorable>(
         for (number, state) in states {
             watch.beat(None);
             judging.at = (number, None);
-            judging.state(viewer, state);
+            judging.state(view, state);
         }
     };
     if let Err(panic) = panics::catch(all) {
@@ -133,12 +133,12 @@ struct StateChecker<'a, N: Explorable> {
 
 impl<N: Explorable> StateChecker<'_, N> {
     #[inline]
-    fn state(&mut self, viewer: &mut ClusterView<N>, state: &[u32]) {
+    fn state(&mut self, view: &mut ClusterView<N>, state: &[u32]) {
         let space = self.space;
         let unstarted = space.tables.unstarted(state);
         // No other driver shows a checker the cluster before its first step.
         if !self.of_states.is_empty() && unstarted != Some(0) {
-            let cluster = viewer.show(space, state);
+            let cluster = view.show(space, state);
             for attached in &mut self.of_states {
                 attached.reset(cluster);
                 let names = attached.names;
@@ -163,11 +163,11 @@ impl<N: Explorable> StateChecker<'_, N> {
         }
         self.note_violations();
         let may_panic = !space.panics.is_empty()
-            && space.parts(state).iter().any(|part| space.panics.contains(part));
+            && space.locals(state).iter().any(|local| space.panics.contains(local));
         if may_panic || !self.of_steps.is_empty() {
             space.tables.edges(state, |transition, next| {
                 self.at.1 = Some(transition);
-                self.step(viewer.show(space, next), transition);
+                self.step(view.show(space, next), transition);
                 self.note_violations();
             });
         }
@@ -201,7 +201,11 @@ impl<N: Explorable> StateChecker<'_, N> {
     fn note_violations(&mut self) {
         let (state, transition) = self.at;
         for violation in &self.findings.violations[self.judged.found.len()..] {
-            self.judged.found.push(Found { rule: violation.rule.clone(), state, transition });
+            self.judged.found.push(FirstFailure {
+                rule: violation.rule.clone(),
+                state,
+                transition,
+            });
         }
     }
 }

@@ -37,7 +37,7 @@ pub(super) struct Loop {
     pub(super) steps: Vec<u32>,
 }
 
-pub(super) struct Liveness<'a, N: Explorable> {
+pub(super) struct FairCycleSearch<'a, N: Explorable> {
     bfs: &'a Bfs<'a, N>,
     search: &'a Search<'a>,
     /// The numbers of the states, in order. The graph's vertices index this.
@@ -49,7 +49,7 @@ pub(super) struct Liveness<'a, N: Explorable> {
     pub(super) needs_bounds: bool,
 }
 
-impl<'a, N: Explorable> Liveness<'a, N> {
+impl<'a, N: Explorable> FairCycleSearch<'a, N> {
     pub(super) fn new(
         bfs: &'a Bfs<'a, N>,
         among: &'a [u32],
@@ -97,10 +97,11 @@ impl<'a, N: Explorable> Liveness<'a, N> {
             let labels = FxHashSet::from_iter(edges.map(|edge| edge.label));
             let done = FxHashSet::from_iter(labels.iter().flat_map(|&label| self.does(label)));
             // What is owed in one state stays owed until it is done, so no smaller loop is fair.
-            if !self.owed(first).all(|task| done.contains(&task)) {
+            if !self.owed(first).all(|obligation| done.contains(&obligation)) {
                 continue;
             }
-            let is_unfit = |&label: &u32| self.incurs(label).any(|task| !done.contains(&task));
+            let is_unfit =
+                |&label: &u32| self.incurs(label).any(|obligation| !done.contains(&obligation));
             let unfit = FxHashSet::from_iter(labels.into_iter().filter(is_unfit));
             if !unfit.is_empty() {
                 self.graph.remove(&component, |edge| unfit.contains(&edge.label));
@@ -120,13 +121,14 @@ impl<'a, N: Explorable> Liveness<'a, N> {
     /// Removes each step that has another outcome outside the component, and says whether there was
     /// one. With `in_bounds`, an outcome that leaves the bounds does not count.
     fn remove_draws_that_lead_out(&mut self, component: &[u32], in_bounds: bool) -> bool {
-        let known = &self.bfs.space.transitions;
-        let outcomes = |label| known.known(known.get(label).from, known.get(label).cause);
+        let transitions = &self.bfs.space.transitions;
+        let outcomes =
+            |label| transitions.computed(transitions.get(label).from, transitions.get(label).cause);
         let mut removed = false;
         for &vertex in component {
             let inside = FxHashSet::from_iter(self.graph.edges(vertex).map(|edge| edge.label));
             let mut steps = FxHashSet::from_iter(inside.iter().map(|&label| outcomes(label)));
-            let leads_out = |it: &u32| !inside.contains(it) && !known.get(*it).cut_short;
+            let leads_out = |it: &u32| !inside.contains(it) && !transitions.get(*it).crashes_midway;
             steps.retain(|all| all.clone().any(|it| leads_out(&it)));
             if in_bounds && !steps.is_empty() {
                 let mut exits = vec![];
@@ -146,10 +148,10 @@ impl<'a, N: Explorable> Liveness<'a, N> {
     fn owed(&self, vertex: u32) -> impl Iterator<Item = Obligation> {
         let (space, links) = (&self.bfs.space, self.bfs.space.scope.links);
         let state = self.bfs.state(self.among[vertex as usize] as usize);
-        space.parts(state).iter().flat_map(move |&part| {
-            let node = space.node(part);
+        space.locals(state).iter().flat_map(move |&local| {
+            let node = space.node(local);
             let packets =
-                space.inbox(part).entries.iter().filter_map(move |it| match links.ordered {
+                space.inbox(local).entries.iter().filter_map(move |it| match links.ordered {
                     true => Some(Obligation::Link(node.id, it.from.into())),
                     false => (links.must_arrive && it.count > 0)
                         .then_some(Obligation::Receive(it.packet)),
@@ -159,12 +161,13 @@ impl<'a, N: Explorable> Liveness<'a, N> {
     }
 
     fn does(&self, label: u32) -> impl Iterator<Item = Obligation> {
-        let (known, ordered) = (&self.bfs.space.transitions, self.bfs.space.scope.links.ordered);
-        let transition = known.get(label);
-        let node = known.state(transition.from).id;
+        let (transitions, ordered) =
+            (&self.bfs.space.transitions, self.bfs.space.scope.links.ordered);
+        let transition = transitions.get(label);
+        let node = transitions.state(transition.from).id;
         let received = match transition.cause {
             Cause::Receive(packet) if ordered => {
-                Some(Obligation::Link(node, known.packets[packet].from))
+                Some(Obligation::Link(node, transitions.packets[packet].from))
             }
             Cause::Receive(packet) => Some(Obligation::Receive(packet)),
             Cause::Disconnect(peer) => Some(Obligation::Link(node, peer)),
@@ -177,7 +180,7 @@ impl<'a, N: Explorable> Liveness<'a, N> {
 
     /// What a loop with this step has to do too.
     fn incurs(&self, label: u32) -> impl Iterator<Item = Obligation> {
-        self.does(label).filter_map(|task| match task {
+        self.does(label).filter_map(|obligation| match obligation {
             Obligation::Send(packet) => Some(Obligation::Receive(packet)),
             Obligation::Receive(packet) => Some(Obligation::Send(packet)),
             Obligation::Timer(..) | Obligation::Link(..) => None,
@@ -191,7 +194,7 @@ impl<'a, N: Explorable> Liveness<'a, N> {
         while at != first || !owed.is_empty() {
             let is_goal = |edge: &Edge| match owed.is_empty() {
                 true => edge.to == first,
-                false => self.does(edge.label).any(|task| owed.contains(&task)),
+                false => self.does(edge.label).any(|obligation| owed.contains(&obligation)),
             };
             for edge in self.nearest(at, is_goal) {
                 done.extend(self.does(edge.label));
@@ -199,7 +202,7 @@ impl<'a, N: Explorable> Liveness<'a, N> {
                 steps.push(edge.label);
                 at = edge.to;
             }
-            owed.retain(|task| !done.contains(task));
+            owed.retain(|obligation| !done.contains(obligation));
         }
         Loop { first: self.among[first as usize] as usize, steps }
     }
@@ -221,6 +224,6 @@ impl<'a, N: Explorable> Liveness<'a, N> {
                 });
             }
         }
-        unreachable!("a fair component has a step for each task")
+        unreachable!("a fair component has a step for each obligation")
     }
 }

@@ -49,9 +49,9 @@
 mod assumptions;
 mod bfs;
 mod checkers;
+mod cluster_view;
 mod components;
 mod counterexample;
-mod coverage;
 mod cycle;
 mod draws;
 mod explored;
@@ -61,10 +61,12 @@ mod interner;
 mod job;
 mod judge;
 mod liveness;
+mod missed_kinds;
 mod network;
 mod node_state;
 mod options;
 mod path;
+mod path_runner;
 mod path_step;
 mod report;
 mod repro;
@@ -77,8 +79,6 @@ mod successors;
 mod tables;
 mod transition;
 mod transitions;
-mod viewer;
-mod walk;
 
 use std::hash::Hash;
 

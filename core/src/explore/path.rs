@@ -63,13 +63,13 @@ fn new_retries<N: Explorable>(
     taken: u32,
     after: &[u32],
 ) -> Vec<(u32, Vec<u32>)> {
-    let in_flight = space.parts(before).iter().flat_map(|&part| space.inbox(part).unlimited());
+    let in_flight = space.locals(before).iter().flat_map(|&local| space.inbox(local).unlimited());
     let mut unlimited = FxHashSet::from_iter(in_flight);
     if space.scope.links.duplicating {
         unlimited.extend(&space.transitions.get(taken).sends);
     }
     let mut waiting =
-        Vec::from_iter(space.parts(after).iter().flat_map(|&part| space.retries_of(part)));
+        Vec::from_iter(space.locals(after).iter().flat_map(|&local| space.retries_of(local)));
     let mut steps = vec![];
     while let Some(at) = waiting.iter().position(|&it| match space.transitions.get(it).cause {
         Cause::Receive(packet) => unlimited.contains(&packet),

@@ -44,10 +44,11 @@ pub(super) enum InputKind {
 impl PathStep {
     /// The step of a transition, but for its `nth`, which depends on the steps before.
     pub(super) fn of<N: Explorable>(space: &Space<N>, transition: u32) -> Self {
-        let (known, transition) = (&space.transitions, space.transitions.get(transition));
-        let state = known.state(transition.from);
+        let (transitions, transition) = (&space.transitions, space.transitions.get(transition));
+        let state = transitions.state(transition.from);
         let of_packet = |input, packet: u32| {
-            (input, Some(known.packets[packet].from), Some(known.packets[packet].text.clone()))
+            let packet = &transitions.packets[packet];
+            (input, Some(packet.from), Some(packet.text.clone()))
         };
         let (input, from, what) = match transition.cause {
             Cause::Start { new_identity: false } => (InputKind::Start, None, None),
@@ -58,15 +59,17 @@ impl PathStep {
             Cause::Disconnect(peer) => (InputKind::Disconnect, Some(peer), None),
             Cause::Receive(packet) => of_packet(InputKind::Receive, packet),
             Cause::Lose(packet) => of_packet(InputKind::Lose, packet),
-            Cause::Timer(at) => {
-                (InputKind::Timer, None, Some(known.timers.get(state.timers[at]).text.clone()))
-            }
+            Cause::Timer(at) => (
+                InputKind::Timer,
+                None,
+                Some(transitions.timers.get(state.timers[at]).text.clone()),
+            ),
             Cause::Request(call) => {
                 let request: serde_json::Value = space.scope.calls[call].request();
                 (InputKind::Request, None, Some(request.to_string()))
             }
         };
-        let sent = transition.cut_short.then_some(transition.sends.len());
+        let sent = transition.crashes_midway.then_some(transition.sends.len());
         Self {
             node: state.id,
             input,

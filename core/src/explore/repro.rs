@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
+use super::path_runner::PathRunner;
 use super::path_step::{InputKind, PathStep};
 use super::scope::Bounds;
 use super::searcher::SweepCoverage;
-use super::walk::PathRunner;
 use super::{Counterexample, Explorable, Explored, Scope, Search, job};
 use crate::Error;
 use crate::definition::Definition;
@@ -98,12 +98,10 @@ impl Repro {
         }
     }
 
-    /// What keeps it from being run so.
-    fn mistake(&self, target: (&str, &str), without_bug: bool) -> Option<&'static str> {
+    /// What keeps it from being run.
+    fn mistake(&self) -> Option<&'static str> {
         let mut named = self.path.iter().flat_map(|step| [Some(step.node), step.from]).flatten();
         let mistakes = [
-            ((&*self.protocol, &*self.subject) != target, "it is a repro of another protocol"),
-            (without_bug && self.bug.is_none(), "it has no planted bug to leave out"),
             (self.path.is_empty(), "its path has no step"),
             (named.any(|node| node >= self.nodes), "a step names a node that is not there"),
             (self.loop_from > Some(self.path.len()), "its loop begins after its last step"),
@@ -120,38 +118,38 @@ pub(super) fn reproduce<N: Explorable>(
     swept: SweepCoverage,
 ) -> Result<Explored, Error> {
     let repro = Repro::parse(document)?;
-    let target = (protocol.catalog.protocol, protocol.catalog.subject);
-    if let Some(why) = repro.mistake(target, without_bug) {
+    let target = (&*repro.protocol, &*repro.subject, repro.bug.as_deref());
+    let bug = repro_file::bug(document, protocol, target, without_bug)?;
+    if let Some(why) = repro.mistake() {
         return Err(document.file_error(why));
     }
     let settings = repro_file::settings(document, protocol)?;
-    let bug = repro.bug.as_deref().filter(|_| !without_bug);
-    // A rule that has since been removed needs no leaving out.
-    let excluded = repro.exclude.iter().flat_map(|it| protocol.properties.find_excludable(it));
+    let excluded = repro_file::excluded(protocol, &repro.exclude);
     let size = (repro.nodes, repro.bounds());
-    let scope = Scope::<N>::new(protocol, size, &settings, bug, excluded.collect())
+    let scope = Scope::<N>::new(protocol, size, &settings, bug, excluded)
         .map_err(|error| document.file_error(error))?;
     let rule = &repro.failure.rule;
-    let mut walked = PathRunner::replay(&scope, &repro.path, repro.loop_from, rule)?;
-    walked.run.violations.retain(|it| !(walked.draws_in_loop && it.rule == *rule));
+    let mut outcome = PathRunner::replay(&scope, &repro.path, repro.loop_from, rule)?;
+    outcome.run.violations.retain(|it| !(outcome.draws_in_loop && it.rule == *rule));
 
-    let failed = walked.run.violations.iter().any(|violation| violation.rule == *rule);
-    let comparison = match walked.stuck_at {
+    let failed = outcome.run.violations.iter().any(|violation| violation.rule == *rule);
+    let comparison = match outcome.stuck_at {
         _ if failed => "This is the path that the file recorded.".to_owned(),
         Some(at) => format!(
             "Step {} of the recorded path, which failed {rule}, can no longer be taken.",
             at + 1
         ),
-        None if walked.draws_in_loop => "The recorded loop depends on random draws.".to_owned(),
+        None if outcome.draws_in_loop => "The recorded loop depends on random draws.".to_owned(),
         None => format!("The recorded path no longer fails {rule}."),
     };
     let mut explored = Explored::new(&scope, document, expect)?;
     explored.replay = Some(comparison);
-    let is_unexpected = walked.run.violations.iter().any(|it| !explored.expects(&it.rule));
+    let is_unexpected = outcome.run.violations.iter().any(|it| !explored.expects(&it.rule));
     if failed || is_unexpected {
         explored = explored.of_one_path();
-        for violation in &walked.run.violations {
-            if let Some((failure, run)) = walked.counterexample(&violation.rule, explored.title()) {
+        for violation in &outcome.run.violations {
+            if let Some((failure, run)) = outcome.counterexample(&violation.rule, explored.title())
+            {
                 let repro = Some(document.path.clone());
                 explored.add(Counterexample { repro, ..failure }, Some(run));
             }
@@ -165,7 +163,7 @@ pub(super) fn reproduce<N: Explorable>(
     }
     if explored.runs.is_empty() {
         let verdict = "Nothing unexpected failed on the recorded path.".to_owned();
-        explored.runs.push(Run { title: explored.title(), verdict, ..walked.run });
+        explored.runs.push(Run { title: explored.title(), verdict, ..outcome.run });
     }
     Ok(explored)
 }

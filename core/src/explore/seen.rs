@@ -7,10 +7,10 @@ const SHARDS: usize = 64;
 /// How many keys are probed together, so that their cache misses overlap.
 const BATCH: usize = 64;
 
-/// How many bits each part may take, if a state of so many nodes is to fit in its key.
+/// How many bits each number may take, if a state of so many is to fit in its key.
 #[inline]
-pub(super) fn exact_bits(nodes: usize) -> u32 {
-    (62 / nodes as u32).min(31)
+pub(super) fn exact_bits(width: usize) -> u32 {
+    (62 / width as u32).min(31)
 }
 
 /// A state's key, which is never 0. It is the state itself, scrambled, if that fits, and else a
@@ -18,8 +18,8 @@ pub(super) fn exact_bits(nodes: usize) -> u32 {
 #[inline]
 pub(super) fn key(state: &[u32], bits: u32) -> u64 {
     let (mut packed, mut all) = (0, 0);
-    for &part in state {
-        (packed, all) = (packed << bits | part as u64, all | part);
+    for &number in state {
+        (packed, all) = (packed << bits | number as u64, all | number);
     }
     if all >> bits == 0 {
         return mix(packed + 1);

@@ -45,8 +45,8 @@ impl Successors {
         let (before, bits) = (self.keys.len(), seen::exact_bits(state.len()));
         let added = tables.successors(state, false, next, |_, next| {
             // A call to copy a few numbers costs more than this.
-            for &part in next {
-                self.states.push(part);
+            for &local in next {
+                self.states.push(local);
             }
             self.keys.push(seen::key(next, bits));
             self.parents.push(place as u32);

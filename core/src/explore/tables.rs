@@ -1,16 +1,17 @@
 //! The tables in which a state's successors are looked up.
 //!
-//! A state is one number for each node, which names a *part*: that node's state and its inbox. With
-//! clients, one more number names their history. Parts are few and states are many, so
-//! [`Space`](super::space::Space) computes what a part can do once, and enters it here.
+//! A state is one number for each node, which names its *local state*: the node and its inbox. With
+//! clients, one more number names their history. Local states are few and states are many, so
+//! [`Space`](super::space::Space) computes once what can happen in each, and enters it here.
 
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::interner::Interner;
 use crate::NodeId;
 
-/// In place of a part that is outside the bounds.
+/// In place of a local state that is outside the bounds.
 pub(super) const OUTSIDE: u32 = u32::MAX;
 
 /// A kind of step of which a path may have only so many.
@@ -25,15 +26,15 @@ pub(super) enum BoundedStep {
 /// A count for each [`BoundedStep`].
 pub(super) type Counts = [u8; 4];
 
-/// A part's next part, and what it sends to the others on the way there.
+/// The next local state of a node, and what it sends to the others on the way there.
 #[derive(Clone, Copy)]
 pub(super) struct Change {
-    pub(super) part: u32,
+    pub(super) local: u32,
     /// A place in [`Tables::outputs`]. The first is empty.
     pub(super) outputs: u32,
 }
 
-/// Something that a part can do.
+/// Something that can happen in a local state.
 pub(super) struct Move {
     pub(super) change: Change,
     pub(super) transition: u32,
@@ -43,7 +44,7 @@ pub(super) struct Move {
 #[derive(Clone, Copy)]
 pub(super) struct Moves {
     pub(super) first: u32,
-    /// From here on they are [`BoundedStep`].
+    /// From here on each counts against a limit.
     pub(super) limited: u32,
     /// From here on they lead back to the same state.
     pub(super) loops: u32,
@@ -58,8 +59,8 @@ impl Moves {
 #[derive(Clone, Copy)]
 pub(super) enum Missing {
     Moves(u32),
-    Requests { part: u32, made: u8 },
-    Arrival { part: u32, batch: u32 },
+    Requests { local: u32, made: u8 },
+    Arrival { local: u32, batch: u32 },
 }
 
 #[derive(Default)]
@@ -69,7 +70,7 @@ pub(super) struct Tables {
     pub(super) width: usize,
     pub(super) limits: Counts,
     pub(super) operations: u8,
-    /// For each part: its node's state, the limited steps that the node has taken, and its moves.
+    /// For each local state: its node's state, the limited steps that it has taken, and its moves.
     pub(super) node_states: Vec<u32>,
     pub(super) taken: Vec<Counts>,
     pub(super) moves_of: Vec<Moves>,
@@ -78,11 +79,11 @@ pub(super) struct Tables {
     pub(super) limit_of: Vec<Option<BoundedStep>>,
     /// For each history, how many requests have been made.
     pub(super) requests_made: Vec<u8>,
-    /// The moves by which a part takes the next request, once so many have been made.
+    /// The moves by which a node takes the next request, once so many have been made.
     pub(super) requests: FxHashMap<(u32, u8), Range<u32>>,
     /// Each is a list of pairs: a place in the state, and a batch of packets or events for it.
-    pub(super) outputs: Vec<Vec<(u32, u32)>>,
-    /// For each batch, what it does to a part or a history.
+    pub(super) outputs: Interner<Vec<(u32, u32)>>,
+    /// For each batch, what it does to a local state or a history.
     pub(super) arrivals: Vec<FxHashMap<u32, Change>>,
 }
 
@@ -109,14 +110,14 @@ impl Tables {
         let made = state.get(self.nodes).map(|&history| self.requests_made[history as usize]);
         let made = made.filter(|&made| made < self.operations && unstarted.is_none());
         for node in unstarted.map_or(0..self.nodes, |node| node..node + 1) {
-            let part = state[node];
-            let moves = self.moves_of[part as usize];
+            let local = state[node];
+            let moves = self.moves_of[local as usize];
             if moves.first == Moves::UNKNOWN.first {
-                return Err(Missing::Moves(part));
+                return Err(Missing::Moves(local));
             }
             self.take(moves.first..moves.limited, node, state, next, &mut visit)?;
             if moves.limited < moves.loops || made.is_some() {
-                for at in (moves.limited..moves.loops).chain(self.request_moves(part, made)?) {
+                for at in (moves.limited..moves.loops).chain(self.request_moves(local, made)?) {
                     if self.is_below_limit(state, self.moves[at as usize].transition) {
                         self.take(at..at + 1, node, state, next, &mut visit)?;
                     }
@@ -125,7 +126,7 @@ impl Tables {
             if loops {
                 self.take(moves.loops..moves.end, node, state, next, &mut visit)?;
             }
-            next[node] = part;
+            next[node] = local;
         }
         Ok(())
     }
@@ -136,15 +137,15 @@ impl Tables {
         assert!(found.is_ok(), "the state was expanded");
     }
 
-    fn request_moves(&self, part: u32, made: Option<u8>) -> Result<Range<u32>, Missing> {
+    fn request_moves(&self, local: u32, made: Option<u8>) -> Result<Range<u32>, Missing> {
         let Some(made) = made else { return Ok(0..0) };
-        self.requests.get(&(part, made)).cloned().ok_or(Missing::Requests { part, made })
+        self.requests.get(&(local, made)).cloned().ok_or(Missing::Requests { local, made })
     }
 
     fn is_below_limit(&self, state: &[u32], transition: u32) -> bool {
         let Some(limit) = self.limit_of[transition as usize] else { return true };
         let kind = limit as usize;
-        let taken = |&part: &u32| u32::from(self.taken[part as usize][kind]);
+        let taken = |&local: &u32| u32::from(self.taken[local as usize][kind]);
         state[..self.nodes].iter().map(taken).sum::<u32>() < u32::from(self.limits[kind])
     }
 
@@ -159,7 +160,7 @@ impl Tables {
         visit: &mut impl FnMut(u32, &[u32]),
     ) -> Result<(), Missing> {
         for Move { change, transition } in &self.moves[moves.start as usize..moves.end as usize] {
-            next[node] = change.part;
+            next[node] = change.local;
             if change.outputs == 0 {
                 visit(*transition, next);
                 continue;
@@ -176,13 +177,13 @@ impl Tables {
     /// still inside the bounds.
     #[inline]
     fn deliver(&self, outputs: u32, state: &mut [u32]) -> Result<bool, Missing> {
-        for &(to, batch) in &self.outputs[outputs as usize] {
-            let part = state[to as usize];
-            let Some(change) = self.arrivals[batch as usize].get(&part) else {
-                return Err(Missing::Arrival { part, batch });
+        for &(to, batch) in &self.outputs[outputs] {
+            let local = state[to as usize];
+            let Some(change) = self.arrivals[batch as usize].get(&local) else {
+                return Err(Missing::Arrival { local, batch });
             };
-            state[to as usize] = change.part;
-            if change.part == OUTSIDE
+            state[to as usize] = change.local;
+            if change.local == OUTSIDE
                 || change.outputs != 0 && !self.deliver(change.outputs, state)?
             {
                 return Ok(false);

@@ -52,7 +52,7 @@ pub(super) struct Transition<N: Node> {
     pub(super) to: Option<u32>,
     pub(super) sends: Vec<u32>,
     /// Whether the node crashes inside this step, so that it sends only the first of its messages.
-    pub(super) cut_short: bool,
+    pub(super) crashes_midway: bool,
     /// The kinds of timer that it is fair to; see `TimerKinds::update`.
     pub(super) served: Vec<u32>,
     /// None if the input is not enabled, and so is dropped, as the simulator drops it.

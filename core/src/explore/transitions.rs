@@ -20,7 +20,7 @@ use crate::{Action, Cluster, Effects, Enabled, Error, Input, Model, Time};
 const MAX_TIMERS: usize = 100;
 
 /// A state of a node that the search has met.
-pub(super) struct Known<N> {
+pub(super) struct StoredState<N> {
     pub(super) state: NodeState<N>,
     /// Whether it is inside the protocol's bounds.
     pub(super) inside: bool,
@@ -29,7 +29,7 @@ pub(super) struct Known<N> {
 
 /// The states, packets and transitions of single nodes. State `i` is node `i` before it starts.
 pub(super) struct Transitions<'a, N: Explorable> {
-    pub(super) states: Vec<Known<N>>,
+    pub(super) states: Vec<StoredState<N>>,
     pub(super) packets: Interner<Packet<N::Message>>,
     pub(super) timers: TimerKinds<N::Timer>,
     pub(super) all: Vec<Transition<N>>,
@@ -48,11 +48,11 @@ impl<'a, N: Explorable> Transitions<'a, N> {
         let mut cluster = scope.cluster();
         let unstarted = |id| {
             let state = NodeState::unstarted(id);
-            Known { hash: state.measure().0, state, inside: true }
+            StoredState { hash: state.measure().0, state, inside: true }
         };
         Self {
             states: (0..scope.nodes).map(unstarted).collect(),
-            packets: Interner::new(),
+            packets: Interner::default(),
             timers: TimerKinds(vec![]),
             all: vec![],
             wide_draws: WideDraws::default(),
@@ -74,7 +74,7 @@ impl<'a, N: Explorable> Transitions<'a, N> {
     }
 
     /// The same as [`of`](Self::of), if that has been asked.
-    pub(super) fn known(&self, state: u32, cause: Cause) -> Range<u32> {
+    pub(super) fn computed(&self, state: u32, cause: Cause) -> Range<u32> {
         self.by_cause.get(&(state, cause)).cloned().unwrap_or_default()
     }
 
@@ -141,7 +141,7 @@ impl<'a, N: Explorable> Transitions<'a, N> {
         for sent in 0..sends {
             let (mut transition, _) = self.run_known(from, cause, answers.clone())?;
             transition.sends.truncate(sent);
-            self.all.push(Transition { to, cut_short: true, ..transition });
+            self.all.push(Transition { to, crashes_midway: true, ..transition });
         }
         Ok(())
     }
@@ -183,7 +183,7 @@ impl<'a, N: Explorable> Transitions<'a, N> {
 
     /// Refuses a node whose known state has changed since it was stored.
     pub(super) fn check_unchanged(&self, state: u32) -> Result<(), Error> {
-        let Known { state, hash, .. } = &self.states[state as usize];
+        let StoredState { state, hash, .. } = &self.states[state as usize];
         if state.measure().0 == *hash {
             return Ok(());
         }
@@ -219,7 +219,7 @@ impl<'a, N: Explorable> Transitions<'a, N> {
             answers: asked.answers.clone(),
             to: None,
             sends: vec![],
-            cut_short: false,
+            crashes_midway: false,
             served: vec![],
             step: None,
             other_delays: vec![],
@@ -259,7 +259,7 @@ impl<'a, N: Explorable> Transitions<'a, N> {
             // Each thread that judges properties keeps a copy too.
             self.bytes += 3 * bytes + 64;
             alike.push(self.states.len() as u32);
-            self.states.push(Known { state: state.clone(), inside, hash });
+            self.states.push(StoredState { state: state.clone(), inside, hash });
             self.states.len() as u32 - 1
         })
     }

@@ -19,7 +19,7 @@ use crate::definition::Setup;
 use crate::fault::FaultKind;
 use crate::logs::LineId;
 use crate::node::Process;
-use crate::report::kinds::first_word;
+use crate::report::kinds::kind_word;
 use crate::rng::stream;
 use crate::run::{RecordedStep, Sent, StepKind};
 use crate::trace::{Blocked, Citation, Comparison, Finality, Obstacle, Problem, Script, Turn};
@@ -272,7 +272,7 @@ impl<N: Node<Message: Serialize + DeserializeOwned> + 'static> Script for NodeSc
     fn kind_key(&self, turn: Turn, model: &Cluster<N>, effects: &Outputs<N>) -> Option<impl Hash> {
         let record = self.record(turn)?;
         let word = |mut text: String| {
-            text.truncate(first_word(&text).len());
+            text.truncate(kind_word(&text).len());
             text
         };
         let input = match &record.input {

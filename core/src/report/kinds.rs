@@ -60,7 +60,7 @@ impl Kinds {
 }
 
 /// The first word of a text, unless that is a number or the like, which would make a kind of each.
-pub(crate) fn first_word(text: &str) -> &str {
+pub(crate) fn kind_word(text: &str) -> &str {
     Some(crate::text::first_word(text))
         .filter(|it| it.starts_with(char::is_alphabetic))
         .unwrap_or("")
@@ -74,7 +74,7 @@ pub(crate) fn name(before: &str, step: &RecordedStep, after: &str) -> Option<Str
         StepKind::Local => "",
         _ => return None,
     };
-    let word = |text: &str| first_word(text).to_lowercase();
+    let word = |text: &str| kind_word(text).to_lowercase();
     let words = [before, "on", input, &word(&step.text)];
     let mut kind = Vec::from_iter(words.into_iter().filter(|it| !it.is_empty())).join(" ");
     if before != after {

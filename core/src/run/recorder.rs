@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::{Comparison, RecordedStep, Run, State, StateChange, StepKind};
 use crate::NodeId;
@@ -19,7 +20,7 @@ pub(crate) struct Recorder {
     run: Run,
     window: Range<usize>,
     latest: Vec<State>,
-    comparisons: FxHashMap<Vec<Comparison>, usize>,
+    comparisons: IndexSet<Vec<Comparison>, FxBuildHasher>,
     /// The ids of the requests that a kept step has answered.
     answered: FxHashSet<u64>,
 }
@@ -35,7 +36,7 @@ impl Recorder {
             run,
             window: first..first + length,
             latest: vec![],
-            comparisons: FxHashMap::default(),
+            comparisons: IndexSet::default(),
             answered: FxHashSet::default(),
         }
     }
@@ -69,10 +70,7 @@ impl Recorder {
 
     /// The number by which steps refer to these comparisons, which many of them share.
     pub(crate) fn intern(&mut self, comparisons: Vec<Comparison>) -> usize {
-        *self.comparisons.entry(comparisons).or_insert_with_key(|new| {
-            self.run.comparisons.push(new.clone());
-            self.run.comparisons.len() - 1
-        })
+        self.comparisons.insert_full(comparisons).0
     }
 
     pub(crate) fn has_room(&self) -> bool {
@@ -111,7 +109,8 @@ impl Recorder {
     /// Ends a run of so many steps, and numbers them from the first that was kept.
     pub(crate) fn finish(self, steps: usize, violations: Vec<Violation>) -> Run {
         let omitted_after = steps.saturating_sub(self.window.end);
-        let mut run = Run { omitted_after, violations, ..self.run };
+        let comparisons = Vec::from_iter(self.comparisons);
+        let mut run = Run { omitted_after, violations, comparisons, ..self.run };
         let kept = run.steps.len();
         run.renumber(|number| number.checked_sub(self.window.start).filter(|&at| at < kept));
         run

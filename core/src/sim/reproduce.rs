@@ -26,30 +26,19 @@ pub struct Reproduce {
 impl Reproduce {
     pub(crate) fn run(&self, config: RunConfig<'_>, document: &Document) -> Result<Summary, Error> {
         let (&Self { without_bug, ref expect, ref output }, protocol) = (self, config.protocol);
-        let (repro, catalog) = (Repro::parse(document)?, &protocol.catalog);
+        let repro = Repro::parse(document)?;
+        let target = (&*repro.protocol, &*repro.subject, repro.bug.as_deref());
+        let bug = repro_file::bug(document, protocol, target, without_bug)?;
         let settings = repro_file::settings(document, protocol)?;
         let plan = repro.plan(settings).map_err(|mistake| document.blame(mistake))?;
         let (recorded, rule) = (&repro.failure, repro.failure.rule());
         let in_file = |why: String| document.file_error(why);
-        if (&*repro.protocol, &*repro.subject) != (catalog.protocol, catalog.subject) {
-            return Err(in_file(format!(
-                "it is a repro of {} ({})",
-                repro.protocol, repro.subject
-            )));
-        }
-        if without_bug && repro.bug.is_none() {
-            return Err(in_file("it has no planted bug to leave out".to_owned()));
-        }
         validity::check(protocol, &plan).map_err(|mistake| document.blame(mistake))?;
-        let bug = repro.bug.as_deref().filter(|_| !without_bug);
         let seeds = Seeds::one(recorded.found_by_seed).map_err(in_file)?;
         let job =
             Job::new(protocol, bug, expect, seeds).map_err(|error| in_file(error.to_string()))?;
         let job = Job { scenario: document.path.clone(), keep_going: recorded.keep_going, ..job };
-        // A rule that has since been removed needs no leaving out.
-        let excluded =
-            repro.exclude.iter().flat_map(|name| protocol.properties.find_excludable(name));
-        let excluded = &Vec::from_iter(excluded);
+        let excluded = &repro_file::excluded(protocol, &repro.exclude);
 
         // A check that is newer than the file may fail first.
         let until = Until::Rule(rule);

@@ -7,7 +7,7 @@ use crate::explore::tables::BoundedStep;
 use crate::explore::transition::Cause;
 use crate::fault::FaultKind;
 
-/// Something that can happen to a part.
+/// Something that can happen to a local state.
 pub(super) struct Possible {
     pub(super) cause: Cause,
     /// The inbox that it leaves, if that is another.
@@ -25,8 +25,8 @@ impl Possible {
 
 impl<N: Explorable> Space<'_, N> {
     /// All but the requests of clients.
-    pub(super) fn causes(&self, part: u32) -> Vec<Possible> {
-        let (node, inbox, links) = (self.node(part), self.inbox(part), self.scope.links);
+    pub(super) fn causes(&self, local: u32) -> Vec<Possible> {
+        let (node, inbox, links) = (self.node(local), self.inbox(local), self.scope.links);
         let plain = |cause| Possible::new(cause, None);
         if node.node.is_none() {
             return vec![plain(Cause::Start { new_identity: false })];
@@ -50,12 +50,12 @@ impl<N: Explorable> Space<'_, N> {
             );
         }
         let fault = |(cause, limit)| Possible { limit: Some(limit), ..plain(cause) };
-        all.extend(self.faults(part).into_iter().map(fault));
+        all.extend(self.faults(local).into_iter().map(fault));
         all
     }
 
-    fn faults(&self, part: u32) -> Vec<(Cause, BoundedStep)> {
-        let (node, scope) = (self.node(part), self.scope);
+    fn faults(&self, local: u32) -> Vec<(Cause, BoundedStep)> {
+        let (node, scope) = (self.node(local), self.scope);
         let start = |new_identity| Cause::Start { new_identity };
         let of_node = [
             (node.up && scope.has_crashes(), Cause::Crash, BoundedStep::Crash),
@@ -64,10 +64,10 @@ impl<N: Explorable> Space<'_, N> {
             (!node.up && scope.admits(FaultKind::Replace), start(true), BoundedStep::Restart),
         ];
         // The lower end stands for a connection. A node has one to itself once it has used it.
-        let first_peer = node.id + usize::from(self.inbox(part).connected >> node.id & 1 == 0);
+        let first_peer = node.id + usize::from(self.inbox(local).connected >> node.id & 1 == 0);
         let breaks =
             (first_peer..scope.nodes).map(|it| (node.up, Cause::Break(it), BoundedStep::Break));
-        let taken = self.parts[part].taken;
+        let taken = self.locals[local].taken;
         let is_left =
             |limit: BoundedStep| taken[limit as usize] < self.tables.limits[limit as usize];
         let all = of_node.into_iter().chain(breaks);
@@ -75,18 +75,18 @@ impl<N: Explorable> Space<'_, N> {
     }
 
     /// The requests that can come once so many have been made. None is made to a node that is down.
-    pub(super) fn requests(&self, part: u32, made: u8) -> Vec<Possible> {
-        let is_running = self.node(part).up && !self.node(part).mid_fault;
+    pub(super) fn requests(&self, local: u32, made: u8) -> Vec<Possible> {
+        let is_running = self.node(local).up && !self.node(local).mid_fault;
         let calls = self.scope.calls.iter().enumerate();
         let next = calls.filter(|(_, call)| is_running && call.id == u64::from(made) + 1);
         next.map(|(at, _)| Possible::new(Cause::Request(at), None)).collect()
     }
 
-    /// The retries of a part, if they are taken at once.
-    pub(in crate::explore) fn retries_of(&self, part: u32) -> impl Iterator<Item = u32> {
-        let node_state = self.parts[part].node_state;
-        let causes = self.repeating_causes(node_state, self.inbox(part)).into_iter();
-        let all = causes.flat_map(move |cause| self.transitions.known(node_state, cause));
+    /// The retries of a local state, if they are taken at once.
+    pub(in crate::explore) fn retries_of(&self, local: u32) -> impl Iterator<Item = u32> {
+        let node_state = self.locals[local].node_state;
+        let causes = self.repeating_causes(node_state, self.inbox(local)).into_iter();
+        let all = causes.flat_map(move |cause| self.transitions.computed(node_state, cause));
         all.filter(|&number| self.transitions.get(number).only_sends())
     }
 

@@ -35,7 +35,7 @@ impl Outbox {
 }
 
 impl<N: Explorable> Space<'_, N> {
-    /// The change from the part `old` to `new`, once the effects of a transition are carried out.
+    /// The change from `old` to `new`, once the effects of a transition are carried out.
     pub(super) fn send(
         &mut self,
         old: u32,
@@ -102,18 +102,18 @@ impl<N: Explorable> Space<'_, N> {
         }
     }
 
-    /// What a batch does to a part, or to a history.
+    /// What a batch does to a local state, or to a history.
     pub(super) fn arrive(&mut self, old: u32, batch: u32) -> Result<Change, Error> {
         match self.batches[batch].clone() {
             Batch::Packets(entries, waits) => {
-                self.receive(old, self.parts[old].clone(), (&entries, waits), Outbox::default())
+                self.receive(old, self.locals[old].clone(), (&entries, waits), Outbox::default())
             }
             Batch::Events(events) => {
                 let (history, made) = self.histories.extend(self.scope, old, events)?;
                 if history as usize == self.tables.requests_made.len() {
                     self.tables.requests_made.push(made);
                 }
-                Ok(Change { part: history, outputs: 0 })
+                Ok(Change { local: history, outputs: 0 })
             }
         }
     }
@@ -148,7 +148,7 @@ impl<N: Explorable> Space<'_, N> {
         self.complete(old, new, outbox)
     }
 
-    /// Takes the retries of a part that is new, and numbers it and its outputs.
+    /// Takes the retries of a local state that is new, and numbers it and its outputs.
     fn complete(
         &mut self,
         old: u32,
@@ -156,7 +156,7 @@ impl<N: Explorable> Space<'_, N> {
         mut outbox: Outbox,
     ) -> Result<Change, Error> {
         let id = self.transitions.state(new.node_state).id;
-        let part = match self.parts.find(&new) {
+        let local = match self.locals.find(&new) {
             Some(known) => known,
             None => {
                 let retried = self.take_retries(&mut new)?;
@@ -167,8 +167,8 @@ impl<N: Explorable> Space<'_, N> {
                 self.intern(new, retried)
             }
         };
-        if self.retried[part as usize] != self.retried[old as usize] {
-            for &packet in &self.packet_lists[self.retried[part as usize]] {
+        if self.retried[local as usize] != self.retried[old as usize] {
+            for &packet in &self.packet_lists[self.retried[local as usize]] {
                 let to = self.transitions.packets[packet].to;
                 if to != id && !self.is_retried(old, packet) {
                     outbox.packets.push((to, Entry::unlimited(id, packet)));
@@ -177,7 +177,7 @@ impl<N: Explorable> Space<'_, N> {
         }
 
         if outbox.packets.is_empty() && outbox.events.is_empty() {
-            return Ok(Change { part, outputs: 0 });
+            return Ok(Change { local, outputs: 0 });
         }
         let mut outputs = vec![];
         while let Some(&(to, _)) = outbox.packets.first() {
@@ -189,19 +189,19 @@ impl<N: Explorable> Space<'_, N> {
             outputs.push((self.scope.nodes as u32, self.batches.intern(batch)));
         }
         self.tables.arrivals.resize_with(self.batches.len(), Default::default);
-        Ok(Change { part, outputs: self.intern_outputs(outputs) })
+        Ok(Change { local, outputs: self.tables.outputs.intern(outputs) })
     }
 
-    /// Returns all that a part's retries send at once, and adds to its inbox what is for itself.
-    fn take_retries(&mut self, part: &mut LocalState) -> Result<Vec<u32>, Error> {
-        let &NodeState { id, up, .. } = self.transitions.state(part.node_state);
+    /// Returns all that a node's retries send at once, and adds to its inbox what is for itself.
+    fn take_retries(&mut self, local: &mut LocalState) -> Result<Vec<u32>, Error> {
+        let &NodeState { id, up, .. } = self.transitions.state(local.node_state);
         let mut sent = vec![];
         if self.retries != Retries::AtOnce || !up {
             return Ok(sent);
         }
-        let mut causes = self.repeating_causes(part.node_state, &part.inbox);
+        let mut causes = self.repeating_causes(local.node_state, &local.inbox);
         while let Some(cause) = causes.pop() {
-            for transition in self.transitions.of(part.node_state, cause)? {
+            for transition in self.transitions.of(local.node_state, cause)? {
                 let transition = self.transitions.get(transition);
                 for &packet in transition.sends.iter().filter(|_| transition.only_sends()) {
                     if sent.contains(&packet) {
@@ -209,8 +209,8 @@ impl<N: Explorable> Space<'_, N> {
                     }
                     sent.push(packet);
                     if self.transitions.packets[packet].to == id {
-                        part.inbox.add(Entry::unlimited(id, packet), self.scope.links);
-                        check_size(&part.inbox, id)?;
+                        local.inbox.add(Entry::unlimited(id, packet), self.scope.links);
+                        check_size(&local.inbox, id)?;
                         causes.push(Cause::Receive(packet));
                     }
                 }
@@ -219,14 +219,14 @@ impl<N: Explorable> Space<'_, N> {
         Ok(sent)
     }
 
-    /// Whether a part's retries have put a packet in flight for good.
-    fn is_retried(&self, part: u32, packet: u32) -> bool {
-        self.packet_lists[self.retried[part as usize]].contains(&packet)
+    /// Whether a local state's retries have put a packet in flight for good.
+    fn is_retried(&self, local: u32, packet: u32) -> bool {
+        self.packet_lists[self.retried[local as usize]].contains(&packet)
     }
 
     fn outside(&mut self) -> Change {
         self.cut = true;
-        Change { part: OUTSIDE, outputs: 0 }
+        Change { local: OUTSIDE, outputs: 0 }
     }
 }
 

@@ -35,13 +35,6 @@ pub(super) enum Retries {
     AtMost(u8),
 }
 
-impl Retries {
-    pub(super) fn of<N: Explorable>(scope: &Scope<N>, search: &Search) -> Self {
-        let are_counted = scope.links.ordered || scope.links.must_arrive;
-        if search.reduce_retries && !are_counted { Self::AtOnce } else { Self::Steps }
-    }
-}
-
 /// One node's share of a state.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct LocalState {
@@ -60,28 +53,33 @@ pub(super) struct Space<'a, N: Explorable> {
     pub(super) cut: bool,
     /// Whether [`RETRIED_COPIES`] has.
     pub(super) cut_retries: bool,
-    /// The parts in which a node can panic.
+    /// The local states in which a node can panic.
     pub(super) panics: FxHashSet<u32>,
     /// Whether loss is a step. A packet can as well wait for ever, unless it would be in others' way.
     loses: bool,
-    parts: Interner<LocalState>,
-    /// For each part, what its retries have put in flight, as a place in `packet_lists`.
+    locals: Interner<LocalState>,
+    /// For each local state, what its retries have put in flight, as a place in `packet_lists`.
     retried: Vec<u32>,
     packet_lists: Interner<Vec<u32>>,
     batches: Interner<Batch>,
-    outputs: Interner<Vec<(u32, u32)>>,
-    part_bytes: usize,
+    local_bytes: usize,
 }
 
 impl<'a, N: Explorable> Space<'a, N> {
-    pub(super) fn new(scope: &'a Scope<'a, N>, search: &Search, retries: Retries) -> Self {
+    pub(super) fn new(scope: &'a Scope<'a, N>, search: &Search, max_retries: Option<u8>) -> Self {
         let Scope { links, bounds, nodes, .. } = *scope;
+        let retries = match max_retries {
+            Some(most) => Retries::AtMost(most),
+            None if search.reduce_retries && !links.ordered && !links.must_arrive => {
+                Retries::AtOnce
+            }
+            None => Retries::Steps,
+        };
         let is_in_the_way = bounds.in_flight.is_some() && !links.duplicating;
-        let max_retries = if let Retries::AtMost(most) = retries { most } else { 0 };
         let tables = Tables {
             nodes,
             width: nodes + usize::from(scope.protocol.workload.is_some()),
-            limits: [bounds.crashes, bounds.restarts, bounds.breaks, max_retries],
+            limits: [bounds.crashes, bounds.restarts, bounds.breaks, max_retries.unwrap_or(0)],
             operations: bounds.operations,
             requests_made: vec![0],
             ..Tables::default()
@@ -96,17 +94,17 @@ impl<'a, N: Explorable> Space<'a, N> {
             cut_retries: false,
             panics: FxHashSet::default(),
             loses: links.lossy && !links.ordered && (!search.reduce_losses || is_in_the_way),
-            parts: Interner::new(),
+            locals: Interner::default(),
             retried: vec![],
-            packet_lists: Interner::new(),
-            batches: Interner::new(),
-            outputs: Interner::new(),
-            part_bytes: 0,
+            packet_lists: Interner::default(),
+            batches: Interner::default(),
+            local_bytes: 0,
         };
-        space.intern_outputs(vec![]);
+        space.tables.outputs.intern(vec![]);
         for node_state in 0..nodes as u32 {
-            let part = LocalState { node_state, taken: Counts::default(), inbox: Inbox::default() };
-            space.intern(part, vec![]);
+            let local =
+                LocalState { node_state, taken: Counts::default(), inbox: Inbox::default() };
+            space.intern(local, vec![]);
         }
         space
     }
@@ -118,53 +116,53 @@ impl<'a, N: Explorable> Space<'a, N> {
         state
     }
 
-    /// The parts of a state, without its history.
-    pub(super) fn parts<'s>(&self, state: &'s [u32]) -> &'s [u32] {
+    /// The local states of a state, without its history.
+    pub(super) fn locals<'s>(&self, state: &'s [u32]) -> &'s [u32] {
         &state[..self.scope.nodes]
     }
 
     /// Whether every node has started, and none is in the middle of a crash or a restart.
     pub(super) fn faults_can_stop(&self, state: &[u32]) -> bool {
         self.tables.unstarted(state).is_none()
-            && !self.parts(state).iter().any(|&it| self.node(it).mid_fault)
+            && !self.locals(state).iter().any(|&it| self.node(it).mid_fault)
     }
 
     /// No number in a state is as large as this.
     pub(super) fn numbers_used(&self) -> usize {
-        self.parts.len().max(self.tables.requests_made.len())
+        self.locals.len().max(self.tables.requests_made.len())
     }
 
-    pub(super) fn node(&self, part: u32) -> &NodeState<N> {
-        self.transitions.state(self.tables.node_states[part as usize])
+    pub(super) fn node(&self, local: u32) -> &NodeState<N> {
+        self.transitions.state(self.tables.node_states[local as usize])
     }
 
-    pub(super) fn inbox(&self, part: u32) -> &Inbox {
-        &self.parts[part].inbox
+    pub(super) fn inbox(&self, local: u32) -> &Inbox {
+        &self.locals[local].inbox
     }
 
     /// A guess at the memory that it takes.
     pub(super) fn bytes(&self) -> usize {
-        self.transitions.bytes + self.histories.bytes + self.part_bytes + self.tables.bytes()
+        self.transitions.bytes + self.histories.bytes + self.local_bytes + self.tables.bytes()
     }
 
     pub(super) fn compute(&mut self, missing: Missing) -> Result<(), Error> {
         match missing {
-            Missing::Moves(part) => self.compute_moves(part),
-            Missing::Requests { part, made } => self.compute_requests(part, made),
-            Missing::Arrival { part, batch } => {
-                let change = self.arrive(part, batch)?;
-                self.tables.arrivals[batch as usize].insert(part, change);
+            Missing::Moves(local) => self.compute_moves(local),
+            Missing::Requests { local, made } => self.compute_requests(local, made),
+            Missing::Arrival { local, batch } => {
+                let change = self.arrive(local, batch)?;
+                self.tables.arrivals[batch as usize].insert(local, change);
                 Ok(())
             }
         }
     }
 
-    fn compute_moves(&mut self, part: u32) -> Result<(), Error> {
+    fn compute_moves(&mut self, local: u32) -> Result<(), Error> {
         let (mut free, mut limited, mut loops) = (vec![], vec![], vec![]);
-        for it in self.moves(part, self.causes(part))? {
+        for it in self.moves(local, self.causes(local))? {
             match self.tables.limit_of[it.transition as usize] {
                 Some(_) => limited.push(it),
-                None if it.change.part == part && it.change.outputs == 0 => loops.push(it),
+                None if it.change.local == local && it.change.outputs == 0 => loops.push(it),
                 None => free.push(it),
             }
         }
@@ -173,23 +171,23 @@ impl<'a, N: Explorable> Space<'a, N> {
             self.tables.moves.extend(group);
             self.tables.moves.len() as u32
         });
-        self.tables.moves_of[part as usize] = Moves { first, limited, loops, end };
+        self.tables.moves_of[local as usize] = Moves { first, limited, loops, end };
         Ok(())
     }
 
-    fn compute_requests(&mut self, part: u32, made: u8) -> Result<(), Error> {
-        let moves = self.moves(part, self.requests(part, made))?;
+    fn compute_requests(&mut self, local: u32, made: u8) -> Result<(), Error> {
+        let moves = self.moves(local, self.requests(local, made))?;
         let first = self.tables.moves.len() as u32;
         self.tables.moves.extend(moves);
-        self.tables.requests.insert((part, made), first..self.tables.moves.len() as u32);
+        self.tables.requests.insert((local, made), first..self.tables.moves.len() as u32);
         Ok(())
     }
 
-    fn moves(&mut self, part: u32, causes: Vec<Possible>) -> Result<Vec<Move>, Error> {
+    fn moves(&mut self, local: u32, causes: Vec<Possible>) -> Result<Vec<Move>, Error> {
         let mut moves = vec![];
         for possible in causes {
-            for transition in self.transitions.of(self.parts[part].node_state, possible.cause)? {
-                if let Some((change, limit)) = self.take(part, transition, &possible)? {
+            for transition in self.transitions.of(self.locals[local].node_state, possible.cause)? {
+                if let Some((change, limit)) = self.take(local, transition, &possible)? {
                     self.tables.limit_of.resize(self.transitions.all.len(), None);
                     self.tables.limit_of[transition as usize] = limit;
                     moves.push(Move { change, transition });
@@ -199,19 +197,19 @@ impl<'a, N: Explorable> Space<'a, N> {
         Ok(moves)
     }
 
-    /// What a transition does to a part, and the limit that it counts against. None if it is outside
-    /// the bounds, or is a fault that the node does not allow.
+    /// What a transition does to a local state, and the limit that it counts against. None if it
+    /// is outside the bounds, or is a fault that the node does not allow.
     fn take(
         &mut self,
-        part: u32,
+        local: u32,
         number: u32,
         possible: &Possible,
     ) -> Result<Option<(Change, Option<BoundedStep>)>, Error> {
         let transition = self.transitions.get(number);
         let is_retry = possible.repeats && transition.only_sends();
-        let stay = Change { part, outputs: 0 };
+        let stay = Change { local, outputs: 0 };
         let limit = match self.retries {
-            _ if transition.cut_short => Some(BoundedStep::Crash),
+            _ if transition.crashes_midway => Some(BoundedStep::Crash),
             Retries::AtOnce if is_retry => return Ok(Some((stay, None))),
             // No shortest path has a step that does nothing, unless it makes room on a link.
             Retries::AtMost(_)
@@ -225,7 +223,7 @@ impl<'a, N: Explorable> Space<'a, N> {
             Retries::AtMost(_) if is_retry => Some(BoundedStep::Retry),
             _ => possible.limit,
         };
-        let mut taken = self.parts[part].taken;
+        let mut taken = self.locals[local].taken;
         if let Some(limit) = limit {
             if taken[limit as usize] >= self.tables.limits[limit as usize] {
                 return Ok(None);
@@ -233,37 +231,30 @@ impl<'a, N: Explorable> Space<'a, N> {
             taken[limit as usize] += 1;
         }
         let Some(node_state) = transition.to else {
-            self.panics.insert(part);
+            self.panics.insert(local);
             return Ok(Some((stay, limit)));
         };
         if transition.step.is_none() && matches!(transition.cause, Cause::Crash | Cause::Leave) {
             return Ok(None);
         }
-        let inbox = possible.inbox.as_ref().unwrap_or(self.inbox(part)).clone();
+        let inbox = possible.inbox.as_ref().unwrap_or(self.inbox(local)).clone();
         let next = LocalState { node_state, taken, inbox };
-        let change = self.send(part, next, number, is_retry)?;
-        Ok((change.part != OUTSIDE).then_some((change, limit)))
+        let change = self.send(local, next, number, is_retry)?;
+        Ok((change.local != OUTSIDE).then_some((change, limit)))
     }
 
-    fn intern(&mut self, mut part: LocalState, retried: Vec<u32>) -> u32 {
-        part.inbox.entries.shrink_to_fit();
-        let (node_state, taken) = (part.node_state, part.taken);
-        let bytes = 100 + size_of_val(&part.inbox.entries[..]);
-        let number = self.parts.intern(part);
+    fn intern(&mut self, mut local: LocalState, retried: Vec<u32>) -> u32 {
+        local.inbox.entries.shrink_to_fit();
+        let (node_state, taken) = (local.node_state, local.taken);
+        let bytes = 100 + size_of_val(&local.inbox.entries[..]);
+        let number = self.locals.intern(local);
         if number as usize == self.retried.len() {
-            self.part_bytes += bytes;
+            self.local_bytes += bytes;
             self.retried.push(self.packet_lists.intern(retried));
             self.tables.node_states.push(node_state);
             self.tables.taken.push(taken);
             self.tables.moves_of.push(Moves::UNKNOWN);
         }
         number
-    }
-
-    fn intern_outputs(&mut self, outputs: Vec<(u32, u32)>) -> u32 {
-        self.outputs.find(&outputs).unwrap_or_else(|| {
-            self.tables.outputs.push(outputs.clone());
-            self.outputs.intern(outputs)
-        })
     }
 }

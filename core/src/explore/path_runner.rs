@@ -36,7 +36,7 @@ pub(super) struct PathRunner<'a, N: Explorable> {
     panicked: bool,
 }
 
-/// Whether a node has gone down, or else is up or has yet to start.
+/// Whether a node has started, and then gone down.
 fn is_down<N: Explorable>(cluster: &Cluster<N>, node: NodeId) -> bool {
     cluster.observe(node).is_none() && cluster.last(node).is_some()
 }
@@ -72,8 +72,8 @@ impl<'a, N: Explorable> PathRunner<'a, N> {
         loop_from: Option<usize>,
         rule: &'a str,
     ) -> Result<PathOutcome, Error> {
-        let walk = Self::new(scope, rule, steps.len())?;
-        walk.follow(steps.len(), loop_from, |_, at| steps[at].clone())
+        let path_runner = Self::new(scope, rule, steps.len())?;
+        path_runner.follow(steps.len(), loop_from, |_, at| steps[at].clone())
     }
 
     /// Follows transitions that a search found, and also returns them as a file holds them.
@@ -84,13 +84,13 @@ impl<'a, N: Explorable> PathRunner<'a, N> {
         rule: &'a str,
     ) -> Result<(Vec<PathStep>, PathOutcome), Error> {
         let mut steps = vec![];
-        let walk = Self::new(space.scope, rule, transitions.len())?;
-        let walked = walk.follow(transitions.len(), loop_from, |walk, at| {
+        let path_runner = Self::new(space.scope, rule, transitions.len())?;
+        let outcome = path_runner.follow(transitions.len(), loop_from, |path_runner, at| {
             let step = PathStep::of(space, transitions[at]);
-            steps.push(PathStep { nth: walk.nth(space, transitions[at], &step), ..step });
+            steps.push(PathStep { nth: path_runner.nth(space, transitions[at], &step), ..step });
             steps[at].clone()
         })?;
-        Ok((steps, walked))
+        Ok((steps, outcome))
     }
 
     fn follow(
@@ -127,18 +127,19 @@ impl<'a, N: Explorable> PathRunner<'a, N> {
 
     /// Which of the timers or the packets that a step can mean is the transition's, unless the first.
     fn nth(&self, space: &Space<N>, transition: u32, step: &PathStep) -> Option<usize> {
-        let (known, transition) = (&space.transitions, space.transitions.get(transition));
+        let (transitions, transition) = (&space.transitions, space.transitions.get(transition));
         let mut candidates = self.candidates(step).into_iter().enumerate();
         let found = match transition.cause {
             Cause::Timer(at) => {
-                let timers = &known.state(transition.from).timers;
+                let timers = &transitions.state(transition.from).timers;
                 let older = timers[..at].iter().filter(|it| it.kind == timers[at].kind).count();
                 let kind = |at: usize| self.kinds.get(self.timers[step.node][at]);
-                candidates.filter(|&(_, own)| kind(own) == known.timers.get(timers[at])).nth(older)
+                candidates
+                    .filter(|&(_, own)| kind(own) == transitions.timers.get(timers[at]))
+                    .nth(older)
             }
-            Cause::Receive(packet) | Cause::Lose(packet) => {
-                candidates.find(|&(_, at)| self.network.packet(at) == Some(&known.packets[packet]))
-            }
+            Cause::Receive(packet) | Cause::Lose(packet) => candidates
+                .find(|&(_, at)| self.network.packet(at) == Some(&transitions.packets[packet])),
             _ => None,
         };
         found.map(|(nth, _)| nth).filter(|&nth| nth > 0)

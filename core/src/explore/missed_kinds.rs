@@ -4,9 +4,9 @@ use rustc_hash::FxHashSet;
 
 use super::bfs::{Bfs, Goal};
 use super::counterexample::Path;
+use super::path_runner::PathRunner;
 use super::scope::Bounds;
-use super::space::{Retries, Space};
-use super::walk::PathRunner;
+use super::space::Space;
 use super::{Explorable, Scope, Search, story};
 use crate::definition::Definition;
 use crate::panics;
@@ -29,8 +29,8 @@ pub(super) fn add_missed<N: Explorable>(
     let excluded = protocol.properties.declared.iter().map(|property| property.name).collect();
     let size = (nodes, Bounds::of(search)?);
     let scope = &Scope::<N>::new(protocol, size, &protocol.default_settings, None, excluded)?;
-    let goal = Goal { stops_at: &|_| false, keeps_paths: true, max_steps: usize::MAX };
-    let bfs = Bfs::run(Space::new(scope, search, Retries::of(scope, search)), search, goal)?;
+    let goal = Goal::until(&|_| false);
+    let bfs = Bfs::run(scope, search, goal)?;
     let extent = if bfs.is_complete() { "all" } else { "the first" };
     kinds.notes.push(format!(
         "the kinds are from {extent} {} of {} with default settings: {}",
@@ -45,8 +45,7 @@ pub(super) fn add_missed<N: Explorable>(
     // A search in which retries are steps may find shorter ways.
     if let Some(most) = paths.iter().filter_map(|(_, path)| path.max_retries).max() {
         let max_steps = paths.iter().map(|(_, path)| path.steps.len() - 2).max().unwrap_or(0);
-        let space = Space::new(scope, search, Retries::AtMost(most));
-        let again = Bfs::run(space, search, Goal { max_steps, ..goal })?;
+        let again = Bfs::run(scope, search, Goal { max_steps, max_retries: Some(most), ..goal })?;
         let shorter = first_paths(&again, kinds);
         for ((kind, path), missed) in paths.iter().zip(&mut missed) {
             match shorter.iter().find(|it| it.0 == *kind) {
@@ -95,7 +94,7 @@ fn kind_of<N: Explorable>(space: &Space<N>, transition: u32) -> Option<String> {
 }
 
 fn way<N: Explorable>(space: &Space<N>, kind: &str, path: &Path) -> Result<Missed, Error> {
-    let (_, walked) = PathRunner::along(space, &path.steps, None, "")?;
-    let way = walked.run.steps.iter().skip(space.scope.nodes).map(story::action).collect();
+    let (_, outcome) = PathRunner::along(space, &path.steps, None, "")?;
+    let way = outcome.run.steps.iter().skip(space.scope.nodes).map(story::action).collect();
     Ok(Missed { kind: kind.to_owned(), way })
 }
