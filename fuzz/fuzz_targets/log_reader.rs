@@ -12,8 +12,8 @@ use stepwell_core::validate::Validation;
 use stepwell_recovery::{FORMAT, recovery};
 
 fn poll(reader: &mut Reader, entries: &mut Vec<(LineId, String)>) -> bool {
-    let keep = |entry: Entry<'_>, place| {
-        entries.push((place, format!("{entry:?}")));
+    let keep = |entry: Entry<'_>, line_id| {
+        entries.push((line_id, format!("{entry:?}")));
         ControlFlow::Continue(())
     };
     reader.poll(Duration::ZERO, 0, keep).is_ok()
@@ -37,8 +37,8 @@ fuzz_target!(|bytes: &[u8]| {
     // The line that was cut in two may have held entries before its second half changed it.
     assert!(whole.iter().all(|entry| followed.contains(entry)), "{whole:?} {followed:?}");
     let mut surplus = BTreeMap::<_, i64>::new();
-    followed.iter().for_each(|(place, _)| *surplus.entry(place.line()).or_default() += 1);
-    whole.iter().for_each(|(place, _)| *surplus.entry(place.line()).or_default() -= 1);
+    followed.iter().for_each(|(line_id, _)| *surplus.entry(line_id.line()).or_default() += 1);
+    whole.iter().for_each(|(line_id, _)| *surplus.entry(line_id.line()).or_default() -= 1);
     assert!(surplus.values().filter(|&&more| more != 0).count() <= 1, "{whole:?} {followed:?}");
 
     let validation = Validation { record: true, ..Validation::of(paths) };

@@ -138,13 +138,9 @@ pub(crate) fn fork<N: Display>(model: &Model, name: impl Fn(NodeId) -> N) -> Opt
     Some(format!("the service forked: nodes {names} each opened{how}, which the protocol allows"))
 }
 
-fn is_undecided(node: &RecoveryNode) -> bool {
-    matches!(node.phase(), Phase::Gossiping | Phase::Voting)
-}
-
 /// Whether it is in its last phase. Only a timeout ends Opening.
 fn is_at_rest(node: &RecoveryNode, model: &Model) -> bool {
-    !is_undecided(node)
+    !node.phase().is_undecided()
         && (node.phase() != Phase::Opening || model.settings().timeout == Time::ZERO)
 }
 
@@ -193,7 +189,7 @@ impl Checker<Model> for Progress {
         let newest = started().filter_map(|(id, _)| txid(id)).max();
         let (opened, by) = (!openers.is_empty(), |kind| openers.iter().any(|it| it.1 == kind));
         let stale = openers.iter().find(|&&(id, _)| txid(id) < newest);
-        let stranded = model.nodes().find(|(_, node)| opened && is_undecided(node));
+        let stranded = model.nodes().find(|(_, node)| opened && node.phase().is_undecided());
         let warnings = [
             fork(model, |id| id),
             (!opened).then(|| "no node opened".to_owned()),
@@ -202,7 +198,7 @@ impl Checker<Model> for Progress {
         ];
         warnings.into_iter().flatten().for_each(|warning| findings.warn(warning));
         let outcomes = [
-            (FINISHED, opened && !started().any(|(_, node)| is_undecided(node))),
+            (FINISHED, opened && !started().any(|(_, node)| node.phase().is_undecided())),
             (FORKED, openers.len() > 1),
             (NEVER_OPENED, !opened),
             (BY_FAILOVER, by(OpenKind::Failover)),

@@ -34,6 +34,13 @@ pub enum Phase {
     Open,
 }
 
+impl Phase {
+    /// Whether the node has yet to open the service, or to join another's.
+    pub(crate) fn is_undecided(self) -> bool {
+        matches!(self, Self::Gossiping | Self::Voting)
+    }
+}
+
 /// What let a node open the service.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, IntoStaticStr, VariantArray,

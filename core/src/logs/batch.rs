@@ -8,47 +8,41 @@ use super::{Highlight, LineId, RecordError};
 
 /// A line of a log that concerns the protocol.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Entry<'a> {
+pub struct Entry<'a> {
+    pub(super) kind: Kind,
+    /// Its text.
+    pub text: &'a str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
     /// What follows the marker. It may not be JSON.
-    Record(&'a str),
+    Record,
     /// The same, but it was not UTF-8.
-    Garbled(&'a str),
+    Garbled,
     /// A line with the format's [alarm](super::Format::alarm), from there on.
-    Alarm(&'a str),
+    Alarm,
 }
 
 impl<'a> Entry<'a> {
     /// The record, or why this breaks the `record` rule.
     #[inline]
     pub fn record(self) -> Result<&'a str, RecordError> {
-        let (mark, why) = match self {
-            Self::Record(record) => return Ok(record),
-            Self::Garbled(text) => {
-                let stray = text.find(char::REPLACEMENT_CHARACTER);
+        let (highlight, why) = match self.kind {
+            Kind::Record => return Ok(self.text),
+            Kind::Garbled => {
+                let stray = self.text.find(char::REPLACEMENT_CHARACTER);
                 (stray.map_or(Highlight::Record, Highlight::Byte), "a record must be valid UTF-8")
             }
-            Self::Alarm(_) => (Highlight::Record, "a node says that it failed to write a record"),
+            Kind::Alarm => (Highlight::Record, "a node says that it failed to write a record"),
         };
-        Err(RecordError::Malformed(mark, why.to_owned()))
+        Err(RecordError::Malformed(highlight, why.to_owned()))
     }
-
-    /// Its text.
-    pub fn text(self) -> &'a str {
-        let (Self::Record(text) | Self::Garbled(text) | Self::Alarm(text)) = self;
-        text
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Kind {
-    Record,
-    Garbled,
-    Alarm,
 }
 
 struct Item {
-    /// Its place, as if in log 0.
-    place: LineId,
+    /// Its line, as if in log 0.
+    line_id: LineId,
     kind: Kind,
     /// Where its text ends.
     end: usize,
@@ -79,17 +73,12 @@ impl Batch {
         self
     }
 
-    /// Its entries, each with its place if they are from the log with this number.
+    /// Its entries, each with its line if they are from the log with this number.
     pub(super) fn entries(&self, log: usize) -> impl Iterator<Item = (LineId, Entry<'_>)> {
         let mut start = 0;
         self.items.iter().map(move |item| {
             let text = &self.text[std::mem::replace(&mut start, item.end)..item.end];
-            let entry = match item.kind {
-                Kind::Record => Entry::Record(text),
-                Kind::Garbled => Entry::Garbled(text),
-                Kind::Alarm => Entry::Alarm(text),
-            };
-            (item.place.in_log(log), entry)
+            (item.line_id.in_log(log), Entry { kind: item.kind, text })
         })
     }
 
@@ -99,7 +88,7 @@ impl Batch {
     }
 
     #[inline]
-    pub(super) fn push(&mut self, place: LineId, mut kind: Kind, text: &[u8]) {
+    pub(super) fn push(&mut self, line_id: LineId, mut kind: Kind, text: &[u8]) {
         match str::from_utf8(text) {
             Ok(text) => self.text.push_str(text),
             Err(_) => {
@@ -109,7 +98,7 @@ impl Batch {
                 }
             }
         }
-        let digest = FxBuildHasher.hash_one((place, text));
-        self.items.push(Item { place, kind, end: self.text.len(), digest });
+        let digest = FxBuildHasher.hash_one((line_id, text));
+        self.items.push(Item { line_id, kind, end: self.text.len(), digest });
     }
 }

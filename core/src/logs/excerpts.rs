@@ -13,7 +13,7 @@ use super::{Format, LineId};
 /// How much is kept in memory. Real runs fit, so a restart that truncates a log loses nothing.
 const IN_MEMORY: usize = 4 << 20;
 
-/// The text of each place that is wanted, once it is found.
+/// The text of each line that is wanted, once it is found.
 pub(super) type Wanted = BTreeMap<LineId, Option<String>>;
 
 /// The records that cannot be read again, and the first of those that can.
@@ -21,7 +21,7 @@ pub(super) type Wanted = BTreeMap<LineId, Option<String>>;
 pub(super) struct Excerpts {
     batches: Vec<(usize, Batch)>,
     bytes: usize,
-    /// The rest of what pipes gave: each record's place, length and text.
+    /// The rest of what pipes gave: each record's line, length and text.
     spilled: Option<BufWriter<File>>,
 }
 
@@ -37,9 +37,9 @@ impl Excerpts {
                 self.spilled = file.map(|file| BufWriter::with_capacity(1 << 16, file));
             }
             let Some(file) = &mut self.spilled else { return };
-            let _ = batch.entries(log).try_for_each(|(place, entry)| {
-                let text = entry.text();
-                let head = [place.0, text.len() as u64].map(u64::to_le_bytes);
+            let _ = batch.entries(log).try_for_each(|(line_id, entry)| {
+                let text = entry.text;
+                let head = [line_id.0, text.len() as u64].map(u64::to_le_bytes);
                 file.write_all(head.as_flattened())?;
                 file.write_all(text.as_bytes())
             });
@@ -64,17 +64,17 @@ fn recall_spilled(file: &mut BufWriter<File>, wanted: &mut Wanted) -> io::Result
     let (mut head, mut text) = ([[0; 8]; 2], vec![]);
     while !file.fill_buf()?.is_empty() {
         file.read_exact(head.as_flattened_mut())?;
-        let [place, length] = head.map(u64::from_le_bytes);
+        let [line_id, length] = head.map(u64::from_le_bytes);
         text.clear();
         (&mut file).take(length).read_to_end(&mut text)?;
-        if let Some(slot) = wanted.get_mut(&LineId(place)) {
+        if let Some(slot) = wanted.get_mut(&LineId(line_id)) {
             *slot = Some(String::from_utf8_lossy(&text).into_owned());
         }
     }
     Ok(())
 }
 
-/// Fills in the rest of one log's places from its file.
+/// Fills in the rest of one log's lines from its file.
 pub(super) fn reread(wanted: &mut Wanted, log: usize, path: &Path, format: &Format) {
     let mut missing = wanted.range(LineId::new(log, 0)..LineId::new(log + 1, 0)).rev();
     let Some((&last, _)) = missing.find(|(_, text)| text.is_none()) else { return };
@@ -90,9 +90,9 @@ pub(super) fn reread(wanted: &mut Wanted, log: usize, path: &Path, format: &Form
 }
 
 fn fill(wanted: &mut Wanted, log: usize, batch: &Batch) {
-    for (place, entry) in batch.entries(log) {
-        if let Some(text) = wanted.get_mut(&place) {
-            *text = Some(entry.text().to_owned());
+    for (line_id, entry) in batch.entries(log) {
+        if let Some(text) = wanted.get_mut(&line_id) {
+            *text = Some(entry.text.to_owned());
         }
     }
 }

@@ -41,7 +41,7 @@ pub(crate) const MAX_NESTING: usize = 64;
 pub struct Format {
     /// The protocol's name, for `--protocol`.
     pub protocol: &'static str,
-    /// The word before each record. A space follows it.
+    /// The word before each record, with or without the space that follows it in a log.
     pub marker: &'static str,
     /// Text by which a node says that it could not write a record. A line with it fails the run.
     pub alarm: Option<&'static str>,
@@ -89,7 +89,7 @@ impl LineId {
         }
     }
 
-    /// The same place in another log than 0.
+    /// The same line in another log than 0.
     #[inline]
     const fn in_log(self, log: usize) -> Self {
         Self((log as u64) << LINE_BITS | self.0)

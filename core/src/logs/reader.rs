@@ -111,8 +111,8 @@ impl Reader {
 
     /// Hands `visit` every entry that the logs hold now, with pipes read to their ends.
     pub fn read_all(&mut self, mut visit: impl FnMut(Entry<'_>, LineId)) -> Result<(), Error> {
-        self.poll(Duration::MAX, usize::MAX, |entry, place| {
-            visit(entry, place);
+        self.poll(Duration::MAX, usize::MAX, |entry, line_id| {
+            visit(entry, line_id);
             ControlFlow::Continue(())
         })?;
         self.absent().map_or(Ok(()), Err)
@@ -150,7 +150,7 @@ impl Reader {
         visit: &mut impl FnMut(Entry<'_>, LineId) -> ControlFlow<()>,
     ) -> Result<bool, Error> {
         if let (None, Some((_, entry))) = (&self.sources[number].first, batch.entries(0).next()) {
-            self.begin(number, entry.text());
+            self.begin(number, entry.text);
         }
         if let State::Restarted = self.sources[number].state {
             return Ok(true);
@@ -159,10 +159,10 @@ impl Reader {
         if !batch.is_empty() {
             let log = self.admit(number);
             let source = &mut self.sources[number];
-            going = batch.entries(log).zip(batch.digests()).all(|((place, entry), digest)| {
-                source.last = Some(place);
+            going = batch.entries(log).zip(batch.digests()).all(|((line_id, entry), digest)| {
+                source.last = Some(line_id);
                 let is_new = source.found.stream || self.repeats.is_new(digest);
-                !is_new || visit(entry, place).is_continue()
+                !is_new || visit(entry, line_id).is_continue()
             });
             self.excerpts.keep(log, batch, source.found.stream);
         }
@@ -218,16 +218,19 @@ impl Reader {
         self.logs.len()
     }
 
-    /// The text of the entry at each of `places`, where it can still be had.
-    pub fn quote(&mut self, places: impl IntoIterator<Item = LineId>) -> BTreeMap<LineId, String> {
-        let mut wanted = places.into_iter().map(|place| (place, None)).collect();
+    /// The text of the entry at each of `line_ids`, where it can still be had.
+    pub fn quote(
+        &mut self,
+        line_ids: impl IntoIterator<Item = LineId>,
+    ) -> BTreeMap<LineId, String> {
+        let mut wanted = line_ids.into_iter().map(|line_id| (line_id, None)).collect();
         self.excerpts.recall(&mut wanted);
         for source in self.files.iter().map(|&(number, _)| &self.sources[number]) {
             if let Some(log) = source.log {
                 excerpts::reread(&mut wanted, log, &source.found.path, &self.format);
             }
         }
-        wanted.into_iter().filter_map(|(place, text)| Some((place, text?))).collect()
+        wanted.into_iter().filter_map(|(line_id, text)| Some((line_id, text?))).collect()
     }
 
     /// The error for a log that is missing so far, in whole or in part.
@@ -239,7 +242,7 @@ impl Reader {
         self.sources.iter().find_map(unfinished).or_else(|| self.paths.absent())
     }
 
-    /// The place of the last entry of the last log that has one.
+    /// The line of the last entry of the last log that has one.
     pub(crate) fn last_line(&self) -> Option<LineId> {
         self.sources.iter().filter_map(|source| source.last).max()
     }

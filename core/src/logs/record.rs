@@ -72,7 +72,7 @@ fn explain(record: &str, error: &serde_json::Error) -> RecordError {
     let byte = error.column().saturating_sub(1);
     // Serde stops within the value at fault, or just short of it.
     let field = || fields(record).into_iter().find(|(_, span)| span.contains(&byte));
-    let (mark, why) = match error.classify() {
+    let (highlight, why) = match error.classify() {
         Category::Eof => (Highlight::Byte(byte), "the JSON is cut short".to_owned()),
         Category::Syntax if record.starts_with("{\\\"") => (
             Highlight::Byte(byte),
@@ -87,5 +87,5 @@ fn explain(record: &str, error: &serde_json::Error) -> RecordError {
             _ => (Highlight::Byte(byte), why),
         },
     };
-    RecordError::Malformed(mark, why)
+    RecordError::Malformed(highlight, why)
 }

@@ -45,9 +45,9 @@ fn scan_in(bytes: &[u8], sizes: &[usize]) -> Result<Vec<String>, String> {
         let mut batch = Batch::default();
         let scanned = scanner.scan(&mut batch);
         let new = batch.entries(0).zip(batch.digests()).filter(|(_, digest)| seen.insert(*digest));
-        found.extend(new.map(|((place, entry), _)| match entry {
-            Entry::Record(text) => format!("{} {text}", place.line()),
-            other => format!("{} {other:?}", place.line()),
+        found.extend(new.map(|((line_id, entry), _)| match entry.kind {
+            batch::Kind::Record => format!("{} {}", line_id.line(), entry.text),
+            other => format!("{} {other:?}({:?})", line_id.line(), entry.text),
         }));
         match scanned {
             Ok(()) | Err(Halt::Drained | Halt::Unfinished(_)) => {}
@@ -307,8 +307,8 @@ impl Followed {
 
     fn poll(&mut self) -> Vec<String> {
         let mut found = vec![];
-        let visit = |entry: Entry<'_>, place| {
-            found.push(format!("{place:?} {}", entry.text()));
+        let visit = |entry: Entry<'_>, line_id| {
+            found.push(format!("{line_id:?} {}", entry.text));
             ControlFlow::Continue(())
         };
         self.reader.poll(Duration::ZERO, 0, visit).unwrap();
@@ -428,7 +428,7 @@ fn each_record_of_a_line_is_quoted_as_itself() {
 #[test]
 fn places_keep_their_lines_and_their_order_in_a_long_log() {
     let lines = [1, (1 << 20) - 1, 1 << 20, 1 << 40];
-    let places = lines.map(|line| LineId::nth(line, 5).in_log(3));
-    assert!(places.is_sorted() && places.iter().all(|place| place.log() == 3));
-    assert_eq!(places.map(LineId::line), lines);
+    let line_ids = lines.map(|line| LineId::nth(line, 5).in_log(3));
+    assert!(line_ids.is_sorted() && line_ids.iter().all(|line_id| line_id.log() == 3));
+    assert_eq!(line_ids.map(LineId::line), lines);
 }

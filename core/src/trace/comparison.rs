@@ -104,7 +104,7 @@ impl Comparison {
 
     /// Whether nothing has failed or waits, so far.
     #[inline]
-    pub fn passed(&self) -> bool {
+    pub(crate) fn passed(&self) -> bool {
         self.differences.is_empty() && matches!(self.enabled, Enabled::Yes)
     }
 

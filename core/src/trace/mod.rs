@@ -49,7 +49,7 @@ pub struct Turn {
 }
 
 type Action<S> = <<S as Script>::Model as Model>::Action;
-type Effects<S> = <<S as Script>::Model as Model>::Effects;
+pub(crate) type Effects<S> = <<S as Script>::Model as Model>::Effects;
 
 /// What the logs say that each node did, in order.
 ///

@@ -10,7 +10,7 @@ pub fn check_sequence(
     records: impl IntoIterator<Item = (u64, LineId)>,
 ) -> Option<Problem> {
     let (mut previous, mut gap): (Option<(u64, LineId)>, _) = (None, None);
-    for (sequence, place) in records {
+    for (sequence, line_id) in records {
         match previous {
             Some((last, first)) if last == sequence => {
                 let mut message = format!("node {node} has two records with sequence {sequence}");
@@ -19,25 +19,25 @@ pub fn check_sequence(
                                 or two copies of one log";
                 }
                 let problem = Problem::invalid("sequence", message);
-                let problem = problem.cite(place, "sequence", "used again here");
+                let problem = problem.cite(line_id, "sequence", "used again here");
                 return Some(problem.cite(first, "sequence", "first used here"));
             }
             _ if sequence != previous.map_or(0, |(last, _)| last + 1) => {
-                gap.get_or_insert((previous, sequence, place));
+                gap.get_or_insert((previous, sequence, line_id));
             }
             _ => {}
         }
-        previous = Some((sequence, place));
+        previous = Some((sequence, line_id));
     }
-    let (before, sequence, place) = gap?;
+    let (before, sequence, line_id) = gap?;
     let missing = match (before.map_or(0, |(last, _)| last + 1), sequence - 1) {
         (first, last) if first == last => format!("record with sequence {first}"),
         (first, last) => format!("records with sequences {first} to {last}"),
     };
     let problem = Problem::incomplete("sequence", format!("no log has node {node}'s {missing}"))
-        .cite(place, "sequence", "the first record after the gap");
+        .cite(line_id, "sequence", "the first record after the gap");
     Some(match before {
-        Some((_, place)) => problem.cite(place, "sequence", "the last record before the gap"),
+        Some((_, line_id)) => problem.cite(line_id, "sequence", "the last record before the gap"),
         None => problem,
     })
 }

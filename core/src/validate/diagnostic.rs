@@ -38,7 +38,7 @@ pub struct Location {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub record: Option<String>,
     #[serde(skip)]
-    pub(super) marks: Vec<(Highlight, String)>,
+    pub(super) highlights: Vec<(Highlight, String)>,
 }
 
 impl Diagnostic {
@@ -51,25 +51,25 @@ impl Diagnostic {
     /// Names the lines that `problem` cites, and quotes them.
     pub(super) fn new(problem: Problem, reader: &mut Reader) -> Self {
         let texts = reader.quote(problem.citations.iter().map(|citation| citation.line));
-        let locate = |place: LineId, label| Location {
-            file: reader.name(place.log()),
-            line: place.line(),
+        let locate = |line_id: LineId, label| Location {
+            file: reader.name(line_id.log()),
+            line: line_id.line(),
             label,
             record: None,
-            marks: vec![],
+            highlights: vec![],
         };
         let mut cited: Vec<(LineId, Location)> = vec![];
         for citation in problem.citations {
-            let known = cited.iter().position(|(place, _)| *place == citation.line);
+            let known = cited.iter().position(|(line_id, _)| *line_id == citation.line);
             if known.is_none() && cited.len() < MAX_LOCATIONS {
                 let record = texts.get(&citation.line).cloned();
                 let location = locate(citation.line, citation.label.clone());
                 cited.push((citation.line, Location { record, ..location }));
             }
             if let Some((_, location)) = cited.iter_mut().find(|each| each.0 == citation.line)
-                && location.marks.iter().all(|(mark, _)| *mark != citation.highlight)
+                && location.highlights.iter().all(|(highlight, _)| *highlight != citation.highlight)
             {
-                location.marks.push((citation.highlight, citation.label));
+                location.highlights.push((citation.highlight, citation.label));
             }
         }
         Self {

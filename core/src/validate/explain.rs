@@ -32,7 +32,7 @@ pub(super) fn miscount(
 /// Explains each turn that a node did not get past. `order` has the node of each step.
 pub(super) fn explain(
     script: &impl Script,
-    stops: Vec<(Turn, Obstacle)>,
+    obstacles: Vec<(Turn, Obstacle)>,
     order: &[u16],
 ) -> Vec<Blocked> {
     let names = script.names();
@@ -47,7 +47,7 @@ pub(super) fn explain(
         problem.history = history(script, &names, turn);
         Blocked { turn, obstacle, problem }
     };
-    stops.into_iter().map(explain).collect()
+    obstacles.into_iter().map(explain).collect()
 }
 
 fn problem(script: &impl Script, names: &[String], turn: Turn, obstacle: &Obstacle) -> Problem {

@@ -1,17 +1,13 @@
 //! Tells a [`Recorder`] of a replay's steps, with their log lines and their causes.
 
-use std::collections::VecDeque;
-
 use rustc_hash::FxHashMap;
 
 use super::causal_order;
+use crate::NodeId;
 use crate::logs::{LineId, Reader};
 use crate::run::{RecordedStep, Recorder, Run, StateChange, Violation};
 use crate::text::printable;
-use crate::trace::{Citation, Comparison, Obstacle, Problem, Script, Turn};
-use crate::{Model, NodeId};
-
-type Effects<S> = <<S as Script>::Model as Model>::Effects;
+use crate::trace::{Citation, Comparison, Effects, InFlight, Obstacle, Problem, Script, Turn};
 
 /// The default only finds where a replay fails or ends. A [second](Recording::again) one then
 /// keeps the steps up to there.
@@ -26,8 +22,8 @@ pub(crate) struct Recording {
     recorder: Option<Recorder>,
     /// Of each step that was kept: its number, its turn, its lines, and the turn that caused it.
     kept: Vec<(usize, Turn, Vec<LineId>, Option<Turn>)>,
-    /// The steps that sent each (source, target, text) not yet received.
-    in_flight: FxHashMap<(NodeId, NodeId, String), VecDeque<usize>>,
+    /// The steps that sent each text that is not yet received.
+    in_flight: InFlight<String, usize>,
     /// The turns that waited in vain. The page shows the one that the verdict is about.
     waiting: Vec<(RecordedStep, Vec<LineId>)>,
     /// The lines that differ from the model, and how.
@@ -122,11 +118,10 @@ impl Recording {
             }),
             ..step
         };
-        let key = step.from.map(|from| (from, turn.node, step.text.clone()));
-        step.cause = key.and_then(|key| self.in_flight.get_mut(&key)?.pop_front());
+        let receive = |from| self.in_flight.receive(from, turn.node, step.text.clone(), false);
+        step.cause = step.from.and_then(receive);
         for sent in sends {
-            let copies = self.in_flight.entry((turn.node, sent.to, sent.text));
-            copies.or_default().push_back(self.steps);
+            self.in_flight.send(turn.node, sent.to, sent.text, self.steps);
         }
         self.kept.push((self.steps, turn, lines, script.cause(turn)));
         recorder.push(step);
@@ -204,15 +199,15 @@ impl Recording {
     ) -> Violation {
         let shown = problem.history.last().map(|&(line, _)| line);
         let cited = Vec::from_iter(problem.citations.iter().map(|citation| citation.line));
-        let places = if shown.is_some() { shown.as_slice() } else { &cited };
+        let line_ids = if shown.is_some() { shown.as_slice() } else { &cited };
         let waiting = |line| self.waiting.iter().position(|(_, lines)| lines.contains(line));
         let kept =
             |line| self.kept.iter().find(|(_, _, lines, _)| lines.contains(line)).map(|it| it.0);
-        let waits = places.iter().find_map(waiting);
-        let mut at = places.first().and_then(kept).filter(|_| waits.is_none());
+        let waits = line_ids.iter().find_map(waiting);
+        let mut at = line_ids.first().and_then(kept).filter(|_| waits.is_none());
         let near = at.or_else(|| cited.iter().find_map(kept));
         if at.is_none() && recorder.has_room() {
-            let unread = places.first().map(|&line| {
+            let unread = line_ids.first().map(|&line| {
                 let text = "a record that cannot be replayed".to_owned();
                 (RecordedStep { text, ..RecordedStep::default() }, vec![line])
             });

@@ -67,8 +67,8 @@ fn snippet(location: &Location, record: &str, kind: AnnotationKind) -> Element<'
         let above: usize = shown[..row].iter().map(|row| row.len() + 1).sum();
         above + printable(&record[rows[row].start..offset]).len()
     };
-    let annotations = location.marks.iter().map(|(mark, label)| {
-        let Range { start, end } = span(record, &fields, mark);
+    let annotations = location.highlights.iter().map(|(highlight, label)| {
+        let Range { start, end } = span(record, &fields, highlight);
         let first = rows.partition_point(|row| row.start <= start).saturating_sub(1);
         let last = rows.partition_point(|row| row.end < end).max(first);
         let label = Some(words(label)).filter(|label| !label.is_empty());
@@ -93,13 +93,13 @@ fn rows(record: &str, fields: &[(String, Range<usize>)]) -> Vec<Range<usize>> {
     rows
 }
 
-fn span(record: &str, fields: &[(String, Range<usize>)], mark: &Highlight) -> Range<usize> {
-    let field = fields.iter().find(|(name, span)| match mark {
+fn span(record: &str, fields: &[(String, Range<usize>)], highlight: &Highlight) -> Range<usize> {
+    let field = fields.iter().find(|(name, span)| match highlight {
         Highlight::Record => false,
         Highlight::Field(wanted) => name == wanted,
         Highlight::Byte(byte) => span.contains(byte),
     });
-    match (field, mark) {
+    match (field, highlight) {
         (Some((_, span)), _) => span.clone(),
         (None, Highlight::Byte(byte)) => {
             let start = record.floor_char_boundary(*byte);

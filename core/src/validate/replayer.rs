@@ -49,16 +49,16 @@ impl<T: Trace, C: Borrow<Checkers<T::Model>>> Validator for Replayer<T, C> {
         let (script, properties) = (self.trace.order(), &self.properties);
         let findings = properties.findings(&[]);
         let mut replay = Replay::new(script, self.checkers.borrow(), findings, recording);
-        let stops = replay.run();
+        let obstacles = replay.run();
         let Replay { script, runner, order, actions, observations, kinds, .. } = replay;
 
         let participants = script.participants();
         let miscount = expected.and_then(|expected| miscount(&script, &participants, expected));
-        let blocked = explain(&script, stops, &order);
+        let blocked = explain(&script, obstacles, &order);
         let found = miscount.iter().chain(blocked.first().map(|first| &first.problem));
         let found = Problem::most_severe(found.cloned());
         let problem = script.diagnose(&runner.model, expected, miscount, &blocked).or(found);
-        let problem = problem.or_else(|| runner.unconfirmed.map(undecided));
+        let problem = problem.or_else(|| runner.unconfirmed.map(unconfirmed));
         let too_hard = |name| Problem::incomplete(name, format!("{name} is too hard to decide"));
         let problem = problem.or_else(|| runner.findings.undecided.map(too_hard));
 
@@ -88,7 +88,7 @@ impl<T: Trace, C: Borrow<Checkers<T::Model>>> Validator for Replayer<T, C> {
 
 /// A checker failed in the very call in which it asked for what logs lack. Its answer may not depend
 /// on that, as when only its message has the time, so the logs cannot pass.
-fn undecided((violation, reason): (Violation, &str)) -> Problem {
+fn unconfirmed((violation, reason): (Violation, &str)) -> Problem {
     let Violation { rule, message, .. } = violation;
     Problem::incomplete(
         &rule,
@@ -195,13 +195,13 @@ impl<'a, S: Script> Replay<'a, S> {
         });
         self.recording.end(&self.script, &self.runner.model, self.runner.steps, &waiting);
         let wait = |turn: Turn| Some((turn, Obstacle::Waiting(self.waits[turn.node].take()?)));
-        let mut stops = take(&mut self.failed);
-        stops.extend(waiting.into_iter().filter_map(wait));
+        let mut obstacles = take(&mut self.failed);
+        obstacles.extend(waiting.into_iter().filter_map(wait));
         // On a common clock, what follows a turn that waits was judged without that node.
-        tiny_sort::stable::sort_by_key(&mut stops, |&(turn, _)| {
+        tiny_sort::stable::sort_by_key(&mut obstacles, |&(turn, _)| {
             self.script.time(turn).filter(|_| common_clock)
         });
-        stops
+        obstacles
     }
 
     #[inline]

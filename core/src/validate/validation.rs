@@ -94,7 +94,7 @@ impl Follower<'_> {
     fn follow(&mut self) -> Result<Validated, Error> {
         let (started, mut waiting) = (now(), Waiting::new(self.job.wait));
         let clock = || now() - started;
-        let (mut replayed, mut judged) = (Validated::default(), 0);
+        let (mut replayed, mut covered) = (Validated::default(), 0);
         loop {
             let (began, known) = (clock(), self.records);
             if let Some(malformed) = self.read()? {
@@ -105,9 +105,9 @@ impl Follower<'_> {
             }
             waiting.looked(began, clock(), self.records - known);
             let (input, began) = (input(&self.reader), clock());
-            if self.records > judged && waiting.may_judge(began, input) {
-                (replayed, judged) = (self.replay(), self.records);
-                waiting.judged(began, clock());
+            if self.records > covered && waiting.may_replay(began, input) {
+                (replayed, covered) = (self.replay(), self.records);
+                waiting.replayed(began, clock());
             }
             let problem = self.missing(replayed.problem.as_ref()).or(replayed.problem.clone());
             match waiting.next(input, problem.as_ref().map(|problem| problem.finality)) {

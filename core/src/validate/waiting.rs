@@ -52,7 +52,7 @@ pub(super) struct Waiting {
     last_record: Duration,
     /// For how long the logs are known to have given no record.
     quiet: Duration,
-    next_judgement: Duration,
+    next_replay: Duration,
 }
 
 impl Waiting {
@@ -79,14 +79,14 @@ impl Waiting {
         };
     }
 
-    /// Whether to judge new records now. That holds up a pipe's writer, so it gets a fixed share of
+    /// Whether to replay new records now. That holds up a pipe's writer, so it gets a fixed share of
     /// the time.
-    pub(super) fn may_judge(&self, now: Duration, input: LogState) -> bool {
-        input != LogState::OpenPipe || self.phase == Phase::Expired || now >= self.next_judgement
+    pub(super) fn may_replay(&self, now: Duration, input: LogState) -> bool {
+        input != LogState::OpenPipe || self.phase == Phase::Expired || now >= self.next_replay
     }
 
-    pub(super) fn judged(&mut self, began: Duration, ended: Duration) {
-        self.next_judgement = ended + (ended - began) * 8;
+    pub(super) fn replayed(&mut self, began: Duration, ended: Duration) {
+        self.next_replay = ended + (ended - began) * 8;
     }
 
     /// `problem` is that of the records so far, if they are not a valid run.
@@ -177,11 +177,11 @@ mod tests {
     #[test]
     fn judging_a_pipe_takes_a_ninth_of_the_time_but_is_not_left_out_at_the_end() {
         let mut waiting = Waiting::new(ms(1));
-        waiting.judged(ms(0), ms(1000));
-        assert!(!waiting.may_judge(ms(8999), OpenPipe) && waiting.may_judge(ms(9000), OpenPipe));
-        assert!(waiting.may_judge(ms(1000), Ended));
+        waiting.replayed(ms(0), ms(1000));
+        assert!(!waiting.may_replay(ms(8999), OpenPipe) && waiting.may_replay(ms(9000), OpenPipe));
+        assert!(waiting.may_replay(ms(1000), Ended));
         waiting.looked(ms(1000), ms(1300), 0);
         waiting.looked(ms(1300), ms(1600), 0);
-        assert!(waiting.may_judge(ms(1600), OpenPipe));
+        assert!(waiting.may_replay(ms(1600), OpenPipe));
     }
 }

@@ -6,17 +6,17 @@
 use stepwell_core::trace::{Problem, match_deliveries};
 
 use super::blame;
-use super::order::{Item, Ordered};
+use super::order::{Item, OrderedRecords};
 
-pub(super) fn check(run: &Ordered<'_>) -> Option<Problem> {
-    let turns = Vec::from_iter((0..run.store.logs.len()).map(|node| run.turns(node)));
-    let received = |turn| match run.item(turn)? {
+pub(super) fn check(records: &OrderedRecords<'_>) -> Option<Problem> {
+    let turns = Vec::from_iter((0..records.trace.logs.len()).map(|node| records.turns(node)));
+    let received = |turn| match records.item(turn)? {
         Item::Execution(execution) => execution.received.map(|(from, it)| (from.get(), it)),
         _ => None,
     };
     let sent = |turn| {
-        let batch = if let Some(Item::Retry(batch)) = run.item(turn) { batch } else { &[] };
+        let batch = if let Some(Item::Retry(batch)) = records.item(turn) { batch } else { &[] };
         batch.iter().map(|send| (send.target.get(), send.message))
     };
-    blame::undelivered(run, &match_deliveries(&turns, received, sent))
+    blame::undelivered(records, &match_deliveries(&turns, received, sent))
 }

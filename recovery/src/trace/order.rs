@@ -4,7 +4,7 @@ use stepwell_core::NodeId;
 use stepwell_core::logs::LineId;
 use stepwell_core::trace::{Citation, Turn};
 
-use super::store::{Execution, Log, Send, Store};
+use super::store::{Execution, Log, RecoveryTrace, Send};
 use crate::{Message, TxId};
 
 /// A node is replayed through this many short batches, for a hint at what is wrong. The model
@@ -29,41 +29,40 @@ pub(super) enum Item<'a> {
 }
 
 /// The records of a run. Sends are in order of batch, and executions in order of version.
-pub(super) struct Ordered<'a> {
-    pub(super) store: &'a Store,
+pub(super) struct OrderedRecords<'a> {
+    pub(super) trace: &'a RecoveryTrace,
     /// How many locations are expected. They are the first nodes.
     pub(super) locations: usize,
     positions: Vec<Vec<Position>>,
 }
 
-impl<'a> Ordered<'a> {
-    pub(super) fn new(store: &'a mut Store, locations: usize) -> Self {
-        let positions = store.logs.iter_mut().map(commit_order).collect();
-        let mut run = Self { store, locations, positions };
-        for node in 0..run.positions.len() {
-            let is_short =
-                |item| matches!(item, Item::Retry(batch) if batch.len() < run.full_length(batch));
-            let short = run.items(node).enumerate().filter(|&(_, item)| is_short(item));
+impl<'a> OrderedRecords<'a> {
+    pub(super) fn new(trace: &'a mut RecoveryTrace, locations: usize) -> Self {
+        let positions = trace.logs.iter_mut().map(commit_order).collect();
+        let mut records = Self { trace, locations, positions };
+        for node in 0..records.positions.len() {
+            let is_short = |item| matches!(item, Item::Retry(batch) if batch.len() < records.full_length(batch));
+            let short = records.items(node).enumerate().filter(|&(_, item)| is_short(item));
             let end = short.map(|(index, _)| index).nth(MAX_SHORT_BATCHES);
-            run.positions[node].truncate(end.unwrap_or(usize::MAX));
+            records.positions[node].truncate(end.unwrap_or(usize::MAX));
         }
-        run
+        records
     }
 
     /// Cites a node's `start` for its configuration.
     pub(super) fn configuration(&self, node: NodeId, label: &str) -> Option<Citation> {
-        let start = self.store.logs[node].starts.first()?;
-        Some(Citation::new(start.line.place, "expected_locations", label))
+        let start = self.trace.logs[node].starts.first()?;
+        Some(Citation::new(start.line.line_id, "expected_locations", label))
     }
 
     /// The nodes that have a record.
     pub(super) fn participants(&self) -> impl Iterator<Item = (NodeId, &'a Log)> + use<'a> {
-        self.store.logs.iter().enumerate().filter(|(_, log)| log.len() > 0)
+        self.trace.logs.iter().enumerate().filter(|(_, log)| log.len() > 0)
     }
 
     #[inline]
     pub(super) fn item(&self, Turn { node, index }: Turn) -> Option<Item<'a>> {
-        let log = &self.store.logs[node];
+        let log = &self.trace.logs[node];
         Some(match *self.positions[node].get(index)? {
             Position::Start => Item::Start,
             Position::Retry { first, sends } => {
@@ -79,11 +78,11 @@ impl<'a> Ordered<'a> {
     }
 
     /// The lines that recorded a turn.
-    pub(super) fn places(&self, turn: Turn) -> Vec<LineId> {
+    pub(super) fn line_ids(&self, turn: Turn) -> Vec<LineId> {
         match self.item(turn) {
-            Some(Item::Start) => vec![self.store.logs[turn.node].starts[0].line.place],
-            Some(Item::Retry(batch)) => batch.iter().map(|send| send.line.place).collect(),
-            Some(Item::Execution(execution)) => vec![execution.line.place],
+            Some(Item::Start) => vec![self.trace.logs[turn.node].starts[0].line.line_id],
+            Some(Item::Retry(batch)) => batch.iter().map(|send| send.line.line_id).collect(),
+            Some(Item::Execution(execution)) => vec![execution.line.line_id],
             None => vec![],
         }
     }
@@ -95,16 +94,16 @@ impl<'a> Ordered<'a> {
 
     /// A node's first gossip send, and the txid that it recovered according to that.
     pub(super) fn first_gossip(&self, node: NodeId) -> Option<(&'a Send, TxId)> {
-        let sends = self.store.logs[node].sends.iter();
+        let sends = self.trace.logs[node].sends.iter();
         let gossips =
-            sends.filter_map(|send| Some((send, self.store.message(send.message).txid()?)));
+            sends.filter_map(|send| Some((send, self.trace.message(send.message).txid()?)));
         gossips.min_by_key(|(send, _)| send.line)
     }
 
     /// How many sends the retry that begins as `batch` does must have.
     #[inline]
     pub(super) fn full_length(&self, batch: &[Send]) -> usize {
-        match self.store.message(batch[0].message) {
+        match self.trace.message(batch[0].message) {
             Message::Vote => self.locations + 1,
             Message::IAmOpen => self.locations.saturating_sub(1),
             Message::Gossip(_) => self.locations,

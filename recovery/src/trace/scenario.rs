@@ -7,36 +7,38 @@ use stepwell_core::logs::Highlight;
 use stepwell_core::text::{count, list};
 use stepwell_core::trace::{Citation, Problem};
 
-use super::order::Ordered;
+use super::order::OrderedRecords;
 use super::store::Log;
 use crate::progress::openers;
 use crate::{Model, OpenKind, Phase};
 
 /// Checks that each node opened or joined, and that one opened.
-pub(super) fn check(run: &Ordered<'_>) -> Option<Problem> {
-    run.participants().find_map(|(_, log)| undecided(log)).or_else(|| {
-        let mut executions = run.participants().flat_map(|(_, log)| &log.executions);
-        executions.all(|execution| execution.open_kind.is_none()).then(|| unopened(run))
+pub(super) fn check(records: &OrderedRecords<'_>) -> Option<Problem> {
+    records.participants().find_map(|(_, log)| undecided(log)).or_else(|| {
+        let mut executions = records.participants().flat_map(|(_, log)| &log.executions);
+        executions.all(|execution| execution.open_kind.is_none()).then(|| unopened(records))
     })
 }
 
 /// A name that is not expected, or that few records have, is the likeliest to be wrong, and last.
-pub(super) fn participants(run: &Ordered<'_>) -> Vec<(NodeId, Citation)> {
-    let mut nodes: Vec<_> = run.participants().collect();
-    tiny_sort::stable::sort_by_key(&mut nodes, |&(node, log)| (node < run.locations, log.len()));
+pub(super) fn participants(records: &OrderedRecords<'_>) -> Vec<(NodeId, Citation)> {
+    let mut nodes: Vec<_> = records.participants().collect();
+    tiny_sort::stable::sort_by_key(&mut nodes, |&(node, log)| {
+        (node < records.locations, log.len())
+    });
     let cite = |(node, log): (NodeId, &Log)| {
-        let label = match node < run.locations {
+        let label = match node < records.locations {
             true => format!("node {} has {}", log.name, count(log.len(), "record")),
             false => format!("{} is not an expected location", log.name),
         };
-        Some((node, Citation::new(log.lines().min()?.place, "node", label)))
+        Some((node, Citation::new(log.lines().min()?.line_id, "node", label)))
     };
     nodes.into_iter().rev().filter_map(cite).collect()
 }
 
 /// The expected locations that have no record, in a sentence.
-pub(super) fn absentees(run: &Ordered<'_>) -> Option<String> {
-    let absent = run.store.logs[..run.locations].iter().filter(|log| log.len() == 0);
+pub(super) fn absentees(records: &OrderedRecords<'_>) -> Option<String> {
+    let absent = records.trace.logs[..records.locations].iter().filter(|log| log.len() == 0);
     let names = list(absent.map(|log| &log.name));
     (!names.is_empty()).then(|| format!("no log has a record of {names}"))
 }
@@ -46,26 +48,29 @@ fn undecided(log: &Log) -> Option<Problem> {
     let problem = Problem::incomplete("scenario", message);
     let Some(last) = log.executions.last() else {
         let label = "its last record; it has handled no message or timeout";
-        return Some(problem.cite(log.lines().max()?.place, Highlight::Record, label));
+        return Some(problem.cite(log.lines().max()?.line_id, Highlight::Record, label));
     };
     let label = format!("its last execution leaves it in {}", last.post);
-    matches!(last.post, Phase::Gossiping | Phase::Voting)
-        .then(|| problem.cite(last.line.place, "post", label))
+    last.post.is_undecided().then(|| problem.cite(last.line.line_id, "post", label))
 }
 
-fn unopened(run: &Ordered<'_>) -> Problem {
+fn unopened(records: &OrderedRecords<'_>) -> Problem {
     let problem = Problem::incomplete("scenario", "no node has opened: no record has `open_kind`");
-    let mut executions = run.participants().flat_map(|(_, log)| &log.executions);
+    let mut executions = records.participants().flat_map(|(_, log)| &log.executions);
     match executions.find(|execution| execution.post == Phase::Opening) {
-        Some(opening) => problem.cite(opening.line.place, "post", "Opening, with no `open_kind`"),
+        Some(opening) => problem.cite(opening.line.line_id, "post", "Opening, with no `open_kind`"),
         None => problem,
     }
 }
 
 /// Says who opened and who joined in a valid run.
-pub(super) fn summary(run: &Ordered<'_>, cluster: &Model, expected: Option<usize>) -> Vec<String> {
-    let name = |node: &NodeId| run.store.name(*node);
-    let (mut summary, participants) = (vec![], run.participants().count());
+pub(super) fn summary(
+    records: &OrderedRecords<'_>,
+    cluster: &Model,
+    expected: Option<usize>,
+) -> Vec<String> {
+    let name = |node: &NodeId| records.trace.name(*node);
+    let (mut summary, participants) = (vec![], records.participants().count());
     let mut joiners: BTreeMap<NodeId, Vec<NodeId>> = BTreeMap::new();
     for (id, node) in cluster.nodes().filter(|(_, node)| node.phase() == Phase::Joining) {
         joiners.entry(node.chosen().unwrap_or(id)).or_default().push(id);
@@ -83,9 +88,9 @@ pub(super) fn summary(run: &Ordered<'_>, cluster: &Model, expected: Option<usize
             name(opener)
         ));
     }
-    let absent = absentees(run);
+    let absent = absentees(records);
     if expected.is_none() || absent.is_some() {
-        let share = format!("{participants} of {}", count(run.locations, "expected location"));
+        let share = format!("{participants} of {}", count(records.locations, "expected location"));
         let absent = absent.map(|absent| format!("; {absent}")).unwrap_or_default();
         summary.push(format!("{share} took part{absent}"));
     }

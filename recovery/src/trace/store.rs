@@ -3,9 +3,12 @@
 use rustc_hash::FxHashMap;
 use stepwell_core::NodeId;
 use stepwell_core::logs::{LineId, MAX_NODES, RecordError};
-use stepwell_core::trace::Names;
+use stepwell_core::trace::{Names, Script, Trace};
 
-use crate::{Kind, Message, MessageKind, Name, OpenKind, Phase, Record};
+use super::order::OrderedRecords;
+use super::rules;
+use super::script::RecoveryScript;
+use crate::{Kind, Message, MessageKind, Model, Name, OpenKind, Phase, Record};
 
 /// A [`NodeId`] in two bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -24,20 +27,20 @@ pub(super) struct MessageId(u32);
 
 /// What every record has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Line {
+pub(super) struct RecordId {
     pub(super) sequence: u64,
-    pub(super) place: LineId,
+    pub(super) line_id: LineId,
 }
 
 pub(super) struct Start {
-    pub(super) line: Line,
+    pub(super) line: RecordId,
     pub(super) version: u64,
     pub(super) locations: Vec<Id>,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Send {
-    pub(super) line: Line,
+    pub(super) line: RecordId,
     pub(super) batch: u64,
     pub(super) pre_version: u64,
     pub(super) target: Id,
@@ -46,7 +49,7 @@ pub(super) struct Send {
 
 #[derive(Clone, Copy)]
 pub(super) struct Execution {
-    pub(super) line: Line,
+    pub(super) line: RecordId,
     pub(super) version: u64,
     pub(super) kind: Kind,
     /// The source and the message, unless it is a timeout.
@@ -90,41 +93,54 @@ impl Log {
     }
 
     /// The lines of all its records, in no particular order.
-    pub(super) fn lines(&self) -> impl Iterator<Item = Line> {
+    pub(super) fn lines(&self) -> impl Iterator<Item = RecordId> {
         let starts = self.starts.iter().map(|start| start.line);
         let sends = self.sends.iter().map(|send| send.line);
         starts.chain(sends).chain(self.executions.iter().map(|execution| execution.line))
     }
 }
 
-/// The records of a run, by node. Every name that a record mentions is a node.
+/// The `RDP_TRACE` records of a run, by node. Every name that a record mentions is a node.
 #[derive(Default)]
-pub(super) struct Store {
+pub(crate) struct RecoveryTrace {
     pub(super) logs: Vec<Log>,
     names: Names,
     messages: Vec<Message>,
     message_ids: FxHashMap<Message, MessageId>,
 }
 
-impl Store {
+impl Trace for RecoveryTrace {
+    type Model = Model;
+
+    fn read(&mut self, record: &str, line_id: LineId) -> Result<(), RecordError> {
+        self.add(&Record::parse(record)?, line_id)
+    }
+
+    fn order(&mut self) -> impl Script<Model = Model> {
+        let (locations, misconfigured) = rules::config(self);
+        RecoveryScript::new(OrderedRecords::new(self, locations), misconfigured)
+    }
+}
+
+impl RecoveryTrace {
     /// Keeps a record that has the fields of its kind.
     #[inline]
-    pub(super) fn add(&mut self, record: &Record<'_>, place: LineId) -> Result<(), RecordError> {
+    fn add(&mut self, record: &Record<'_>, line_id: LineId) -> Result<(), RecordError> {
         const CHECKED: &str = "the record has the fields of its kind";
-        let line = Line { sequence: record.sequence.expect(CHECKED), place };
+        let line = RecordId { sequence: record.sequence.expect(CHECKED), line_id };
         // Taken first, so that the locations are usually numbered in order already.
         let locations = match &record.expected_locations {
             Some(names) if names.len() > MAX_NODES => {
                 return Err(RecordError::too_many(MAX_NODES, "nodes"));
             }
             Some(names) => {
-                names.iter().map(|name| self.id(name, place)).collect::<Result<_, _>>()?
+                names.iter().map(|name| self.id(name, line_id)).collect::<Result<_, _>>()?
             }
             None => vec![],
         };
-        let node = self.id(record.node.as_ref().expect(CHECKED), place)?.get();
+        let node = self.id(record.node.as_ref().expect(CHECKED), line_id)?.get();
         let peer = record.source.as_ref().or(record.target.as_ref());
-        let peer = peer.map(|name| self.id(name, place)).transpose()?;
+        let peer = peer.map(|name| self.id(name, line_id)).transpose()?;
         let kind = record.kind.expect(CHECKED);
         let message = match (record.txid, kind, record.message) {
             (Some(txid), ..) => Message::Gossip(txid),
@@ -143,7 +159,8 @@ impl Store {
                 self.logs[node].sends.push(Send { line, batch, pre_version, target, message });
             }
             _ => {
-                let chosen = record.chosen.as_ref().map(|name| self.id(name, place)).transpose()?;
+                let chosen =
+                    record.chosen.as_ref().map(|name| self.id(name, line_id)).transpose()?;
                 self.logs[node].executions.push(Execution {
                     line,
                     version: record.version.expect(CHECKED),

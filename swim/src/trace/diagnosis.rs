@@ -5,46 +5,56 @@ use stepwell_core::logs::Highlight;
 use stepwell_core::text::count;
 use stepwell_core::trace::{Blocked, Citation, Finality, Obstacle, Problem, Turn};
 
-use super::node_logs::NodeLogs;
+use super::order::OrderedRecords;
 use super::store::{Entry, Id};
+use crate::Record;
 use crate::spec::{Cause, Change, JUSTIFIED_DEATH, JUSTIFIED_INCARNATION};
 
 /// The problem to report, given the turns at which nodes were blocked.
 pub(super) fn diagnose(
-    run: &NodeLogs<'_>,
+    records: &OrderedRecords<'_>,
     expected: Option<usize>,
     miscount: Option<Problem>,
     blocked: &[Blocked],
 ) -> Option<Problem> {
-    let counted = expected == Some(run.logs.len());
-    let rejected = Vec::from_iter(blocked.iter().filter_map(|stop| Rejected::new(run, stop)));
+    let counted = expected == Some(records.logs.len());
+    let rejected =
+        Vec::from_iter(blocked.iter().filter_map(|blocked| Rejected::new(records, blocked)));
     // What one node's own records rule out is a fault, whatever is missing.
-    let broken =
-        rejected.first().filter(|first| !first.stop.obstacle.is_waiting()).map(Rejected::problem);
-    let problems =
-        run.problems.iter().cloned().chain(broken).chain(no_whole_record(run)).chain(miscount);
+    let broken = rejected
+        .first()
+        .filter(|first| !first.blocked.obstacle.is_waiting())
+        .map(Rejected::problem);
+    let problems = records
+        .problems
+        .iter()
+        .cloned()
+        .chain(broken)
+        .chain(no_whole_record(records))
+        .chain(miscount);
     // With every node accounted for, an identity that never started was made up.
     let unknown_member = rejected.iter().filter(|_| !counted).find_map(Rejected::unknown_member);
-    Problem::most_severe(problems.chain(unknown_member).chain(unlogged_peer(run)))
+    Problem::most_severe(problems.chain(unknown_member).chain(unlogged_peer(records)))
         .or_else(|| waiting(&rejected))
 }
 
-fn no_whole_record(run: &NodeLogs<'_>) -> Option<Problem> {
-    let torn = *run.store.torn.keys().next().filter(|_| run.logs.is_empty())?;
+fn no_whole_record(records: &OrderedRecords<'_>) -> Option<Problem> {
+    let torn = *records.trace.torn.keys().next().filter(|_| records.logs.is_empty())?;
     let problem = Problem::incomplete("record", "the logs hold no whole record");
     Some(problem.cite(torn, Highlight::Record, "a record must be all on one line"))
 }
 
-fn unlogged_peer(run: &NodeLogs<'_>) -> Option<Problem> {
-    let (_, name, line) = run.store.nodes.iter().find(|&(id, ..)| run.node(id).is_none())?;
+fn unlogged_peer(records: &OrderedRecords<'_>) -> Option<Problem> {
+    let (_, name, line) =
+        records.trace.nodes.iter().find(|&(id, ..)| records.node(id).is_none())?;
     let problem = Problem::incomplete("scenario", format!("no log has the records of node {name}"));
     Some(problem.cite(line, "peer", "it sent a packet").note(EVERY_LOG))
 }
 
 /// A turn that the specification rejected.
 struct Rejected<'a> {
-    run: &'a NodeLogs<'a>,
-    stop: &'a Blocked,
+    records: &'a OrderedRecords<'a>,
+    blocked: &'a Blocked,
     rule: &'static str,
     message: &'a str,
     change: Change<Id>,
@@ -52,20 +62,20 @@ struct Rejected<'a> {
 }
 
 impl<'a> Rejected<'a> {
-    fn new(run: &'a NodeLogs<'a>, stop: &'a Blocked) -> Option<Self> {
-        let (Obstacle::Waiting(why) | Obstacle::Disabled(why)) = &stop.obstacle else {
+    fn new(records: &'a OrderedRecords<'a>, blocked: &'a Blocked) -> Option<Self> {
+        let (Obstacle::Waiting(why) | Obstacle::Disabled(why)) = &blocked.obstacle else {
             return None;
         };
-        let (change, entry) = run.turn(stop.turn)?;
-        Some(Self { run, stop, rule: why.rule, message: &why.message, change, entry })
+        let (change, entry) = records.turn(blocked.turn);
+        Some(Self { records, blocked, rule: why.rule, message: &why.message, change, entry })
     }
 
     /// Explains it as a fault.
     fn problem(&self) -> Problem {
-        let mut problem = self.stop.problem.clone();
+        let mut problem = self.blocked.problem.clone();
         let label = problem.history.last().map(|(_, words)| words.clone()).unwrap_or_default();
-        let field = match (self.change, self.entry.line.cause) {
-            (Change::Raise(_), Some(Cause::Heard(_))) if !self.stop.obstacle.is_waiting() => {
+        let field = match (self.change, self.entry.record.cause) {
+            (Change::Raise(_), Some(Cause::Heard(_))) if !self.blocked.obstacle.is_waiting() => {
                 "heard"
             }
             _ if self.rule == JUSTIFIED_INCARNATION => "incarnation",
@@ -81,9 +91,10 @@ impl<'a> Rejected<'a> {
     fn evidence(&self) -> [Option<Citation>; 2] {
         let cite =
             |entry: &Entry, field: &str, label: &str| Citation::new(entry.line_id, field, label);
-        let life = self.entry.line.life;
-        let past = self.run.logs[self.stop.turn.node].changes(..self.stop.turn.index).rev();
-        let mut past = past.take_while(|(_, entry)| entry.line.life == life);
+        let life = self.entry.record.life;
+        let past =
+            self.records.logs[self.blocked.turn.node].changes(..self.blocked.turn.index).rev();
+        let mut past = past.take_while(|(_, entry)| entry.record.life == life);
         let start = past.clone().last().map(|(_, entry)| entry);
         let declared = |field| start.map(|start| cite(start, field, "as it declared here"));
         match self.change {
@@ -121,31 +132,26 @@ impl<'a> Rejected<'a> {
 
     /// The record in which an identity reaches its highest incarnation, in any life.
     fn highest(&self, member: Id) -> Option<&'a Entry> {
-        let mut own = None;
-        let reached =
-            self.run.logs[self.run.owner(member)?].changes(..).filter_map(|(change, entry)| {
-                let incarnation = match change {
-                    Change::Start { member, incarnation, .. } => {
-                        own = Some(member);
-                        incarnation?
-                    }
-                    Change::Renew(member, incarnation) => {
-                        own = Some(member);
-                        incarnation
-                    }
-                    Change::Raise(incarnation) => incarnation,
-                    _ => return None,
-                };
-                (own == Some(member)).then_some((incarnation, entry))
-            });
-        reached.max_by_key(|&(incarnation, _)| incarnation).map(|(_, entry)| entry)
+        let sets_it = |(own, _, entry): &(Id, Record, &Entry)| {
+            use Change::{Raise, Renew, Start};
+            let sets = matches!(
+                entry.record.change,
+                Some(Start { incarnation: Some(_), .. } | Renew(..) | Raise(_))
+            );
+            sets && *own == member
+        };
+        let reached = self.records.logs[self.records.owner(member)?].news().filter(sets_it);
+        reached.max_by_key(|(_, record, _)| record.incarnation).map(|(.., entry)| entry)
     }
 
     /// The member whose record it changes, if no log shows that member start.
     fn unknown_member(&self) -> Option<Problem> {
         let Change::Hold(member, _) = self.change else { return None };
-        let name =
-            self.run.owner(member).is_none().then(|| self.run.store.identities.name(member))?;
+        let name = self
+            .records
+            .owner(member)
+            .is_none()
+            .then(|| self.records.trace.identities.name(member))?;
         let problem = Problem::incomplete("scenario", format!("no log has the start of {name}"))
             .cite(self.entry.line_id, "member", "it is in a view here");
         Some(problem.note(EVERY_LOG))
@@ -154,8 +160,10 @@ impl<'a> Rejected<'a> {
     /// The one node whose records could justify it, if that is known.
     fn justifier(&self) -> Option<NodeId> {
         match self.change {
-            Change::Hold(member, _) if self.rule == JUSTIFIED_INCARNATION => self.run.owner(member),
-            _ => self.run.node(self.entry.line.peer?),
+            Change::Hold(member, _) if self.rule == JUSTIFIED_INCARNATION => {
+                self.records.owner(member)
+            }
+            _ => self.records.node(self.entry.record.peer?),
         }
     }
 
@@ -163,8 +171,8 @@ impl<'a> Rejected<'a> {
     /// before which, another node has stopped.
     fn distance_from_cause(&self, stopped: &[Option<Turn>]) -> u8 {
         let unreplayed = |node: NodeId| {
-            let turn = stopped[node].filter(|_| node != self.stop.turn.node)?;
-            Some(self.run.logs[node].changes(turn.index..).map(|(change, _)| change))
+            let turn = stopped[node].filter(|_| node != self.blocked.turn.node)?;
+            Some(self.records.logs[node].changes(turn.index..).map(|(change, _)| change))
         };
         let raised = |change| match (change, self.change) {
             (Change::Raise(to), Change::Hold(_, record)) => to >= record.incarnation,
@@ -175,11 +183,13 @@ impl<'a> Rejected<'a> {
         };
         let told = |change| match (change, self.change) {
             (_, Change::Hold(..)) => change == self.change || change == Change::Leave,
-            (Change::Hold(member, _), _) => self.run.owner(member) == Some(self.stop.turn.node),
+            (Change::Hold(member, _), _) => {
+                self.records.owner(member) == Some(self.blocked.turn.node)
+            }
             _ => false,
         };
         let member = self.justifier().filter(|_| self.rule == JUSTIFIED_INCARNATION);
-        let peer = self.entry.line.peer.and_then(|peer| self.run.node(peer));
+        let peer = self.entry.record.peer.and_then(|peer| self.records.node(peer));
         if member.and_then(unreplayed).is_some_and(|mut later| later.any(raised)) {
             2
         } else {
@@ -193,25 +203,25 @@ const EVERY_LOG: &str = "give the logs of every node, with each of its lives";
 /// Explains why nodes wait for records that no log has. It is a fault if no such record can be
 /// missing, and otherwise the logs are incomplete.
 fn waiting(all: &[Rejected<'_>]) -> Option<Problem> {
-    let run = all.first()?.run;
-    let mut stopped = vec![None; run.logs.len()];
-    all.iter().for_each(|each| stopped[each.stop.turn.node] = Some(each.stop.turn));
+    let records = all.first()?.records;
+    let mut stopped = vec![None; records.logs.len()];
+    all.iter().for_each(|each| stopped[each.blocked.turn.node] = Some(each.blocked.turn));
     // A live record can wait only for its member, which may have stopped for a cause of its own.
     let rank = |each: &&Rejected<'_>| {
         let waits_for_member = matches!(each.change, Change::Hold(member, record)
-            if run.owner(member).is_none_or(|owner| record.is_live() && stopped[owner].is_some()));
+            if records.owner(member).is_none_or(|owner| record.is_live() && stopped[owner].is_some()));
         (
             each.distance_from_cause(&stopped),
             waits_for_member,
-            Some(each.stop.turn).filter(|_| !waits_for_member),
+            Some(each.blocked.turn).filter(|_| !waits_for_member),
         )
     };
     let first = all.iter().min_by_key(rank)?;
     let mut problem = first.problem();
-    let others = (0..run.logs.len()).filter(|&node| node != first.stop.turn.node);
+    let others = (0..records.logs.len()).filter(|&node| node != first.blocked.turn.node);
     let mut justifiers = others.filter(|&node| first.justifier().is_none_or(|only| only == node));
     let open = justifiers
-        .find_map(|node| Some((run.logs[node].name, *run.logs[node].without_end.last()?)));
+        .find_map(|node| Some((records.logs[node].name, *records.logs[node].without_end.last()?)));
     problem = match open {
         Some((name, last)) => {
             problem.cite(last, Highlight::Record, "the last record of a life with no end").note(format!(

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use stepwell_core::logs;
 
-use super::record::{FORMAT, Line};
+use super::record::{FORMAT, LogRecord};
 use crate::Record;
 use crate::spec::Change;
 
@@ -31,7 +31,8 @@ impl LiveView {
         changed: impl FnOnce(Option<Change<&str>>),
     ) -> Result<(), String> {
         let Some(record) = logs::record_in(line, FORMAT.marker) else { return Ok(()) };
-        let Line { sequence, change, .. } = Line::parse(&record).map_err(|why| why.to_string())?;
+        let LogRecord { sequence, change, .. } =
+            LogRecord::parse(&record).map_err(|why| why.to_string())?;
         if sequence != self.records {
             return Err(format!("its `sequence` should be {}", self.records));
         }

@@ -7,7 +7,7 @@ mod causes;
 mod diagnosis;
 mod live;
 mod logger;
-mod node_logs;
+mod order;
 mod record;
 mod script;
 mod store;
@@ -15,32 +15,9 @@ mod summary;
 mod torn;
 mod writer;
 
-use stepwell_core::logs::{LineId, RecordError};
-use stepwell_core::trace::{Script, Trace};
-
 pub use self::live::LiveView;
 pub(crate) use self::logger::SimulatedLogs;
-use self::node_logs::NodeLogs;
 pub use self::record::FORMAT;
-use self::script::{Identity, SwimScript};
 pub use self::store::MAX_IDENTITIES;
-use self::store::Store;
+pub(crate) use self::store::SwimTrace;
 pub use self::writer::Writer;
-use crate::spec::Specification;
-
-/// The `SWIM_TRACE` records of one run.
-#[derive(Default)]
-pub(crate) struct SwimTrace(Store);
-
-impl Trace for SwimTrace {
-    type Model = Specification<Identity>;
-
-    fn read(&mut self, record: &str, line: LineId) -> Result<(), RecordError> {
-        self.0.read(record, line)
-    }
-
-    fn order(&mut self) -> impl Script<Model = Self::Model> {
-        self.0.sort();
-        SwimScript::new(NodeLogs::new(&self.0))
-    }
-}

@@ -24,7 +24,7 @@ const MAX_NAME: usize = 256;
 
 /// One record, whose nodes have type `N` and whose identities have type `M`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Line<N, M> {
+pub(super) struct LogRecord<N, M> {
     pub(super) node: N,
     pub(super) life: u64,
     pub(super) sequence: u64,
@@ -89,7 +89,7 @@ struct Fields<'a> {
     takes_over_addresses: Option<bool>,
 }
 
-impl<'a> Line<Cow<'a, str>, Cow<'a, str>> {
+impl<'a> LogRecord<Cow<'a, str>, Cow<'a, str>> {
     pub(super) fn parse(text: &'a str) -> Result<Self, RecordError> {
         #[derive(Deserialize)]
         struct Version {
@@ -139,7 +139,7 @@ impl<'a> Fields<'a> {
         })
     }
 
-    fn into_line(self) -> Result<Line<Cow<'a, str>, Cow<'a, str>>, RecordError> {
+    fn into_line(self) -> Result<LogRecord<Cow<'a, str>, Cow<'a, str>>, RecordError> {
         self.format.map_or(Ok(()), check_version)?;
         self.check_names()?;
         let [identity, member, peer] =
@@ -178,11 +178,11 @@ impl<'a> Fields<'a> {
             _ => (self.timer == Some(true)).then_some(Cause::Timer),
         };
         let (node, time) = (self.node.0, Time::micros(self.time_us));
-        Ok(Line { node, life: self.life, sequence: self.sequence, time, change, peer, cause })
+        Ok(LogRecord { node, life: self.life, sequence: self.sequence, time, change, peer, cause })
     }
 }
 
-impl Line<&str, &str> {
+impl LogRecord<&str, &str> {
     /// Appends it as JSON.
     pub(super) fn write(&self, json: &mut Vec<u8>) {
         let name = |name| Some(Name(Cow::Borrowed(name)));

@@ -11,10 +11,10 @@ use stepwell_core::trace::{Blocked, Citation, Comparison, Problem, Script, Turn}
 use stepwell_core::{Model, NodeId};
 
 use super::causes::causes;
-use super::node_logs::NodeLogs;
+use super::order::OrderedRecords;
 use super::store::Id;
 use super::{diagnosis, summary};
-use crate::spec::{Action, Cause, Change, Member, Specification};
+use crate::spec::{Action, Cause, Change, Member, NodeView, Specification};
 use crate::{Record, State};
 
 /// An identity, which prints as the log spells it.
@@ -28,7 +28,7 @@ impl fmt::Debug for Identity {
 }
 
 pub(super) struct SwimScript<'a> {
-    run: NodeLogs<'a>,
+    records: OrderedRecords<'a>,
     /// The specification's number for each identity.
     members: Vec<Member>,
     /// The greatest record of each identity that any node has held so far.
@@ -38,22 +38,31 @@ pub(super) struct SwimScript<'a> {
 }
 
 /// The specification before any change, and its number for each identity.
-fn specification(run: &NodeLogs<'_>) -> (Specification<Identity>, Vec<Member>) {
-    let mut spec = Specification::new(run.logs.len());
-    let number = |(id, name, _): (Id, &str, _)| spec.intern(&Identity(name.into()), run.owner(id));
-    let members = run.store.identities.iter().map(number).collect();
+fn specification(records: &OrderedRecords<'_>) -> (Specification<Identity>, Vec<Member>) {
+    let mut spec = Specification::new(records.logs.len());
+    let number =
+        |(id, name, _): (Id, &str, _)| spec.intern(&Identity(name.into()), records.owner(id));
+    let members = records.trace.identities.iter().map(number).collect();
     (spec, members)
 }
 
+fn phase(observer: &NodeView) -> &'static str {
+    match observer.count(State::Alive) + observer.count(State::Suspect) {
+        _ if observer.is_leaving() => "leaving",
+        0 => "alone",
+        _ => "member",
+    }
+}
+
 impl<'a> SwimScript<'a> {
-    pub(super) fn new(run: NodeLogs<'a>) -> Self {
-        let (_, members) = specification(&run);
-        Self { run, greatest: vec![None; members.len()], members, causes: OnceCell::new() }
+    pub(super) fn new(records: OrderedRecords<'a>) -> Self {
+        let (_, members) = specification(&records);
+        Self { records, greatest: vec![None; members.len()], members, causes: OnceCell::new() }
     }
 
     /// The cell of the page for a record of the identity `name` at `node`.
     fn belief(&self, node: NodeId, name: &str, record: Record) -> (NodeId, String) {
-        let own = name == self.run.logs[node].name;
+        let own = name == self.records.logs[node].name;
         (node, if own { record.to_string() } else { format!("{record} as {name}") })
     }
 }
@@ -62,34 +71,37 @@ impl Script for SwimScript<'_> {
     type Model = Specification<Identity>;
 
     fn names(&self) -> Vec<String> {
-        self.run.logs.iter().map(|log| log.name.to_owned()).collect()
+        self.records.logs.iter().map(|log| log.name.to_owned()).collect()
     }
 
     fn participants(&self) -> Vec<(NodeId, Citation)> {
-        let firsts =
-            self.run.logs.iter().map(|log| Citation::new(log.first, "node", "one node too many"));
+        let firsts = self
+            .records
+            .logs
+            .iter()
+            .map(|log| Citation::new(log.first, "node", "one node too many"));
         firsts.enumerate().collect()
     }
 
     fn model(&self) -> Self::Model {
-        specification(&self.run).0
+        specification(&self.records).0
     }
 
     fn turns(&self, node: NodeId) -> usize {
-        self.run.logs[node].turns.len()
+        self.records.logs[node].turns.len()
     }
 
     fn lines(&self, turn: Turn) -> Vec<LineId> {
-        self.run.turn(turn).iter().map(|(_, entry)| entry.line_id).collect()
+        vec![self.records.turn(turn).1.line_id]
     }
 
     #[inline]
     fn before(&mut self, turn: Turn, _: &mut Self::Model, _: &mut Comparison) -> Option<Action> {
         #[cfg(test)]
         tests::ATTEMPTS.set(tests::ATTEMPTS.get() + 1);
-        let (change, entry) = self.run.turn(turn)?;
+        let (change, entry) = self.records.turn(turn);
         let change = change.map(|id| self.members[usize::from(id)]);
-        Some(Action { node: turn.node, now: entry.line.time, change, cause: entry.line.cause })
+        Some(Action { node: turn.node, now: entry.record.time, change, cause: entry.record.cause })
     }
 
     #[inline]
@@ -101,12 +113,12 @@ impl Script for SwimScript<'_> {
         comparison: &mut Comparison,
     ) -> Option<NodeId> {
         comparison.observed(1);
-        match self.run.turn(turn)?.0 {
+        match self.records.turn(turn).0 {
             Change::Hold(member, record) => {
                 let greatest = &mut self.greatest[usize::from(member)];
                 let news = record.state != State::Alive && Some(record) > *greatest;
                 *greatest = Some(record).max(*greatest);
-                self.run.owner(member).filter(|_| news)
+                self.records.owner(member).filter(|_| news)
             }
             Change::Forget(_) => None,
             _ => Some(turn.node),
@@ -117,17 +129,18 @@ impl Script for SwimScript<'_> {
     /// under that member's own node, and so is whatever happens to it.
     #[inline]
     fn waits_for(&self, turn: Turn) -> Option<NodeId> {
-        let owner = self.run.turn(turn)?.0.record().and_then(|(member, _)| self.run.owner(member));
+        let owner =
+            self.records.turn(turn).0.record().and_then(|(member, _)| self.records.owner(member));
         owner.or(Some(turn.node))
     }
 
     fn describe(&self, turn: Turn, _: Option<&Option<Record>>) -> RecordedStep {
-        let Some((change, entry)) = self.run.turn(turn) else { return RecordedStep::default() };
-        let own = entry.line.cause == Some(Cause::Timer);
-        let text = match change.map(|id| self.run.store.identities.name(id)) {
+        let (change, entry) = self.records.turn(turn);
+        let own = entry.record.cause == Some(Cause::Timer);
+        let text = match change.map(|id| self.records.trace.identities.name(id)) {
             Change::Start { member, .. } => format!("starts as {member}"),
             Change::Hold(member, record) if own => format!("decides that {member} is {record}"),
-            Change::Hold(member, record) if entry.line.peer.is_some() => {
+            Change::Hold(member, record) if entry.record.peer.is_some() => {
                 format!("learns that {member} is {record}")
             }
             Change::Hold(member, record) => format!("holds {member} {record}"),
@@ -137,7 +150,7 @@ impl Script for SwimScript<'_> {
             Change::Yield => "takes itself for dead".to_owned(),
             Change::Leave => "leaves".to_owned(),
         };
-        let from = entry.line.peer.and_then(|peer| self.run.node(peer));
+        let from = entry.record.peer.and_then(|peer| self.records.node(peer));
         let kind = match change {
             Change::Start { .. } => StepKind::Start,
             Change::Leave => StepKind::Leave,
@@ -148,21 +161,15 @@ impl Script for SwimScript<'_> {
 
     #[inline]
     fn kind_key(&self, turn: Turn, spec: &Self::Model, _: &Option<Record>) -> Option<impl Hash> {
-        let ((change, entry), observer) = (self.run.turn(turn)?, spec.observe(turn.node)?);
-        let alone = observer.count(State::Alive) + observer.count(State::Suspect) == 0;
-        let cause = (entry.line.cause == Some(Cause::Timer), entry.line.peer.is_some());
-        Some((std::mem::discriminant(&change), cause, observer.is_leaving(), alone))
+        let (change, entry) = self.records.turn(turn);
+        let cause = (entry.record.cause == Some(Cause::Timer), entry.record.peer.is_some());
+        Some((std::mem::discriminant(&change), cause, phase(spec.observe(turn.node)?)))
     }
 
     fn state(&self, spec: &Self::Model, node: NodeId, rejected: Option<Turn>) -> run::State {
         let Some(observer) = spec.observe(node) else { return run::State::new("down") };
-        let phase = match observer.count(State::Alive) + observer.count(State::Suspect) {
-            _ if observer.is_leaving() => "leaving",
-            0 => "alone",
-            _ => "member",
-        };
         let mut state =
-            run::State::new(phase).field("identity", &spec.identity(observer.member()).0);
+            run::State::new(phase(observer)).field("identity", &spec.identity(observer.member()).0);
         if let Some(incarnation) = observer.incarnation() {
             state = state.field("incarnation", incarnation);
         }
@@ -176,17 +183,21 @@ impl Script for SwimScript<'_> {
         let belief = |(node, (member, record))| self.belief(node, &spec.identity(member).0, record);
         state.beliefs = view.into_iter().map(belief).collect();
         if let Some((Change::Hold(member, record), _)) =
-            rejected.and_then(|turn| self.run.turn(turn))
-            && let Some(owner) = self.run.owner(member)
+            rejected.map(|turn| self.records.turn(turn))
+            && let Some(owner) = self.records.owner(member)
         {
             state.beliefs.retain(|&(peer, _)| peer != owner);
-            state.beliefs.push(self.belief(owner, self.run.store.identities.name(member), record));
+            state.beliefs.push(self.belief(
+                owner,
+                self.records.trace.identities.name(member),
+                record,
+            ));
         }
         state
     }
 
     fn cause(&self, turn: Turn) -> Option<Turn> {
-        self.causes.get_or_init(|| causes(&self.run)).get(&turn).copied()
+        self.causes.get_or_init(|| causes(&self.records)).get(&turn).copied()
     }
 
     fn diagnose(
@@ -196,15 +207,15 @@ impl Script for SwimScript<'_> {
         miscount: Option<Problem>,
         blocked: &[Blocked],
     ) -> Option<Problem> {
-        diagnosis::diagnose(&self.run, expected, miscount, blocked)
+        diagnosis::diagnose(&self.records, expected, miscount, blocked)
     }
 
     fn summary(&self, _: &Self::Model, _: Option<usize>) -> Vec<String> {
-        vec![summary::summary(&self.run)]
+        vec![summary::summary(&self.records)]
     }
 
     fn warnings(&self, _: &Self::Model) -> Vec<String> {
-        summary::warnings(&self.run)
+        summary::warnings(&self.records)
     }
 }
 

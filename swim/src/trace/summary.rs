@@ -2,13 +2,13 @@
 
 use stepwell_core::text::count;
 
-use super::node_logs::NodeLogs;
+use super::order::OrderedRecords;
 use crate::spec::{Change, JUSTIFIED_INCARNATION};
 
-pub(super) fn summary(run: &NodeLogs<'_>) -> String {
-    let lives: usize = run.logs.iter().map(|log| log.lives).sum();
-    let line = format!("{} with {}", count(run.logs.len(), "node"), count(lives, "start"));
-    match run.logs.iter().map(|log| log.without_end.len()).sum() {
+pub(super) fn summary(records: &OrderedRecords<'_>) -> String {
+    let lives: usize = records.logs.iter().map(|log| log.lives).sum();
+    let line = format!("{} with {}", count(records.logs.len(), "node"), count(lives, "start"));
+    match records.logs.iter().map(|log| log.without_end.len()).sum() {
         0 => line,
         without_end => {
             format!("{line}; {without_end} had no end record (killed, or still running)")
@@ -16,14 +16,14 @@ pub(super) fn summary(run: &NodeLogs<'_>) -> String {
     }
 }
 
-pub(super) fn warnings(run: &NodeLogs<'_>) -> Vec<String> {
-    let torn = run.store.torn.keys().next().map(|first| {
-        let (records, line) = (count(run.store.torn.len(), "half-written record"), first.line());
+pub(super) fn warnings(records: &OrderedRecords<'_>) -> Vec<String> {
+    let torn = records.trace.torn.keys().next().map(|first| {
+        let (torn, line) = (count(records.trace.torn.len(), "half-written record"), first.line());
         let log =
-            run.writer(*first).map_or("a log".to_owned(), |node| format!("node {node}'s log"));
-        format!("left out {records}, the first on line {line} of {log}")
+            records.writer(*first).map_or("a log".to_owned(), |node| format!("node {node}'s log"));
+        format!("left out {torn}, the first on line {line} of {log}")
     });
-    let changes = run.logs.iter().flat_map(|log| log.changes(..));
+    let changes = records.logs.iter().flat_map(|log| log.changes(..));
     let unseen =
         changes.filter(|(it, _)| matches!(it, Change::Start { incarnation: None, .. })).count();
     let unseen = (unseen > 0).then(|| {

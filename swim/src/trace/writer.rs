@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use stepwell_core::Time;
 
 use super::FORMAT;
-use super::record::Line;
+use super::record::LogRecord;
 use crate::spec::{Cause, Change};
 
 /// Numbers the records of one life of a node, and gives each as a line of a log.
@@ -80,7 +80,7 @@ impl Writer {
         self.sequence += 1;
         self.line.clear();
         self.line.extend(FORMAT.marker.as_bytes());
-        Line { node, life, sequence, time, change, peer, cause }.write(&mut self.line);
+        LogRecord { node, life, sequence, time, change, peer, cause }.write(&mut self.line);
         self.line.push(b'\n');
         str::from_utf8(&self.line).expect("JSON is UTF-8")
     }

@@ -110,7 +110,7 @@ fn a_kill_excuses_one_torn_record_and_no_more() {
     let tear = |script, whole: usize, length| {
         let a = log("a", script);
         let torn = a.lines().skip(whole).map(|line| &line[..(line.len() - 1).min(length)]);
-        of(&[&Vec::from_iter(a.lines().take(whole).chain(torn)).join("\n"), &b])
+        of(&[&String::from_iter(a.lines().take(whole).chain(torn).flat_map(|it| [it, "\n"])), &b])
     };
     assert_eq!(tear("start; dead b 0", 1, 999), "valid");
     assert_eq!(tear("start; dead b 0; end", 1, 999), "invalid record 0:2");
@@ -140,7 +140,7 @@ fn a_record_that_breaks_off_in_the_middle_of_a_life_is_invalid() {
     let a = log("a", "start; leave; end")
         .replace(r#""leave","life":1,"node":"a","sequence":1,"time_us":0}"#, "");
     assert_eq!(of(&[&a]), "invalid record 0:2");
-    assert_eq!(of(&["SWIM_TRACE {"]), "incomplete record 0:1");
+    assert_eq!(of(&["SWIM_TRACE {\n"]), "incomplete record 0:1");
 }
 
 #[test]

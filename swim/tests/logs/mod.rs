@@ -5,21 +5,23 @@ mod lives;
 mod rules;
 
 use stepwell_core::Error;
-use stepwell_core::logs::LineId;
 use stepwell_core::trace::Finality;
-use stepwell_core::validate::Validated;
+use stepwell_core::validate::{Validated, Validation};
 use stepwell_swim::trace::FORMAT;
 
-/// Validates logs, each of whose lines is a record.
+/// Validates the texts of some logs.
 fn validate<'a>(
     logs: impl IntoIterator<Item = &'a str>,
     participants: Option<usize>,
 ) -> Result<Validated, Error> {
-    let records = logs.into_iter().enumerate().flat_map(|(log, text)| {
-        let records = text.lines().map(|text| text.strip_prefix(FORMAT.marker).unwrap_or(text));
-        (1..).map(move |line| LineId::new(log, line)).zip(records)
-    });
-    stepwell_swim::swim().validate_records(records, participants)
+    let folder = tempfile::tempdir().unwrap();
+    let write = |(number, text): (usize, &str)| {
+        let path = folder.path().join(number.to_string());
+        std::fs::write(&path, text).unwrap();
+        path
+    };
+    let job = Validation::of(logs.into_iter().enumerate().map(write));
+    stepwell_swim::swim().validate_logs(&Validation { participants, ..job })
 }
 
 fn replay<'a>(logs: impl IntoIterator<Item = &'a str>, participants: Option<usize>) -> Validated {

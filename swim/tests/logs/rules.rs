@@ -107,9 +107,8 @@ fn a_malformed_record_is_refused_with_its_reason() {
         ("leave peer=\"\"", "1 to 256 characters"),
         ("Alive b 0", "unknown variant `Alive`"),
     ] {
-        let refusal = validate([&*log("a", script)], None);
-        let fits = matches!(&refusal, Err(Error::Input(why)) if why.contains(reason));
-        assert!(fits, "{script}: {refusal:?}");
+        let found = replay([&*log("a", script)], None).problem.unwrap().violation;
+        assert!(found.rule == "record" && found.message.contains(reason), "{script}: {found:?}");
     }
 }
 
@@ -128,7 +127,7 @@ fn too_many_names_are_refused() {
         let lines = String::from_iter((0..=limit).map(|n| line.replace("NAME", &n.to_string())));
         let refused = validate([&*lines], None).unwrap_err().to_string();
         assert!(
-            refused.starts_with(&format!("0:{}: the logs of a run may name", limit + 1)),
+            refused.contains(&format!("0:{}: the logs of a run may name", limit + 1)),
             "{refused}"
         );
     }

@@ -6,13 +6,13 @@ use stepwell_core::{Model, NodeId};
 
 use super::numbering::{misplaced, rewritten_gossip, unwritten_gossip};
 use super::suspect;
-use crate::trace::order::{Item, Ordered};
+use crate::trace::order::{Item, OrderedRecords};
 use crate::trace::store::{Execution, Log, Send};
 use crate::{Kind, Phase, RecoveryNode};
 
 /// A node at the turn where it failed.
 struct FailedTurn<'a> {
-    run: &'a Ordered<'a>,
+    records: &'a OrderedRecords<'a>,
     id: NodeId,
     log: &'a Log,
     node: &'a RecoveryNode,
@@ -23,25 +23,25 @@ struct FailedTurn<'a> {
 
 /// Explains why a node's turn failed.
 pub(in crate::trace) fn mismatch(
-    run: &Ordered<'_>,
+    records: &OrderedRecords<'_>,
     cluster: &crate::Model,
     stop: &Blocked,
 ) -> Problem {
     let (mut problem, id) = (stop.problem.clone(), stop.turn.node);
     if let Obstacle::Disabled(_) = stop.obstacle {
-        let expected = id < run.locations;
+        let expected = id < records.locations;
         problem.citations[0].highlight = if expected { "kind" } else { "node" }.into();
         problem.citations[0].label =
             if expected { "" } else { "not in `expected_locations`" }.into();
     }
-    let (Some(node), Some(item)) = (cluster.observe(id), run.item(stop.turn)) else {
+    let (Some(node), Some(item)) = (cluster.observe(id), records.item(stop.turn)) else {
         return problem;
     };
-    let log = &run.store.logs[id];
+    let log = &records.trace.logs[id];
     let executed =
-        run.items(id).take(stop.turn.index).filter(|it| matches!(it, Item::Execution(_)));
+        records.items(id).take(stop.turn.index).filter(|it| matches!(it, Item::Execution(_)));
     let (past, future) = log.executions.split_at(executed.count());
-    let failed = FailedTurn { run, id, log, node, past, future };
+    let failed = FailedTurn { records, id, log, node, past, future };
     let difference = match &stop.obstacle {
         Obstacle::Differs(differences) => Some((differences[0].field, differences[0].record)),
         _ => None,
@@ -85,11 +85,11 @@ impl FailedTurn<'_> {
         let since = self.past.iter().rev().take_while(|each| phase(each) == current).last();
         Some(match since.filter(|_| current != Phase::Gossiping) {
             Some(each) => {
-                Citation::new(each.line.place, field, format!("its {what} became {current} here"))
+                Citation::new(each.line.line_id, field, format!("its {what} became {current} here"))
             }
             None => {
                 let label = format!("its {what} has been Gossiping since its start");
-                Citation::new(self.log.starts.first()?.line.place, "kind", label)
+                Citation::new(self.log.starts.first()?.line.line_id, "kind", label)
             }
         })
     }
@@ -107,9 +107,9 @@ impl FailedTurn<'_> {
         Some(match kind {
             Kind::GossipAccepted => {
                 let label = "the greatest gossip that it stored, by view, seqno and then name";
-                Citation::new(source.line.place, "txid", label)
+                Citation::new(source.line.line_id, "txid", label)
             }
-            _ => Citation::new(source.line.place, "source", "it joins the sender of an IAmOpen"),
+            _ => Citation::new(source.line.line_id, "source", "it joins the sender of an IAmOpen"),
         })
     }
 
@@ -119,34 +119,34 @@ impl FailedTurn<'_> {
         difference: Option<(&str, usize)>,
         mut problem: Problem,
     ) -> Problem {
-        let store = self.run.store;
+        let trace = self.records.trace;
         let (field, index) = difference.unwrap_or(("message", 0));
         let send = &batch[index.min(batch.len() - 1)];
-        let configuration = |label| self.run.configuration(self.id, label);
+        let configuration = |label| self.records.configuration(self.id, label);
         match field {
             "txid" => {
-                let Some((first, own)) = self.run.first_gossip(self.id) else { return problem };
+                let Some((first, own)) = self.records.first_gossip(self.id) else { return problem };
                 let sends = |like: &Send| {
                     self.log.sends.iter().filter(|it| it.message == like.message).count()
                 };
                 let (agree, differ) = (sends(first), sends(send));
                 let label = format!("its first gossip, which gives its txid as {own}");
-                let first = Citation::new(first.line.place, "txid", label);
+                let first = Citation::new(first.line.line_id, "txid", label);
                 if agree >= differ {
                     problem.citations.push(first);
                     return problem;
                 }
-                let usual = store.message(send.message).txid().unwrap_or_default();
+                let usual = trace.message(send.message).txid().unwrap_or_default();
                 problem.violation.message = format!(
                     "node {} first gossips {own}, but {differ} of its sends have {usual}",
                     self.log.name
                 );
                 problem = suspect(problem, [first]);
             }
-            "target" if store.message(send.message) == crate::Message::Vote => {
+            "target" if trace.message(send.message) == crate::Message::Vote => {
                 let chose = self.past.iter().find(|each| each.chosen.is_some());
                 let cite =
-                    |each: &Execution| Citation::new(each.line.place, "chosen", "it chose here");
+                    |each: &Execution| Citation::new(each.line.line_id, "chosen", "it chose here");
                 problem.citations.extend(chose.map(cite));
             }
             "target" => {
@@ -162,7 +162,7 @@ impl FailedTurn<'_> {
                 problem.citations.extend(self.stray(batch));
                 problem.citations.extend(self.entered(false));
                 let label = "a retry runs right after this version";
-                problem = problem.cite(batch[0].line.place, "pre_version", label);
+                problem = problem.cite(batch[0].line.line_id, "pre_version", label);
             }
         }
         problem
@@ -174,7 +174,7 @@ impl FailedTurn<'_> {
         let (head, tail) = (gap(batch.get(..2)?), gap(&batch[batch.len() - 2..]));
         let send = if head > tail { &batch[0] } else { &batch[batch.len() - 1] };
         let label = "logged apart from the rest of its batch";
-        (head.max(tail) > 1).then(|| Citation::new(send.line.place, "batch", label))
+        (head.max(tail) > 1).then(|| Citation::new(send.line.line_id, "batch", label))
     }
 
     fn execution(&self, record: &Execution, field: Option<&str>, mut problem: Problem) -> Problem {
@@ -194,7 +194,7 @@ impl FailedTurn<'_> {
                 });
                 if let Some(each) = overdue {
                     let label = "makes that move, but at a later version";
-                    let citation = Citation::new(each.line.place, "version", label);
+                    let citation = Citation::new(each.line.line_id, "version", label);
                     if each.line < record.line { &mut suspects } else { &mut explanation }
                         .push(citation);
                 }
@@ -212,7 +212,7 @@ impl FailedTurn<'_> {
         if matches!(field, Some("post" | "chosen" | "open_kind") | None) {
             let late = misplaced(self.log).into_iter().filter(|each| each.line != record.line);
             explanation.extend(late.take(1).map(|each| {
-                Citation::new(each.line.place, "version", "out of step with its sequence")
+                Citation::new(each.line.line_id, "version", "out of step with its sequence")
             }));
             match record.pre {
                 Phase::Gossiping => explanation.extend(self.miscounted_gossip(record)),
@@ -220,7 +220,7 @@ impl FailedTurn<'_> {
                     let votes =
                         self.past.iter().rev().filter(|each| each.kind == Kind::VoteAccepted);
                     let cite = |vote: &Execution| {
-                        Citation::new(vote.line.place, "source", "an earlier vote")
+                        Citation::new(vote.line.line_id, "source", "an earlier vote")
                     };
                     explanation.extend(votes.take(3).map(cite));
                 }
@@ -234,15 +234,15 @@ impl FailedTurn<'_> {
     /// The gossip whose source would explain why the node and the model leave Gossiping apart.
     fn miscounted_gossip(&self, record: &Execution) -> Vec<Citation> {
         let mut suspects = Vec::from_iter(unwritten_gossip(self.log));
-        if self.node.gossip_count() < self.run.locations && record.post == Phase::Voting {
+        if self.node.gossip_count() < self.records.locations && record.post == Phase::Voting {
             let earlier =
                 rewritten_gossip(self.log).take_while(|each| each.version < record.version);
             for gossip in earlier.take(2) {
                 let label = "a repeat with a new version, as gossip from a new source would have";
-                suspects.push(Citation::new(gossip.line.place, "source", label));
+                suspects.push(Citation::new(gossip.line.line_id, "source", label));
                 let first = self.past.iter().find(|each| each.received == gossip.received);
                 let cite = |first: &Execution| {
-                    Citation::new(first.line.place, "source", "what it repeats")
+                    Citation::new(first.line.line_id, "source", "what it repeats")
                 };
                 suspects.extend(first.map(cite));
             }
@@ -257,7 +257,7 @@ impl FailedTurn<'_> {
             (Kind::Timeout, false) => "; this timeout is not due, as `pre` is not `pre_timeout`",
             _ => "",
         };
-        let locations = self.run.locations;
+        let locations = self.records.locations;
         match record.pre {
             Phase::Gossiping => format!(
                 "it has gossip from {} of {}; all of them, or a due timeout, end Gossiping{due}",

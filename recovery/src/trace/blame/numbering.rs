@@ -6,24 +6,24 @@ use stepwell_core::logs::LineId;
 use stepwell_core::trace::{Citation, Finality, Problem};
 
 use super::suspect;
-use crate::trace::order::Ordered;
-use crate::trace::store::{Execution, Line, Log};
+use crate::trace::order::OrderedRecords;
+use crate::trace::store::{Execution, Log, RecordId};
 use crate::{Kind, Phase};
 
 /// Explains a repeat or a gap in `lines`, which are those of `log` in order.
 pub(in crate::trace) fn sequence(
-    run: &Ordered<'_>,
+    records: &OrderedRecords<'_>,
     log: &Log,
-    lines: &[Line],
+    lines: &[RecordId],
     mut problem: Problem,
 ) -> Problem {
-    let place = |sequence: Option<u64>| {
+    let line_id = |sequence: Option<u64>| {
         let at = lines.binary_search_by_key(&sequence?, |line| line.sequence).ok()?;
-        Some(lines[at].place)
+        Some(lines[at].line_id)
     };
     // Whether a line stands where the record with this sequence would have been written.
     let slot = |sequence: u64| {
-        let (before, after) = (place(sequence.checked_sub(1)), place(sequence.checked_add(1)));
+        let (before, after) = (line_id(sequence.checked_sub(1)), line_id(sequence.checked_add(1)));
         move |at: LineId| {
             before.or(after).is_some_and(|near| near.log() == at.log())
                 && before.is_none_or(|before| before < at)
@@ -36,8 +36,8 @@ pub(in crate::trace) fn sequence(
         };
         let fits = slot(pair[0].sequence);
         // Of two neighbours, the earlier is the wrong one if the number before theirs is unused.
-        let after_gap = pair[0].sequence > 0 && place(Some(pair[0].sequence - 1)).is_none();
-        if fits(pair[1].place) && (after_gap || !fits(pair[0].place)) {
+        let after_gap = pair[0].sequence > 0 && line_id(Some(pair[0].sequence - 1)).is_none();
+        if fits(pair[1].line_id) && (after_gap || !fits(pair[0].line_id)) {
             problem.citations.reverse();
         }
         return problem;
@@ -55,18 +55,18 @@ pub(in crate::trace) fn sequence(
         (!follows).then_some(last)
     };
     let mut suspects = vec![];
-    for (_, other) in run.participants().filter(|(_, other)| !std::ptr::eq(*other, log)) {
+    for (_, other) in records.participants().filter(|(_, other)| !std::ptr::eq(*other, log)) {
         let stranded = stranded(other);
         let strays = other.lines().filter(|line| line.sequence == missing);
         let label = format!("has the missing sequence, so it may be node {}'s", log.name);
-        let strays = strays.filter(|line| fits(line.place) || Some(*line) == stranded);
-        suspects.extend(strays.map(|line| Citation::new(line.place, "node", &label)));
+        let strays = strays.filter(|line| fits(line.line_id) || Some(*line) == stranded);
+        suspects.extend(strays.map(|line| Citation::new(line.line_id, "node", &label)));
     }
     // With one record missing and one stranded, the two are likely the same.
     let alone = lines.len() < 2 || lines[lines.len() - 2].sequence < lines.len() as u64;
     let label = format!("stands apart from the node's other records; it may be {missing}");
     let last = stranded(log).filter(|last| alone && last.sequence > missing + 1);
-    suspects.extend(last.map(|line| Citation::new(line.place, "sequence", label)));
+    suspects.extend(last.map(|line| Citation::new(line.line_id, "sequence", label)));
     suspect(problem, suspects)
 }
 
@@ -88,7 +88,7 @@ pub(in crate::trace) fn duplicate_write(
             _ if write.pre != write.post => "`post` differs from `pre`",
             _ => "`post_timeout` differs from `pre_timeout`",
         };
-        problem = problem.cite(write.line.place, "version", format!("a write, since {why}"));
+        problem = problem.cite(write.line.line_id, "version", format!("a write, since {why}"));
     }
     problem
 }
@@ -115,7 +115,7 @@ pub(super) fn misplaced(log: &Log) -> Vec<&Execution> {
 pub(super) fn unwritten_gossip(log: &Log) -> Option<Citation> {
     let (gossip, ..) =
         gossips(log).find(|&(_, new_source, new_version)| new_source && !new_version)?;
-    Some(Citation::new(gossip.line.place, "source", "a new source, yet it took no new version"))
+    Some(Citation::new(gossip.line.line_id, "source", "a new source, yet it took no new version"))
 }
 
 /// The gossip that is from a known source, yet has a new version. It was from a new source, unless

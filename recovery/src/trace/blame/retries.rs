@@ -7,7 +7,7 @@ use stepwell_core::text::{count, list};
 use stepwell_core::trace::{Citation, Problem};
 
 use super::suspect;
-use crate::trace::order::{Ordered, batches};
+use crate::trace::order::{OrderedRecords, batches};
 use crate::trace::store::{Log, Send};
 use crate::{Message, MessageKind, Phase};
 
@@ -26,28 +26,28 @@ pub(in crate::trace) fn mixed_pre_versions(log: &Log, batch: &[Send], problem: P
     });
     pair.iter().fold(problem, |problem, group| {
         let label = format!("in {} of the batch", count(group.len(), "send"));
-        problem.cite(group[0].line.place, "pre_version", label)
+        problem.cite(group[0].line.line_id, "pre_version", label)
     })
 }
 
 /// Explains a short batch: by a send under another number, or else by what is missing.
 pub(in crate::trace) fn short(
-    run: &Ordered<'_>,
+    records: &OrderedRecords<'_>,
     node: NodeId,
     batch: &[Send],
     problem: Problem,
 ) -> Problem {
-    let (log, store) = (&run.store.logs[node], run.store);
+    let (log, trace) = (&records.trace.logs[node], records.trace);
     let number = batch[0].batch;
-    let key = |send: &Send| (store.message(send.message).kind(), send.target.get());
-    let mut lacking = full_batch(run, node, store.message(batch[0].message).kind());
+    let key = |send: &Send| (trace.message(send.message).kind(), send.target.get());
+    let mut lacking = full_batch(records, node, trace.message(batch[0].message).kind());
     let mut present: Vec<_> = batch.iter().map(key).collect();
     tiny_sort::stable::sort(&mut present);
     lacking.retain(|send| present.binary_search(send).is_err());
 
     // A send that is in the wrong batch leaves that one too long or too short as well.
     let uneven =
-        batches(log).filter(|other| other.len() != run.full_length(other) || other.len() == 1);
+        batches(log).filter(|other| other.len() != records.full_length(other) || other.len() == 1);
     let others = uneven.filter(|other| other[0].batch != number);
     let strays = others.flat_map(|other| other.iter().map(move |send| (other.len(), send)));
     let distance = |send: &Send| {
@@ -59,27 +59,31 @@ pub(in crate::trace) fn short(
 
     let mut problem = match lacking.first() {
         Some((MessageKind::Gossip | MessageKind::IAmOpen, _)) => {
-            let targets = list(lacking.iter().map(|&(_, target)| store.name(target)));
+            let targets = list(lacking.iter().map(|&(_, target)| trace.name(target)));
             problem.note(format!("no log has its {} to {targets}", lacking[0].0))
         }
         _ => problem,
     };
     let (first, last) = (&batch[0], &batch[batch.len() - 1]);
-    let kind = store.message(first.message).kind();
-    let label =
-        format!("a retry that begins with {kind} has {}", count(run.full_length(batch), "send"));
-    problem = problem.cite(first.line.place, "message", label);
+    let kind = trace.message(first.message).kind();
+    let label = format!(
+        "a retry that begins with {kind} has {}",
+        count(records.full_length(batch), "send")
+    );
+    problem = problem.cite(first.line.line_id, "message", label);
     if batch.len() > 1 {
-        problem = problem.cite(last.line.place, "batch", "the last send of the batch");
+        problem = problem.cite(last.line.line_id, "batch", "the last send of the batch");
     }
-    if batches(log).all(|other| other.len() < run.full_length(other)) {
-        problem.citations.extend(run.configuration(node, "none of its retries reaches them all"));
+    if batches(log).all(|other| other.len() < records.full_length(other)) {
+        problem
+            .citations
+            .extend(records.configuration(node, "none of its retries reaches them all"));
     }
     match stray {
         // The smaller part of a split retry is the likelier to be misnumbered.
         Some((size, send)) => {
             let label = format!("the kind of send that batch {number} lacks");
-            let citation = Citation::new(send.line.place, "batch", label);
+            let citation = Citation::new(send.line.line_id, "batch", label);
             if batch.len() == 1 && size > 1 {
                 problem.citations.push(citation);
                 return problem;
@@ -91,8 +95,12 @@ pub(in crate::trace) fn short(
 }
 
 /// The sends of a retry that begins with `first`, less a vote, which is then not missing.
-fn full_batch(run: &Ordered<'_>, node: NodeId, first: MessageKind) -> Vec<(MessageKind, NodeId)> {
-    let targets = 0..run.locations;
+fn full_batch(
+    records: &OrderedRecords<'_>,
+    node: NodeId,
+    first: MessageKind,
+) -> Vec<(MessageKind, NodeId)> {
+    let targets = 0..records.locations;
     match first {
         MessageKind::IAmOpen => targets.filter(|&to| to != node).map(|to| (first, to)).collect(),
         _ => targets.map(|to| (MessageKind::Gossip, to)).collect(),
@@ -101,35 +109,35 @@ fn full_batch(run: &Ordered<'_>, node: NodeId, first: MessageKind) -> Vec<(Messa
 
 /// Explains a batch whose `pre_version` is unknown, by the record that should have had it.
 pub(in crate::trace) fn unknown_version(
-    run: &Ordered<'_>,
+    records: &OrderedRecords<'_>,
     node: NodeId,
     batch: &[Send],
     problem: Problem,
 ) -> Problem {
-    let (log, version) = (&run.store.logs[node], batch[0].pre_version);
-    let phase = match run.store.message(batch[0].message) {
+    let (log, version) = (&records.trace.logs[node], batch[0].pre_version);
+    let phase = match records.trace.message(batch[0].message) {
         Message::Gossip(_) => Phase::Gossiping,
         Message::Vote => Phase::Voting,
         Message::IAmOpen => Phase::Opening,
     };
     let label = format!("says that the node entered {phase} at version {version}");
-    let mut problem = problem.cite(batch[0].line.place, "pre_version", label);
+    let mut problem = problem.cite(batch[0].line.line_id, "pre_version", label);
     let mut suspects = vec![];
     if phase == Phase::Gossiping {
         let start = log.starts.first().filter(|start| start.version != version);
-        suspects.extend(start.map(|start| (start.line.place, start.version)));
+        suspects.extend(start.map(|start| (start.line.line_id, start.version)));
     } else {
         let entered = log.executions.iter().find(|each| each.post == phase && each.pre != phase);
-        suspects.extend(entered.map(|entered| (entered.line.place, entered.version)));
+        suspects.extend(entered.map(|entered| (entered.line.line_id, entered.version)));
     }
     let mut citations = vec![];
     // A read at that version was a write, if one of its phases is wrong.
     if let Some(read) = log.executions.iter().find(|each| each.version == version) {
         let label = "has that version, but changes no phase";
-        citations.push(Citation::new(read.line.place, "post", label));
+        citations.push(Citation::new(read.line.line_id, "post", label));
     }
-    for (place, other) in suspects {
-        let citation = Citation::new(place, "version", format!("it entered {phase} here"));
+    for (line_id, other) in suspects {
+        let citation = Citation::new(line_id, "version", format!("it entered {phase} here"));
         // If other retries agree with that record, this batch is the one that is wrong.
         match log.sends.iter().any(|send| send.pre_version == other) {
             true => problem.citations.push(citation),

@@ -8,12 +8,13 @@ use stepwell_core::NodeId;
 use stepwell_core::logs::{Highlight, LineId};
 use stepwell_core::trace::{Problem, Turn, check_sequence};
 
-use super::store::{Entry, Id, Store};
+use super::store::{Entry, Id, SwimTrace};
 use super::torn::{self, ONLY_THE_LAST};
 use crate::spec::Change;
+use crate::{Record, State};
 
 /// All the lives of one node.
-pub(super) struct NodeLog<'a> {
+pub(super) struct NodeRecords<'a> {
     pub(super) name: &'a str,
     /// The line of its first record.
     pub(super) first: LineId,
@@ -24,21 +25,39 @@ pub(super) struct NodeLog<'a> {
     pub(super) without_end: Vec<LineId>,
 }
 
-impl<'a> NodeLog<'a> {
+impl<'a> NodeRecords<'a> {
     /// The changes of the turns in a range, each with its record.
     pub(super) fn changes(
         &self,
         range: impl SliceIndex<[&'a Entry], Output = [&'a Entry]>,
     ) -> impl DoubleEndedIterator<Item = (Change<Id>, &'a Entry)> + Clone {
-        self.turns[range].iter().filter_map(|&entry| Some((entry.line.change?, entry)))
+        self.turns[range].iter().filter_map(|&entry| Some((entry.record.change?, entry)))
+    }
+
+    /// What each turn lets the node say, of a member or of itself.
+    pub(super) fn news(&self) -> impl Iterator<Item = (Id, Record, &'a Entry)> {
+        let (mut own, mut at) = (0, 0);
+        self.changes(..).map(move |(change, entry)| {
+            match change {
+                Change::Hold(member, record) => return (member, record, entry),
+                Change::Leave => return (own, Record::new(State::Dead, at), entry),
+                Change::Start { member, incarnation, .. } => {
+                    (own, at) = (member, incarnation.unwrap_or(0))
+                }
+                Change::Renew(member, incarnation) => (own, at) = (member, incarnation),
+                Change::Raise(incarnation) => at = incarnation,
+                Change::Forget(_) | Change::Yield => {}
+            }
+            (own, Record::new(State::Alive, at), entry)
+        })
     }
 }
 
 /// The records of a run, in the order in which each node wrote them.
-pub(super) struct NodeLogs<'a> {
-    pub(super) store: &'a Store,
+pub(super) struct OrderedRecords<'a> {
+    pub(super) trace: &'a SwimTrace,
     /// In order of their names. A position is a [`NodeId`].
-    pub(super) logs: Vec<NodeLog<'a>>,
+    pub(super) logs: Vec<NodeRecords<'a>>,
     /// The log of each node's name.
     positions: Vec<Option<NodeId>>,
     /// The node that took each identity, and the record in which it first did.
@@ -48,34 +67,34 @@ pub(super) struct NodeLogs<'a> {
     pub(super) problems: Vec<Problem>,
 }
 
-impl<'a> NodeLogs<'a> {
-    /// `store` must be sorted.
-    pub(super) fn new(store: &'a Store) -> Self {
-        let mut logged: Vec<_> = store.entries.iter().filter(|all| !all.is_empty()).collect();
-        let name = |entries: &[Entry]| store.nodes.name(entries[0].line.node);
+impl<'a> OrderedRecords<'a> {
+    /// `trace` must be sorted.
+    pub(super) fn new(trace: &'a SwimTrace) -> Self {
+        let mut logged: Vec<_> = trace.entries.iter().filter(|all| !all.is_empty()).collect();
+        let name = |entries: &[Entry]| trace.nodes.name(entries[0].record.node);
         // By length first, so that 10 follows 9.
         tiny_sort::stable::sort_by_key(&mut logged, |entries| (name(entries).len(), name(entries)));
-        let mut run = Self {
-            store,
+        let mut records = Self {
+            trace,
             logs: vec![],
-            positions: vec![None; store.nodes.iter().len()],
-            owners: vec![None; store.identities.iter().len()],
-            writers: if store.torn.is_empty() { FxHashMap::default() } else { writers(store) },
+            positions: vec![None; trace.nodes.iter().len()],
+            owners: vec![None; trace.identities.iter().len()],
+            writers: if trace.torn.is_empty() { FxHashMap::default() } else { writers(trace) },
             problems: vec![],
         };
         for entries in logged {
-            run.positions[usize::from(entries[0].line.node)] = Some(run.logs.len());
-            let log = run.log(name(entries), entries);
-            run.logs.push(log);
+            records.positions[usize::from(entries[0].record.node)] = Some(records.logs.len());
+            let log = records.log(name(entries), entries);
+            records.logs.push(log);
         }
-        let without_end = run.logs.iter().flat_map(|log| &log.without_end).copied();
-        run.problems.extend(torn::excess(&store.torn, without_end));
-        run
+        let without_end = records.logs.iter().flat_map(|log| &log.without_end).copied();
+        records.problems.extend(torn::excess(&trace.torn, without_end));
+        records
     }
 
-    pub(super) fn turn(&self, turn: Turn) -> Option<(Change<Id>, &'a Entry)> {
-        let entry = *self.logs[turn.node].turns.get(turn.index)?;
-        Some((entry.line.change?, entry))
+    pub(super) fn turn(&self, turn: Turn) -> (Change<Id>, &'a Entry) {
+        let entry = self.logs[turn.node].turns[turn.index];
+        (entry.record.change.expect("an end record is no turn"), entry)
     }
 
     /// The node of this name, unless no log has its records.
@@ -90,19 +109,19 @@ impl<'a> NodeLogs<'a> {
 
     /// The one node that wrote a log with a torn record.
     pub(super) fn writer(&self, line_id: LineId) -> Option<&'a str> {
-        Some(self.store.nodes.name((*self.writers.get(&line_id.log())?)?))
+        Some(self.trace.nodes.name((*self.writers.get(&line_id.log())?)?))
     }
 
-    fn log(&mut self, name: &'a str, entries: &'a [Entry]) -> NodeLog<'a> {
+    fn log(&mut self, name: &'a str, entries: &'a [Entry]) -> NodeRecords<'a> {
         let first = entries[0].line_id;
-        let mut log = NodeLog { name, first, turns: vec![], lives: 0, without_end: vec![] };
+        let mut log = NodeRecords { name, first, turns: vec![], lives: 0, without_end: vec![] };
         let mut whole = true;
-        for life in entries.chunk_by(|one, next| one.line.life == next.line.life) {
+        for life in entries.chunk_by(|one, next| one.record.life == next.record.life) {
             log.lives += 1;
-            let last = life.last().filter(|last| last.line.change.is_some());
+            let last = life.last().filter(|last| last.record.change.is_some());
             log.without_end.extend(last.map(|last| last.line_id));
             let (replayable, problems) = self.life(name, life);
-            let changes = life[..replayable].iter().filter(|entry| entry.line.change.is_some());
+            let changes = life[..replayable].iter().filter(|entry| entry.record.change.is_some());
             log.turns.extend(changes.filter(|_| whole));
             whole &= replayable == life.len();
             self.problems.extend(problems);
@@ -116,7 +135,7 @@ impl<'a> NodeLogs<'a> {
         for (index, entry) in life.iter().enumerate() {
             let previous = index.checked_sub(1).map(|index| &life[index]);
             // A repeat is reported as one, and nothing else can be said of it.
-            if previous.is_some_and(|previous| previous.line.sequence == entry.line.sequence) {
+            if previous.is_some_and(|previous| previous.record.sequence == entry.record.sequence) {
                 break;
             }
             misplaced = previous.and_then(|previous| self.after(name, previous, entry));
@@ -125,23 +144,23 @@ impl<'a> NodeLogs<'a> {
             if misplaced.is_some() {
                 break;
             }
-            replayable += usize::from(entry.line.sequence == index as u64);
+            replayable += usize::from(entry.record.sequence == index as u64);
         }
-        let sequences = life.iter().map(|entry| (entry.line.sequence, entry.line_id));
+        let sequences = life.iter().map(|entry| (entry.record.sequence, entry.line_id));
         let numbering = check_sequence(name, sequences).map(|problem| {
-            problem.note(format!("these are records of its life {}", life[0].line.life))
+            problem.note(format!("these are records of its life {}", life[0].record.life))
         });
         (replayable, numbering.into_iter().chain(misplaced).collect())
     }
 
     /// What forbids `entry` to follow `previous` in one life.
     fn after(&self, name: &str, previous: &Entry, entry: &Entry) -> Option<Problem> {
-        if previous.line.change.is_none() {
+        if previous.record.change.is_none() {
             let problem = Problem::invalid("end", format!("node {name} goes on after its end"));
             let problem = problem.cite(entry.line_id, "life", "a record of the same life");
             return Some(problem.cite(previous.line_id, "kind", "it ended here"));
         }
-        let (then, now) = (previous.line.time, entry.line.time);
+        let (then, now) = (previous.record.time, entry.record.time);
         if now < then {
             let message = format!("node {name}'s clock runs back by {}", then - now);
             let problem = Problem::invalid("clock", message)
@@ -154,7 +173,7 @@ impl<'a> NodeLogs<'a> {
             self.writer(entry.line_id).is_some() && previous.line_id.log() == entry.line_id.log();
         let between = (alone && previous.line_id < entry.line_id).then_some(previous.line_id)?;
         let (torn, _) =
-            self.store.torn.range((Excluded(between), Excluded(entry.line_id))).next()?;
+            self.trace.torn.range((Excluded(between), Excluded(entry.line_id))).next()?;
         let problem = Problem::invalid("record", "the JSON is cut short");
         let problem = problem.cite(*torn, Highlight::Record, ONLY_THE_LAST);
         Some(problem.cite(entry.line_id, "life", "but that life goes on here"))
@@ -162,7 +181,7 @@ impl<'a> NodeLogs<'a> {
 
     /// Follows who the node is. An identity belongs to one node, and is in the views of others.
     fn identify(&mut self, name: &str, entry: &Entry, own: &mut Option<Id>) -> Option<Problem> {
-        let identity = match entry.line.change? {
+        let identity = match entry.record.change? {
             Change::Start { member, .. } | Change::Renew(member, _) => member,
             Change::Hold(member, _) if Some(member) == *own => {
                 let message = format!("node {name} holds a record of itself");
@@ -178,7 +197,7 @@ impl<'a> NodeLogs<'a> {
         *own = Some(identity);
         let here = (self.logs.len(), entry.line_id);
         let (node, first) = *self.owners[usize::from(identity)].get_or_insert(here);
-        let (other, identity) = (self.logs.get(node)?.name, self.store.identities.name(identity));
+        let (other, identity) = (self.logs.get(node)?.name, self.trace.identities.name(identity));
         let message = format!("nodes {other} and {name} both take the identity {identity}");
         let problem = Problem::invalid("identity", message)
             .cite(entry.line_id, "identity", "taken again here")
@@ -189,8 +208,8 @@ impl<'a> NodeLogs<'a> {
 
 /// A life begins with its one start record.
 fn start(name: &str, entry: &Entry) -> Option<Problem> {
-    let starts = matches!(entry.line.change, Some(Change::Start { .. }));
-    let (message, field, label) = match (entry.line.sequence, starts) {
+    let starts = matches!(entry.record.change, Some(Change::Start { .. }));
+    let (message, field, label) = match (entry.record.sequence, starts) {
         (0, false) => ("begins a life with no start record", "kind", "this must be \"start\""),
         (1.., true) => ("starts in the middle of a life", "sequence", "each life counts from 0"),
         _ => return None,
@@ -202,10 +221,13 @@ fn start(name: &str, entry: &Entry) -> Option<Problem> {
     ))
 }
 
-fn writers(store: &Store) -> FxHashMap<usize, Option<Id>> {
+fn writers(trace: &SwimTrace) -> FxHashMap<usize, Option<Id>> {
     let mut writers = FxHashMap::default();
-    for Entry { line, line_id } in store.entries.iter().flatten() {
-        writers.entry(line_id.log()).or_insert(Some(line.node)).take_if(|node| *node != line.node);
+    for Entry { record, line_id } in trace.entries.iter().flatten() {
+        writers
+            .entry(line_id.log())
+            .or_insert(Some(record.node))
+            .take_if(|node| *node != record.node);
     }
     writers
 }
