@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::State;
+use crate::disk::DiskEvent;
 pub use crate::timer_id::TimerId;
 use crate::{Call, Model, NodeId, Reply, Time};
 
@@ -83,12 +84,8 @@ pub struct Effects<M, T, E> {
     pub replies: Vec<Reply>,
     /// The fault points that it passed.
     pub points: Vec<&'static str>,
-    /// Whether it changed a file on its disk.
-    pub wrote: bool,
-    /// Whether such a change began a file, or overwrote or cut off bytes, as a compaction does.
-    pub rewrote: bool,
-    /// What a crash did to the changes on its disk that were not synced, a line for each file.
-    pub unsynced: Vec<String>,
+    /// What it did to its disk, or what its crash did there.
+    pub(crate) disk: Vec<DiskEvent>,
     /// Whether it exited.
     pub stopped: bool,
 }
@@ -102,9 +99,7 @@ impl<M, T, E> Default for Effects<M, T, E> {
             events: vec![],
             replies: vec![],
             points: vec![],
-            wrote: false,
-            rewrote: false,
-            unsynced: vec![],
+            disk: vec![],
             stopped: false,
         }
     }
@@ -115,25 +110,23 @@ impl<M, T, E> Effects<M, T, E> {
     #[inline]
     pub(crate) fn is_quiet(&self) -> bool {
         let lists = [self.sends.len(), self.events.len(), self.replies.len(), self.points.len()];
-        lists == [0; 4] && !self.wrote
+        lists == [0; 4] && self.disk.is_empty()
     }
 
     /// Empties it, and keeps its memory.
     #[inline]
     pub fn clear(&mut self) {
         // Most lists are empty already, and to clear one whose items own memory takes a call.
-        if self.sends.len() | self.replies.len() | self.unsynced.len() != 0 {
+        if self.sends.len() | self.replies.len() | self.disk.len() != 0 {
             std::hint::cold_path();
             self.sends.clear();
             self.replies.clear();
-            self.unsynced.clear();
+            self.disk.clear();
         }
         self.timers.clear();
         self.cancelled.clear();
         self.events.clear();
         self.points.clear();
-        self.wrote = false;
-        self.rewrote = false;
         self.stopped = false;
     }
 }

@@ -6,6 +6,7 @@ use std::fmt::{self, Debug, Write};
 
 use serde::{Deserialize, Serialize};
 
+use crate::disk::DiskEvent;
 use crate::panics;
 use crate::text::first_word;
 use crate::{Networked, NodeId, Ratio, Time};
@@ -95,8 +96,8 @@ impl Trigger {
                 let is_kind = |label: &String| first_word(label) == kind;
                 !effects.sends.is_empty() && labels().iter().any(is_kind)
             }
-            Self::Write => effects.wrote,
-            Self::Rewrite => effects.rewrote,
+            Self::Write => effects.disk.iter().any(DiskEvent::is_change),
+            Self::Rewrite => effects.disk.iter().any(DiskEvent::is_rewrite),
             Self::Reply => effects.replies.iter().any(|reply| reply.response.is_some()),
         }
     }

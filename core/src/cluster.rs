@@ -135,7 +135,7 @@ impl<N: Node> Model for Cluster<N> {
             (Input::Crash, _) => {
                 *up = false;
                 if let Some(disk) = &mut cx.process.disk {
-                    cx.effects.unsynced = disk.crash(action.now, &mut cx.process.rng);
+                    cx.effects.disk = disk.crash(action.now, &mut cx.process.rng);
                 }
             }
             _ => {}

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 
 use crate::State;
 use crate::action::{Effects, Input, TimerId, TimerRequest};
-use crate::disk::Files;
+use crate::disk::{DiskEvent, Files};
 use crate::{Call, Disk, Enabled, NodeId, Reply, Rng, Time, clients};
 
 /// One process of a protocol, as a state machine with no clock, socket or entropy of its own.
@@ -212,11 +212,7 @@ impl<N: Node> Context<'_, N> {
     /// This node's disk.
     pub fn disk(&mut self) -> Disk<'_> {
         self.process.rng.unsupported(NO_DISK);
-        Disk {
-            files: self.process.disk.get_or_insert_default(),
-            wrote: &mut self.effects.wrote,
-            rewrote: &mut self.effects.rewrote,
-        }
+        Disk { files: self.process.disk.get_or_insert_default(), events: &mut self.effects.disk }
     }
 
     /// Begins to make all that was written to the disk durable, which takes up to `longest`. Then
@@ -225,6 +221,7 @@ impl<N: Node> Context<'_, N> {
         self.process.rng.unsupported(NO_DISK);
         let takes = self.process.rng.time(Time::micros(1), longest.into().max(Time::micros(1)));
         let finished = self.process.disk.get_or_insert_default().sync(self.now, takes);
+        self.effects.disk.push(DiskEvent::Sync(finished - self.now));
         self.after(finished - self.now, done);
     }
 

@@ -73,7 +73,7 @@ function stepWords({ trace, causes }, index) {
       abridged(lines.length > 0 || whole.length > LONGEST_MESSAGE ? brief : whole),
     ),
     block(classes("news", stressed && "stressed"), lines),
-    block("news", step.lostWrites ?? []),
+    step.is === "crash" && block("news", step.disk ?? []),
     causes?.evidence.includes(index) && el("span", { class: "tag evidence" }, "evidence"),
     trace.repeats(index) && el("span", { class: "tag repeats" }, "repeats"),
     block("objections", against),

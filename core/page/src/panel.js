@@ -73,7 +73,7 @@ export function stepPanel(trace, view, causes) {
       step.cause !== undefined && facts("Sent at", [link(step.cause)]),
       facts("Changes", Object.values(changesOf(trace, index)).flat()),
       facts("Reports", step.events ?? []),
-      facts("Disk", step.lostWrites ?? []),
+      facts("Disk", step.disk ?? []),
       facts("Sends", sendList(trace, index, link)),
       facts("The model", [...events, ...modelled]),
       facts("Replay", step.stop ? [`stops here: ${step.stop}`] : []),

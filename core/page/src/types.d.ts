@@ -60,8 +60,8 @@ export interface Step {
   request?: number;
   /** The requests that it answered. A refusal has no response. */
   replies?: [id: number, response: string | null][];
-  /** What a crash did to writes that were not synced, a line for each file. */
-  lostWrites?: string[];
+  /** What it did to its disk or, for a crash, what became of the writes that were not synced. */
+  disk?: string[];
   update?: Update;
   source?: [file: number, line: number, text: string][];
   /** An index into the run's comparisons. */

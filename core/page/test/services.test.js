@@ -76,7 +76,7 @@ test("a run shows its clients' operations, the writes that a crash lost, and a s
   const steps = [
     request(0, "write 1"),
     answer(0, "null"),
-    { is: "crash", node: 0, text: "crash", lostWrites: ['file "log" loses 1 unsynced change'] },
+    { is: "crash", node: 0, text: "crash", disk: ['file "log" loses 1 unsynced change'] },
     { is: "start", node: 0, text: "start" },
     { is: "timer", node: 0, text: "tick", logs: ["WARN the log is short\n  by one entry"] },
     request(1, "write 2"),

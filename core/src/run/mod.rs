@@ -97,6 +97,9 @@ pub struct RecordedStep {
     /// The step that sent it, as an index into [`Run::steps`], if known and kept.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<usize>,
+    /// The message's position among the sends of that step, in a simulated run.
+    #[serde(skip)]
+    pub send: Option<u32>,
     /// The messages that it sent.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sends: Vec<Sent>,
@@ -109,9 +112,9 @@ pub struct RecordedStep {
     /// The requests that it answered: each an id and, unless it was refused, the response.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub replies: Vec<(u64, Option<String>)>,
-    /// What a crash did to the changes on its disk that were not synced.
-    #[serde(rename = "lostWrites", skip_serializing_if = "Vec::is_empty")]
-    pub unsynced: Vec<String>,
+    /// What it did to its disk or, for a crash, what became of the changes that were not synced.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub disk: Vec<String>,
     /// What the node logged through `tracing`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub logs: Vec<String>,
@@ -168,7 +171,8 @@ impl RecordedStep {
             self.events.extend(effects.replies.iter().map(crate::Reply::text));
             let reply = |it: &crate::Reply| (it.id, it.response.as_ref().map(ToString::to_string));
             self.replies = effects.replies.iter().map(reply).collect();
-            self.unsynced.clone_from(&effects.unsynced);
+            let disk = effects.disk.iter().filter(|event| event.has_effect());
+            self.disk = disk.map(ToString::to_string).collect();
         }
         self
     }

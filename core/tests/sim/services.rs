@@ -244,9 +244,11 @@ fn each_bug_shrinks_to_a_few_requests_and_replays() {
 fn a_recorded_run_has_its_operations_and_the_writes_that_a_crash_lost() {
     let sweep = Sweep { bug: Some("unsynced"), fail_fast: true, ..seeds(300) };
     let mut summary = store().sweep(&sweep).unwrap();
-    assert!(summary.to_string().contains("file \"log\" loses"), "{summary}");
+    let story = summary.to_string();
+    let (before, _) = story.split_once("file \"log\" loses").expect(&story);
+    assert!(before.contains(" to \"log\" at 0"), "{story}");
     let run = summary.runs.remove(0);
-    let lost = Vec::from_iter(run.steps.iter().flat_map(|step| &step.unsynced));
+    let lost = Vec::from_iter(run.steps.iter().flat_map(|step| &step.disk));
     assert!(lost.iter().any(|line| line.starts_with("file \"log\" loses")), "{lost:?}");
     let violation = &run.violations[0];
     assert!(!violation.unordered.is_empty());

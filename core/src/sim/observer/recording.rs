@@ -96,8 +96,9 @@ impl<M: Networked> Observer<M> for Recording {
     ) {
         if self.begin(number, model) {
             let (time, cause) = (Some(now), origin.map(|origin| origin.step as usize));
+            let send = origin.map(|origin| origin.send);
             self.current =
-                Some(RecordedStep { time, cause, ..RecordedStep::of::<M>(action, None) });
+                Some(RecordedStep { time, cause, send, ..RecordedStep::of::<M>(action, None) });
         }
         self.paused[action.node] = matches!(action.input, Input::Pause);
     }

@@ -9,6 +9,7 @@ use std::mem::discriminant;
 use rustc_hash::FxHashMap;
 
 use crate::aim::{Trigger, phase};
+use crate::disk::DiskEvent;
 use crate::fault::{Effect, Fault};
 use crate::sim::observer::Observer;
 use crate::sim::run_config::quietly;
@@ -145,7 +146,7 @@ impl<M: Networked> Observer<M> for TriggerCounts {
         let entered = (changed && !matches!(action.input, Input::Start { .. })).then_some(&*new);
         // An answer may wait for a sync, and so leave when a timer fires.
         let received = match action.input {
-            Input::Receive { .. } if effects.wrote => {
+            Input::Receive { .. } if effects.disk.iter().any(DiskEvent::is_change) => {
                 self.syncing.insert(action.node);
                 true
             }

@@ -25,6 +25,8 @@ const NODES: usize = 4;
 const FALLS: usize = 4;
 /// The most steps that it tells because they repeat a packet of another.
 const REPEATS: usize = 2;
+/// The most steps that it tells because a crash found their writes not synced.
+const WRITES: usize = 3;
 /// A sort of step is rare if no more than one in so many is of it.
 const RARE: usize = 100;
 
@@ -103,6 +105,7 @@ impl<'a> CausalSlice<'a> {
         let faults = Vec::from_iter(self.latest(weight::is_fault).take(FAULTS));
         if faults.iter().any(|&at| self.steps[at].kind != StepKind::Calm) {
             chosen.extend(faults.iter().filter_map(|&at| self.trigger(at)));
+            chosen.extend(faults.iter().filter_map(|&at| self.last_use_of_disk(at)).take(WRITES));
             chosen.extend(faults);
         }
         if self.culprit.is_none() {
@@ -151,6 +154,15 @@ impl<'a> CausalSlice<'a> {
             _ => fault.node == Some(node),
         };
         (step.time == fault.time && step.node.is_some_and(is_hit)).then_some(before)
+    }
+
+    /// A node's last step on its disk before a `crash`, if that found changes which were not synced.
+    fn last_use_of_disk(&self, crash: usize) -> Option<usize> {
+        let step = Some(&self.steps[crash])
+            .filter(|it| it.kind == StepKind::Crash && !it.disk.is_empty())?;
+        self.steps[..crash].iter().rposition(|it| {
+            it.node == step.node && it.kind != StepKind::Crash && !it.disk.is_empty()
+        })
     }
 
     /// The steps that `wanted` picks, the latest first.
@@ -264,9 +276,7 @@ impl<'a> CausalSlice<'a> {
 
 /// Whether two steps receive copies of one packet.
 fn is_same_packet(a: &RecordedStep, b: &RecordedStep) -> bool {
-    a.from.is_some()
-        && a.cause.is_some()
-        && (a.cause, a.node, &a.text) == (b.cause, b.node, &b.text)
+    a.cause.is_some() && (a.cause, a.send) == (b.cause, b.send)
 }
 
 /// What a check of a node's state rests on: its last change, and its last change of phase.

@@ -41,7 +41,11 @@ pub(super) fn step(run: &Run, index: usize, latency: Time, detail: Detail) -> Ve
     let mut effects = few(step.events.clone(), most, "events");
     // Events usually say what beliefs have changed.
     effects.extend(step.news(step.events.is_empty() || detail == Detail::All));
-    effects.extend(few(step.unsynced.clone(), most, "files"));
+    if step.kind == StepKind::Crash {
+        effects.extend(few(step.disk.clone(), most, "files"));
+    } else if detail > Detail::Outline {
+        effects.extend(disk(&step.disk, most));
+    }
     effects.extend(logs(step, detail));
     if detail > Detail::Outline {
         effects.extend(few(sends(&step.sends), most, "messages"));
@@ -90,6 +94,12 @@ fn few(mut lines: Vec<String>, most: usize, nouns: &str) -> Vec<String> {
         lines.splice(most.., [more]);
     }
     lines
+}
+
+/// What a step did to its disk, on one line. The last is kept, since that is often the sync.
+fn disk(events: &[String], most: usize) -> Option<String> {
+    let (last, earlier) = events.split_last()?;
+    Some([few(earlier.to_vec(), most / 2, "changes"), vec![last.clone()]].concat().join("; "))
 }
 
 /// The most severe of the lines that the node logged, in their order.

@@ -14,8 +14,12 @@
 //! - Bytes that were synced never rot, no call fails, and a node that exits loses nothing.
 //! - A new identity starts with an empty disk.
 
-use std::collections::{BTreeMap, VecDeque};
+mod event;
 
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+pub(crate) use self::event::DiskEvent;
 use crate::text::count;
 use crate::{Rng, Time};
 
@@ -24,14 +28,13 @@ use crate::{Rng, Time};
 /// Of a file's other changes a crash keeps none, some or all, and it may tear a write.
 pub struct Disk<'a> {
     pub(crate) files: &'a mut Files,
-    pub(crate) wrote: &'a mut bool,
-    pub(crate) rewrote: &'a mut bool,
+    pub(crate) events: &'a mut Vec<DiskEvent>,
 }
 
 /// What is on a disk.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Files {
-    by_name: BTreeMap<String, File>,
+    by_name: BTreeMap<Arc<str>, File>,
     /// When the last sync finishes, on the node's clock.
     busy_until: Time,
 }
@@ -122,14 +125,18 @@ impl Disk<'_> {
         self.change(file, Change::Truncate(length));
     }
 
-    fn change(&mut self, file: &str, change: Change) {
-        let file = self.files.by_name.entry(file.to_owned()).or_default();
-        let (Change::Write { offset: from, .. } | Change::Truncate(from)) = change;
-        let begins = file.current.is_empty() && matches!(change, Change::Write { .. });
-        *self.rewrote |= begins || from < file.current.len();
+    fn change(&mut self, name: &str, change: Change) {
+        let name: Arc<str> = name.into();
+        let file = self.files.by_name.entry(name.clone()).or_default();
+        let old_length = file.current.len();
+        self.events.push(match change {
+            Change::Write { offset, end, .. } => {
+                DiskEvent::Write { file: name, offset, bytes: end - offset, old_length }
+            }
+            Change::Truncate(length) => DiskEvent::Truncate { file: name, length, old_length },
+        });
         change.apply(&mut file.current);
         file.changes.push_back((change, Time::MAX));
-        *self.wrote = true;
     }
 }
 
@@ -146,7 +153,7 @@ impl Files {
     }
 
     /// Says what became of the changes that were not synced, a line for each file.
-    pub(crate) fn crash(&mut self, now: Time, rng: &mut Rng) -> Vec<String> {
+    pub(crate) fn crash(&mut self, now: Time, rng: &mut Rng) -> Vec<DiskEvent> {
         self.busy_until = now;
         let (mut lines, mut process_alone) = (vec![], None);
         for (name, file) in &mut self.by_name {
@@ -171,7 +178,7 @@ impl Files {
             });
             file.current.clone_from(&file.durable);
         }
-        lines
+        lines.into_iter().map(DiskEvent::Crash).collect()
     }
 }
 
@@ -184,8 +191,7 @@ mod tests {
     /// What a file can hold after `work` and a crash at `now`.
     fn survivors(work: impl Fn(&mut Disk), now: Time) -> BTreeSet<String> {
         let crash = |seed| {
-            let mut disk =
-                Disk { files: &mut Files::default(), wrote: &mut false, rewrote: &mut false };
+            let mut disk = Disk { files: &mut Files::default(), events: &mut vec![] };
             work(&mut disk);
             disk.files.crash(now, &mut Rng::new(seed, 0));
             String::from_utf8_lossy(disk.read("log")).replace('\0', "0")
@@ -225,9 +231,9 @@ mod tests {
     fn what_outlasts_one_crash_can_be_lost_in_the_next() {
         let is_lost_later = |seed| {
             let (mut files, rng) = (Files::default(), &mut Rng::new(seed, 0));
-            Disk { files: &mut files, wrote: &mut false, rewrote: &mut false }.append("log", b"a");
-            files.crash(Time::ZERO, rng)[0].ends_with("a later crash can lose")
-                && files.crash(Time::ZERO, rng)[0].contains("loses 1")
+            Disk { files: &mut files, events: &mut vec![] }.append("log", b"a");
+            files.crash(Time::ZERO, rng)[0].to_string().ends_with("a later crash can lose")
+                && files.crash(Time::ZERO, rng)[0].to_string().contains("loses 1")
         };
         assert!((0..100).any(is_lost_later));
     }
