@@ -258,28 +258,46 @@ fn with_no_fault_no_connection_breaks() {
     assert_eq!(summary.properties["a-gap"].exercised.times, 0);
 }
 
+/// Greets the others as it starts, and whenever a connection breaks.
+struct Eager;
+impl Node for Eager {
+    type Settings = ();
+    type Message = ();
+    type Timer = ();
+    type Event = ();
+
+    fn start(_: &(), cx: &mut Context<Self>) -> Self {
+        cx.broadcast(());
+        Self
+    }
+
+    fn timer(&mut self, (): &(), _: &mut Context<Self>) {}
+
+    fn receive(&mut self, _: NodeId, (): &(), _: &mut Context<Self>) {}
+
+    fn disconnected(&mut self, peer: NodeId, cx: &mut Context<Self>) {
+        cx.send(peer, ());
+    }
+}
+
+#[test]
+fn what_is_sent_as_nodes_start_together_arrives() {
+    let protocol =
+        simulate::<Eager>("eager").ordered_links().always("connected", |step| {
+            match step.action.input {
+                Input::Disconnect { .. } => Err("a connection broke".into()),
+                _ => Ok(()),
+            }
+        });
+    let sweep = |script| protocol.sweep(&Sweep { scenario: scenario(script), ..seeds(1) }).unwrap();
+    let together = sweep("nodes = 3\nfaults = []");
+    assert_eq!((together.failures.len(), together.packets), (0, 6));
+    let late = sweep("nodes = 3\nfaults = [{ kind = 'join', at = '1s', nodes = [2] }]");
+    assert_eq!(late.failures[0].rule, "connected");
+}
+
 #[test]
 fn a_node_that_reconnects_at_once_is_slowed_down() {
-    struct Eager;
-    impl Node for Eager {
-        type Settings = ();
-        type Message = ();
-        type Timer = ();
-        type Event = ();
-
-        fn start(_: &(), cx: &mut Context<Self>) -> Self {
-            cx.broadcast(());
-            Self
-        }
-
-        fn timer(&mut self, (): &(), _: &mut Context<Self>) {}
-
-        fn receive(&mut self, _: NodeId, (): &(), _: &mut Context<Self>) {}
-
-        fn disconnected(&mut self, peer: NodeId, cx: &mut Context<Self>) {
-            cx.send(peer, ());
-        }
-    }
     let protocol = simulate::<Eager>("eager").ordered_links();
     let protocol =
         protocol.sometimes("told", |step| step.action.input == Input::Disconnect { peer: 0 });

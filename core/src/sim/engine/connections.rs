@@ -4,6 +4,7 @@
 //! crash. Each end is then told, after the last message that it gets over the old connection and
 //! before the first over the new. What it sends until it is told is lost.
 
+use super::schedule::Planned;
 use super::{Engine, Pending, Source};
 use crate::sim::Status;
 use crate::sim::observer::{Fate, Origin};
@@ -55,8 +56,8 @@ impl<M: Networked> Engine<'_, '_, M> {
             let origin = Origin { step, send };
             let Fate { delay, lost, .. } =
                 self.links.send(&mut self.runner.world, (from, to), origin, self.observers);
+            let down = self.runner.world.status[to] == Status::Down && !self.is_about_to_start(to);
             let link = self.connections.as_mut().expect("links are ordered").link(from, to);
-            let down = self.runner.world.status[to] == Status::Down;
             if link.unheard == 0 && lost.is_none() && !down {
                 (link.clear_at, link.retries) = (link.clear_at.max(now + delay), 0);
                 let (at, input) = (link.clear_at, Input::Receive { from, message });
@@ -73,6 +74,12 @@ impl<M: Networked> Engine<'_, '_, M> {
         }
         self.runner.effects.sends = sends;
         self.note_disturbance();
+    }
+
+    /// Nodes that start with the run do so in turn, but at one instant.
+    fn is_about_to_start(&self, node: NodeId) -> bool {
+        let start = (self.runner.world.now, Planned::Start(node));
+        self.schedule.binary_search_by(|later| start.cmp(later)).is_ok()
     }
 
     /// Breaks a connection, if links are ordered.
