@@ -154,6 +154,11 @@ impl Definition {
         (&mut *self.hooks as &mut dyn Any).downcast_mut().expect("a definition has one model")
     }
 
+    /// Whether it has clients, and a property that they could wait for in the calm phase.
+    pub(crate) fn clients_can_wait(&self) -> bool {
+        self.must_settle && self.workload.is_some()
+    }
+
     /// What a run of so many steps counts for, in the budgets of the searches around a failure.
     pub(crate) fn cost(&self, steps: usize) -> usize {
         /// About how many steps of a Rust node take as long as one of a program.

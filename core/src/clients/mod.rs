@@ -85,6 +85,8 @@ type IsRead = Arc<dyn Fn(&Value) -> serde_json::Result<bool> + Send + Sync>;
 pub(crate) struct Workload {
     pub(crate) draw: Draw,
     pub(crate) draw_when_calm: Draw,
+    /// Whether a sequential model judges the answers.
+    pub(crate) is_checked: bool,
     /// Fails for JSON that is no request.
     pub(crate) is_read: IsRead,
     pub(crate) read_back: ReadBack,

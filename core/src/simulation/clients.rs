@@ -27,6 +27,7 @@ impl<M: Networked + 'static> Simulation<M> {
         self.definition().workload = Some(Workload {
             draw: as_json(workload),
             draw_when_calm: as_json(workload),
+            is_checked: true,
             is_read: Arc::new(move |request| Ok(reads.is_read(&S::Request::deserialize(request)?))),
             read_back: Box::new(move |write| {
                 writes.read_back(&S::Request::deserialize(write).ok()?).map(json)
@@ -45,7 +46,8 @@ impl<M: Networked + 'static> Simulation<M> {
         let (draw, draw_when_calm) = (as_json(workload), as_json(when_calm));
         let is_read = Arc::new(|request: &Value| R::deserialize(request).map(|_| false));
         let read_back = Box::new(|_: &Value| None);
-        self.definition().workload = Some(Workload { draw, draw_when_calm, is_read, read_back });
+        self.definition().workload =
+            Some(Workload { draw, draw_when_calm, is_checked: false, is_read, read_back });
         self
     }
 

@@ -1,5 +1,7 @@
 //! What `eventually` and `eventually_always` mean to a sweep.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use stepwell_core::history::KeyValue;
 use stepwell_core::sim::{Nodes, Simulation, Sweep, simulate};
@@ -146,6 +148,66 @@ fn replicas_must_agree_while_no_client_asks() {
     }
     assert_eq!(failures::<true>(), [""; 0]);
     assert_eq!(failures::<false>(), ["agree"]);
+}
+
+/// Sends all that it has to whoever lacks some of it, and after a request to all. It relays nothing.
+struct Set(BTreeSet<u64>);
+
+impl Node for Set {
+    type Settings = ();
+    type Message = BTreeSet<u64>;
+    type Timer = ();
+    type Event = ();
+
+    fn start(_: &(), cx: &mut Context<Self>) -> Self {
+        Self(BTreeSet::new()).restart(&(), cx)
+    }
+
+    fn restart(self, _: &(), cx: &mut Context<Self>) -> Self {
+        cx.broadcast(self.0.clone());
+        self
+    }
+
+    fn request(&mut self, call: &Call, cx: &mut Context<Self>) {
+        self.0.insert(call.id);
+        cx.broadcast(self.0.clone());
+        cx.reply(call.id, ());
+    }
+
+    fn receive(&mut self, from: NodeId, items: &BTreeSet<u64>, cx: &mut Context<Self>) {
+        self.0.extend(items);
+        if self.0 != *items {
+            cx.send(from, self.0.clone());
+        }
+    }
+
+    fn disconnected(&mut self, peer: NodeId, cx: &mut Context<Self>) {
+        cx.send(peer, self.0.clone());
+    }
+
+    fn timer(&mut self, _: &(), _: &mut Context<Self>) {}
+}
+
+#[test]
+fn a_bug_that_any_later_request_repairs_is_found() {
+    let protocol = simulate::<Set>("set").ordered_links().unchecked_clients(|_, _| (), |_, _| ());
+    let protocol = protocol.eventually_always("agree", WITHIN, |cluster| {
+        let sets = BTreeSet::from_iter(cluster.nodes().map(|(_, node)| &node.0));
+        if sets.len() > 1 { Err("they differ".into()) } else { Ok(()) }
+    });
+    let summary = protocol.sweep(&Sweep { fail_fast: true, ..seeds(500) }).unwrap();
+    assert!(summary.to_string().contains("to 3 nodes, 1 request and "), "{summary}");
+}
+
+#[test]
+fn shrinking_drops_the_requests_of_the_calm_phase() {
+    let protocol = simulate::<Late>("late").unchecked_clients(|_, _| (), |_, _| ());
+    let protocol = protocol.eventually_always("never", WITHIN, |_| Err("no".into()));
+    let has_requests = |shrink| {
+        let summary = protocol.sweep(&Sweep { shrink, ..seeds(1) }).unwrap();
+        summary.runs[0].steps.iter().any(|step| step.request >= Some(1_000_000))
+    };
+    assert_eq!([false, true].map(has_requests), [true, false]);
 }
 
 /// Counts requests, and refuses them for its first 20 s.

@@ -82,11 +82,8 @@ impl<M: Networked> Engine<'_, '_, M> {
 
     /// Is called as the calm phase begins.
     pub(super) fn plan_calm_clients(&mut self) {
-        let must_settle = self.workload.is_some() && self.config.protocol.must_settle;
-        self.calm_clients.owes_requests = must_settle;
-        // Even a read can repair a replica that would otherwise stay behind. But clients that wait
-        // cannot show that a store is slow to recover, so they do so only in half of the runs.
-        if !(must_settle && self.plan.seed % 2 == 1) {
+        self.calm_clients.owes_requests = self.config.protocol.clients_can_wait();
+        if !self.plan.clients_wait {
             self.runner.world.clients_begin = Some(self.runner.world.late_packets_until);
         }
         self.plan_final_reads();

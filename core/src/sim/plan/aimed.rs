@@ -9,6 +9,7 @@
 //! Some of the other runs have late messages throughout, so that an answer to one request comes
 //! while a node waits for those to the next.
 
+use super::requests::PlannedRequest;
 use super::survey::TriggerGroup;
 use super::swarm::{USUAL_ROUNDS, rounded, span};
 use crate::aim::{Aim, SUSTAINED, Trigger};
@@ -20,6 +21,8 @@ use crate::{Ratio, Rng, Time};
 const ISOLATING: &[(FaultKind, usize)] =
     &[(Partition, 4), (Mute, 3), (Cut, 4), (Deaf, 1), (Pause, 1), (Restart, 1)];
 const RESTARTING: &[(FaultKind, usize)] = &[(Restart, 12), (Replace, 1)];
+const AT_LAST_REQUEST: &[(FaultKind, usize)] =
+    &[(Crash, 3), (Restart, 2), (Cut, 2), (Mute, 1), (Deaf, 1), (Partition, 1)];
 /// The most triggers that one strategy aims at.
 const MAX_TRIGGERS: usize = 8;
 /// Looking at a step takes time, so in a larger cluster a fault watches only this many nodes.
@@ -57,7 +60,7 @@ pub(super) struct Aimer<'a> {
 }
 
 impl Aimer<'_> {
-    pub(super) fn add_aimed_faults(mut self, faults: &mut Vec<Fault>, triggers: &[TriggerGroup]) {
+    pub(super) fn add_aimed_faults(&mut self, faults: &mut Vec<Fault>, triggers: &[TriggerGroup]) {
         for fault in faults.iter_mut().filter(|fault| fault.kind().blocks_links()) {
             fault.in_flight = self.rng.one_in(2);
         }
@@ -96,6 +99,43 @@ impl Aimer<'_> {
         if !self.rng.one_in(4) {
             self.spare_majority(faults);
         }
+    }
+
+    /// A later request often repairs what a fault broke. So in some runs the requests end early, and
+    /// the last faults hit the node that got the last of them.
+    pub(super) fn aim_at_last_request(
+        &mut self,
+        faults: &mut Vec<Fault>,
+        requests: &mut Vec<PlannedRequest>,
+    ) {
+        let mut kinds = weighted(AT_LAST_REQUEST.to_vec());
+        kinds.retain(|&kind| self.is_usable(kind));
+        if kinds.is_empty() || requests.is_empty() || self.rng.one_in(2) {
+            return;
+        }
+        let most = if self.rng.one_in(2) { 3 } else { requests.len() };
+        requests.truncate(1 + self.rng.index(most));
+        let &PlannedRequest { at, node, .. } = &requests[requests.len() - 1];
+        let keeps_earlier = self.rng.one_in(3);
+        faults.retain(|fault| keeps_earlier && fault.at < at && fault.aim.is_none());
+        for _ in 0..self.rng.pick(&[1, 1, 2]) {
+            let kind = self.rng.pick(&kinds);
+            let (fault, aim) = self.draw_template(Strategy::Isolate, kind);
+            // A node may answer late or never, so half of the faults go by the time.
+            faults.push(if self.rng.one_in(2) {
+                Fault { at, nodes: vec![], aim: Some(Aim { when: Trigger::Reply, ..aim }), ..fault }
+            } else {
+                let soon = span(self.round / 200, self.round, &mut self.rng);
+                let at = if kind.is_network() && self.rng.one_in(2) { at } else { at + soon };
+                let nodes = (node..=node + aim.others).map(|node| node % self.nodes).collect();
+                Fault { at, nodes, ..fault }
+            });
+        }
+        self.spare_majority(faults);
+    }
+
+    fn is_usable(&self, kind: FaultKind) -> bool {
+        self.kinds.contains(&kind) && (self.nodes > 1 || !kind.blocks_links())
     }
 
     /// Faults that are alike, for a few triggers of one group.
@@ -158,9 +198,7 @@ impl Aimer<'_> {
     }
 
     fn kind(&mut self, strategy: Strategy) -> Option<FaultKind> {
-        let usable = |kind: &FaultKind| {
-            self.kinds.contains(kind) && (self.nodes > 1 || !kind.blocks_links())
-        };
+        let usable = |kind: &FaultKind| self.is_usable(*kind);
         let mut kinds =
             weighted(if strategy == Strategy::Isolate { ISOLATING } else { RESTARTING }.to_vec());
         kinds.retain(usable);

@@ -37,6 +37,8 @@ pub(crate) struct Plan {
     pub(crate) faults: Vec<Fault>,
     /// What clients ask in the fault phase.
     pub(crate) requests: Vec<PlannedRequest>,
+    /// Whether the calm phase's clients wait until the nodes have settled.
+    pub(crate) clients_wait: bool,
     /// The round that was measured, unless the protocol fixes one.
     pub(crate) round: Option<Time>,
 }

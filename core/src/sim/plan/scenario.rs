@@ -271,7 +271,14 @@ impl<'a> Scenario<'a> {
         let mut drawn =
             swarm::faults(kinds, nodes, (round, duration), &mut Rng::new(seed, stream::FAULTS));
         let rng = Rng::new(seed, stream::AIMS);
-        Aimer { rng, kinds, nodes, round, duration }.add_aimed_faults(&mut drawn, triggers);
+        let mut aimer = Aimer { rng, kinds, nodes, round, duration };
+        aimer.add_aimed_faults(&mut drawn, triggers);
+        if self
+            .drawn_workload()
+            .is_some_and(|it| plan.clients_wait || !it.is_checked && seed % 4 == 1)
+        {
+            aimer.aim_at_last_request(&mut drawn, &mut plan.requests);
+        }
         plan.faults.extend(drawn.into_iter().filter(|fault| fault.earliest() < duration));
         plan.trim();
         plan
@@ -337,6 +344,9 @@ impl<'a> Scenario<'a> {
             settings,
             faults: stored_fault::among(&self.script, nodes),
             requests,
+            // Even a read can repair a replica that would otherwise stay behind. But clients that
+            // wait cannot show that a store is slow to recover, so they do so only in half of the runs.
+            clients_wait: self.config.protocol.clients_can_wait() && seed % 2 == 1,
             round: self.round.and(Some(round)),
         }
     }

@@ -32,6 +32,8 @@ pub(crate) struct Repro {
     nodes: usize,
     duration: Time,
     calm: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    clients_wait: bool,
     /// What the scenario left out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) exclude: Vec<String>,
@@ -76,10 +78,21 @@ impl Repro {
     }
 
     pub(crate) fn plan(&self, settings: Settings) -> Result<Plan, KeyError> {
-        let Self { seed, nodes, duration, calm, latency, round, .. } = *self;
+        let Self { seed, nodes, duration, calm, clients_wait, latency, round, .. } = *self;
         let faults = stored_fault::among(&stored_fault::read(&self.faults)?, nodes);
         let requests = self.requests.clone();
-        Ok(Plan { seed, nodes, latency, duration, calm, settings, faults, requests, round })
+        Ok(Plan {
+            seed,
+            nodes,
+            latency,
+            duration,
+            calm,
+            settings,
+            faults,
+            requests,
+            clients_wait,
+            round,
+        })
     }
 
     pub(crate) fn new(job: &Job, plan: Plan, exclude: &[&str], failure: Recorded) -> Self {
@@ -94,6 +107,7 @@ impl Repro {
             nodes,
             duration,
             calm,
+            clients_wait: plan.clients_wait,
             exclude: exclude.iter().map(|&name| name.to_owned()).collect(),
             latency,
             _settings: None,

@@ -46,6 +46,7 @@ pub(crate) fn shrink(config: RunConfig<'_>, rule: &str, case: FailingRun) -> Fai
         needs_bug: !config.fails_without_bug(&case.plan, rule),
         best: case,
     };
+    shrinker.make_clients_wait();
     shrinker.cut_long_run();
     shrinker.simplify();
     while shrinker.reseed() {
@@ -117,6 +118,17 @@ impl Shrinker<'_> {
             self.best = FailingRun { plan, outcome };
         }
         fails
+    }
+
+    /// No other change takes the calm phase's requests out of a run.
+    fn make_clients_wait(&mut self) {
+        let FailingRun { plan, outcome } = &self.best;
+        if self.config.protocol.clients_can_wait()
+            && !plan.clients_wait
+            && outcome.time > plan.duration
+        {
+            self.attempt_within(Plan { clients_wait: true, ..plan.clone() }, outcome.steps);
+        }
     }
 
     /// Looks for the failure of a long run in its first or its last part, under other seeds, on a
