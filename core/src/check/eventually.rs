@@ -1,6 +1,6 @@
-//! The checkers of `eventually` and `eventually_always`.
+//! The checkers of `eventually`, `eventually_always` and `always_eventually`.
 //!
-//! Both count from when the last packet that a fault held back has arrived, since such a packet can
+//! All count from when the last packet that a fault held back has arrived, since such a packet can
 //! still undo what holds.
 
 use super::{Checker, Findings, Liveness, SearchCheck, Step, World};
@@ -10,6 +10,9 @@ use crate::{Model, Time};
 /// that keep undoing each other also agree for moments.
 const BRIEFLY: &str = "\nIt held for moments, but it is asked once a round. If a moment is all that \
     it needs, count those in the node, and check the count.";
+
+/// What a failure adds if the property had settled before.
+const LAPSE: &str = "\nIf it may lapse while messages are on their way, use `always_eventually`.";
 
 #[derive(Clone)]
 pub(crate) struct Eventually<F> {
@@ -69,19 +72,24 @@ impl<M: Model, F: FnMut(&M) -> Result<(), String> + Clone + 'static> Checker<M> 
     }
 }
 
+/// With a `max_lapse`, it judges `always_eventually`.
 #[derive(Clone)]
 pub(crate) struct EventuallyAlways<F> {
     name: &'static str,
     within: Time,
+    /// A break that is shorter than this does not count.
+    max_lapse: Time,
     check: F,
-    /// From when on it has held without a break.
-    since: Option<Time>,
+    /// From when on it has held without such a break.
+    held_since: Option<Time>,
+    /// If it did not hold at the last look: since when, and what was wrong.
+    lapse: Option<(Time, String)>,
     has_failed: bool,
 }
 
 impl<F> EventuallyAlways<F> {
-    pub(crate) fn new(name: &'static str, within: Time, check: F) -> Self {
-        Self { name, within, check, since: None, has_failed: false }
+    pub(crate) fn new(name: &'static str, within: Time, max_lapse: Time, check: F) -> Self {
+        Self { name, within, max_lapse, check, held_since: None, lapse: None, has_failed: false }
     }
 
     #[inline]
@@ -95,15 +103,26 @@ impl<F> EventuallyAlways<F> {
         }
         // A write takes time to spread, so the wait begins again with each request.
         let start = calm.max(world.last_request);
-        let Err(wrong) = (self.check)(model) else {
-            let since = start.max(*self.since.get_or_insert(now));
-            return if now < since + self.within {
-                Liveness::PendingWithoutRequests
-            } else {
-                Liveness::Settled
-            };
+        let (began, wrong) = match ((self.check)(model), self.lapse.take()) {
+            (Err(wrong), lapse) => (lapse.map_or(now, |(began, _)| began), wrong),
+            // Its time may have run out between two looks.
+            (Ok(()), Some(lapse))
+                if self.held_since.is_some() && now >= start.max(lapse.0) + self.max_lapse =>
+            {
+                lapse
+            }
+            (Ok(()), _) => {
+                return pending_if(
+                    now < start.max(*self.held_since.get_or_insert(now)) + self.within,
+                );
+            }
         };
-        let since = self.since.take();
+        if let Some(since) = self.held_since.filter(|_| now < began + self.max_lapse) {
+            self.lapse = Some((began, wrong));
+            // It may hold only between rounds, so a run does not wait for every lapse to end.
+            return pending_if(began < start.max(since) + self.within);
+        }
+        let since = self.held_since.take();
         if now < start + self.within {
             return Liveness::PendingWithoutRequests;
         }
@@ -111,11 +130,19 @@ impl<F> EventuallyAlways<F> {
         findings.exercise(self.name);
         findings.fail(self.name, &[], || {
             let what = if start == calm { "the faults stopped" } else { "the last request" };
-            let held = since.map(|since| format!("; it had held for {}", now - since));
+            let held = since.map(|since| match self.max_lapse {
+                Time::ZERO => format!("; it had held for {}{LAPSE}", now - since),
+                _ => format!("; that had lasted for {}", now - began),
+            });
             format!("{} after {what}, {wrong}{}", now - start, held.unwrap_or_default())
         });
         Liveness::Settled
     }
+}
+
+#[inline]
+fn pending_if(is_pending: bool) -> Liveness {
+    if is_pending { Liveness::PendingWithoutRequests } else { Liveness::Settled }
 }
 
 impl<M, F> Checker<M> for EventuallyAlways<F>
@@ -132,12 +159,13 @@ where
     }
 
     fn finish(&mut self, _: &M, _: &World, findings: &mut Findings) {
-        if self.since.is_some() {
+        if self.held_since.is_some() {
             findings.exercise(self.name);
         }
     }
 
     fn search_check(&self) -> Option<SearchCheck<M>> {
-        Some(SearchCheck::Eventually { check: Box::new(self.check.clone()), stays: true })
+        let stays = self.max_lapse == Time::ZERO;
+        Some(SearchCheck::Eventually { check: Box::new(self.check.clone()), stays })
     }
 }

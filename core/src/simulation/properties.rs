@@ -57,7 +57,27 @@ impl<M: Networked + 'static> Simulation<M> {
         F: FnMut(&M) -> Result<(), String> + Clone + Sync + 'static,
     {
         self.definition().must_settle = true;
-        self.check(liveness::<F>(name), EventuallyAlways::new(name, within.into(), check))
+        self.check(
+            liveness::<F>(name),
+            EventuallyAlways::new(name, within.into(), Time::ZERO, check),
+        )
+    }
+
+    /// As [`eventually_always`](Self::eventually_always), but the property may stop holding, if it
+    /// holds again `within` that long. Use it where a protocol never rests, so that some change is
+    /// always on its way.
+    pub fn always_eventually<F>(
+        mut self,
+        name: &'static str,
+        within: impl Into<Time>,
+        check: F,
+    ) -> Self
+    where
+        F: FnMut(&M) -> Result<(), String> + Clone + Sync + 'static,
+    {
+        let within = within.into();
+        self.definition().must_settle = true;
+        self.check(liveness::<F>(name), EventuallyAlways::new(name, within, within, check))
     }
 
     /// Adds something that must happen in some step of some seed, or the sweep fails.

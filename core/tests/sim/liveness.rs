@@ -79,8 +79,24 @@ fn what_must_stay_fails_if_it_stops_for_a_moment_after_its_time() {
     assert_eq!(failure(&[2_100, 3_000, 5_000]), None);
     assert_eq!(
         failure(&[2_100, 3_000, 2, 8_000, 2]).unwrap(),
-        "12.102s after the faults stopped, it is off; it had held for 8s"
+        "12.102s after the faults stopped, it is off; it had held for 8s\n\
+         If it may lapse while messages are on their way, use `always_eventually`."
     );
+    assert_eq!(failure(&[11_100]).unwrap(), "10s after the faults stopped, it is off");
+}
+
+#[test]
+fn what_must_recur_may_lapse_for_less_than_its_time() {
+    let failure =
+        |spans: &[u64]| failure(simulate("lamp").always_eventually("on", WITHIN, is_on), spans);
+    assert_eq!(failure(&[2_100, 3_000, 2, 6_000, 8_000]), None);
+    assert_eq!(
+        failure(&[2_100, 9_000]).unwrap(),
+        "21s after the faults stopped, it is off; that had lasted for 10.9s"
+    );
+    assert!(failure(&[2_100, 9_000, 10_800]).is_some());
+    let blinks = [[3_998, 2]; 20].concat();
+    assert_eq!(failure(&[&[100, 2][..], &blinks].concat()), None);
     assert_eq!(failure(&[11_100]).unwrap(), "10s after the faults stopped, it is off");
 }
 
@@ -93,7 +109,7 @@ fn what_must_stay_is_judged_for_as_long_as_the_run_lasts() {
     };
     let protocol = simulate("lamp").eventually_always("on", WITHIN, is_on);
     let message = failure(protocol.eventually("slow", WITHIN * 6, slow), &[2_100, 20_000]);
-    assert!(message.unwrap().ends_with("it had held for 20s"));
+    assert!(message.unwrap().contains("it had held for 20s"));
 }
 
 /// Keeps the highest id of any request, and tells the others at once, and again if it `GOSSIPS`.
@@ -195,8 +211,8 @@ fn a_bug_that_any_later_request_repairs_is_found() {
         let sets = BTreeSet::from_iter(cluster.nodes().map(|(_, node)| &node.0));
         if sets.len() > 1 { Err("they differ".into()) } else { Ok(()) }
     });
-    let summary = protocol.sweep(&Sweep { fail_fast: true, ..seeds(500) }).unwrap();
-    assert!(summary.to_string().contains("to 3 nodes, 1 request and "), "{summary}");
+    let summary = protocol.sweep(&Sweep { shrink: false, ..seeds(1_000) }).unwrap();
+    assert!(summary.failures[0].count >= 5, "{summary}");
 }
 
 #[test]
