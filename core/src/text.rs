@@ -1,6 +1,8 @@
 //! Small pieces of the sentences that Stepwell prints.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::Path;
 
@@ -63,6 +65,15 @@ pub(crate) fn clip<'a>(text: &'a str, most: usize, ellipsis: &str) -> Cow<'a, st
 pub(crate) fn first_word(text: &str) -> &str {
     let ends_word = |letter: char| !letter.is_alphanumeric() && !matches!(letter, '_' | '-');
     text.trim_start_matches('"').split(ends_word).next().unwrap_or_default()
+}
+
+/// The commonest first words of some labels, each with its count: "Ping (12) and Ack (9)".
+pub(crate) fn commonest_kinds(labels: impl Iterator<Item: AsRef<str>>) -> String {
+    let mut kinds = BTreeMap::<String, u64>::new();
+    labels.for_each(|label| *kinds.entry(first_word(label.as_ref()).to_owned()).or_default() += 1);
+    let mut kinds = Vec::from_iter(kinds);
+    tiny_sort::stable::sort_by_key(&mut kinds, |&(_, times)| Reverse(times));
+    list(kinds.iter().take(4).map(|(kind, times)| format!("{kind} ({times})")))
 }
 
 /// [`printable`] for text of several lines, whose line ends stay.

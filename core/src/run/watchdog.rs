@@ -1,4 +1,5 @@
-//! Ends the process when a step does not return, since nothing can stop a thread from outside.
+//! Ends the process when a step does not return, since nothing can stop a thread from outside. It also
+//! names a seed that keeps a sweep waiting.
 
 use std::cell::RefCell;
 use std::io::Write;
@@ -12,11 +13,22 @@ use crate::NodeId;
 
 /// How many seconds one step may take. They are counted, so a stopped process does not use them up.
 const TIMEOUT_SECS: u32 = 20;
+/// After how many seconds a seed is called slow.
+const SLOW_SECS: u32 = 30;
 /// In place of a node, while only checkers run.
 const NOBODY: u16 = u16::MAX;
 
-/// Each run that has a [`Watch`], with its last beat and the seconds since then.
-static RUNS: Mutex<Vec<(Weak<Heartbeat>, u64, u32)>> = Mutex::new(vec![]);
+/// Each run that has a [`Watch`].
+static RUNS: Mutex<Vec<WatchedRun>> = Mutex::new(vec![]);
+
+#[derive(Default)]
+struct WatchedRun {
+    heartbeat: Weak<Heartbeat>,
+    last_beat: u64,
+    /// The seconds since that beat, and since the run began.
+    silent: u32,
+    age: u32,
+}
 
 thread_local! {
     /// Whether this thread has called [`still_working`] since the watchdog last looked.
@@ -72,8 +84,8 @@ impl Watch {
         let (beat, working) = (AtomicU64::new(NOBODY.into()), WORKING.with_borrow(Arc::clone));
         let heartbeat = Arc::new(Heartbeat { watched, beat, working });
         let mut runs = RUNS.lock().unwrap_or_else(PoisonError::into_inner);
-        runs.retain(|(heartbeat, ..)| heartbeat.strong_count() > 0);
-        runs.push((Arc::downgrade(&heartbeat), 0, 0));
+        runs.retain(|run| run.heartbeat.strong_count() > 0);
+        runs.push(WatchedRun { heartbeat: Arc::downgrade(&heartbeat), ..WatchedRun::default() });
         Self { heartbeat, beats: 0 }
     }
 
@@ -97,31 +109,47 @@ fn watch() {
         thread::sleep(Duration::from_secs(1));
         // A step that logs to a full pipe holds this lock, and its wait is not counted.
         drop(io::stderr().lock());
-        for (heartbeat, last, silent) in &mut *RUNS.lock().unwrap_or_else(PoisonError::into_inner) {
-            let Some(heartbeat) = heartbeat.upgrade() else { continue };
-            let beat = heartbeat.beat.load(Relaxed);
-            let working = heartbeat.working.swap(false, Relaxed);
-            let stalled = std::mem::replace(last, beat) == beat && !working;
-            *silent = if stalled { *silent + 1 } else { 0 };
-            if *silent >= TIMEOUT_SECS {
-                give_up(heartbeat.watched, beat as u16);
+        for run in &mut *RUNS.lock().unwrap_or_else(PoisonError::into_inner) {
+            // Not `eprintln!`, whose text a test harness would hold back.
+            match run.next_second() {
+                Ok(warning) => {
+                    warning.iter().for_each(|it| _ = writeln!(io::stderr(), "warning: {it}"))
+                }
+                Err(error) => {
+                    _ = writeln!(io::stderr(), "error: {error}");
+                    process::exit(2);
+                }
             }
         }
     }
 }
 
-fn give_up(run: Watched, node: u16) {
-    let what = if node == NOBODY {
-        "a checker".to_owned()
-    } else {
-        format!("a step of node {node}, or its check,")
-    };
-    // Not `eprintln!`, whose text a test harness would hold back.
-    let _ = writeln!(
-        io::stderr(),
-        "error: in {run}, {what} has not returned for {TIMEOUT_SECS} s; it may loop for ever"
-    );
-    process::exit(2);
+impl WatchedRun {
+    /// Gives a warning if the run is slow, each time that its age doubles, and an error if it hangs.
+    fn next_second(&mut self) -> Result<Option<String>, String> {
+        let Some(heartbeat) = self.heartbeat.upgrade() else { return Ok(None) };
+        let (beat, run) = (heartbeat.beat.load(Relaxed), heartbeat.watched);
+        let working = heartbeat.working.swap(false, Relaxed);
+        let stalled = std::mem::replace(&mut self.last_beat, beat) == beat && !working;
+        (self.silent, self.age) = (if stalled { self.silent + 1 } else { 0 }, self.age + 1);
+        if self.silent >= TIMEOUT_SECS {
+            let what = match beat as u16 {
+                NOBODY => "a checker".to_owned(),
+                node => format!("a step of node {node}, or its check,"),
+            };
+            return Err(format!(
+                "in {run}, {what} has not returned for {TIMEOUT_SECS} s; it may loop for ever"
+            ));
+        }
+        let (age, steps) = (self.age, beat >> 16);
+        let is_slow = age.is_multiple_of(SLOW_SECS) && (age / SLOW_SECS).is_power_of_two();
+        Ok((is_slow && matches!(run, Watched::Seed(_))).then(|| {
+            format!(
+                "{run} has run for {age} s, and about {steps} steps; if its nodes never rest, \
+                 Ctrl-C or `--log-level trace` shows what they send"
+            )
+        }))
+    }
 }
 
 #[cfg(test)]
@@ -136,5 +164,19 @@ mod tests {
         let work = on_behalf(|| flag(&seen));
         thread::scope(|scope| _ = scope.spawn(&work));
         assert!(Arc::ptr_eq(seen.lock().unwrap().as_ref().unwrap(), &watch.heartbeat.working));
+    }
+
+    #[test]
+    fn a_slow_seed_is_named_less_and_less_often() {
+        let watch = Watch::new(Watched::Seed(7));
+        let heartbeat = Arc::downgrade(&watch.heartbeat);
+        let (mut watch, mut run) = (watch, WatchedRun { heartbeat, ..WatchedRun::default() });
+        let second = |_| {
+            watch.beat(Some(0));
+            run.next_second().unwrap()
+        };
+        let warnings = Vec::from_iter((0..8 * SLOW_SECS - 1).filter_map(second));
+        assert_eq!(warnings.len(), 3);
+        assert!(warnings[1].starts_with("seed 7 has run for 60 s, and about 60 steps"));
     }
 }

@@ -104,6 +104,8 @@ pub(crate) struct Outcome {
     pub(crate) counters: BTreeMap<&'static str, u64>,
     /// The protocol's warnings.
     pub(crate) warnings: Vec<String>,
+    /// If it was abandoned, a clause on the packets that were on their way.
+    pub(crate) in_flight: String,
     /// The nodes' logs, if they were asked for.
     pub(crate) logs: Option<Result<Logs, String>>,
 }

@@ -80,12 +80,10 @@ impl<'a> RunConfig<'a> {
 
     /// Refuses a job whose runs cannot be isolated here. Otherwise it runs `plan` once, since a
     /// static that the nodes fill at first use takes entropy from the run that does so.
-    pub(crate) fn warm_up(&self, plan: impl FnOnce() -> Plan) -> Result<(), Error> {
-        if let Some(isolate) = &self.protocol.isolate {
-            isolate(0, &AtomicU64::new(0), &mut || {}).map_err(Error::Input)?;
-            self.run(&plan());
-        }
-        Ok(())
+    pub(crate) fn warm_up(&self, plan: impl FnOnce() -> Plan) -> Result<Option<Outcome>, Error> {
+        let Some(isolate) = &self.protocol.isolate else { return Ok(None) };
+        isolate(0, &AtomicU64::new(0), &mut || {}).map_err(Error::Input)?;
+        Ok(Some(self.run(&plan())))
     }
 
     pub(crate) fn run(&self, plan: &Plan) -> Outcome {

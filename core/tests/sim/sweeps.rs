@@ -91,6 +91,21 @@ fn an_interrupted_sweep_keeps_its_failures_and_never_passes() {
     assert!(!failed.failures[0].story.is_empty());
 }
 
+#[test]
+fn an_interrupted_sweep_says_what_a_long_run_was_sending() {
+    static FLAG: AtomicBool = AtomicBool::new(false);
+    let protocol = bank().always("brief", |step| {
+        FLAG.fetch_or(step.number > 10_000, Relaxed);
+        Ok(())
+    });
+    let script = "nodes = 3\nfaults = []\nduration = '9s'\nlatency = { min = '1s', max = '1s' }
+        [settings]\nretry = '1ms'";
+    let sweep = Sweep { scenario: scenario(script), interrupt: Some(&FLAG), ..seeds(1) };
+    let warning = protocol.sweep(&sweep).unwrap().warnings.concat();
+    assert!(warning.starts_with("seed 0 was abandoned at "), "{warning}");
+    assert!(warning.contains("; in flight: mostly Pay (2"), "{warning}");
+}
+
 fn stored(name: &str, report: &Summary) -> Document {
     Document::new(name, serde_json::to_string(report).unwrap())
 }

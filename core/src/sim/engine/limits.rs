@@ -7,7 +7,8 @@ use crate::Networked;
 use crate::check::{FLOOD, FROZEN_TIME};
 use crate::sim::outcome::MAX_PENDING;
 use crate::sim::{Ending, Limit, MAX_STEPS};
-use crate::{Action, NodeId};
+use crate::text::commonest_kinds;
+use crate::{Action, Input, NodeId, panics};
 
 /// So many steps take a moment even in the largest run, so a signal is noticed at once.
 const INSPECT_EVERY: usize = 4_096;
@@ -54,6 +55,18 @@ impl<M: Networked> Engine<'_, '_, M> {
         self.check_interrupt()
     }
 
+    /// A clause on the commonest kinds of packet that are on their way, if any is.
+    pub(super) fn packets_in_flight(&self) -> String {
+        let labels = self.queue.items().filter_map(|pending| match &pending.action.input {
+            Input::Receive { message, .. } => panics::catch(|| M::label(message)).ok(),
+            _ => None,
+        });
+        match commonest_kinds(labels) {
+            kinds if kinds.is_empty() => kinds,
+            kinds => format!("; in flight: mostly {kinds}"),
+        }
+    }
+
     fn inspect_queue(&mut self, node: NodeId) -> Flow {
         // A paused node's backlog is the fault's doing, and cancelled timers are only our garbage.
         let held: usize = self.processes.iter().map(|process| process.backlog.len()).sum();
@@ -66,8 +79,10 @@ impl<M: Networked> Engine<'_, '_, M> {
         let delay = self.runner.world.network.drained_at() - self.runner.world.now;
         let rounds = 1 + delay.as_micros() / self.round.as_micros();
         if live as u64 / rounds > self.flood() as u64 {
-            let message =
-                format!("{live} timers and packets are pending, and node {node} adds more");
+            let packets = self.packets_in_flight();
+            let message = format!(
+                "{live} timers and packets are pending, and node {node} adds more{packets}"
+            );
             return self.abort(FLOOD, &[node], message);
         }
         if self.queue.peak() > MAX_PENDING {

@@ -198,6 +198,9 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
             .iter_mut()
             .for_each(|observer| observer.finished(&self.runner.model, &self.runner.world));
         self.runner.findings.exercise(HYGIENE);
+        if ending == Ending::Interrupted {
+            self.outcome.in_flight = self.packets_in_flight();
+        }
         let violations = self.runner.findings.violations.into_iter();
         let (expected, violations) =
             violations.partition(|violation| self.config.expects(violation));

@@ -20,7 +20,7 @@ use crate::sim::determinism::Transcript;
 use crate::sim::observer::emit;
 use crate::sim::run_config::quietly;
 use crate::sim::simulator::AnyObserver;
-use crate::sim::sweep::summary::{Stop, Summary};
+use crate::sim::sweep::summary::{LONG_RUN, Stop, Summary};
 use crate::sim::{
     Catalog, DETERMINISM, Document, Ending, Narration, Outcome, Plan, RunConfig, Scenario, Seeds,
     Shard, Until,
@@ -122,8 +122,7 @@ impl Sweep<'_> {
     /// prefix of the range, but for any that an interrupt abandoned.
     fn run_seeds(&self, scenario: &Scenario, summary: &mut Summary) -> Result<SweepExtras, Error> {
         let slice = self.slice()?;
-        let first = || scenario.plan(slice.start());
-        quietly(true, || self.config(scenario).warm_up(first))?;
+        let warm_up = self.warm_up(scenario, slice.start())?;
         let deadline = self.time.and_then(|time| now().checked_add(time));
         let (next, halt) = (AtomicU64::new(slice.start()), false.into());
         let shared = Shared { slice, deadline, next, halt, kept: SweepExtras::default() };
@@ -144,6 +143,7 @@ impl Sweep<'_> {
             abandoned.extend(seed);
         }
         abandoned.sort_unstable();
+        warm_up.iter().for_each(|outcome| summary.note_if_abandoned(slice.start(), outcome));
         let begun = Seeds::new(slice.start(), shared.next.into_inner());
         summary.ran = begun.map(|begun| begun.without(&abandoned)).unwrap_or_default();
         summary.stopped = if summary.seeds == slice.count() {
@@ -156,6 +156,18 @@ impl Sweep<'_> {
             Some(Stop::TimeUp)
         };
         Ok(shared.kept)
+    }
+
+    /// [`RunConfig::warm_up`]. A long one is traced too, since it may never end.
+    fn warm_up(&self, scenario: &Scenario, seed: u64) -> Result<Option<Outcome>, Error> {
+        let (config, plan) = (self.config(scenario), || scenario.plan(seed));
+        let max_steps = self.output.trace.then_some(LONG_RUN);
+        let outcome = quietly(true, || RunConfig { max_steps, ..config }.warm_up(plan))?;
+        if self.output.trace && outcome.as_ref().is_some_and(|it| it.steps >= LONG_RUN) {
+            tracing::info!("seed {seed} first runs once to fill the nodes' statics");
+            return RunConfig { traced: true, ..config }.warm_up(plan);
+        }
+        Ok(outcome)
     }
 
     pub(crate) fn interrupted(&self) -> bool {
@@ -178,6 +190,7 @@ impl Sweep<'_> {
             let (outcome, unwritten) = outcome?;
             unwritten.into_iter().for_each(|error| _ = shared.kept.unwritten.set(error));
             if outcome.ending == Ending::Interrupted && outcome.violations.is_empty() {
+                summary.note_if_abandoned(seed, &outcome);
                 return Ok((summary, Some(seed)));
             }
             if self.fail_fast && !outcome.violations.is_empty() {

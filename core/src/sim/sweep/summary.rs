@@ -17,6 +17,10 @@ use crate::sim::{Digest, Ending, FaultKind, HYGIENE, Outcome, Seeds, Shard};
 pub(crate) const FORMAT: u32 = 1;
 /// The fewest seeds that must show what should happen sometimes.
 pub(super) const ENOUGH_SEEDS: u64 = 100;
+/// A run of this many steps may be why a user interrupts a sweep.
+pub(super) const LONG_RUN: usize = 10_000;
+/// How many of a rule's failing seeds are listed after the lowest.
+const NEXT_SEEDS: usize = 5;
 
 /// What was asked for. Shards of one sweep agree on all of it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -102,7 +106,7 @@ pub struct Summary {
     /// The only run, line by line, if nothing failed in it and it was to be told.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub story: Vec<String>,
-    /// What went badly in the only run, if nothing failed in it.
+    /// What went badly in the only run, if nothing failed in it; and the long runs that were abandoned.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     /// The run behind each failure's story, or the one run that
@@ -255,6 +259,16 @@ impl Summary {
         }
         if let Ending::Limit(limit) = &outcome.ending {
             self.add_limited(Limited { count: 1, seed, limit: limit.to_string() });
+        }
+    }
+
+    /// Tells where a long run was when it was interrupted.
+    pub(super) fn note_if_abandoned(&mut self, seed: u64, outcome: &Outcome) {
+        let Outcome { ending, time, steps, in_flight, .. } = outcome;
+        if *ending == Ending::Interrupted && *steps >= LONG_RUN {
+            self.warnings.push(format!(
+                "seed {seed} was abandoned at {time}, after {steps} steps{in_flight}"
+            ));
         }
     }
 

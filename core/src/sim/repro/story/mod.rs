@@ -12,7 +12,7 @@ use crate::Time;
 use crate::definition::Definition;
 use crate::run::{RecordedStep, Run};
 use crate::sim::{Ending, Latency, Outcome, Plan};
-use crate::text::{count, list};
+use crate::text::{commonest_kinds, count, list};
 
 /// The most faults that a story lists.
 const FAULTS: usize = 12;
@@ -148,11 +148,7 @@ impl<'a> Narrator<'a> {
 
 /// Sums up steps that are left out, if they are many.
 fn gap(steps: &[RecordedStep]) -> Option<String> {
-    let mut kinds = BTreeMap::new();
-    steps.iter().for_each(|step| *kinds.entry(weight::kind(&step.text)).or_insert(0_u64) += 1);
-    let mut kinds = Vec::from_iter(kinds);
-    tiny_sort::stable::sort_by_key(&mut kinds, |&(_, times)| std::cmp::Reverse(times));
-    let most = list(kinds.iter().take(4).map(|(kind, times)| format!("{kind} ({times})")));
+    let most = commonest_kinds(steps.iter().map(|step| weight::kind(&step.text)));
     let text = format!("{} steps left out: mostly {most}", steps.len());
     (steps.len() >= GAP).then(|| narrate::line("…", text))
 }
