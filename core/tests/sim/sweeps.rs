@@ -103,7 +103,7 @@ fn an_interrupted_sweep_says_what_a_long_run_was_sending() {
     let sweep = Sweep { scenario: scenario(script), interrupt: Some(&FLAG), ..seeds(1) };
     let warning = protocol.sweep(&sweep).unwrap().warnings.concat();
     assert!(warning.starts_with("seed 0 was abandoned at "), "{warning}");
-    assert!(warning.contains("; in flight: mostly Pay (2"), "{warning}");
+    assert!(warning.contains("; in flight: mostly Ack (2000) and Pay (2000)"), "{warning}");
 }
 
 fn stored(name: &str, report: &Summary) -> Document {
@@ -118,6 +118,18 @@ fn shard(shard: &str, sweep: Sweep) -> Document {
 fn without_runs(mut summary: Summary) -> Summary {
     summary.runs.clear();
     summary
+}
+
+#[test]
+fn a_report_has_the_next_seeds_that_fail_and_the_round_that_was_measured() {
+    let summary = report(Sweep { shrink: false, ..buggy(50) });
+    let fails = |&seed: &u64| {
+        let seeds = Seeds::one(seed).unwrap();
+        report(Sweep { seeds, shrink: false, ..buggy(1) }).verdict == Verdict::Fail
+    };
+    let failing = Vec::from_iter((0..50).filter(fails).take(6));
+    assert_eq!(summary.failures[0].next_seeds, failing[1..]);
+    assert!(summary.to_string().contains("700ms, as measured"), "{summary}");
 }
 
 #[test]

@@ -140,6 +140,12 @@ impl<'a> Scenario<'a> {
         self.fixed.nodes
     }
 
+    /// The round that trial runs measured, as far as the protocol allows it.
+    pub(crate) fn measured_round(&self) -> Option<Time> {
+        let settings = self.settings.as_ref().unwrap_or(&self.config.protocol.default_settings);
+        self.round.map(|round| self.config.protocol.round_of(settings, Some(round)))
+    }
+
     /// Whether it fixes anything about runs, and so may rule out what the swarm would reach.
     pub(crate) fn is_narrowed(&self) -> bool {
         let keys = self.document.keys(FORMAT).unwrap_or_default();

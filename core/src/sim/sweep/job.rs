@@ -27,7 +27,7 @@ impl Sweep<'_> {
             ..Job::new(protocol, self.bug, &self.expect, self.seeds)?
         };
         let mut summary = Summary::new(job, protocol);
-        summary.shard = self.shard;
+        (summary.shard, summary.round) = (self.shard, scenario.measured_round());
         for name in &scenario.excluded {
             coverage::exclude(&mut summary.properties, name, "the scenario excludes it");
         }

@@ -220,6 +220,9 @@ impl Summary {
             text += format!("  {line}").trim_end();
             text.push('\n');
         }
+        if !failure.next_seeds.is_empty() && self.stopped != Some(Stop::FirstFailure) {
+            text += &format!("  Next failing seeds: {}\n", list(&failure.next_seeds));
+        }
         text
     }
 
@@ -251,6 +254,9 @@ impl Summary {
         if !self.faults_left_out.is_empty() {
             faults.push(("left out".to_owned(), list(&self.faults_left_out)));
         }
+        let round =
+            |round| ("a round".to_owned(), format!("{round}, as measured; faults scale with it"));
+        faults.extend(self.round.map(round));
         let (counted, zero): (Vec<_>, Vec<_>) = self.counters.iter().partition(|(_, it)| **it > 0);
         let mut counters =
             Vec::from_iter(counted.iter().map(|&(name, times)| (name.clone(), times.to_string())));

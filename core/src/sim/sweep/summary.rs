@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::Time;
 use crate::check::{DETERMINISM, covers};
 use crate::definition::Definition;
+use crate::distinct::distinct;
 use crate::document::SWARM;
 use crate::report::coverage::{self, Coverages};
 use crate::report::{Frequency, Verdict};
@@ -89,6 +90,9 @@ pub struct Summary {
     pub counters: BTreeMap<String, u64>,
     /// How often each property was exercised.
     pub properties: Coverages,
+    /// The round that trial runs measured, unless the protocol fixes one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub round: Option<Time>,
     /// How often each fault that the protocol admits fired.
     pub faults: BTreeMap<FaultKind, Frequency>,
     /// The faults that it does not admit.
@@ -142,7 +146,10 @@ pub struct Failure {
     pub count: u64,
     /// The lowest of them. There is none if it failed by never happening.
     pub seed: Option<u64>,
-    /// When that seed violated it.
+    /// The next few, which may fail for other reasons.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub next_seeds: Vec<u64>,
+    /// When the lowest violated it.
     pub time: Option<Time>,
     /// How it did.
     pub message: String,
@@ -212,6 +219,7 @@ impl Summary {
             digest: Digest::default(),
             counters: protocol.counters.iter().map(|&name| (name.to_owned(), 0)).collect(),
             properties,
+            round: None,
             faults: admitted.into_iter().map(|kind| (kind, Frequency::default())).collect(),
             faults_left_out,
             failures: vec![],
@@ -304,10 +312,12 @@ impl Summary {
             return failures.push(new);
         };
         let count = old.count.saturating_add(new.count);
+        let seeds = [&*old, &new].into_iter().flat_map(|it| it.seed.iter().chain(&it.next_seeds));
+        let next_seeds = distinct(seeds.copied()).into_iter().skip(1).take(NEXT_SEEDS).collect();
         if new.seed < old.seed {
             *old = new;
         }
-        old.count = count;
+        (old.count, old.next_seeds) = (count, next_seeds);
     }
 
     fn add_limited(&mut self, new: Limited) {
