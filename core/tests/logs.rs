@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use stepwell_core::logs::LineId;
 use stepwell_core::report::{PropertyStatus, Verdict};
-use stepwell_core::sim::{Nodes, Output, Seeds, Setup, Simulation, Sweep, simulate};
-use stepwell_core::trace::Finality;
+use stepwell_core::sim::{Nodes, Output, Seeds, Setup, Simulation, Step, Sweep, World, simulate};
+use stepwell_core::trace::{Finality, Logger, Logs};
 use stepwell_core::validate::{Validated, Validation};
 use stepwell_core::{Context, Enabled, Host, Input, Node, NodeId, NodeLog, State, Time};
 
@@ -458,4 +458,22 @@ fn a_message_that_does_not_fit_in_json_leaves_no_logs_and_fails_no_property() {
     let summary = simulate::<Pairs>("pairs").logs("PAIRS").sweep(&sweep).unwrap();
     assert!(summary.failures.is_empty() && summary.errors[0].contains("key must be a string"));
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn a_logger_that_panics_at_the_end_fails_no_property() {
+    struct Unfinished;
+    impl Logger<Nodes<Replica>> for Unfinished {
+        fn step(&mut self, _: &Step<'_, Nodes<Replica>>, _: &mut Logs) {}
+
+        fn finish(&mut self, _: &Nodes<Replica>, _: &World, _: &mut Logs) {
+            panic!("no ink");
+        }
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let output = Output { logs: Some(folder.path().into()), ..Output::default() };
+    let sweep = Sweep { output, ..Sweep::new(Seeds::new(0, 1).unwrap()) };
+    let summary = simulate::<Replica>("register").logger(|_| Unfinished).sweep(&sweep).unwrap();
+    assert!(summary.failures.is_empty(), "{summary}");
+    assert!(summary.errors[0].contains("the end of the run cannot be logged: no ink"));
 }

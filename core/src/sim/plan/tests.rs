@@ -2,7 +2,7 @@
 
 use super::stored_fault::StoredFault;
 use crate::aim::Trigger;
-use crate::fault::Effect;
+use crate::fault::{Effect, Fault};
 use crate::sim::{Document, FaultKind, Plan, Scenario, simulate};
 use crate::{Context, Node, NodeId, Time};
 
@@ -125,6 +125,17 @@ fn some_runs_have_copies_that_come_rounds_late_and_no_other_fault() {
     assert!((15..60).contains(&runs), "{runs}");
 }
 
+#[test]
+fn some_long_runs_have_an_outage_for_much_of_their_time() {
+    let is_outage = |plan: &Plan, fault: &Fault| {
+        let lasts = fault.lasts.unwrap_or(plan.duration - fault.at);
+        matches!(fault.kind(), FaultKind::Restart) && lasts * 4 >= plan.duration
+    };
+    let long = seeded("calm = true", 4_000).into_iter().filter(|it| it.duration > Time::secs(200));
+    let runs = long.filter(|plan| plan.faults.iter().any(|fault| is_outage(plan, fault))).count();
+    assert!(runs >= 5, "{runs}");
+}
+
 /// Ticks every 10 ms, and sends at every seventh tick.
 struct Ticker(u32);
 
@@ -218,4 +229,14 @@ fn faults_aim_at_the_commonest_message_unless_it_is_steady_traffic() {
         assert!(aims.contains(&Trigger::Sends("Promise".into())), "{beats}");
         assert!(!aims.contains(&Trigger::Sends("Heartbeat".into())));
     }
+}
+
+#[test]
+fn some_runs_restart_only_one_node_at_its_promises() {
+    let protocol = simulate::<Voter>("voter").round(Time::secs(1));
+    let scenario = Scenario::new(protocol.config(), Document::swarm(), None).unwrap();
+    let faults = (0..200).flat_map(|seed| scenario.plan(seed).faults);
+    let restarts = faults.filter(|fault| fault.aim.is_some() && fault.kind() == FaultKind::Restart);
+    let watched = std::collections::BTreeSet::from_iter(restarts.map(|fault| fault.nodes.len()));
+    assert_eq!(watched, [0, 1].into());
 }

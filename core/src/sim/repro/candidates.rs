@@ -185,3 +185,32 @@ fn floor(time: Time, unit: Time) -> Time {
     let unit = unit.as_micros().max(1);
     time / unit * unit
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::settings::Settings;
+
+    #[test]
+    fn the_last_part_of_a_run_begins_with_the_faults_then_in_force() {
+        let burst = |(at, lasts)| Fault {
+            at: Time::secs(at),
+            lasts: Some(Time::secs(lasts)),
+            ..Fault::of(Effect::Burst)
+        };
+        let plan = Plan {
+            seed: 0,
+            nodes: 2,
+            latency: Latency::plain(Time::secs(1)),
+            duration: Time::secs(100),
+            calm: true,
+            settings: Settings::new(()),
+            faults: [(10, 5), (40, 30), (90, 5)].map(burst).into(),
+            requests: vec![],
+            clients_wait: false,
+            round: None,
+        };
+        let last = part(&plan, Time::secs(50), Time::secs(50));
+        assert_eq!(last.faults, [(0, 20), (40, 5)].map(burst));
+    }
+}
