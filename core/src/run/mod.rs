@@ -7,6 +7,8 @@ mod recorder;
 mod runner;
 mod watchdog;
 
+use std::fmt::Debug;
+
 use serde::{Serialize, Serializer};
 
 pub(crate) use self::interval::{Interval, Role};
@@ -103,6 +105,9 @@ pub struct RecordedStep {
     /// The messages that it sent.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sends: Vec<Sent>,
+    /// The timers that it set, each with its delay.
+    #[serde(skip)]
+    pub timers: Vec<(String, Time)>,
     /// The events that the node reported.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub events: Vec<String>,
@@ -144,10 +149,7 @@ impl RecordedStep {
                 step.from = Some(*from);
                 (StepKind::Receive, M::label(message))
             }
-            Input::Timer(timer) => match format!("{timer:?}") {
-                unit if unit == "()" => (StepKind::Timer, "tick".to_owned()),
-                text => (StepKind::Timer, text),
-            },
+            Input::Timer(timer) => (StepKind::Timer, timer_name(timer)),
             Input::Start { new_identity: false } => (StepKind::Start, "start".into()),
             Input::Start { .. } => (StepKind::Start, "start under a new identity".into()),
             Input::Crash => (StepKind::Crash, "crash".into()),
@@ -167,6 +169,8 @@ impl RecordedStep {
         if let Some(effects) = effects {
             let sent = |(to, message): &_| Sent { to: *to, text: M::label(message), lost: None };
             self.sends = effects.sends.iter().map(sent).collect();
+            self.timers =
+                effects.timers.iter().map(|it| (timer_name(&it.timer), it.delay)).collect();
             self.events = effects.events.iter().map(|event| format!("{event:?}")).collect();
             self.events.extend(effects.replies.iter().map(crate::Reply::text));
             let reply = |it: &crate::Reply| (it.id, it.response.as_ref().map(ToString::to_string));
@@ -216,6 +220,10 @@ impl RecordedStep {
             [self.action(&name)].into_iter().chain(self.events.iter().cloned()).chain(sends);
         Vec::from_iter(parts).join("; ")
     }
+}
+
+fn timer_name(timer: &dyn Debug) -> String {
+    Some(format!("{timer:?}")).filter(|name| name != "()").unwrap_or_else(|| "tick".to_owned())
 }
 
 /// What sort of action a step was.

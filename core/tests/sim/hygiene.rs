@@ -91,6 +91,12 @@ fn each_misbehaviour_fails_hygiene_in_every_seed() {
 }
 
 #[test]
+fn the_story_of_frozen_time_shows_the_timer_that_is_set_with_no_delay() {
+    let story = sweep("freeze", false).to_string();
+    assert!(story.contains("sets tick to fire in 0s"), "{story}");
+}
+
+#[test]
 fn cancelled_timers_are_no_flood() {
     let report = sweep("rearm", false);
     assert!(report.failures.is_empty() && !report.to_string().contains("hit a limit"), "{report}");

@@ -158,6 +158,58 @@ fn a_story_shows_a_number_that_falls_and_what_changed_in_the_steps_left_out() {
     assert_has(&text, &["(only the first answer counts)"]);
 }
 
+/// Node 0 echoes each message once, and lists its sender. Each other node sends it one, in turn.
+struct Lister(Vec<NodeId>);
+
+impl Node for Lister {
+    type Settings = ();
+    type Message = u8;
+    type Timer = ();
+    type Event = ();
+
+    fn start(_: &(), cx: &mut Context<Self>) -> Self {
+        cx.after(Time::secs(cx.id() as u64), ());
+        Self(vec![])
+    }
+
+    fn receive(&mut self, from: NodeId, _: &u8, cx: &mut Context<Self>) {
+        if cx.id() == 0 {
+            self.0.push(from);
+            cx.send(from, 1);
+        }
+    }
+
+    fn timer(&mut self, _: &(), cx: &mut Context<Self>) {
+        if cx.id() > 0 {
+            cx.send(0, 0);
+        }
+    }
+
+    fn describe(&self) -> State {
+        State::new("up").field("listed", self.0.len())
+    }
+}
+
+fn listing(faults: &str, message: &'static str) -> String {
+    let protocol = simulate::<Lister>("lister").round(Time::secs(1));
+    let protocol = protocol.eventually("unlisted", Time::secs(1), move |_| Err(message.into()));
+    let scenario = scenario(&format!("nodes = 30\nduration = '40s'\nfaults = [{faults}]"));
+    protocol.sweep(&Sweep { scenario, shrink: false, ..seeds(1) }).unwrap().to_string()
+}
+
+#[test]
+fn a_peer_that_a_message_names_by_its_number_is_followed() {
+    assert_has(&listing("", "node 0 still lists 3"), &["node 0 gets from 3"]);
+    assert!(!listing("", "node 0 still lists 4").contains("node 0 gets from 3:"));
+}
+
+#[test]
+fn a_packet_that_is_told_is_told_with_its_copy() {
+    let copy = "{ kind = 'duplicate', packet = { from = 3, to = 0, nth = 1 }, by = '9s' }";
+    let text = listing(copy, "node 0 still lists 3");
+    assert_eq!(text.matches("node 0 gets from 3").count(), 2, "{text}");
+}
+
 #[test]
 fn every_step_and_line_can_be_told() {
     let text = told(one_leader(), Narration::All);

@@ -82,10 +82,12 @@ impl<'a> CausalSlice<'a> {
         self.nodes.iter().copied().take(NODES)
     }
 
-    /// Those whose states are told. A check that names none may have read any of a small cluster.
+    /// Those whose states are told. A check that gives none may have read any of a small cluster.
     pub(super) fn nodes_to_describe(&self) -> impl Iterator<Item = NodeId> {
         let all = self.run.nodes.len();
-        self.nodes().chain(0..if self.nodes.is_empty() && all <= NODES + 1 { all } else { 0 })
+        let may_read_any = self.violation.nodes.is_empty() && self.violation.unordered.is_empty();
+        let others = 0..if may_read_any && all <= NODES + 1 { all } else { 0 };
+        self.nodes().chain(others.filter(|&other| self.nodes().all(|node| node != other)))
     }
 
     pub(super) fn rests_on(&self, step: usize) -> bool {
@@ -207,6 +209,7 @@ impl<'a> CausalSlice<'a> {
     /// The steps of the past that are worth telling, each with its weight.
     fn weights(&self) -> FxHashMap<usize, u32> {
         let figures = distinct(weight::figures(&self.violation.message));
+        let numbers = weight::numbers(&self.violation.message);
         let (mut weights, mut repeats) = (FxHashMap::default(), FxHashMap::default());
         // Nodes that are not concerned count as one, or a large cluster would fill the story.
         let sort = |step: &RecordedStep| {
@@ -233,6 +236,12 @@ impl<'a> CausalSlice<'a> {
             let news = step.news(true);
             let text = step.events.iter().chain(&news).chain([&step.text]);
             let is_named = text.flat_map(|it| weight::figures(it)).any(|it| figures.contains(&it));
+            // A message may name a peer by its number alone, as in "node 0 still lists 3".
+            let is_mentioned = |node: Option<NodeId>| node.is_some_and(|it| numbers.contains(&it));
+            let is_between = self.violation.nodes.is_empty()
+                && step.change.is_some()
+                && [step.node, step.from].into_iter().all(is_mentioned);
+            let is_named = is_named || is_between;
             weight += if is_named { 30 } else { 0 };
             if step.time < Some(self.round / 2) {
                 weight /= 2;

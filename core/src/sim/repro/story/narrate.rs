@@ -16,7 +16,7 @@ pub(super) enum Detail {
     Outline,
     /// Also what it sent, and what it logged down to `INFO`.
     Context,
-    /// Also a few lines of any level.
+    /// Also a few lines down to `DEBUG`.
     Evidence,
     /// Everything, in full.
     All,
@@ -52,6 +52,11 @@ pub(super) fn step(run: &Run, index: usize, latency: Time, detail: Detail) -> Ve
         if effects.is_empty() && matches!(step.kind, StepKind::Receive | StepKind::Timer) {
             effects.push("sends nothing".to_owned());
         }
+    }
+    // Where a step does nothing else, what it waits for next is all that there is to tell.
+    if detail == Detail::All || detail == Detail::Evidence && effects == ["sends nothing"] {
+        let sets = |(timer, delay): &_| format!("sets {timer} to fire in {delay}");
+        effects.extend(few(step.timers.iter().map(sets).collect(), most, "timers"));
     }
     let shown = |text: &str| if detail < Detail::All { clipped(text) } else { text.to_owned() };
     let effects = effects.iter().map(|effect| line("", format!("  {}", shown(effect))));
@@ -106,7 +111,7 @@ fn disk(events: &[String], most: usize) -> Option<String> {
 fn logs(step: &RecordedStep, detail: Detail) -> impl Iterator<Item = String> {
     let (least, most) = match detail {
         Detail::Outline | Detail::Context => (Level::INFO, 2),
-        Detail::Evidence => (Level::TRACE, 3),
+        Detail::Evidence => (Level::DEBUG, 3),
         Detail::All => (Level::TRACE, usize::MAX),
     };
     let levels = step.logs.iter().map(|line| weight::level(line)).zip(0..);

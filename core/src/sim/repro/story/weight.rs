@@ -104,6 +104,12 @@ pub(super) fn named_nodes(message: &str) -> Vec<NodeId> {
     nodes
 }
 
+/// The whole numbers in a text.
+pub(super) fn numbers(text: &str) -> Vec<usize> {
+    let words = text.split_whitespace().map(|word| word.trim_end_matches([',', ';', ':', '.']));
+    words.flat_map(str::parse).collect()
+}
+
 /// Each number in a text with the word before it, such as "term 3", unless it is a node's.
 pub(super) fn figures(text: &str) -> impl Iterator<Item = (String, &str)> {
     let pairs = words(text).zip(words(text).skip(1));
