@@ -97,6 +97,33 @@ fn the_story_of_frozen_time_shows_the_timer_that_is_set_with_no_delay() {
 }
 
 #[test]
+fn a_node_that_panics_as_it_restarts_keeps_no_other_down() {
+    struct Torn;
+    impl Node for Torn {
+        type Settings = ();
+        type Message = ();
+        type Timer = ();
+        type Event = ();
+
+        fn start(_: &(), cx: &mut Context<Self>) -> Self {
+            assert!(cx.id() > 0 || cx.life() == 0);
+            Self
+        }
+
+        fn receive(&mut self, _: NodeId, _: &(), _: &mut Context<Self>) {}
+
+        fn timer(&mut self, _: &(), _: &mut Context<Self>) {}
+    }
+    let protocol = simulate::<Torn>("torn").eventually("up", Time::secs(5), |cluster| {
+        if cluster.nodes().count() == 2 { Ok(()) } else { Err("they are down".into()) }
+    });
+    let script = "nodes = 3\nfaults = [{ kind = 'restart', at = '1s', nodes = [0, 1, 2] }]";
+    let sweep = Sweep { scenario: scenario(script), expect: vec!["hygiene".into()], ..seeds(1) };
+    let summary = protocol.sweep(&sweep).unwrap();
+    assert_eq!((summary.failures.len(), summary.expected.len()), (0, 1), "{summary}");
+}
+
+#[test]
 fn cancelled_timers_are_no_flood() {
     let report = sweep("rearm", false);
     assert!(report.failures.is_empty() && !report.to_string().contains("hit a limit"), "{report}");

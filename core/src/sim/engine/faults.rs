@@ -148,6 +148,6 @@ impl<M: Networked> Engine<'_, '_, M> {
         self.runner.world.disturbed_at = Some(self.runner.world.now);
         self.inject(node, input)?;
         // Not through the queue, where it would fall behind what is due at this very instant.
-        backlog.into_iter().try_for_each(|slot| self.drain(Some(slot)))
+        backlog.into_iter().try_for_each(|slot| self.perform_at_once(slot))
     }
 }

@@ -310,6 +310,7 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
         self.runner.findings.fail(rule, &[node], || message);
         self.stop_if_violated()?;
         self.runner.world.disturbed_at = Some(self.runner.world.now);
-        panics::catch(|| self.inject(node, Input::Crash)).unwrap_or(Break(Ending::Violated))
+        let crash = self.store(node, Input::Crash);
+        panics::catch(|| self.drain(Some(crash))).unwrap_or(Break(Ending::Violated))
     }
 }

@@ -8,7 +8,7 @@ use crate::run::{Driver, Runner};
 use crate::sim::engine::queue::Slot;
 use crate::sim::observer::{Observer, Origin, notify};
 use crate::sim::{Status, Step, World};
-use crate::{Action, Enabled, Input, Networked, NodeId, Time};
+use crate::{Action, Enabled, Input, Networked, NodeId, Time, panics};
 
 type InputOf<M> = Input<<M as Networked>::Message, <M as Networked>::Timer>;
 
@@ -56,9 +56,18 @@ impl<M: Networked> Driver<M> for Stepping<'_, '_, M> {
 impl<M: Networked> Engine<'_, '_, M> {
     /// Performs an input of the plan's at once.
     pub(super) fn inject(&mut self, node: NodeId, input: InputOf<M>) -> Flow {
+        let slot = self.store(node, input);
+        self.perform_at_once(slot)
+    }
+
+    pub(super) fn store(&mut self, node: NodeId, input: InputOf<M>) -> Slot {
         let action = Action { node, now: Time::ZERO, input };
-        let slot = self.queue.store(Pending { action, source: Source::Plan });
-        self.drain(Some(slot))
+        self.queue.store(Pending { action, source: Source::Plan })
+    }
+
+    /// A panic ends here, so that the rest of a fault, or of a backlog, is still carried out.
+    pub(super) fn perform_at_once(&mut self, slot: Slot) -> Flow {
+        panics::catch(|| self.drain(Some(slot))).unwrap_or_else(|panic| self.handle_panic(panic))
     }
 
     /// Performs the action that is `given`, or else the queue's up to the horizon. This is the one
