@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::distinct::distinct;
 use crate::rng::mix;
 
 /// A set of two keeps its order through this many readings once in a trillion times.
@@ -62,7 +63,11 @@ fn differs_only_in_sets(own: &Value, other: &Value, readings: Vec<&Value>) -> bo
         (Value::Array(items), Value::Array(others)) if items.len() == others.len() => {
             let order =
                 |array: &Value| array.as_array().map(|it| Vec::from_iter(it.iter().map(sorted)));
-            if readings.iter().any(|reading| order(reading) != order(own)) {
+            // Members that are alike when sorted show their order only as they are.
+            let texts =
+                |array: &Value| Some(distinct(array.as_array()?.iter().map(Value::to_string)));
+            let is_shuffled = |reading: &Value| reading != own && texts(reading) == texts(own);
+            if readings.iter().any(|reading| order(reading) != order(own) || is_shuffled(reading)) {
                 return has_same_members(items, other, &readings);
             }
             (0..items.len()).all(|at| {
@@ -150,6 +155,8 @@ mod tests {
             assert!(one == message([[4, 5, 6], [3, 2, 1], [1, 2, 3]]));
             assert!(one != message([[1, 2, 3], [3, 2, 1], [4, 6, 5]]));
             assert!(one != message([[1, 2, 3], [2, 1, 3], [4, 5, 6]]));
+            let alike = message([[1, 2, 3], [3, 2, 1], [2, 1, 3]]);
+            assert!(alike != message([[1, 2, 3], [3, 2, 1], [1, 3, 2]]));
         }
     }
 }
