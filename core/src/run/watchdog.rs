@@ -55,6 +55,10 @@ pub(crate) fn on_behalf(work: impl Fn() + Sync) -> impl Fn() + Sync {
 pub(crate) enum Watched {
     #[strum(to_string = "seed {0}")]
     Seed(u64),
+    #[strum(to_string = "a run that shrinks the failure of seed {0} (--no-shrink avoids it)")]
+    Shrinking(u64),
+    #[strum(to_string = "the run of the repro, or one near it")]
+    Repro,
     #[strum(to_string = "a trial run before the seeds")]
     Trial,
     #[strum(to_string = "the replay of the logs")]
@@ -146,7 +150,7 @@ impl WatchedRun {
         Ok((is_slow && matches!(run, Watched::Seed(_))).then(|| {
             format!(
                 "{run} has run for {age} s, and about {steps} steps; if its nodes never rest, \
-                 Ctrl-C or `--log-level trace` shows what they send"
+                 `--log-level trace` shows what they send"
             )
         }))
     }

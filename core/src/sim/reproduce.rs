@@ -5,6 +5,7 @@ use super::repro::story::{Narration, Narrator};
 use super::repro::{Repro, shift};
 use crate::check::{DETERMINISM, covers};
 use crate::report::coverage;
+use crate::run::Watched;
 use crate::sim::determinism;
 use crate::sim::observer::recording;
 use crate::sim::plan::validity;
@@ -42,7 +43,8 @@ impl Reproduce {
 
         // A check that is newer than the file may fail first.
         let until = Until::Rule(rule);
-        let config = RunConfig { bug, until, excluded, expected: expect, ..config };
+        let purpose = Some(Watched::Repro);
+        let config = RunConfig { bug, until, excluded, expected: expect, purpose, ..config };
         quietly(true, || config.warm_up(|| plan.clone()))?;
         let (first, difference) = quietly(true, || config.twice(&plan));
         let compared = !config.excludes_determinism();

@@ -8,8 +8,9 @@ use tracing::{Dispatch, dispatcher};
 use crate::Error;
 use crate::check::{ENDS_A_RUN, Violation};
 use crate::definition::Definition;
+use crate::run::Watched;
 use crate::sim::simulator::{AnyObserver, Simulator};
-use crate::sim::{Ending, Limit, Outcome, Plan};
+use crate::sim::{Ending, Limit, MAX_STEPS, Outcome, Plan};
 
 /// Which violation ends a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,10 +48,12 @@ pub(crate) struct RunConfig<'a> {
     pub(crate) expected: &'a [String],
     /// Abandons the run once it is set.
     pub(crate) interrupt: Option<&'a AtomicBool>,
-    /// A limit on steps below [`MAX_STEPS`](super::MAX_STEPS), for a run that is only an attempt.
-    pub(crate) max_steps: Option<usize>,
-    /// Whether it only serves to learn about the protocol, and so has no checkers.
-    pub(crate) trial: bool,
+    /// The limit on steps.
+    pub(crate) max_steps: usize,
+    /// Whether it is one attempt of many, and so gives up on a hard history sooner.
+    pub(crate) is_attempt: bool,
+    /// What it is, unless it is the run of its plan's seed. A trial run has no checkers.
+    pub(crate) purpose: Option<Watched>,
     /// Whether each step goes to `tracing`.
     pub(crate) traced: bool,
     /// Whether the nodes write logs.
@@ -67,8 +70,9 @@ impl<'a> RunConfig<'a> {
             excluded: &[],
             expected: &[],
             interrupt: None,
-            max_steps: None,
-            trial: false,
+            max_steps: MAX_STEPS,
+            is_attempt: false,
+            purpose: None,
             traced: false,
             logged: false,
         }

@@ -6,7 +6,7 @@ use super::{Engine, Flow, Pending, Source};
 use crate::Networked;
 use crate::check::{FLOOD, FROZEN_TIME};
 use crate::sim::outcome::MAX_PENDING;
-use crate::sim::{Ending, Limit, MAX_STEPS};
+use crate::sim::{Ending, Limit};
 use crate::text::commonest_kinds;
 use crate::{Action, Input, NodeId, panics};
 
@@ -19,10 +19,6 @@ impl<M: Networked> Engine<'_, '_, M> {
         100_000
             + 1_000 * self.plan.nodes
             + 4 * self.plan.nodes * (self.plan.nodes + self.longest_backlog)
-    }
-
-    pub(super) fn max_steps(&self) -> usize {
-        self.config.max_steps.unwrap_or(MAX_STEPS)
     }
 
     /// Is called when the steps or the queue pass their marks, after a step of `node`.
@@ -39,7 +35,7 @@ impl<M: Networked> Engine<'_, '_, M> {
     }
 
     fn inspect_steps(&mut self, node: NodeId) -> Flow {
-        let max_steps = self.max_steps();
+        let max_steps = self.config.max_steps;
         if self.runner.steps >= max_steps {
             return Break(Ending::Limit(Limit::Steps(max_steps)));
         }

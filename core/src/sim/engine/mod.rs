@@ -138,9 +138,9 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
         M: 'static,
     {
         let protocol = config.protocol;
-        let watch =
-            Watch::new(if config.trial { Watched::Trial } else { Watched::Seed(plan.seed) });
-        let mut world = World { is_attempt: config.max_steps.is_some(), ..World::new(plan.nodes) };
+        let purpose = config.purpose.unwrap_or(Watched::Seed(plan.seed));
+        let watch = Watch::new(purpose);
+        let mut world = World { is_attempt: config.is_attempt, ..World::new(plan.nodes) };
         world.network.max_latency = plan.latency.max;
         for fault in &plan.faults {
             if let Effect::Drift(speed) = fault.effect {
@@ -148,7 +148,7 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
             }
         }
         let drifts = world.speeds.iter().any(|&speed| speed != Ratio::ONE);
-        let checkers = if config.trial { &[] } else { &hooks.checkers[..] };
+        let checkers = if matches!(purpose, Watched::Trial) { &[] } else { &hooks.checkers[..] };
         let findings = protocol.properties.findings(config.excluded);
         // The checkers are built from a model that has no bug.
         let mut runner = Runner::new(hooks.model(plan.setup(), None), checkers, findings, world);
@@ -250,8 +250,8 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
             return Break(Ending::Limit(Limit::Time));
         }
         self.idle += 1;
-        if self.idle >= self.max_steps() {
-            return Break(Ending::Limit(Limit::Steps(self.max_steps())));
+        if self.idle >= self.config.max_steps {
+            return Break(Ending::Limit(Limit::Steps(self.config.max_steps)));
         }
         self.check_interrupt()
     }

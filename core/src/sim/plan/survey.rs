@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use crate::aim::{Trigger, phase};
 use crate::disk::DiskEvent;
 use crate::fault::{Effect, Fault};
+use crate::run::Watched;
 use crate::sim::observer::Observer;
 use crate::sim::run_config::quietly;
 use crate::sim::simulator::AnyObserver;
@@ -31,7 +32,7 @@ const MAX_TRIGGERS: usize = 256;
 
 /// Returns the time at which the run ended.
 fn trial(config: RunConfig<'_>, plan: &Plan, steps: usize, observer: AnyObserver<'_>) -> Time {
-    let config = RunConfig { max_steps: Some(steps), trial: true, ..config };
+    let config = RunConfig { max_steps: steps, purpose: Some(Watched::Trial), ..config };
     quietly(true, || config.run_with(plan, Some(observer))).time
 }
 

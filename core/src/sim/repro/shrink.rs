@@ -4,6 +4,7 @@ use super::candidates;
 use crate::aim::Aim;
 use crate::fault::Packets;
 use crate::rng::mix;
+use crate::run::Watched;
 use crate::sim::observer::Hit;
 use crate::sim::outcome::Injection;
 use crate::sim::plan::validity;
@@ -38,7 +39,7 @@ pub(crate) struct FailingRun {
 pub(crate) fn shrink(config: RunConfig<'_>, rule: &str, case: FailingRun) -> FailingRun {
     let (protocol, steps) = (config.protocol, case.outcome.steps);
     let mut shrinker = Shrinker {
-        config,
+        config: RunConfig { purpose: Some(Watched::Shrinking(case.plan.seed)), ..config },
         max_steps: steps.saturating_mul(4).max(100_000),
         rule,
         budget: BUDGET.max(MIN_RUNS * protocol.cost(steps) as u64),
@@ -99,7 +100,7 @@ impl Shrinker<'_> {
         if self.budget == 0 || validity::check(self.config.protocol, &plan).is_err() {
             return false;
         }
-        let config = RunConfig { max_steps: Some(max_steps), ..self.config };
+        let config = RunConfig { max_steps, is_attempt: true, ..self.config };
         let outcome = config.run(&plan);
         self.budget = self.budget.saturating_sub(self.config.protocol.cost(outcome.steps) as u64);
         match outcome.ending {

@@ -4,7 +4,7 @@
 
 use crate::sim::outcome::Limit;
 use crate::sim::run_config::quietly;
-use crate::sim::{Ending, MAX_STEPS, Outcome, Plan, RunConfig, Scenario, Summary};
+use crate::sim::{Ending, Outcome, Plan, RunConfig, Scenario, Summary};
 
 /// The counter of the seeds that ran with fewer requests than they drew.
 pub(super) const FEWER_REQUESTS: &str = "fewer-requests";
@@ -23,8 +23,7 @@ pub(super) fn lighter(
     if scenario.drawn_workload().is_none() || !is_too_busy(plan, outcome) {
         return None;
     }
-    // As attempts, these give up on a hard history sooner.
-    let (config, mut plan) = (RunConfig { max_steps: Some(MAX_STEPS), ..config }, plan.clone());
+    let (config, mut plan) = (RunConfig { is_attempt: true, ..config }, plan.clone());
     loop {
         plan.requests = plan.requests.into_iter().skip(1).step_by(2).collect();
         if !is_too_busy(&plan, &quietly(true, || config.run(&plan))) {

@@ -161,7 +161,7 @@ impl Sweep<'_> {
     /// [`RunConfig::warm_up`]. A long one is traced too, since it may never end.
     fn warm_up(&self, scenario: &Scenario, seed: u64) -> Result<Option<Outcome>, Error> {
         let (config, plan) = (self.config(scenario), || scenario.plan(seed));
-        let max_steps = self.output.trace.then_some(LONG_RUN);
+        let max_steps = if self.output.trace { LONG_RUN } else { config.max_steps };
         let outcome = quietly(true, || RunConfig { max_steps, ..config }.warm_up(plan))?;
         if self.output.trace && outcome.as_ref().is_some_and(|it| it.steps >= LONG_RUN) {
             tracing::info!("seed {seed} first runs once to fill the nodes' statics");
