@@ -66,6 +66,11 @@ impl Aim {
             sent: None,
         }
     }
+
+    /// The nodes that an injection at `node` takes, in a cluster of so many.
+    pub(crate) fn targets(&self, node: NodeId, nodes: usize) -> Vec<NodeId> {
+        (node..=node + self.others).map(|node| node % nodes).collect()
+    }
 }
 
 impl Trigger {

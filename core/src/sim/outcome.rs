@@ -88,9 +88,9 @@ pub(crate) struct Outcome {
     pub(crate) time: Time,
     /// The number of steps, faults included.
     pub(crate) steps: usize,
-    /// The number of packets delivered.
+    /// The number of packets and requests delivered.
     pub(crate) packets: u64,
-    /// The number of packets delivered and timers fired.
+    /// Those, and the timers fired.
     pub(crate) events: u64,
     /// A hash of every step: its time, node and cause, and how many effects it had.
     pub(crate) digest: Digest,

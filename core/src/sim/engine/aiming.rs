@@ -37,7 +37,7 @@ impl Armed<'_> {
         let lucky = self.aim.chance.covers(self.salt.seal(self.seen.into()).low_bits());
         let injection = || Fault {
             at: now + self.aim.after,
-            nodes: (node..=node + self.aim.others).map(|node| node % nodes).collect(),
+            nodes: self.aim.targets(node, nodes),
             aim: None,
             ..*self.fault
         };

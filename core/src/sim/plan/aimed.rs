@@ -102,7 +102,7 @@ impl Aimer<'_> {
     }
 
     /// A later request often repairs what a fault broke. So in some runs the requests end early, and
-    /// the last faults hit the node that got the last of them.
+    /// the last faults hit the node that gets the last of them, or the next that answers.
     pub(super) fn aim_at_last_request(
         &mut self,
         faults: &mut Vec<Fault>,
@@ -127,7 +127,7 @@ impl Aimer<'_> {
             } else {
                 let soon = span(self.round / 200, self.round, &mut self.rng);
                 let at = if kind.is_network() && self.rng.one_in(2) { at } else { at + soon };
-                let nodes = (node..=node + aim.others).map(|node| node % self.nodes).collect();
+                let nodes = aim.targets(node, self.nodes);
                 Fault { at, nodes, ..fault }
             });
         }

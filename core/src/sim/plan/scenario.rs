@@ -240,7 +240,7 @@ impl<'a> Scenario<'a> {
         };
         let survey = || survey::triggers(self.config, |seed| self.trial(seed));
         let triggers = if kinds.is_empty() { &[][..] } else { self.triggers.get_or_init(survey) };
-        self.add_drawn(self.base_plan(seed), kinds, triggers)
+        self.add_drawn(self.base_plan(seed), kinds, Some(triggers))
     }
 
     /// The workload from which seeds draw their requests, unless the scenario lists them.
@@ -259,11 +259,16 @@ impl<'a> Scenario<'a> {
         }
         plan.faults.clear();
         plan.requests.retain(|request| request.node < plan.nodes);
-        self.add_drawn(plan, &self.config.protocol.drawn_faults, &[])
+        self.add_drawn(plan, &self.config.protocol.drawn_faults, None)
     }
 
-    /// Adds the requests and the faults that a seed draws.
-    fn add_drawn(&self, mut plan: Plan, kinds: &[FaultKind], triggers: &[TriggerGroup]) -> Plan {
+    /// Adds the requests and the faults that a seed draws. A trial run has no `triggers` yet.
+    fn add_drawn(
+        &self,
+        mut plan: Plan,
+        kinds: &[FaultKind],
+        triggers: Option<&[TriggerGroup]>,
+    ) -> Plan {
         let Plan { seed, nodes, duration, .. } = plan;
         let round = self.config.protocol.round_of(&plan.settings, self.round);
         if let Some(workload) = self.drawn_workload() {
@@ -278,16 +283,20 @@ impl<'a> Scenario<'a> {
             swarm::faults(kinds, nodes, (round, duration), &mut Rng::new(seed, stream::FAULTS));
         let rng = Rng::new(seed, stream::AIMS);
         let mut aimer = Aimer { rng, kinds, nodes, round, duration };
-        aimer.add_aimed_faults(&mut drawn, triggers);
-        if self
-            .drawn_workload()
-            .is_some_and(|it| plan.clients_wait || !it.is_checked && seed % 4 == 1)
-        {
+        aimer.add_aimed_faults(&mut drawn, triggers.unwrap_or_default());
+        if triggers.is_some() && self.may_end_requests_early(&plan) {
             aimer.aim_at_last_request(&mut drawn, &mut plan.requests);
         }
         plan.faults.extend(drawn.into_iter().filter(|fault| fault.earliest() < duration));
         plan.trim();
         plan
+    }
+
+    /// Whether the last request of the fault phase may be the last that changes anything. It is if
+    /// clients wait. Unchecked ones may only read in the calm phase, so a few of their runs count too.
+    fn may_end_requests_early(&self, plan: &Plan) -> bool {
+        let may_only_read = |workload: &Workload| !workload.is_checked && plan.seed % 4 == 1;
+        self.drawn_workload().is_some_and(|workload| plan.clients_wait || may_only_read(workload))
     }
 
     /// What latency, the rate of requests and the longest runs go by.

@@ -80,9 +80,9 @@ pub struct Summary {
     pub stopped: Option<Stop>,
     /// The number of seeds that ran.
     pub seeds: u64,
-    /// The number of packets delivered and timers fired.
+    /// The number of packets and requests delivered, and timers fired.
     pub events: u64,
-    /// The number of packets delivered.
+    /// The number of packets and requests delivered.
     pub packets: u64,
     /// Covers every step of every seed.
     pub(crate) digest: Digest,
@@ -261,7 +261,7 @@ impl Summary {
                 ..Failure::default()
             });
         }
-        // A failure cuts a run short, and then how it ended means nothing.
+        // A failure cuts a run short, and then its warnings mean nothing.
         if self.job.range.count() == 1 && outcome.violations.is_empty() {
             self.warnings.clone_from(&outcome.warnings);
         }
