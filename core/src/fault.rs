@@ -94,7 +94,7 @@ impl FaultKind {
 
     /// Whether it is a state of the network, with a beginning and an end.
     pub(crate) fn is_network(self) -> bool {
-        self.hits_packets() || self.divides() || matches!(self, Self::Cut | Self::Slow)
+        self.hits_packets() || self.blocks_links() || self == Self::Slow
     }
 
     /// Whether it sets the conditions of a run, and is no input of a node's.

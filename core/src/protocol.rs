@@ -56,7 +56,9 @@ impl Protocol {
             has_faults: scenario.has_faults(),
             excluded: scenario.excluded,
         };
-        (searcher.search)(&self.definition, fixed, search, &|search| self.swept(search))
+        (searcher.search)(&self.definition, fixed, search, &|search| {
+            self.coverage_of_short_sweep(search)
+        })
     }
 
     /// Runs a repro file that a search wrote. If its path no longer fails, searches again with the
@@ -67,7 +69,9 @@ impl Protocol {
         if output.logs.is_some() {
             return Err(repro.file_error("its steps have no times, so it gives no logs"));
         }
-        (searcher.reproduce)(&self.definition, repro, *without_bug, expect, &|it| self.swept(it))
+        (searcher.reproduce)(&self.definition, repro, *without_bug, expect, &|it| {
+            self.coverage_of_short_sweep(it)
+        })
     }
 
     /// Validates the logs of real nodes, under the protocol's properties.
@@ -117,7 +121,7 @@ impl Protocol {
 
     /// What a short sweep exercises. It has what a search may lack: crashes, other sizes, other
     /// settings and more requests.
-    fn swept(&self, &Search { bug, jobs, interrupt, .. }: &Search) -> Coverages {
+    fn coverage_of_short_sweep(&self, &Search { bug, jobs, interrupt, .. }: &Search) -> Coverages {
         let seeds = Sweep::new(Seeds::new(0, SEEDS_AFTER_SEARCH).expect("the range is not empty"));
         let swept = self.sweep(&Sweep { bug, jobs, interrupt, shrink: false, ..seeds });
         swept.map(|swept| swept.properties).unwrap_or_default()

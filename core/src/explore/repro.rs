@@ -36,12 +36,12 @@ struct Repro {
     _settings: Option<IgnoredAny>,
     path: Vec<PathStep>,
     /// Last, and with no optional key, so that a truncated file cannot load.
-    failure: Recorded,
+    failure: RecordedFailure,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Recorded {
+struct RecordedFailure {
     rule: String,
     message: String,
 }
@@ -66,7 +66,7 @@ pub(super) fn save<N: Explorable>(
         bounds: scope.bounds,
         _settings: None,
         path,
-        failure: Recorded { rule: failure.rule.clone(), message: failure.message.clone() },
+        failure: RecordedFailure { rule: failure.rule.clone(), message: failure.message.clone() },
     };
     let text = repro_file::text(repro.toml(), &scope.settings)?;
     let words = [catalog.protocol, scope.bug.as_deref().unwrap_or(catalog.subject), &failure.rule];

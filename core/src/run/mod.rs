@@ -12,7 +12,7 @@ use std::fmt::Debug;
 use serde::{Serialize, Serializer};
 
 pub(crate) use self::interval::{Interval, Role};
-pub(crate) use self::recorder::{MAX_STEPS, Recorder};
+pub(crate) use self::recorder::{MAX_RECORDED_STEPS, Recorder};
 pub(crate) use self::runner::{Driver, Runner};
 pub(crate) use self::watchdog::{Watch, Watched, on_behalf, still_working};
 pub use crate::check::Violation;

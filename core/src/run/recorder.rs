@@ -11,7 +11,7 @@ use crate::check::Violation;
 use crate::panics;
 
 /// The most steps that a [`Run`] keeps.
-pub(crate) const MAX_STEPS: usize = 100_000;
+pub(crate) const MAX_RECORDED_STEPS: usize = 100_000;
 
 /// A driver runs twice: once to find where the run fails or ends, and again with one of these.
 ///
@@ -29,7 +29,7 @@ impl Recorder {
     /// Keeps the steps before number `end` that fit, and later ones if there is room.
     pub(crate) fn new(nodes: Vec<String>, end: usize) -> Self {
         // Describing a node takes time in proportion to the cluster, so large ones keep fewer.
-        let length = MAX_STEPS.min(4_000_000 / nodes.len().max(1));
+        let length = MAX_RECORDED_STEPS.min(4_000_000 / nodes.len().max(1));
         let first = end.saturating_sub(length);
         let run = Run { nodes, omitted_before: first, ..Run::default() };
         Self {
@@ -123,21 +123,24 @@ mod tests {
 
     #[test]
     fn a_long_run_keeps_the_steps_up_to_its_violation() {
-        let mut recorder = Recorder::new(vec!["a".into()], MAX_STEPS + 10);
-        for number in 0..MAX_STEPS + 15 {
+        let mut recorder = Recorder::new(vec!["a".into()], MAX_RECORDED_STEPS + 10);
+        for number in 0..MAX_RECORDED_STEPS + 15 {
             if recorder.wants(number, |_| State::new(4)) {
                 let change = recorder.change(0, || State::new(number / 2));
                 let cause = number.checked_sub(1);
                 recorder.push(RecordedStep { change, cause, ..RecordedStep::default() });
             }
         }
-        let (step, evidence) = (Some(MAX_STEPS + 9), vec![3, 12]);
+        let (step, evidence) = (Some(MAX_RECORDED_STEPS + 9), vec![3, 12]);
         let violation = Violation { step, evidence, ..Violation::default() };
-        let run = recorder.finish(MAX_STEPS + 15, vec![violation]);
-        assert_eq!((run.omitted_before, run.steps.len(), run.omitted_after), (10, MAX_STEPS, 5));
+        let run = recorder.finish(MAX_RECORDED_STEPS + 15, vec![violation]);
+        assert_eq!(
+            (run.omitted_before, run.steps.len(), run.omitted_after),
+            (10, MAX_RECORDED_STEPS, 5)
+        );
         assert_eq!(run.initial[0].phase.as_deref(), Some("4"));
         let Violation { step, evidence, .. } = &run.violations[0];
-        assert_eq!((*step, &evidence[..]), (Some(MAX_STEPS - 1), &[2][..]));
+        assert_eq!((*step, &evidence[..]), (Some(MAX_RECORDED_STEPS - 1), &[2][..]));
         assert_eq!((run.steps[0].cause, run.steps[1].cause), (None, Some(0)));
         assert!(run.steps[0].change.is_some() && run.steps[1].change.is_none());
     }

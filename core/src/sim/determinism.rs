@@ -6,7 +6,7 @@ use std::hash::Hasher;
 use rustc_hash::FxHasher;
 
 use crate::check::DETERMINISM;
-use crate::run::{MAX_STEPS, RecordedStep, Run, Violation};
+use crate::run::{MAX_RECORDED_STEPS, RecordedStep, Run, Violation};
 use crate::sim::observer::Observer;
 use crate::sim::run_config::quietly;
 use crate::sim::simulator::AnyObserver;
@@ -46,7 +46,7 @@ impl Transcript {
 
     /// One whose cost is bounded.
     pub(crate) fn bounded() -> Self {
-        Self::new((MAX_STEPS, usize::MAX))
+        Self::new((MAX_RECORDED_STEPS, usize::MAX))
     }
 
     /// One of every step, which can quote a difference that never comes again.
@@ -58,7 +58,7 @@ impl Transcript {
     pub(crate) fn sample(place: u64) -> Option<Self> {
         match place {
             0 => Some(Self::bounded()),
-            1..IN_FULL => Some(Self::new((MAX_STEPS, MAX_TEXT))),
+            1..IN_FULL => Some(Self::new((MAX_RECORDED_STEPS, MAX_TEXT))),
             _ => place.is_multiple_of(EVERY).then(|| Self::new((0, 0))),
         }
     }
@@ -74,7 +74,7 @@ impl Transcript {
         hasher.write_usize(place.1);
         hasher.write(self.text.as_bytes());
         self.hashes.push((number, hasher.finish()));
-        if let Some(lines) = self.lines.as_mut().filter(|lines| lines.len() < MAX_STEPS) {
+        if let Some(lines) = self.lines.as_mut().filter(|lines| lines.len() < MAX_RECORDED_STEPS) {
             lines.push(line(&self.text));
         }
         self.bytes += self.text.len();

@@ -105,7 +105,7 @@ pub(crate) struct Outcome {
     /// The protocol's warnings.
     pub(crate) warnings: Vec<String>,
     /// If it was abandoned, a clause on the packets that were on their way.
-    pub(crate) in_flight: String,
+    pub(crate) packets_in_flight: String,
     /// The nodes' logs, if they were asked for.
     pub(crate) logs: Option<Result<Logs, String>>,
 }

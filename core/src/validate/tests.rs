@@ -8,7 +8,7 @@ use super::*;
 use crate::check::{Checkers, Findings, OnSteps, Properties, Property, Step};
 use crate::logs::{Format, LineId, RecordError, parse};
 use crate::report::Verdict;
-use crate::run::{MAX_STEPS, RecordedStep, Sent, State, StepKind};
+use crate::run::{MAX_RECORDED_STEPS, RecordedStep, Sent, State, StepKind};
 use crate::trace::{Blocked, Citation, Comparison, Problem, Script, Trace, Turn, check_sequence};
 use crate::{Enabled, Error, Model, NodeId};
 
@@ -293,9 +293,15 @@ fn a_node_past_the_limit_is_refused() {
 #[test]
 fn a_long_run_keeps_the_steps_up_to_its_failure() {
     let juggle = |turn: u64| (0, turn, ["give", "take"][turn as usize % 2], 0, turn % 2);
-    let mut rows = Vec::from_iter((0..MAX_STEPS as u64 + 20).map(juggle));
-    rows[MAX_STEPS + 10].4 = 2;
+    let mut rows = Vec::from_iter((0..MAX_RECORDED_STEPS as u64 + 20).map(juggle));
+    rows[MAX_RECORDED_STEPS + 10].4 = 2;
     let run = validate(&rows).run.unwrap();
-    assert_eq!((run.omitted_before, run.steps.len(), run.omitted_after), (12, MAX_STEPS - 1, 0));
-    assert_eq!(run.steps[run.violations[0].step.unwrap()].source[0].1, MAX_STEPS as u64 + 11);
+    assert_eq!(
+        (run.omitted_before, run.steps.len(), run.omitted_after),
+        (12, MAX_RECORDED_STEPS - 1, 0)
+    );
+    assert_eq!(
+        run.steps[run.violations[0].step.unwrap()].source[0].1,
+        MAX_RECORDED_STEPS as u64 + 11
+    );
 }

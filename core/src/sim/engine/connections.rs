@@ -21,7 +21,7 @@ struct Link {
     /// When all that is on its way has arrived.
     clear_at: Time,
     /// How many breaks the sender has yet to hear of.
-    unheard: u32,
+    pending_disconnects: u32,
     /// How often in a row the connection has broken again at the instant that its ends were told.
     retries: u32,
 }
@@ -38,7 +38,7 @@ impl Connections {
     /// Notes an action that is taken or dropped, which may be the news of a broken connection.
     pub(super) fn take<M, T>(&mut self, action: &Action<M, T>) {
         if let Input::Disconnect { peer } = action.input {
-            self.link(action.node, peer).unheard -= 1;
+            self.link(action.node, peer).pending_disconnects -= 1;
         }
     }
 }
@@ -58,13 +58,13 @@ impl<M: Networked> Engine<'_, '_, M> {
                 self.links.send(&mut self.runner.world, (from, to), origin, self.observers);
             let down = self.runner.world.status[to] == Status::Down && !self.is_about_to_start(to);
             let link = self.connections.as_mut().expect("links are ordered").link(from, to);
-            if link.unheard == 0 && lost.is_none() && !down {
+            if link.pending_disconnects == 0 && lost.is_none() && !down {
                 (link.clear_at, link.retries) = (link.clear_at.max(now + delay), 0);
                 let (at, input) = (link.clear_at, Input::Receive { from, message });
                 self.deliver_at(at, to, input, Source::Packet(origin));
                 continue;
             }
-            if link.unheard == 0 {
+            if link.pending_disconnects == 0 {
                 self.disconnect(from, to);
             }
             if lost.is_none() {
@@ -95,7 +95,8 @@ impl<M: Networked> Engine<'_, '_, M> {
         let at = ends.iter().fold(soonest, |at, &(a, b)| at.max(connections.link(a, b).clear_at));
         for (node, peer) in ends {
             let link = connections.link(node, peer);
-            *link = Link { clear_at: at, unheard: link.unheard + 1, retries };
+            *link =
+                Link { clear_at: at, pending_disconnects: link.pending_disconnects + 1, retries };
         }
         for (node, peer) in ends {
             self.deliver_at(at, node, Input::Disconnect { peer }, Source::Plan);

@@ -155,7 +155,7 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
         if config.bug.is_some() {
             runner.model = hooks.model(plan.setup(), config.bug);
         }
-        let round = protocol.round_of(&plan.settings, plan.round);
+        let round = plan.round(protocol);
         Self {
             plan,
             config,
@@ -199,7 +199,7 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
             .for_each(|observer| observer.finished(&self.runner.model, &self.runner.world));
         self.runner.findings.exercise(HYGIENE);
         if ending == Ending::Interrupted {
-            self.outcome.in_flight = self.packets_in_flight();
+            self.outcome.packets_in_flight = self.packets_in_flight();
         }
         let violations = self.runner.findings.violations.into_iter();
         let (expected, violations) =

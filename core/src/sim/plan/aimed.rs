@@ -24,7 +24,7 @@ const RESTARTING: &[(FaultKind, usize)] = &[(Restart, 12), (Replace, 1)];
 const AT_LAST_REQUEST: &[(FaultKind, usize)] =
     &[(Crash, 3), (Restart, 2), (Cut, 2), (Mute, 1), (Deaf, 1), (Partition, 1)];
 /// The most triggers that one strategy aims at.
-const MAX_TRIGGERS: usize = 8;
+const MAX_AIMED_TRIGGERS: usize = 8;
 /// Looking at a step takes time, so in a larger cluster a fault watches only this many nodes.
 const WATCHED: usize = 7;
 
@@ -97,7 +97,7 @@ impl Aimer<'_> {
         }
         tiny_sort::stable::sort_by_key(faults, |fault| fault.at);
         if !self.rng.one_in(4) {
-            self.spare_majority(faults);
+            self.keep_majority_up(faults);
         }
     }
 
@@ -131,7 +131,7 @@ impl Aimer<'_> {
                 Fault { at, nodes, ..fault }
             });
         }
-        self.spare_majority(faults);
+        self.keep_majority_up(faults);
     }
 
     fn is_usable(&self, kind: FaultKind) -> bool {
@@ -154,7 +154,7 @@ impl Aimer<'_> {
             _ if kind == Crash => &[1],
             Strategy::Isolate => &[1, 2, 2, 3, 3],
             // A brief restart hides little, so it can try every promise in one run.
-            Strategy::Restart => &[1, 2, MAX_TRIGGERS, MAX_TRIGGERS],
+            Strategy::Restart => &[1, 2, MAX_AIMED_TRIGGERS, MAX_AIMED_TRIGGERS],
         }));
         let (fault, aim) = self.draw_template(strategy, kind);
         let sustained = kind != Crash && !self.rng.one_in(8);
@@ -245,7 +245,7 @@ impl Aimer<'_> {
 
     /// Drops the faults that would take half of the nodes down for good, since liveness is judged
     /// only with a majority up.
-    fn spare_majority(&self, faults: &mut Vec<Fault>) {
+    fn keep_majority_up(&self, faults: &mut Vec<Fault>) {
         let mut spare = (self.nodes - 1) / 2;
         let mut down = vec![];
         faults.retain(|fault| {

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use self::requests::PlannedRequest;
 use crate::Time;
+use crate::definition::Definition;
 use crate::settings::Settings;
 use crate::sim::{Fault, Setup};
 use crate::text::count;
@@ -40,13 +41,18 @@ pub(crate) struct Plan {
     /// Whether the calm phase's clients wait until the nodes have settled.
     pub(crate) clients_wait: bool,
     /// The round that was measured, unless the protocol fixes one.
-    pub(crate) round: Option<Time>,
+    pub(crate) measured_round: Option<Time>,
 }
 
 impl Plan {
     /// What a protocol is told of this plan.
     pub(crate) fn setup<S: 'static>(&self) -> Setup<'_, S> {
         Setup { settings: self.settings.get(), nodes: self.nodes, seed: self.seed }
+    }
+
+    /// The length of its rounds.
+    pub(crate) fn round(&self, protocol: &Definition) -> Time {
+        protocol.round_of(&self.settings, self.measured_round)
     }
 
     /// Its size, in words.

@@ -357,12 +357,12 @@ impl<'a> Scenario<'a> {
                 .unwrap_or_else(|| script_end + swarm::duration(round, rng)),
             calm: self.fixed.calm.unwrap_or(true),
             settings,
-            faults: stored_fault::among(&self.script, nodes),
+            faults: stored_fault::resolve_last_node(&self.script, nodes),
             requests,
             // Even a read can repair a replica that would otherwise stay behind. But clients that
             // wait cannot show that a store is slow to recover, so they do so only in half of the runs.
             clients_wait: self.config.protocol.clients_can_wait() && seed % 2 == 1,
-            round: self.round.and(Some(round)),
+            measured_round: self.round.and(Some(round)),
         }
     }
 }

@@ -93,7 +93,7 @@ pub(crate) fn read(stored: &[StoredFault]) -> Result<Vec<Fault>, KeyError> {
 }
 
 /// These faults in a cluster of `size` nodes.
-pub(crate) fn among(faults: &[Fault], size: usize) -> Vec<Fault> {
+pub(crate) fn resolve_last_node(faults: &[Fault], size: usize) -> Vec<Fault> {
     let node = |&node: &NodeId| if node == LAST { size.saturating_sub(1) } else { node };
     let fault =
         |fault: &Fault| Fault { nodes: fault.nodes.iter().map(node).collect(), ..fault.clone() };

@@ -41,8 +41,8 @@ fn trial(config: RunConfig<'_>, plan: &Plan, steps: usize, observer: AnyObserver
 pub(super) fn round(config: RunConfig<'_>, plan: impl Fn(u64) -> Plan) -> Option<Time> {
     let measure = |seed, asks| {
         let (faults, duration) = (vec![Fault::of(Effect::Burst)], LONGEST_ROUND * 20);
-        let round = Some(LONGEST_ROUND);
-        let mut plan = Plan { faults, duration, round, calm: false, ..plan(seed) };
+        let measured_round = Some(LONGEST_ROUND);
+        let mut plan = Plan { faults, duration, measured_round, calm: false, ..plan(seed) };
         // A node may send nothing until a client asks for something.
         plan.requests.truncate(if asks { plan.nodes * 2 } else { 0 });
         plan.requests.iter_mut().for_each(|request| request.at = Time::micros(1));
@@ -106,7 +106,7 @@ pub(super) fn triggers(config: RunConfig<'_>, plan: impl Fn(u64) -> Plan) -> Vec
         seen.phases.clear();
         let plan = plan(seed);
         let end = trial(config, &plan, STEPS_FOR_TRIGGERS, AnyObserver::Triggers(&mut seen));
-        let round = config.protocol.round_of(&plan.settings, plan.round);
+        let round = plan.round(config.protocol);
         rounds += end.as_micros() / round.as_micros();
     }
     let is_send = |trigger: &Trigger| matches!(trigger, Trigger::Sends(_));

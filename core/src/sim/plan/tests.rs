@@ -164,7 +164,7 @@ impl Node for Ticker {
 fn a_round_that_is_not_declared_is_measured() {
     let protocol = simulate::<Ticker>("ticker");
     let plan = Scenario::new(protocol.config(), Document::swarm(), None).unwrap().plan(0);
-    assert_eq!(plan.round, Some(Time::millis(70)));
+    assert_eq!(plan.measured_round, Some(Time::millis(70)));
     assert!(plan.duration <= Time::millis(70) * 80);
 }
 
@@ -175,7 +175,7 @@ fn a_measured_round_keeps_to_its_range_and_leaves_latency_low() {
             .round_between(move |()| Time::millis(5)..=Time::millis(most));
         let scenario = Scenario::new(protocol.config(), Document::swarm(), None).unwrap();
         for plan in (0..50).map(|seed| scenario.plan(seed)) {
-            assert_eq!(plan.round, Some(Time::millis(expected)));
+            assert_eq!(plan.measured_round, Some(Time::millis(expected)));
             assert!(plan.latency.max <= Time::millis(1));
         }
     }

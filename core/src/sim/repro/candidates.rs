@@ -208,7 +208,7 @@ mod tests {
             faults: [(10, 5), (40, 30), (90, 5)].map(burst).into(),
             requests: vec![],
             clients_wait: false,
-            round: None,
+            measured_round: None,
         };
         let last = part(&plan, Time::secs(50), Time::secs(50));
         assert_eq!(last.faults, [(0, 20), (40, 5)].map(burst));

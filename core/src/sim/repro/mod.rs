@@ -47,13 +47,13 @@ pub(crate) struct Repro {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     requests: Vec<PlannedRequest>,
     /// Last, and ending in a key that is required, so that a truncated file cannot load.
-    pub(crate) failure: Recorded,
+    pub(crate) failure: RecordedFailure,
 }
 
 /// How the run failed when the file was written.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Recorded {
+pub(crate) struct RecordedFailure {
     pub(crate) property: String,
     /// Unless it is the property.
     pub(crate) rule: Option<String>,
@@ -66,7 +66,7 @@ pub(crate) struct Recorded {
     pub(crate) digest: Digest,
 }
 
-impl Recorded {
+impl RecordedFailure {
     pub(crate) fn rule(&self) -> &str {
         self.rule.as_ref().unwrap_or(&self.property)
     }
@@ -79,7 +79,7 @@ impl Repro {
 
     pub(crate) fn plan(&self, settings: Settings) -> Result<Plan, KeyError> {
         let Self { seed, nodes, duration, calm, clients_wait, latency, round, .. } = *self;
-        let faults = stored_fault::among(&stored_fault::read(&self.faults)?, nodes);
+        let faults = stored_fault::resolve_last_node(&stored_fault::read(&self.faults)?, nodes);
         let requests = self.requests.clone();
         Ok(Plan {
             seed,
@@ -91,12 +91,12 @@ impl Repro {
             faults,
             requests,
             clients_wait,
-            round,
+            measured_round: round,
         })
     }
 
-    pub(crate) fn new(job: &Job, plan: Plan, exclude: &[&str], failure: Recorded) -> Self {
-        let Plan { seed, nodes, latency, duration, calm, faults, requests, round, .. } = plan;
+    pub(crate) fn new(job: &Job, plan: Plan, exclude: &[&str], failure: RecordedFailure) -> Self {
+        let Plan { seed, nodes, latency, duration, calm, faults, requests, .. } = plan;
         Self {
             format: FORMAT,
             protocol: job.protocol.clone(),
@@ -113,7 +113,7 @@ impl Repro {
             _settings: None,
             faults: faults.iter().map(StoredFault::from).collect(),
             requests,
-            round,
+            round: plan.measured_round,
             failure,
         }
     }

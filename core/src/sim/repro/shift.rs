@@ -15,8 +15,7 @@ const MIN_RUNS: u64 = 20;
 /// How many plans near `plan` were run, and the last of them with its outcome if it violates `rule`.
 pub(crate) fn search(config: RunConfig<'_>, rule: &str, plan: &Plan) -> (u64, Option<FailingRun>) {
     let protocol = config.protocol;
-    let (round, rng) =
-        (protocol.round_of(&plan.settings, plan.round), &mut Rng::new(plan.seed, stream::SHAPE));
+    let (round, rng) = (plan.round(protocol), &mut Rng::new(plan.seed, stream::SHAPE));
     let (mut tried, mut steps) = (0, 0);
     for attempt in 0..MAX_RUNS {
         if steps >= BUDGET && tried >= MIN_RUNS {
@@ -44,7 +43,7 @@ pub(crate) fn search(config: RunConfig<'_>, rule: &str, plan: &Plan) -> (u64, Op
 /// Moves the faults, together and then each by a little, and gives the failure longer to come.
 fn shift(plan: &mut Plan, round: Time, rng: &mut Rng) {
     let reach = round * rng.pick(&[1, 4, 16]) / 4;
-    let up_to = |most: Time, rng: &mut Rng| Time::micros(rng.between(0, most.as_micros()));
+    let up_to = |most, rng: &mut Rng| rng.time(Time::ZERO, most);
     let later = up_to(reach, rng) * rng.pick(&[0, 1]);
     for fault in &mut plan.faults {
         match fault.packet() {

@@ -16,7 +16,7 @@ use crate::{Ratio, Time};
 const BUDGET: u64 = 6_000_000;
 const MIN_RUNS: u64 = 40;
 /// With more steps than this, a run leaves the budget too few attempts.
-const LONG_RUN: usize = 10_000;
+const COSTLY_RUN: usize = 10_000;
 /// What setting up a run costs, in steps.
 const SETUP: u64 = 100;
 /// How many other seeds a smaller plan gets, since removing a node or a fault shifts timing.
@@ -137,14 +137,14 @@ impl Shrinker<'_> {
     /// cluster gains more from losing nodes.
     fn cut_long_run(&mut self) {
         let (protocol, budget) = (self.config.protocol, self.budget);
-        let round = protocol.round_of(&self.best.plan.settings, self.best.plan.round);
+        let round = self.best.plan.round(protocol);
         for attempt in 1.. {
             let FailingRun { plan, outcome } = &self.best;
             let rounds = outcome.time.min(plan.duration).as_micros() / round.as_micros();
             // Only the fault phase can be cut, so it must be most of the run.
             let is_long = rounds >= 20
                 && outcome.time <= plan.duration * 2
-                && protocol.cost(outcome.steps) > protocol.cost(0) + LONG_RUN;
+                && protocol.cost(outcome.steps) > protocol.cost(0) + COSTLY_RUN;
             if !is_long || plan.nodes > *protocol.sizes.end() || self.budget == 0 {
                 break;
             }
@@ -182,7 +182,7 @@ impl Shrinker<'_> {
     }
 
     fn simplify(&mut self) {
-        let round = self.config.protocol.round_of(&self.best.plan.settings, self.best.plan.round);
+        let round = self.best.plan.round(self.config.protocol);
         let least = *self.config.protocol.sizes.start();
         while self.descend(|plan, failed_at| candidates::shorter(plan, failed_at, round))
             | self.remove(|plan| &mut plan.faults, 0)
@@ -215,7 +215,7 @@ impl Shrinker<'_> {
     /// Tries the plans that are one step simpler, or end sooner, under other seeds, on half of the budget left.
     fn reseed(&mut self) -> bool {
         let least = *self.config.protocol.sizes.start();
-        let round = self.config.protocol.round_of(&self.best.plan.settings, self.best.plan.round);
+        let round = self.best.plan.round(self.config.protocol);
         let mut base = self.best.plan.clone();
         // With other timing, the violation may need longer to come.
         base.duration += round * 10;

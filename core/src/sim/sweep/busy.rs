@@ -10,7 +10,7 @@ use crate::sim::{Ending, Outcome, Plan, RunConfig, Scenario, Summary};
 pub(super) const FEWER_REQUESTS: &str = "fewer-requests";
 
 /// The plan to run in place of one that had this outcome, if that is needed.
-pub(super) fn lighter(
+pub(super) fn with_fewer_requests(
     (scenario, config): (&Scenario, RunConfig<'_>),
     plan: &Plan,
     outcome: &Outcome,
@@ -43,7 +43,7 @@ pub(super) fn plan_that_ran(
         return plan;
     }
     let outcome = quietly(true, || config.run(&plan));
-    lighter((scenario, config), &plan, &outcome).unwrap_or(plan)
+    with_fewer_requests((scenario, config), &plan, &outcome).unwrap_or(plan)
 }
 
 #[cfg(test)]

@@ -2,11 +2,11 @@
 
 use super::busy;
 use crate::check::DETERMINISM;
-use crate::run::MAX_STEPS;
+use crate::run::MAX_RECORDED_STEPS;
 use crate::sim::observer::recording;
 use crate::sim::repro::shrink::{FailingRun, shrink};
 use crate::sim::repro::story::{Narration, Narrator};
-use crate::sim::repro::{Recorded, Repro};
+use crate::sim::repro::{RecordedFailure, Repro};
 use crate::sim::{Failure, Outcome, Plan, RunConfig, Scenario, Summary, Sweep, Until, determinism};
 
 /// A failure that has come again, and has been shrunk.
@@ -130,7 +130,7 @@ impl Sweep<'_> {
         summary.runs.push(run);
 
         let Some(folder) = &self.out else { return };
-        let recorded = Recorded {
+        let recorded = RecordedFailure {
             property: failure.property.clone(),
             rule: Some(rule.to_owned()).filter(|rule| *rule != failure.property),
             message: outcome.violation(rule).map(|found| found.message.clone()).unwrap_or_default(),
@@ -156,7 +156,7 @@ impl Sweep<'_> {
         let (protocol, seed) = (config.protocol, self.seeds.start());
         let plan = busy::plan_that_ran((scenario, config), summary, seed);
         // A few lines are not worth recording a long run or a large cluster for.
-        let is_small = outcome.steps <= MAX_STEPS.min(1_000_000 / plan.nodes);
+        let is_small = outcome.steps <= MAX_RECORDED_STEPS.min(1_000_000 / plan.nodes);
         let is_told = story == Narration::All || story == Narration::Brief && is_small;
         let run = (is_told || self.output.record)
             .then(|| recording::record(config, &plan, (outcome, None), summary.title()));

@@ -217,7 +217,7 @@ impl Sweep<'_> {
     ) -> Result<(Outcome, Option<Error>), Error> {
         let (config, plan) = (self.config(scenario), scenario.plan(seed));
         let mut ran = self.run_plan(scenario, &plan, slice)?;
-        if let Some(plan) = busy::lighter((scenario, config), &plan, &ran.0) {
+        if let Some(plan) = busy::with_fewer_requests((scenario, config), &plan, &ran.0) {
             if self.output.trace {
                 tracing::info!("that history is too hard to decide, so fewer requests follow");
             }

@@ -272,10 +272,10 @@ impl Summary {
 
     /// Tells where a long run was when it was interrupted.
     pub(super) fn note_if_abandoned(&mut self, seed: u64, outcome: &Outcome) {
-        let Outcome { ending, time, steps, in_flight, .. } = outcome;
+        let Outcome { ending, time, steps, packets_in_flight, .. } = outcome;
         if *ending == Ending::Interrupted && *steps >= LONG_RUN {
             self.warnings.push(format!(
-                "seed {seed} was abandoned at {time}, after {steps} steps{in_flight}"
+                "seed {seed} was abandoned at {time}, after {steps} steps{packets_in_flight}"
             ));
         }
     }

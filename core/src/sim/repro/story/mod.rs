@@ -40,11 +40,7 @@ pub(crate) struct Narrator<'a> {
 
 impl<'a> Narrator<'a> {
     pub(crate) fn new(protocol: &Definition, plan: &'a Plan, telling: Narration) -> Self {
-        Self {
-            plan,
-            round: protocol.round_of(&plan.settings, plan.round),
-            all: telling == Narration::All,
-        }
+        Self { plan, round: plan.round(protocol), all: telling == Narration::All }
     }
 
     /// The plan, the steps that led to the first violation of `run`, and that violation.
