@@ -31,9 +31,14 @@ impl<'a> Console<'a> {
         Self { out, err, owns_process }
     }
 
+    /// Prints what must not be lost.
+    pub(crate) fn write(&mut self, text: &str) -> io::Result<()> {
+        self.out.write_all(text.as_bytes()).and_then(|()| self.out.flush())
+    }
+
     /// Prints a result. A reader that has seen enough, such as `head`, leaves the verdict as it is.
     pub(crate) fn print(&mut self, text: &str) -> Result<(), Error> {
-        match self.out.write_all(text.as_bytes()).and_then(|()| self.out.flush()) {
+        match self.write(text) {
             Err(error) if error.kind() != ErrorKind::BrokenPipe => {
                 Err(Error::io("standard output")(error))
             }

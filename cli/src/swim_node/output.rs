@@ -73,7 +73,7 @@ impl Printer {
                 Line::Plain(text) => console.print(&text)?,
                 Line::Warning(text) => _ = writeln!(console.err, "warning: {text}"),
                 Line::Records(text, written) => {
-                    console.print(&text)?;
+                    console.write(&text).map_err(Error::io("standard output"))?;
                     let _ = written.send(());
                 }
             }
@@ -96,5 +96,14 @@ mod tests {
         let (mut out, mut err) = (vec![], vec![]);
         printer.run(&mut Console::new(&mut out, &mut err, false)).unwrap();
         assert_eq!(out, b"(2 lines dropped while nobody read)\nlate\n");
+    }
+
+    #[test]
+    fn records_that_nobody_can_read_are_an_error() {
+        let ((output, printer), (reader, mut closed)) = (channel(), io::pipe().unwrap());
+        drop(reader);
+        let node = std::thread::spawn(move || output.record("SWIM_TRACE {}\n"));
+        assert!(printer.run(&mut Console::new(&mut closed, &mut vec![], false)).is_err());
+        assert!(node.join().unwrap().is_err());
     }
 }
