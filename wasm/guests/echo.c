@@ -58,11 +58,18 @@ static void look_around(void) {
     }
 }
 
+// Odd and even nodes differ in which call of the loop comes first.
+static void poll_if_planted(void) {
+    if (!PLANTED("polls")) return;
+    if (self % 2) now_us();
+    while (poll(&(struct pollfd){.fd = 0, .events = POLLIN}, 1, 0) == 0) now_us();
+}
+
 int main(void) {
     while (PLANTED("silent")) receive(0);
     look_around();
     init();
-    for (int count = 1; receive(0); count++) {
+    for (int count = 1; poll_if_planted(), receive(0); count++) {
         fail();
         // Neither a busy wait nor a noisy log is a fault.
         for (long long until = now_us() + 3000; PLANTED("busy") && now_us() < until;) continue;

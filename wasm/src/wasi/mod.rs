@@ -68,6 +68,8 @@ pub(crate) struct Host {
     clock: u64,
     /// How often it has asked for the time or for input since it was last suspended.
     spins: u32,
+    /// Whether any of those calls was for input.
+    looked_for_input: bool,
     written: u64,
 }
 
@@ -82,6 +84,7 @@ impl Host {
             descriptors: [Some(0); 3],
             clock: 0,
             spins: 0,
+            looked_for_input: false,
             written: 0,
         }
     }

@@ -50,7 +50,7 @@ impl Host {
 /// Ends the step. The node decides when the guest goes on, from what it waits for.
 async fn suspend(host: &mut Host, wait: Wait) {
     host.shared.lock().wait = wait;
-    host.spins = 0;
+    (host.spins, host.looked_for_input) = (0, false);
     let mut resumed = false;
     std::future::poll_fn(|_| match std::mem::replace(&mut resumed, true) {
         true => Poll::Ready(()),
@@ -70,11 +70,12 @@ async fn idle(caller: &mut Caller<'_, Host>, wait: Wait) -> Result<()> {
 async fn spin(caller: &mut Caller<'_, Host>, input: bool) -> Result<()> {
     let host = caller.data_mut();
     host.spins += 1;
+    host.looked_for_input |= input;
     if host.spins < SPINS {
         return Ok(());
     }
-    let wait = Wait { input, until: Some(host.now() + SPIN_TIME) };
-    if input {
+    let wait = Wait { input: host.looked_for_input, until: Some(host.now() + SPIN_TIME) };
+    if wait.input {
         return idle(caller, wait).await;
     }
     suspend(host, wait).await;
