@@ -82,7 +82,7 @@ impl Progress {
             });
         }
         findings.exercise(ONE_OPENS_REST_JOIN);
-        self.judged = findings.has_failed(ONE_OPENS_REST_JOIN)
+        self.judged = findings.is_failed_or_excluded(ONE_OPENS_REST_JOIN)
             || model.nodes().all(|(_, node)| is_at_rest(node, model));
         if self.judged { Liveness::Settled } else { Liveness::Pending }
     }

@@ -32,8 +32,8 @@ static void merge(int member, int state, int at) {
     if (member != self) {
         if (rank > held || (PLANTED("stale-alive") && rank < held)) hold(member, state, at);
     } else if (rank > 4 * incarnation + ALIVE && !PLANTED("no-refutation")) {
-        incarnation = at + 1;
-        RECORD("\"kind\":\"raise\",\"incarnation\":%d", incarnation);
+        incarnation = PLANTED("weak-refutation") ? incarnation + 1 : at + 1;
+        RECORD("\"kind\":\"raise\",\"incarnation\":%d,\"heard\":%d", incarnation, at);
     }
 }
 

@@ -25,5 +25,5 @@ mod workloads;
 
 pub use limits::Limits;
 pub use program::Program;
-pub use workloads::membership::{Member, MemberSettings};
+pub use workloads::membership::{MemberSettings, SwimGuest};
 pub use workloads::server::{Server, ServerSettings};

@@ -109,10 +109,14 @@ impl Findings {
         self.violations.push(Violation { nodes, evidence, ..Violation::new(rule, message) });
     }
 
-    /// Whether this run has violated a property or rule or leaves it out, and so need not judge it
-    /// further.
+    /// Whether this run has violated a property or rule.
     pub fn has_failed(&self, name: &str) -> bool {
-        self.violations.iter().any(|violation| violation.is(name)) || self.is_excluded(name)
+        self.violations.iter().any(|violation| violation.is(name))
+    }
+
+    /// Whether it has violated it or leaves it out, and so need not judge it further.
+    pub fn is_failed_or_excluded(&self, name: &str) -> bool {
+        self.has_failed(name) || self.is_excluded(name)
     }
 
     fn is_excluded(&self, rule: &str) -> bool {

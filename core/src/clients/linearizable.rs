@@ -80,7 +80,7 @@ impl<S: Sequential<Request: DeserializeOwned, Response: DeserializeOwned>> Linea
     /// Checks the history so far, and says whether that could be decided. An open operation may do
     /// anything, so no later event can undo a failure.
     fn check(&mut self, nodes: &[NodeId], budget: u64, findings: &mut Findings) -> bool {
-        if findings.has_failed(ORDER) {
+        if findings.is_failed_or_excluded(ORDER) {
             return true;
         }
         match self.history.check_within(budget) {

@@ -69,14 +69,15 @@ impl Completeness {
         }
     }
 
-    /// Is pending while a running node holds a member live that is gone.
+    /// Is pending while a running node holds a member live that is gone, until that is overdue. Also
+    /// says whether any does.
     pub(super) fn poll<S: Subject>(
         &self,
         views: &Views<S>,
         world: &World,
         findings: &mut Findings,
-    ) -> Liveness {
-        let mut liveness = Liveness::Settled;
+    ) -> (Liveness, bool) {
+        let (mut liveness, mut is_held) = (Liveness::Settled, false);
         for (&member, &(gone_at, _)) in &self.gone {
             for (node, observer) in
                 views.running(world).filter(|&(node, _)| !views.is_rejoining(node))
@@ -84,6 +85,7 @@ impl Completeness {
                 let Some(record) = observer.record(member).filter(|held| held.is_live()) else {
                     continue;
                 };
+                is_held = true;
                 let since = gone_at.max(self.changed_at[node]);
                 let waited = on_clock(world.now() - since, world.clock_speed(node));
                 let members = views.largest[node];
@@ -104,7 +106,7 @@ impl Completeness {
                 });
             }
         }
-        liveness
+        (liveness, is_held)
     }
 
     /// Counts a run in which every live node has learnt of each crashed one, and none holds it Alive.

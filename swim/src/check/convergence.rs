@@ -68,7 +68,8 @@ impl Convergence {
         let latency = on_clock(world.network().max_delay(), speeds(world).1);
         if latency >= latency_bound(&views.bounds)
             || self.failed
-            || findings.has_failed(AGREEMENT) && findings.has_failed(ENDLESS_SUSPICION)
+            || findings.is_failed_or_excluded(AGREEMENT)
+                && findings.is_failed_or_excluded(ENDLESS_SUSPICION)
         {
             return Liveness::Settled;
         }
@@ -142,7 +143,7 @@ impl Convergence {
 
 /// From this latency on, an ack may miss its probe, so no SWIM need converge.
 pub(crate) fn latency_bound(bounds: &Bounds) -> Time {
-    let round_trip = bounds.timeout + bounds.indirect_window - bounds.slack - ROUNDING;
+    let round_trip = bounds.probe_length() - bounds.slack - ROUNDING;
     (round_trip + Time::micros(1)) / 2
 }
 

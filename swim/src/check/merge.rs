@@ -79,7 +79,9 @@ pub(super) fn pulled<S: Subject>(
     sent: usize,
     findings: &mut Findings,
 ) {
-    let held = step.observer.len() as usize;
+    // It may answer before it merges the asker's state.
+    let learnt = step.deltas.iter().filter(|delta| delta.old.is_none()).count();
+    let held = (step.observer.len() as usize).saturating_sub(learnt);
     // The asker's own record may be left out.
     if sent + 1 < held && !step.ended {
         step.fail_about_peer(findings, PULL, from, &[], &|| {

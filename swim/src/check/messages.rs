@@ -140,6 +140,7 @@ impl Messages {
                     self.prober.asked(step, *to, (*seq, target), findings);
                     asked = true;
                 }
+                Kind::State if received.is_none_or(|(from, _)| from != *to) => {}
                 Kind::State => state += packet.updates.len(),
                 Kind::Pull | Kind::Other => self.contacts += u64::from(received.is_none()),
                 kind => {

@@ -135,6 +135,9 @@ impl<S: Subject> Checks<S> {
         let (mut fewest, mut most) = (members(&self.views), members(&self.views));
         for index in 0..self.changes.len() {
             let change = self.changes[index];
+            if self.views.spec.is_repeat(node, change) {
+                continue;
+            }
             match change.record() {
                 Some(record) => self.before_record_change((node, now), input, record, findings),
                 None => self.before_own_change(node, change, world, findings),
@@ -380,13 +383,13 @@ impl<S: Subject> Checker<Cluster<S>> for Checks<S> {
         }
         let quiet_since = self.accuracy.quiet_since();
         let bounded = self.hygiene.poll(views, model, world, quiet_since, contacts, findings);
-        let complete = self.completeness.poll(views, world, findings);
+        let (complete, holds_gone) = self.completeness.poll(views, world, findings);
         // Whether each node holds every other Alive, and no more than those live.
         let agreed = || {
             let running = views.running(world).count() as u32;
             let agrees =
                 |observer| size(observer) == running && observer.count(State::Suspect) == 0;
-            complete == Liveness::Settled && views.running(world).all(|(_, view)| agrees(view))
+            !holds_gone && views.running(world).all(|(_, view)| agrees(view))
         };
         let accurate = self.accuracy.poll(views, model, world, agreed, findings);
         let converged = self.convergence.poll(views, world, agreed, findings);

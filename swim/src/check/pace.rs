@@ -84,7 +84,7 @@ impl Pace {
             self.next_at = now + bounds.period * step.health.0.into();
         } else {
             // The period may be counted from the end of the probe.
-            wait += bounds.timeout + bounds.indirect_window;
+            wait += bounds.probe_length();
             if is_probe {
                 self.next_at = self.next_at.max(now) + (bounds.period - views.slack);
             }
@@ -109,9 +109,9 @@ impl Pace {
         let Some((since, mut wait)) = self.waiting else { return };
         if !views.style.schedule {
             // The turn of a member that it does not hold Alive may pass with no probe, at the
-            // end of one round and again at the start of the next. At random, 24 turns each have a
-            // chance of under one in ten million.
-            let turns = if findings.has_failed(ROUND_ROBIN) { 24 } else { 2 };
+            // end of one round and again at the start of the next. A node that excludes the round
+            // robin picks at random, and then 24 turns each have a chance of under one in ten million.
+            let turns = if findings.is_failed_or_excluded(ROUND_ROBIN) { 24 } else { 2 };
             wait += views.longest_period * turns * self.not_alive as u64;
         }
         let idle = views.awake_for((node, now), since);

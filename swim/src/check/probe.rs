@@ -122,7 +122,9 @@ impl Probe {
         let is_useful = |(index, request): &(usize, &Request)| {
             request.helper != self.address
                 && self.asked[..*index].iter().all(|other| other.helper != request.helper)
-                && step.live_targets(&Target::Address(request.helper)).next().is_some()
+                // A member that it started with has no known address until that member starts too.
+                && (step.live_targets(&Target::Address(request.helper)).next().is_some()
+                    || views.member_at(request.helper).is_none())
         };
         // Once an address has had several identities, there is no telling which of them is meant.
         let useful = match views.has_successors() {

@@ -145,7 +145,7 @@ impl Prober {
         // An earlier life at its address may have used the same number.
         let maybe_stale = !strict && (step.observer.has_restarted() || views.has_successors());
         if !strict {
-            let window = views.bounds.timeout + views.bounds.indirect_window;
+            let window = views.bounds.probe_length();
             if !direct && !helper || step.now > probe.began + window {
                 // It answers a probe of an earlier life, or is too late. The node may take it or not.
                 probe.excused = true;

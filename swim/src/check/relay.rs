@@ -1,5 +1,7 @@
 //! The other side of `probe`: a node acks the pings that name it, and helps when it is asked.
 
+use std::mem::discriminant;
+
 use stepwell_core::sim::Findings;
 use stepwell_core::{NodeId, Time};
 
@@ -66,13 +68,7 @@ impl Relays {
             Kind::Ping { seq, target } => step.is(target).then_some(Reply::Ack(from, *seq)),
             Kind::PingReq { seq, target } => {
                 // Whoever else was at its own address is gone.
-                let views = step.views;
-                let address = match target {
-                    Target::Member(member) => {
-                        views.find(member).and_then(|it| views.spec.address(it))
-                    }
-                    Target::Address(address) => Some(*address),
-                };
+                let address = step.views.address_of(target);
                 // A helper may not know the address of an unknown member, and need not ping the dead.
                 let known = step.live_targets(target).next().is_some();
                 let rule = if known { RELAY } else { EVERY_RELAY };
@@ -126,7 +122,12 @@ impl Relays {
                 });
             }
             (Kind::Ping { seq, target }, Some(Reply::Ping(origin, origin_seq, _))) => {
-                if matches!(received, Some(Kind::PingReq { target: wanted, .. }) if wanted == target)
+                // The request may name a member where the ping has only an address, or the reverse.
+                let is_for = |wanted: &Target<_>| {
+                    (wanted == target || discriminant(wanted) != discriminant(target))
+                        && step.views.address_of(wanted).is_none_or(|address| address == to)
+                };
+                if matches!(received, Some(Kind::PingReq { target: wanted, .. }) if is_for(wanted))
                 {
                     self.0.push(Relay::new(step, Some(*seq), origin, origin_seq));
                     *reply = None;

@@ -8,7 +8,7 @@ use stepwell_core::{Model, NodeId, Ratio, Time};
 
 use super::rules::StyleRules;
 use crate::spec::{Member, NodeView, Specification};
-use crate::{Bounds, State, Subject};
+use crate::{Bounds, State, Subject, Target};
 
 /// Rounding between a drifting clock and true time can make a timer this late.
 pub(super) const ROUNDING: Time = Time::micros(10);
@@ -52,7 +52,7 @@ impl<S: Subject> Views<S> {
     pub(super) fn new(settings: &S::Settings, nodes: usize) -> Self {
         let bounds = S::bounds(settings, nodes, 2);
         let (slack, health) = (bounds.slack + ROUNDING, bounds.max_health.into());
-        let probe = bounds.period.max(bounds.timeout + bounds.indirect_window);
+        let probe = bounds.period.max(bounds.probe_length());
         Self {
             spec: Specification::new(nodes),
             bounds,
@@ -143,6 +143,14 @@ impl<S: Subject> Views<S> {
     /// The latest identity at an address.
     pub(super) fn member_at(&self, address: NodeId) -> Option<Member> {
         (address < self.largest.len()).then(|| self.spec.observe(address))?.map(NodeView::member)
+    }
+
+    /// Where a ping of `target` must go, unless that names a member which has never started.
+    pub(super) fn address_of(&self, target: &Target<S::Identity>) -> Option<NodeId> {
+        match target {
+            Target::Member(member) => self.spec.address(self.find(member)?),
+            Target::Address(address) => Some(*address),
+        }
     }
 
     /// The address of a member that is up, even if paused.

@@ -18,6 +18,8 @@ pub(crate) struct ChangeFinder<S: Subject> {
     /// If it has not, each node's view as it was last read. Most entries are still in their places
     /// the next time, which spares them a lookup.
     last_read: Vec<Vec<(S::Identity, Record)>>,
+    /// The causes that the subject gave for the changes of its last step.
+    stated: Vec<(Change, Cause)>,
 }
 
 /// A change that the specification has taken.
@@ -38,7 +40,12 @@ impl<S: Subject> ChangeFinder<S> {
         input: Option<&Input<S::Message, S::Timer>>,
         change: Change,
     ) -> Applied {
-        let cause = input.and_then(|input| self.cause(node, input, change, spec));
+        if let (Some(Input::Start { .. }), Change::Hold(member, _)) = (input, change) {
+            spec.configure(member);
+        }
+        let stated = self.stated.iter().find(|it| it.0 == change).map(|&(_, cause)| cause);
+        let cause =
+            input.and_then(|input| stated.or_else(|| self.cause(node, input, change, spec)));
         let (action, mut replaced) = (Action { node, now, change, cause }, None);
         let rejected = match spec.enabled(&action) {
             Enabled::Yes => None,
@@ -58,7 +65,7 @@ impl<S: Subject> ChangeFinder<S> {
             dead_is_final: bounds.dead_is_final,
             takes_over_addresses: bounds.takes_over_addresses,
         };
-        Self { declared, decodes: false, reports_changes: false, last_read: vec![] }
+        Self { declared, decodes: false, reports_changes: false, last_read: vec![], stated: vec![] }
     }
 
     /// Notes whether the subject decodes what a step has sent. That comes before any other use of
@@ -112,6 +119,10 @@ impl<S: Subject> ChangeFinder<S> {
         let Some(subject) = step.model.last(node) else { return };
         if !self.reports_changes && step.effects.events.iter().any(|it| S::change(it).is_some()) {
             (self.reports_changes, self.last_read) = (true, vec![]);
+        }
+        self.stated.clear();
+        for (change, cause) in step.effects.events.iter().filter_map(S::cause) {
+            self.stated.push((change.map(|it| spec.intern(&it, S::address(&it))), cause));
         }
         let identity = subject.identity();
         let incarnation = subject.incarnation();

@@ -196,6 +196,8 @@ struct History {
     left: bool,
     /// Whether it has left at an incarnation that it kept to itself.
     left_at_unknown_incarnation: bool,
+    /// Whether a node has started with it in its view.
+    configured: bool,
     /// Whether another identity has started at its address since.
     superseded: bool,
 }
@@ -253,6 +255,18 @@ impl<I: Clone + Ord + Debug> Specification<I> {
     /// Whether another identity has started at a member's address since it did.
     pub fn is_superseded(&self, member: Member) -> bool {
         self.histories[member.index()].superseded
+    }
+
+    /// Whether a change gives a node a record that it holds already.
+    #[inline]
+    pub(crate) fn is_repeat(&self, node: NodeId, change: Change) -> bool {
+        let held = |member| self.observe(node)?.record(member);
+        matches!(change, Change::Hold(member, record) if held(member) == Some(record))
+    }
+
+    /// Notes that a node started with a member in its view, which need not have started itself.
+    pub(crate) fn configure(&mut self, member: Member) {
+        self.histories[member.index()].configured = true;
     }
 
     /// Whether a member has begun to leave, in any life.

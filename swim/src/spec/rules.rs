@@ -54,7 +54,9 @@ impl<I: Clone + Ord + Debug> Specification<I> {
 
     #[inline]
     fn may_believe(&self, observer: &NodeView, member: Member, record: Record) -> Allowed {
-        match self.histories[member.index()].highest {
+        let history = &self.histories[member.index()];
+        match history.highest {
+            None if history.configured && record.incarnation == 0 => Ok(()),
             Some(highest) if record.incarnation <= highest => Ok(()),
             highest => {
                 let but = highest.map_or("never started".to_owned(), |highest| {

@@ -77,4 +77,9 @@ impl Bounds {
             takes_over_addresses: false,
         }
     }
+
+    /// How long a probe waits in all, at full health.
+    pub(crate) fn probe_length(&self) -> Time {
+        self.timeout + self.indirect_window
+    }
 }

@@ -13,6 +13,7 @@ pub use self::datagram::Datagram;
 pub use self::declared::{Bounds, Style};
 pub use self::packet::{Kind, Packet, Target};
 pub use self::ticks::Ticks;
+use crate::spec::{Cause, Change};
 use crate::{Incarnation, Record};
 
 /// A membership implementation under test. The checkers see nothing else of it.
@@ -71,6 +72,12 @@ pub trait Subject: Node + 'static {
     /// about, and its new record unless it was forgotten. The view is then read only now and then,
     /// to check the events.
     fn change(_event: &Self::Event) -> Option<(Self::Identity, Option<Record>)> {
+        None
+    }
+
+    /// The change that an event tells of, with the cause that the node gives for it. The node is then
+    /// held to that cause. With [`decode`](Self::decode), causes are read from its inputs.
+    fn cause(_event: &Self::Event) -> Option<(Change<Self::Identity>, Cause)> {
         None
     }
 

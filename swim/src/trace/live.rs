@@ -6,7 +6,7 @@ use stepwell_core::logs;
 
 use super::record::{FORMAT, LogRecord};
 use crate::Record;
-use crate::spec::Change;
+use crate::spec::{Cause, Change};
 
 /// A node's view, as its `SWIM_TRACE` records have told it so far. With this, a program in any
 /// language can be a [`Subject`](crate::Subject).
@@ -23,15 +23,15 @@ impl LiveView {
         line.contains(FORMAT.marker)
     }
 
-    /// Reads a line of the node's log, and hands its record's change to `changed`, or none for an
-    /// end record. Fails for a record that is malformed or out of place.
+    /// Reads a line of the node's log, and hands its record's change and cause to `changed`. An end
+    /// record has no change. Fails for a record that is malformed or out of place.
     pub fn read(
         &mut self,
         line: &str,
-        changed: impl FnOnce(Option<Change<&str>>),
+        changed: impl FnOnce(Option<Change<&str>>, Option<Cause>),
     ) -> Result<(), String> {
         let Some(record) = logs::record_in(line, FORMAT.marker) else { return Ok(()) };
-        let LogRecord { sequence, change, .. } =
+        let LogRecord { sequence, change, cause, .. } =
             LogRecord::parse(&record).map_err(|why| why.to_string())?;
         if sequence != self.records {
             return Err(format!("its `sequence` should be {}", self.records));
@@ -51,7 +51,7 @@ impl LiveView {
             Some(Change::Forget(())) => _ = self.view.remove(&name),
             _ => {}
         }
-        changed(change.map(|change| change.map(|()| &*name)));
+        changed(change.map(|change| change.map(|()| &*name)), cause);
         Ok(())
     }
 
@@ -81,7 +81,7 @@ mod tests {
         let start = r#""kind":"start","format":1,"min_suspicion_us":1"#;
         let alive = |member| format!(r#""kind":"alive","member":"{member}","incarnation":0"#);
         let mut log = LiveView::default();
-        let mut read = |line: String| log.read(&line, |_| {});
+        let mut read = |line: String| log.read(&line, |_, _| {});
         assert!(read(line(0, &alive("b"))).unwrap_err().contains("start record"));
         read(format!("12:00 \u{1b}[32m{}\u{1b}[0m caller=main.go", line(0, start))).unwrap();
         read(json!({"level": "info", "msg": line(1, &alive("b"))}).to_string()).unwrap();

@@ -42,6 +42,9 @@ impl<S: Subject> SimulatedLogs<S> {
             _ => None,
         };
         for &change in &self.changes {
+            if self.spec.is_repeat(node, change) {
+                continue;
+            }
             let cause = self.finder.apply(&mut self.spec, (node, now), Some(input), change).cause;
             let address = &mut self.addresses[node];
             if let Change::Start { .. } = change {

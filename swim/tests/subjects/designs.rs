@@ -58,6 +58,12 @@ legal! {
     helpers_may_have_three_ticks: [ShortWindow],
     a_node_that_reads_on_its_ticks_may_leave_helpers_too_few: [ShortWindow, ReadsOnTicks, ViewOnly],
     a_node_may_ask_and_suspect_in_one_step: [FixedDeadlines],
+    a_helper_may_ping_an_address_for_a_member: [AnonymousPings, RelaysHeader, NamesTargetToHelpers],
+    a_node_may_answer_a_pull_before_it_merges: [AnswersPullsFirst],
+    a_probe_may_outlast_its_period: [LongWindow],
+    a_node_may_start_with_every_member: [StaticMembers],
+    a_view_may_start_with_every_member: [StaticMembers, ViewOnly],
+    a_node_may_report_a_record_that_it_holds: [RepeatsRecords],
     a_node_may_ask_for_the_style_rules_that_it_follows: [AsksForStyle],
     a_node_may_do_much_of_that_at_once: [
         SkipsSuspects, SuspectsWithoutHelpers, BriefRelays, JoinsByPing, NoRepair, RelaysHeader,
@@ -89,6 +95,23 @@ fn a_node_must_keep_to_the_bounds_that_it_states() {
     for subject in [textbook!(ViewOnly), textbook!(ViewOnly, ReadsOnTicks)] {
         subject.fails("lossy-crash", Some("long-suspicion"), "convergence/suspicion", "");
     }
+}
+
+#[test]
+fn a_record_that_is_reported_again_starts_no_new_wait() {
+    let crash = "nodes = 2
+        settings = { choices = ['RepeatsRecords', 'ViewOnly', 'NoRepair'] }
+        faults = [{ kind = 'crash', at = '9s', nodes = [1] }]";
+    textbook!().fails(crash, Some("never-suspects"), "completeness/alive", "has been gone");
+}
+
+#[test]
+fn views_of_the_right_size_do_not_agree_if_they_hold_a_member_that_is_gone() {
+    let replace = "nodes = 2
+        settings = { choices = ['ProbesAtRandom', 'AnonymousPings', 'ViewOnly'] }
+        faults = [{ kind = 'replace', at = '9s', nodes = [1] }]";
+    let random = textbook!(ProbesAtRandom);
+    random.fails(replace, Some("keeps-predecessor"), "convergence/agreement", "(gone) Alive");
 }
 
 #[test]

@@ -76,7 +76,9 @@ impl Checker<Nodes<Server>> for Answers {
             return Liveness::Settled;
         }
         let Some(node) = running(world).find(|&node| !self.answered[node]) else {
-            running(world).take(1).for_each(|_| findings.exercise(NAME));
+            if running(world).next().is_some() {
+                findings.exercise(NAME);
+            }
             return Liveness::Settled;
         };
         let Some(late) = self.deadline.missed(world) else { return Liveness::Pending };

@@ -191,7 +191,9 @@ impl Checker<Nodes<Server>> for Broadcast {
         let unacknowledged = unacknowledged.or(self.ignored.values().next());
         let unacknowledged = unacknowledged.filter(|_| world.disturbed_at().is_none());
         if running(world).all(has_all) && unacknowledged.is_none() {
-            running(world).take(self.acknowledged.into()).for_each(|_| findings.exercise(NAME));
+            if self.acknowledged && running(world).next().is_some() {
+                findings.exercise(NAME);
+            }
             return Liveness::Settled;
         }
         let Some(late) = self.deadline.missed(world) else { return Liveness::Pending };

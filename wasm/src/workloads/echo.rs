@@ -89,7 +89,7 @@ impl Checker<Nodes<Server>> for Echo {
     }
 
     fn poll(&mut self, _: &Nodes<Server>, world: &World, findings: &mut Findings) -> Liveness {
-        if world.calm_since().is_none() || findings.has_failed(UNANSWERED) {
+        if world.calm_since().is_none() || findings.is_failed_or_excluded(UNANSWERED) {
             return Liveness::Settled;
         }
         let Some((id, Open { node, step, .. })) = self.open.iter().find(|(_, it)| it.awaited)

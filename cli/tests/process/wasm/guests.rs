@@ -69,6 +69,24 @@ fn a_busy_wait_ends() {
 
 #[test]
 #[ignore = ".ci/wasm runs it"]
+fn a_loop_that_polls_its_input_and_the_clock_is_not_endless() {
+    let sandbox = Sandbox::with_c("echo", "polls");
+    let request = r#"{ at = '2s', node = 0, request = '{"type": "echo", "echo": "a"}' }"#;
+    let script = format!("nodes = 2\nduration = '3s'\nfaults = []\nrequests = [{request}]");
+    sandbox.write("small.toml", &format!("{script}\n{SMALL}"));
+    sandbox.passes("echo", "--seed 0 --scenario small.toml", &["echo"]);
+}
+
+#[test]
+#[ignore = ".ci/wasm runs it"]
+fn a_dropped_request_fails_even_if_answers_is_excluded() {
+    let sandbox = Sandbox::with_c("echo", "drops");
+    sandbox.write("small.toml", &format!("exclude = ['answers']\n{SMALL}"));
+    sandbox.fails("echo", "--seed 0 --scenario small.toml --no-shrink", "echo/unanswered");
+}
+
+#[test]
+#[ignore = ".ci/wasm runs it"]
 fn a_service_of_maelstrom_is_refused_by_name() {
     let done = Sandbox::with_c("echo", "service").sweep("echo", "--seeds 0..5");
     assert!(done.status == 2 && done.out.contains("service seq-kv"), "{}", done.out);

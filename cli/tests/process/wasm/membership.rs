@@ -41,6 +41,7 @@ fn planted_bugs_fail_safety_and_liveness() {
         ("early-death", "justified-death/verdict"),
         ("no-death", "convergence/suspicion"),
         ("no-refutation", "convergence/agreement"),
+        ("weak-refutation", "justified-incarnation/raise"),
         ("gap", "guest/record"),
     ] {
         swim(bug).fails("membership", "--seeds 0..30 --scenario bounds.toml --no-shrink", rule);

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use stepwell_core::Time;
 
+use super::PERIOD;
+
 /// A legal way in which one implementation differs from the next.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Choice {
@@ -56,6 +58,16 @@ pub(crate) enum Choice {
     ShortWindow,
     /// A probe ends a period after it began, so after a pause one tick both asks and suspects.
     FixedDeadlines,
+    /// Its requests for help name their target, even if its pings do not.
+    NamesTargetToHelpers,
+    /// It answers a pull before it merges the state in it, as memberlist does.
+    AnswersPullsFirst,
+    /// It gives its helpers three periods.
+    LongWindow,
+    /// It starts with the first identity at each address Alive.
+    StaticMembers,
+    /// It reports its whole view at each tick.
+    RepeatsRecords,
     AsksForStyle,
     /// It shows nothing but its view.
     ViewOnly,
@@ -66,6 +78,7 @@ pub(super) const BUGS: &[&str] = &[
     "any-ack",
     "dead-help",
     "deaf",
+    "keeps-predecessor",
     "long-period",
     "long-suspicion",
     "long-timeout",
@@ -74,6 +87,7 @@ pub(super) const BUGS: &[&str] = &[
     "never-refutes",
     "never-relays",
     "never-stops",
+    "never-suspects",
     "one-helper-thrice",
     "pardons",
     "short-period",
@@ -101,6 +115,10 @@ impl Design {
             _ if self.has(Choice::ShortWindow) => 700,
             _ => 400,
         })
+    }
+
+    pub(super) fn window(&self) -> Time {
+        if self.has(Choice::LongWindow) { PERIOD * 3 } else { PERIOD - self.timeout() }
     }
 
     /// A duration, which the bugs `short-NAME` and `long-NAME` change by half.

@@ -155,6 +155,12 @@ impl Textbook {
         if name == self.name {
             return self.refute(news);
         }
+        let is_other_at_address = |known: &String| known != name && address(known) == address(name);
+        if self.design.bug == "keeps-predecessor"
+            && self.members.keys().chain([&self.name]).any(is_other_at_address)
+        {
+            return;
+        }
         let held = self.members.get(name).map(|&(held, _)| held);
         let wins = match (held, news.state) {
             (held, State::Suspect) if self.design.has(DoubtsSecondHand) => {
@@ -220,7 +226,9 @@ impl Textbook {
     }
 
     fn suspect(&mut self, target: &str, cx: &mut Context<Self>) {
-        if let Some(&(held, _)) = self.members.get(target) {
+        if let Some(&(held, _)) = self.members.get(target)
+            && self.design.bug != "never-suspects"
+        {
             self.learn(target, Record { state: State::Suspect, ..held }, cx);
             let now = self.now(cx);
             self.members.entry(target.into()).and_modify(|(_, since)| *since = now.min(*since));
@@ -252,6 +260,10 @@ impl Textbook {
         if self.design.bug == "deaf" {
             return;
         }
+        let answers_first = self.design.has(AnswersPullsFirst);
+        if answers_first && message.kind == Kind::Pull {
+            self.send(from, Kind::State, cx);
+        }
         let in_state = matches!(message.kind, Kind::Pull | Kind::State);
         for update in message.sender.iter().chain(&message.updates) {
             let doubted = self.design.has(DoubtsSecondHand) && in_state;
@@ -269,14 +281,18 @@ impl Textbook {
                 if self.design.has(HelpsOnlyMembers)
                     && !self.members.get(name).is_some_and(|held| held.0.is_live()) => {}
             Kind::PingReq { seq, target } => {
-                let own = self.ping(target.clone(), cx);
+                let own = match target {
+                    Target::Member(name) => self.ping(self.target(name), cx),
+                    address => self.ping(address.clone(), cx),
+                };
                 self.relays.insert(
                     own,
                     Relay { origin: from, seq: *seq, since: self.now(cx), nacked: false },
                 );
             }
             Kind::Ack { seq } => {
-                let checks = self.design.has(AnonymousPings) && self.design.bug != "ack-by-number";
+                let checks = self.design.has(AnonymousPings)
+                    && !matches!(&*self.design.bug, "ack-by-number" | "keeps-predecessor");
                 let is_from = |target: &String| {
                     !checks || message.sender.as_ref().is_some_and(|it| it.member == *target)
                 };
@@ -292,7 +308,7 @@ impl Textbook {
                     cx.send(origin, ack);
                 }
             }
-            Kind::Pull => self.send(from, Kind::State, cx),
+            Kind::Pull if !answers_first => self.send(from, Kind::State, cx),
             _ => {}
         }
     }
@@ -322,14 +338,14 @@ impl Textbook {
                 for helper in
                     helpers.iter().take(if self.design.bug == "never-asks" { 0 } else { 3 })
                 {
-                    self.send(
-                        address(helper),
-                        Kind::PingReq { seq, target: self.target(&target) },
-                        cx,
-                    );
+                    let target = match self.design.has(NamesTargetToHelpers) {
+                        true => Target::Member(target.clone()),
+                        false => self.target(&target),
+                    };
+                    self.send(address(helper), Kind::PingReq { seq, target }, cx);
                 }
                 let due =
-                    if self.design.has(FixedDeadlines) { due } else { now } + PERIOD - timeout;
+                    if self.design.has(FixedDeadlines) { due } else { now } + self.design.window();
                 if due <= now || helpers.is_empty() && self.design.has(SuspectsWithoutHelpers) {
                     return self.suspect(&target, cx);
                 }
@@ -380,6 +396,9 @@ impl Node for Textbook {
             inbox: vec![],
             design: design.clone(),
         };
+        for peer in (0..cx.nodes()).filter(|&peer| peer != cx.id() && design.has(StaticMembers)) {
+            node.members.insert(format!("{peer}.0"), (Record::new(State::Alive, 0), cx.now()));
+        }
         node.spread(node.own(State::Alive));
         node
     }
@@ -394,6 +413,9 @@ impl Node for Textbook {
 
     fn timer(&mut self, (): &(), cx: &mut Context<Self>) {
         self.ticked += TICK;
+        for (name, record) in self.view().filter(|_| self.design.has(RepeatsRecords)) {
+            cx.emit((name, Some(record)));
+        }
         let read = self.inbox.len().min(if self.design.has(ReadsFew) { 3 } else { usize::MAX });
         for (from, message) in Vec::from_iter(self.inbox.drain(..read)) {
             self.handle(from, &message, cx);
@@ -402,7 +424,11 @@ impl Node for Textbook {
         if self.stop_at <= now {
             return cx.stop();
         }
-        let kept = if self.design.has(BriefRelays) { self.design.timeout() } else { NACK + PERIOD };
+        let kept = if self.design.has(BriefRelays) {
+            self.design.timeout()
+        } else {
+            NACK + PERIOD.max(self.design.window())
+        };
         self.relays.retain(|_, relay| now < relay.since + kept);
         let mut nacks = vec![];
         for relay in self.relays.values_mut().filter(|it| !it.nacked && it.since + NACK <= now) {
@@ -450,6 +476,7 @@ impl Subject for Textbook {
     fn bounds(design: &Design, _: usize, _: u32) -> Bounds {
         Bounds {
             slack: TICK,
+            indirect_window: design.window(),
             tombstone_lifetime: design.has(NoTombstones).then_some(Time::ZERO),
             repair_interval: (!design.has(NoRepair)).then_some(SYNC),
             heals_partitions: true,

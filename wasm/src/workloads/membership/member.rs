@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use stepwell_core::sim::Abort;
 use stepwell_core::{Context, Node, NodeId};
-use stepwell_swim::spec::{Change, Declared};
+use stepwell_swim::spec::{Cause, Change, Declared};
 use stepwell_swim::trace::LiveView;
 use stepwell_swim::{Bounds, Incarnation, Record, Subject};
 
@@ -44,20 +44,22 @@ impl fmt::Debug for Identity {
     }
 }
 
-/// A new record of a member, or none if it was forgotten.
-pub struct Changed(Identity, Option<Record>);
+/// A change of a node's view or of its incarnation, with the cause that its record gives.
+pub struct Changed(Change<Identity>, Option<Cause>);
 
 impl fmt::Debug for Changed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self(member, Some(record)) => write!(f, "holds {member:?} {record}"),
-            Self(member, None) => write!(f, "forgets {member:?}"),
+        match &self.0 {
+            Change::Hold(member, record) => write!(f, "holds {member:?} {record}"),
+            Change::Forget(member) => write!(f, "forgets {member:?}"),
+            Change::Raise(incarnation) => write!(f, "raises its incarnation to {incarnation}"),
+            other => other.fmt(f),
         }
     }
 }
 
 /// A node that runs a [`Program`](crate::Program) under `membership`.
-pub struct Member {
+pub struct SwimGuest {
     guest: Guest,
     log: LiveView,
     nodes: usize,
@@ -75,7 +77,7 @@ pub(super) fn init(node: NodeId, nodes: usize, (life, generation): (u32, u32)) -
     body
 }
 
-impl Member {
+impl SwimGuest {
     fn write(&mut self, line: &str, cx: &mut Context<'_, Self>) {
         if self.guest.write(line) {
             self.run(cx);
@@ -115,10 +117,11 @@ impl Member {
     /// Takes a line of standard error, and says whether its record ends the node's life.
     fn read(&mut self, line: &str, cx: &mut Context<'_, Self>) -> Result<bool, String> {
         let (nodes, mut record) = (self.nodes, None);
-        self.log.read(line, |change| {
-            record = Some(change.map(|change| change.map(|name| Identity::new(name, nodes))));
+        self.log.read(line, |change, cause| {
+            record =
+                Some((change.map(|change| change.map(|name| Identity::new(name, nodes))), cause));
         })?;
-        let Some(record) = record else { return Ok(false) };
+        let Some((record, cause)) = record else { return Ok(false) };
         match record {
             Some(Change::Start { member, incarnation, declared }) => {
                 // A longer suspicion, as in a larger cluster, keeps the promise of a shorter one.
@@ -128,9 +131,13 @@ impl Member {
                 }
                 (self.identity, self.incarnation) = (member, incarnation);
             }
-            Some(Change::Hold(member, record)) => cx.emit(Changed(member, Some(record))),
-            Some(Change::Forget(member)) => cx.emit(Changed(member, None)),
-            Some(Change::Raise(incarnation)) => self.raise(incarnation),
+            Some(change @ (Change::Hold(..) | Change::Forget(_))) => {
+                cx.emit(Changed(change, cause))
+            }
+            Some(change @ Change::Raise(incarnation)) => {
+                self.raise(incarnation);
+                cx.emit(Changed(change, cause));
+            }
             Some(Change::Renew(member, incarnation)) => {
                 self.identity = member;
                 self.raise(incarnation);
@@ -145,7 +152,7 @@ impl Member {
     }
 }
 
-impl Node for Member {
+impl Node for SwimGuest {
     type Settings = MemberSettings;
     type Message = Message;
     type Timer = Wake;
@@ -188,7 +195,7 @@ impl Node for Member {
     }
 }
 
-impl Subject for Member {
+impl Subject for SwimGuest {
     type Identity = Identity;
 
     fn bounds(settings: &MemberSettings, _: usize, members: u32) -> Bounds {
@@ -207,8 +214,12 @@ impl Subject for Member {
         self.incarnation
     }
 
-    fn change(Changed(member, record): &Changed) -> Option<(Identity, Option<Record>)> {
-        Some((member.clone(), *record))
+    fn change(Changed(change, _): &Changed) -> Option<(Identity, Option<Record>)> {
+        change.clone().record()
+    }
+
+    fn cause(Changed(change, cause): &Changed) -> Option<(Change<Identity>, Cause)> {
+        cause.map(|cause| (change.clone(), cause))
     }
 
     fn address(identity: &Identity) -> Option<NodeId> {

@@ -8,7 +8,7 @@ use stepwell_core::{Rng, Time};
 use stepwell_swim::spec::{Change, Declared};
 use stepwell_swim::trace::LiveView;
 
-pub use self::member::Member;
+pub use self::member::SwimGuest;
 pub use self::settings::MemberSettings;
 use crate::guest::INIT_ID;
 use crate::process::Process;
@@ -16,10 +16,10 @@ use crate::{Limits, Program, message};
 
 impl Program {
     /// SWIM's guarantees on views, for a program that logs the changes of its own.
-    pub fn membership(&self) -> Simulation<Nodes<Member>> {
+    pub fn membership(&self) -> Simulation<Nodes<SwimGuest>> {
         // A program with no start record fails each seed, which says why.
         let declared = self.declared().unwrap_or_default();
-        let simulation = stepwell_swim::membership::<Member>("wasm")
+        let simulation = stepwell_swim::membership::<SwimGuest>("wasm")
             .sizes(2..=7)
             // A SWIM needs no disk to come back. But Maelstrom has no message that asks for a leave.
             .only_on_request([FaultKind::Duplicate, FaultKind::Leave])
@@ -40,7 +40,7 @@ impl Program {
         let (_, output) = process.run(Time::ZERO);
         let (mut view, mut start) = (LiveView::default(), None);
         for line in String::from_utf8_lossy(&output.stderr).lines() {
-            _ = view.read(line, |change| {
+            _ = view.read(line, |change, _| {
                 if let Some(Change::Start { declared, .. }) = change {
                     start = Some(declared);
                 }
