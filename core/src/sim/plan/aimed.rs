@@ -6,8 +6,8 @@
 //! whether it remembers, and may delay messages so that a rival request comes after the restart.
 //! Deep bugs need several injections in a row, so most go on throughout the run.
 //!
-//! Some of the other runs have late messages throughout, so that an answer to one request comes
-//! while a node waits for those to the next.
+//! Of the other runs, some have power cuts, if nodes use their disks. Some have late messages
+//! throughout, so that an answer to one request comes while a node waits for those to the next.
 
 use super::requests::PlannedRequest;
 use super::survey::TriggerGroup;
@@ -15,6 +15,7 @@ use super::swarm::{USUAL_ROUNDS, rounded, span};
 use crate::aim::{Aim, SUSTAINED, Trigger};
 use crate::fault::FaultKind::{self, *};
 use crate::fault::{Effect, Fault, Packets};
+use crate::sim::Latency;
 use crate::{Ratio, Rng, Time};
 
 /// The kinds of fault for each strategy, with their weights.
@@ -57,6 +58,8 @@ pub(super) struct Aimer<'a> {
     pub(super) nodes: usize,
     pub(super) round: Time,
     pub(super) duration: Time,
+    /// One that the faults need, in place of that which was drawn.
+    pub(super) latency: Option<Latency>,
 }
 
 impl Aimer<'_> {
@@ -87,6 +90,11 @@ impl Aimer<'_> {
             if restarts && !self.rng.one_in(3) {
                 faults.extend(self.late_messages());
             }
+        } else if let Some(cuts) = self.power_cuts(triggers) {
+            if self.rng.one_in(2) {
+                faults.clear();
+            }
+            faults.extend(cuts);
         } else if self.rng.one_in(3)
             && let Some(late) = self.late_messages()
         {
@@ -99,6 +107,31 @@ impl Aimer<'_> {
         if !self.rng.one_in(4) {
             self.keep_majority_up(faults);
         }
+    }
+
+    /// Restarts at writes or at answers to clients, throughout the run. They find the most changes
+    /// not yet synced if they take every node, and if the network is faster than the disks.
+    fn power_cuts(&mut self, triggers: &[TriggerGroup]) -> Option<Vec<Fault>> {
+        let is_seen = |when: &Trigger| triggers.iter().any(|group| group.triggers[0] == *when);
+        if !is_seen(&Trigger::Write) || !self.is_usable(Restart) || !self.rng.one_in(3) {
+            return None;
+        }
+        let (fault, aim) = self.draw_template(Strategy::Restart, Restart);
+        let (round, rng) = (self.round, &mut self.rng);
+        let when =
+            if is_seen(&Trigger::Reply) && rng.one_in(2) { Trigger::Reply } else { Trigger::Write };
+        let others = if when == Trigger::Reply || rng.one_in(3) { self.nodes - 1 } else { 0 };
+        let chance = Ratio::percent(rng.pick(&[10, 25, 50]));
+        if rng.one_in(2) {
+            let max = span(round / 20_000, round / 1_000, rng);
+            self.latency = Some(Latency { min: max / 2, max });
+        }
+        let aim = Some(Aim { when, others, chance, times: SUSTAINED, ..aim });
+        let mut faults = vec![Fault { nodes: vec![], aim, ..fault }];
+        if rng.one_in(2) {
+            faults.extend(self.aimed_faults(Strategy::Isolate, triggers, Time::ZERO));
+        }
+        Some(faults)
     }
 
     /// A later request often repairs what a fault broke. So in some runs the requests end early, and

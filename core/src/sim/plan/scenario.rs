@@ -282,11 +282,12 @@ impl<'a> Scenario<'a> {
         let mut drawn =
             swarm::faults(kinds, nodes, (round, duration), &mut Rng::new(seed, stream::FAULTS));
         let rng = Rng::new(seed, stream::AIMS);
-        let mut aimer = Aimer { rng, kinds, nodes, round, duration };
+        let mut aimer = Aimer { rng, kinds, nodes, round, duration, latency: None };
         aimer.add_aimed_faults(&mut drawn, triggers.unwrap_or_default());
         if triggers.is_some() && self.may_end_requests_early(&plan) {
             aimer.aim_at_last_request(&mut drawn, &mut plan.requests);
         }
+        plan.latency = self.fixed.latency.or(aimer.latency).unwrap_or(plan.latency);
         plan.faults.extend(drawn.into_iter().filter(|fault| fault.earliest() < duration));
         plan.trim();
         plan

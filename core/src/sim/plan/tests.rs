@@ -240,3 +240,40 @@ fn some_runs_restart_only_one_node_at_its_promises() {
     let watched = std::collections::BTreeSet::from_iter(restarts.map(|fault| fault.nodes.len()));
     assert_eq!(watched, [0, 1].into());
 }
+
+/// Writes to its disk once a second.
+struct Writer;
+
+impl Node for Writer {
+    type Settings = ();
+    type Message = ();
+    type Timer = ();
+    type Event = ();
+
+    fn start(_: &(), cx: &mut Context<'_, Self>) -> Self {
+        cx.every(Time::secs(1), ());
+        Self
+    }
+
+    fn receive(&mut self, _: NodeId, (): &(), _: &mut Context<'_, Self>) {}
+
+    fn timer(&mut self, (): &(), cx: &mut Context<'_, Self>) {
+        cx.disk().append("log", b"x");
+    }
+}
+
+#[test]
+fn nodes_with_disks_get_power_cuts_on_a_fast_network_unless_its_latency_is_fixed() {
+    let runs = |text| {
+        let protocol = simulate::<Writer>("writer").round(Time::secs(1));
+        let scenario =
+            Scenario::new(protocol.config(), Document::new("test.toml", text), None).unwrap();
+        let is_cut = |plan: &Plan| {
+            let mut aims = plan.faults.iter().flat_map(|fault| &fault.aim);
+            plan.latency.max <= Time::millis(1) && aims.any(|aim| aim.others + 1 == plan.nodes)
+        };
+        (0..300).map(|seed| scenario.plan(seed)).filter(is_cut).count()
+    };
+    assert!(runs("calm = true") >= 3);
+    assert_eq!(runs("latency = { min = '2ms', max = '2ms' }"), 0);
+}
