@@ -158,6 +158,9 @@ impl RunConfig<'_> {
         plan: &Plan,
         (outcome, first): (&Outcome, &Transcript),
     ) -> Option<String> {
+        if outcome.ending == Ending::Interrupted {
+            return None;
+        }
         let run = |mut transcript: Transcript| {
             let outcome = quietly(true, || {
                 self.run_with(plan, Some(AnyObserver::Transcript(&mut transcript)))
@@ -168,9 +171,7 @@ impl RunConfig<'_> {
         let (again, second) = run(Transcript { lines, ..Transcript::new(first.limits) })?;
         let first_difference = first.first_difference(&second);
         let ends = |run: &Outcome| (run.ending, run.steps, run.digest);
-        if outcome.ending == Ending::Interrupted
-            || first_difference.is_none() && ends(outcome) == ends(&again)
-        {
+        if first_difference.is_none() && ends(outcome) == ends(&again) {
             return None;
         }
         let quote_anew = |_| run(Transcript::whole())?.1.quote(&run(Transcript::whole())?.1);

@@ -46,8 +46,9 @@ pub(crate) struct RunConfig<'a> {
     pub(crate) excluded: &'a [&'static str],
     /// Those that are known to fail, and so end no run.
     pub(crate) expected: &'a [String],
-    /// Abandons the run once it is set.
+    /// Abandons the run once it is set, and the run has taken its `grace_steps`.
     pub(crate) interrupt: Option<&'a AtomicBool>,
+    pub(crate) grace_steps: usize,
     /// The limit on steps.
     pub(crate) max_steps: usize,
     /// Whether it is one attempt of many, and so gives up on a hard history sooner.
@@ -70,6 +71,7 @@ impl<'a> RunConfig<'a> {
             excluded: &[],
             expected: &[],
             interrupt: None,
+            grace_steps: 0,
             max_steps: MAX_STEPS,
             is_attempt: false,
             purpose: None,

@@ -103,7 +103,29 @@ fn an_interrupted_sweep_says_what_a_long_run_was_sending() {
     let sweep = Sweep { scenario: scenario(script), interrupt: Some(&FLAG), ..seeds(1) };
     let warning = protocol.sweep(&sweep).unwrap().warnings.concat();
     assert!(warning.starts_with("seed 0 was abandoned at "), "{warning}");
-    assert!(warning.contains("; in flight: mostly Ack (2000) and Pay (2000)"), "{warning}");
+    assert!(
+        warning.contains("; of 4000 in flight, most are Ack (2000) and Pay (2000)"),
+        "{warning}"
+    );
+}
+
+#[test]
+fn an_interrupted_sweep_does_not_run_a_long_failure_again() {
+    static FLAG: AtomicBool = AtomicBool::new(false);
+    static FAILURES: AtomicU64 = AtomicU64::new(0);
+    let protocol = bank().always("brief", |step| {
+        if step.number < 150_000 {
+            return Ok(());
+        }
+        FLAG.store(true, Relaxed);
+        FAILURES.fetch_add(1, Relaxed);
+        Err("it is long".into())
+    });
+    let script = "nodes = 3\nfaults = []\nduration = '900s'\n[settings]\nretry = '10ms'";
+    let sweep = Sweep { scenario: scenario(script), interrupt: Some(&FLAG), ..seeds(1) };
+    let summary = protocol.sweep(&sweep).unwrap();
+    assert_eq!((summary.verdict, FAILURES.load(Relaxed)), (Verdict::Fail, 1));
+    assert!(summary.to_string().contains("and the sweep was interrupted"), "{summary}");
 }
 
 fn stored(name: &str, report: &Summary) -> Document {

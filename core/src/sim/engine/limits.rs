@@ -6,12 +6,14 @@ use super::{Engine, Flow, Pending, Source};
 use crate::Networked;
 use crate::check::{FLOOD, FROZEN_TIME};
 use crate::sim::outcome::MAX_PENDING;
-use crate::sim::{Ending, Limit};
+use crate::sim::{Ending, FaultKind, Limit};
 use crate::text::commonest_kinds;
 use crate::{Action, Input, NodeId, panics};
 
 /// So many steps take a moment even in the largest run, so a signal is noticed at once.
 const INSPECT_EVERY: usize = 4_096;
+/// The most packets that are printed to find their kinds, since each may be large.
+const LABELS: usize = 5_000;
 
 impl<M: Networked> Engine<'_, '_, M> {
     /// More than any protocol has reason to keep queued, or to do at one instant.
@@ -57,9 +59,10 @@ impl<M: Networked> Engine<'_, '_, M> {
             Input::Receive { message, .. } => panics::catch(|| M::label(message)).ok(),
             _ => None,
         });
-        match commonest_kinds(labels) {
-            kinds if kinds.is_empty() => kinds,
-            kinds => format!("; in flight: mostly {kinds}"),
+        let labels = Vec::from_iter(labels.take(LABELS));
+        match labels.len() {
+            0 => String::new(),
+            all => format!("; of {all} in flight, most are {}", commonest_kinds(labels.iter())),
         }
     }
 
@@ -76,9 +79,19 @@ impl<M: Networked> Engine<'_, '_, M> {
         let rounds = 1 + delay.as_micros() / self.round.as_micros();
         if live as u64 / rounds > self.flood() as u64 {
             let packets = self.packets_in_flight();
-            let message = format!(
+            let mut message = format!(
                 "{live} timers and packets are pending, and node {node} adds more{packets}"
             );
+            if self
+                .runner
+                .world
+                .network
+                .active
+                .iter()
+                .any(|it| it.fault.kind() == FaultKind::Duplicate)
+            {
+                message += "\nThe fault `duplicate` is in force, and each copy may get an answer of its own.";
+            }
             return self.abort(FLOOD, &[node], message);
         }
         if self.queue.peak() > MAX_PENDING {

@@ -258,7 +258,11 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
 
     fn check_interrupt(&self) -> Flow {
         let set = self.config.interrupt.is_some_and(|flag| flag.load(Ordering::Relaxed));
-        if set { Break(Ending::Interrupted) } else { Continue(()) }
+        if set && self.runner.steps >= self.config.grace_steps {
+            Break(Ending::Interrupted)
+        } else {
+            Continue(())
+        }
     }
 
     fn finish(&mut self) -> Flow {

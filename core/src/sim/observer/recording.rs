@@ -1,6 +1,6 @@
 //! Runs a plan again, to tell a [`Recorder`] of its steps.
 
-use crate::run::{RecordedStep, Recorder, Run, State, Violation};
+use crate::run::{MAX_RECORDED_STEPS, RecordedStep, Recorder, Run, State, Violation};
 use crate::sim::observer::capture::Capture;
 use crate::sim::observer::{Change, Fate, Observer, Origin};
 use crate::sim::run_config::quietly;
@@ -26,7 +26,7 @@ pub(crate) fn record(
             describes: intrusive,
         };
         let again = tracing::subscriber::with_default(recording.capture.clone(), || {
-            let config = RunConfig { interrupt: None, ..config };
+            let config = RunConfig { grace_steps: MAX_RECORDED_STEPS, ..config };
             quietly(!intrusive, || {
                 config.run_with(plan, Some(AnyObserver::Recording(&mut recording)))
             })

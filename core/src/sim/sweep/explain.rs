@@ -7,7 +7,9 @@ use crate::sim::observer::recording;
 use crate::sim::repro::shrink::{FailingRun, shrink};
 use crate::sim::repro::story::{Narration, Narrator};
 use crate::sim::repro::{RecordedFailure, Repro};
-use crate::sim::{Failure, Outcome, Plan, RunConfig, Scenario, Summary, Sweep, Until, determinism};
+use crate::sim::{
+    Ending, Failure, Outcome, Plan, RunConfig, Scenario, Summary, Sweep, Until, determinism,
+};
 
 /// A failure that has come again, and has been shrunk.
 struct Shrunk {
@@ -32,8 +34,9 @@ impl Sweep<'_> {
             let plan = busy::plan_that_ran((scenario, self.config(scenario)), summary, seed);
             match self.shrink(scenario, plan, &failure, waived) {
                 Ok(case) => shrunk.push((failure.rule, case)),
+                Err(None) => {}
                 Err(_) if waived => {}
-                Err(message) => {
+                Err(Some(message)) => {
                     let (property, rule) = (DETERMINISM.to_owned(), DETERMINISM.to_owned());
                     let seed = Some(seed);
                     let unrepeated =
@@ -50,9 +53,11 @@ impl Sweep<'_> {
         for failure in &mut summary.failures {
             if failure.story.is_empty() && failure.seed.is_some() && !is_determinism(failure) {
                 failure.story.extend(failure.message.lines().map(str::to_owned));
-                failure
-                    .story
-                    .push("It has no story or repro, since runs do not repeat.".to_owned());
+                let why = match self.interrupted() && repeatable {
+                    true => "its run is long, and the sweep was interrupted",
+                    false => "runs do not repeat",
+                };
+                failure.story.push(format!("It has no story or repro, since {why}."));
             }
         }
     }
@@ -64,24 +69,26 @@ impl Sweep<'_> {
         keep_going: bool,
     ) -> RunConfig<'a> {
         let until = if keep_going { Until::Rule(rule) } else { Until::Violation };
-        RunConfig { until, interrupt: None, ..self.config(scenario) }
+        // After an interrupt, only a failure that is quick to run again is explained.
+        RunConfig { until, grace_steps: MAX_RECORDED_STEPS, ..self.config(scenario) }
     }
 
-    /// Shrinks a failure, or else says how its runs differ. If determinism is `waived`, it need
-    /// only fail again.
+    /// Shrinks a failure, or else says how its runs differ, unless one was interrupted. If
+    /// determinism is `waived`, it need only fail again.
     fn shrink(
         &self,
         scenario: &Scenario,
         plan: Plan,
         Failure { rule, time, .. }: &Failure,
         waived: bool,
-    ) -> Result<Shrunk, String> {
+    ) -> Result<Shrunk, Option<String>> {
         let confirm = |config: RunConfig, plan: &_, time| {
             let (outcome, difference) = config.twice(plan);
             match (difference, outcome.violation(rule)) {
-                (Some(difference), _) if !waived => Err(difference),
+                _ if outcome.ending == Ending::Interrupted => Err(None),
+                (Some(difference), _) if !waived => Err(Some(difference)),
                 (_, Some(found)) if waived || found.time == time => Ok(outcome),
-                _ => Err(determinism::unrepeated(rule)),
+                _ => Err(Some(determinism::unrepeated(rule))),
             }
         };
         let outcome = confirm(self.config_until(scenario, rule, true), &plan, *time)?;
@@ -94,7 +101,7 @@ impl Sweep<'_> {
         let (found, steps) = (plan.size(), outcome.steps);
         let mut case = FailingRun { plan, outcome };
         let opening = if self.shrink && !self.interrupted() {
-            case = shrink(RunConfig { interrupt: self.interrupt, ..config }, rule, case);
+            case = shrink(RunConfig { grace_steps: 0, ..config }, rule, case);
             confirm(config, &case.plan, case.outcome.violation(rule).and_then(|it| it.time))?;
             let (size, fewer) = (case.plan.size(), case.outcome.steps);
             let end = if self.interrupted() { ", until it was interrupted" } else { "" };
