@@ -104,6 +104,9 @@ pub struct Explored {
     /// Whether it is the result of one path, and not of a search.
     #[serde(skip)]
     pub(super) is_one_path: bool,
+    /// Whether it has several nodes, and none ever gets a packet or a request.
+    #[serde(skip)]
+    pub(super) is_idle: bool,
     /// Why any repro file could not be written. The verdict stands all the same.
     #[serde(skip)]
     pub errors: Vec<String>,
@@ -204,7 +207,9 @@ impl Explored {
         }
         self.verdict = match self.failures.is_empty() {
             false => Verdict::Fail,
-            true if self.is_one_path || self.complete && !self.is_empty() => Verdict::Pass,
+            true if self.is_one_path || self.complete && !self.is_empty() && !self.is_idle => {
+                Verdict::Pass
+            }
             true => Verdict::Unfinished,
         };
     }

@@ -8,6 +8,7 @@ use super::liveness::{FairCycleSearch, Loop};
 use super::scope::Bounds;
 use super::searcher::{ScenarioOptions, SweepCoverage};
 use super::space::RETRIED_COPIES;
+use super::transition::Cause;
 use super::{
     Counterexample, Explorable, Explored, Scope, Search, assumptions, checkers, counterexample,
     path, seen,
@@ -29,6 +30,9 @@ pub(super) fn search<N: Explorable>(
     let settings = scenario.settings.as_ref().unwrap_or(&protocol.default_settings);
     let scope = Scope::<N>::new(protocol, size, settings, search.bug, scenario.excluded)?;
     let mut explored = Explored::new(&scope, &search.scenario, &search.expect)?;
+    if protocol.draw.is_some() && scenario.settings.is_none() {
+        explored.bounds.push("the default settings, and none that a seed draws".to_owned());
+    }
     if scenario.has_faults {
         let ignored = "the scenario's faults play no part: a search takes its size, settings and \
                        exclusions";
@@ -90,6 +94,10 @@ fn count<N: Explorable>(bfs: &Bfs<N>, search: &Search, explored: &mut Explored) 
     explored.states = bfs.states().min(search.max_states.unwrap_or(u64::MAX));
     (explored.depth, explored.stopped, explored.cut) = (bfs.depth, bfs.limit, bfs.space.cut);
     explored.complete = bfs.is_complete();
+    let transitions = &bfs.space.transitions;
+    let arrives =
+        |it| matches!(transitions.get(it as u32).cause, Cause::Receive(_) | Cause::Request(_));
+    explored.is_idle = bfs.space.scope.nodes > 1 && !(0..transitions.all.len()).any(arrives);
     if bfs.space.cut_retries {
         explored.bounds.push(format!("a retry waits while {RETRIED_COPIES} copies are in flight"));
     }

@@ -69,3 +69,11 @@ fn a_fix_passes_only_if_the_search_is_complete() {
     let limited = Search { max_states: Some(4), ..Search::nodes(1) };
     assert_eq!(replay(limited, fixed).verdict, Verdict::Unfinished);
 }
+
+#[test]
+fn nodes_that_never_hear_of_each_other_do_not_pass() {
+    let explored = ticker((0, 9, 0)).draw(|_, _| Some(1)).search(&Search::nodes(2)).unwrap();
+    let report = explored.report(|_| None).text();
+    assert_eq!(explored.verdict, Verdict::Unfinished);
+    assert!(report.contains("no packet or request") && report.contains("the default settings"));
+}
