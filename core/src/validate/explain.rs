@@ -1,6 +1,7 @@
 //! Puts what a replay found in words, with the records that show it.
 
 use crate::NodeId;
+use crate::distinct::distinct;
 use crate::logs::{Highlight, LineId};
 use crate::run::StepKind;
 use crate::text::{count, list};
@@ -38,16 +39,31 @@ pub(super) fn explain(
     let names = script.names();
     let explain = |(turn, obstacle): (Turn, Obstacle)| {
         let mut problem = problem(script, &names, turn, &obstacle);
-        for &number in problem.violation.evidence.iter().filter(|&&number| number < order.len()) {
-            let index = order[..number].iter().filter(|&&node| node == order[number]).count();
-            let earlier = Turn { node: order[number].into(), index };
+        let mut evidence = problem.violation.evidence.clone();
+        evidence.retain(|&number| number < order.len());
+        // A history is checked only now and then, so it went wrong at the last of its evidence.
+        let is_history = !problem.violation.unordered.is_empty() && !evidence.is_empty();
+        if is_history {
+            evidence = distinct(evidence).into_iter().rev().collect();
+            problem.citations.clear();
+        }
+        for &number in &evidence {
+            let earlier = turn_of(order, number);
             let (line, (words, _)) = (script.lines(earlier)[0], in_words(script, &names, earlier));
+            // The message of a history names its operations by their steps.
+            let words = if is_history { format!("step {}: {words}", number + 1) } else { words };
             problem.citations.push(Citation::new(line, Highlight::Record, words));
         }
+        let turn = if is_history { turn_of(order, evidence[0]) } else { turn };
         problem.history = history(script, &names, turn);
         Blocked { turn, obstacle, problem }
     };
     obstacles.into_iter().map(explain).collect()
+}
+
+fn turn_of(order: &[u16], step: usize) -> Turn {
+    let index = order[..step].iter().filter(|&&node| node == order[step]).count();
+    Turn { node: order[step].into(), index }
 }
 
 fn problem(script: &impl Script, names: &[String], turn: Turn, obstacle: &Obstacle) -> Problem {

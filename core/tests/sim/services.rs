@@ -309,6 +309,8 @@ fn a_message_of_several_lines_keeps_them_in_the_report_of_logs() {
     store().sweep(&Sweep { scenario: scenario(&buggy), output, ..seeds(1) }).unwrap();
     let text = store().validate_logs(&Validation::of([folder.path()])).unwrap().report().text();
     assert!(text.contains("the others did:\n") && text.contains("= note: steps"), "{text}");
+    // The first record that is cited is the last of the operations that cannot be ordered.
+    assert!(text.contains("^ step 6: request 2"), "{text}");
 }
 
 #[test]
