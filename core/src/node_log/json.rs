@@ -7,7 +7,6 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::distinct::distinct;
 use crate::rng::mix;
 
 /// A set of two keeps its order through this many readings once in a trillion times.
@@ -63,11 +62,19 @@ fn differs_only_in_sets(own: &Value, other: &Value, readings: Vec<&Value>) -> bo
         (Value::Array(items), Value::Array(others)) if items.len() == others.len() => {
             let order =
                 |array: &Value| array.as_array().map(|it| Vec::from_iter(it.iter().map(sorted)));
-            // Members that are alike when sorted show their order only as they are.
-            let texts =
-                |array: &Value| Some(distinct(array.as_array()?.iter().map(Value::to_string)));
-            let is_shuffled = |reading: &Value| reading != own && texts(reading) == texts(own);
-            if readings.iter().any(|reading| order(reading) != order(own) || is_shuffled(reading)) {
+            let texts = |array: &Value| {
+                let items = array.as_array().into_iter().flatten();
+                let mut texts = Vec::from_iter(items.map(Value::to_string));
+                texts.sort_unstable();
+                texts
+            };
+            // Members that are alike when sorted show their order only as they are. But if their
+            // texts change too, as in a list of equal sets, they only seem to move.
+            let is_shuffled = || {
+                readings.iter().any(|&reading| reading != own)
+                    && readings.iter().all(|reading| texts(reading) == texts(own))
+            };
+            if readings.iter().any(|reading| order(reading) != order(own)) || is_shuffled() {
                 return has_same_members(items, other, &readings);
             }
             (0..items.len()).all(|at| {
@@ -144,6 +151,16 @@ mod tests {
             let (one, same) = (message([1, 2], [3, 4, 5]), message([1, 2], [5, 4, 3]));
             assert!(one == same && one.unordered_hash() == same.unordered_hash());
             assert!(one != message([2, 1], [3, 4, 5]) && one != message([1, 2], [3, 4, 6]));
+        }
+    }
+
+    #[test]
+    fn a_list_of_equal_sets_is_a_list() {
+        let message =
+            |sets: &[[u8; 2]]| Json::of(&Vec::from_iter(sets.iter().map(|&it| HashSet::from(it))));
+        for _ in 0..50 {
+            assert!(message(&[[1, 2]; 8]) == message(&[[1, 2]; 8]));
+            assert!(message(&[[1, 2], [1, 2], [3, 3]]) != message(&[[3, 3], [1, 2], [1, 2]]));
         }
     }
 
