@@ -109,8 +109,8 @@ impl Aimer<'_> {
         }
     }
 
-    /// Restarts at writes or at answers to clients, throughout the run. They find the most changes
-    /// not yet synced if they take every node, and if the network is faster than the disks.
+    /// Many restarts at writes or at answers to clients. They find the most changes not yet synced
+    /// if they take every node, and if the network is faster than the disks.
     fn power_cuts(&mut self, triggers: &[TriggerGroup]) -> Option<Vec<Fault>> {
         let is_seen = |when: &Trigger| triggers.iter().any(|group| group.triggers[0] == *when);
         if !is_seen(&Trigger::Write) || !self.is_usable(Restart) || !self.rng.one_in(3) {
@@ -122,14 +122,17 @@ impl Aimer<'_> {
             if is_seen(&Trigger::Reply) && rng.one_in(2) { Trigger::Reply } else { Trigger::Write };
         let others = if when == Trigger::Reply || rng.one_in(3) { self.nodes - 1 } else { 0 };
         let chance = Ratio::percent(rng.pick(&[10, 25, 50]));
-        if rng.one_in(2) {
+        // Nodes that answer each other without a pause would take too many steps in a long run.
+        if rng.one_in(2) && self.duration <= round * USUAL_ROUNDS {
             let max = span(round / 20_000, round / 1_000, rng);
             self.latency = Some(Latency { min: max / 2, max });
         }
         let aim = Some(Aim { when, others, chance, times: SUSTAINED, ..aim });
-        let mut faults = vec![Fault { nodes: vec![], aim, ..fault }];
-        if rng.one_in(2) {
-            faults.extend(self.aimed_faults(Strategy::Isolate, triggers, Time::ZERO));
+        // Writes are so many that the injections last for only a part of the run.
+        let at = if rng.one_in(2) { self.moment() } else { Time::ZERO };
+        let mut faults = vec![Fault { at, nodes: vec![], aim, ..fault }];
+        if self.rng.one_in(2) {
+            faults.extend(self.aimed_faults(Strategy::Isolate, triggers, at));
         }
         Some(faults)
     }

@@ -275,5 +275,6 @@ fn nodes_with_disks_get_power_cuts_on_a_fast_network_unless_its_latency_is_fixed
         (0..300).map(|seed| scenario.plan(seed)).filter(is_cut).count()
     };
     assert!(runs("calm = true") >= 3);
+    assert_eq!(runs("duration = '500s'"), 0);
     assert_eq!(runs("latency = { min = '2ms', max = '2ms' }"), 0);
 }
