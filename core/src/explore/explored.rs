@@ -104,7 +104,7 @@ pub struct Explored {
     /// Whether it is the result of one path, and not of a search.
     #[serde(skip)]
     pub(super) is_one_path: bool,
-    /// Whether it has several nodes, and none ever gets a packet or a request.
+    /// Whether it has several nodes, and none ever gets a request or another's packet.
     #[serde(skip)]
     pub(super) is_idle: bool,
     /// Why any repro file could not be written. The verdict stands all the same.

@@ -31,7 +31,7 @@ pub(super) fn search<N: Explorable>(
     let scope = Scope::<N>::new(protocol, size, settings, search.bug, scenario.excluded)?;
     let mut explored = Explored::new(&scope, &search.scenario, &search.expect)?;
     if protocol.draw.is_some() && scenario.settings.is_none() {
-        explored.bounds.push("the default settings, and none that a seed draws".to_owned());
+        explored.bounds.push("settings are not drawn".to_owned());
     }
     if scenario.has_faults {
         let ignored = "the scenario's faults play no part: a search takes its size, settings and \
@@ -95,9 +95,14 @@ fn count<N: Explorable>(bfs: &Bfs<N>, search: &Search, explored: &mut Explored) 
     (explored.depth, explored.stopped, explored.cut) = (bfs.depth, bfs.limit, bfs.space.cut);
     explored.complete = bfs.is_complete();
     let transitions = &bfs.space.transitions;
-    let arrives =
-        |it| matches!(transitions.get(it as u32).cause, Cause::Receive(_) | Cause::Request(_));
+    let arrives = |it| match transitions.get(it as u32).cause {
+        Cause::Receive(it) => transitions.packets[it].from != transitions.packets[it].to,
+        cause => matches!(cause, Cause::Request(_)),
+    };
     explored.is_idle = bfs.space.scope.nodes > 1 && !(0..transitions.all.len()).any(arrives);
+    if explored.is_idle && explored.complete {
+        explored.warnings.push("no node ever gets a request, or a packet from another".to_owned());
+    }
     if bfs.space.cut_retries {
         explored.bounds.push(format!("a retry waits while {RETRIED_COPIES} copies are in flight"));
     }

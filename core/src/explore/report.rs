@@ -34,9 +34,7 @@ impl Explored {
                  packets in flight"
             }
             (_, Some(Limit::Interrupted)) => "interrupted",
-            (_, None) if !self.is_empty() => {
-                "no packet or request ever arrives, so it tests nothing"
-            }
+            (_, None) if !self.is_empty() => "no node hears from another, so it tests nothing",
             (_, None) => "the bounds leave nothing to search",
         };
         format!("no failure in {states}, but this is not a pass; {why}")

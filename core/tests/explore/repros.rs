@@ -75,5 +75,5 @@ fn nodes_that_never_hear_of_each_other_do_not_pass() {
     let explored = ticker((0, 9, 0)).draw(|_, _| Some(1)).search(&Search::nodes(2)).unwrap();
     let report = explored.report(|_| None).text();
     assert_eq!(explored.verdict, Verdict::Unfinished);
-    assert!(report.contains("no packet or request") && report.contains("the default settings"));
+    assert!(report.contains("a packet from another") && report.contains("settings are not drawn"));
 }
