@@ -93,7 +93,7 @@ impl Citation {
 /// The turn that a node did not get past.
 #[derive(Clone, Debug)]
 pub struct Blocked {
-    /// The turn.
+    /// The turn. For a wrong history, which is found only later, the last of those that it cites.
     pub turn: Turn,
     /// What stood in its way.
     pub obstacle: Obstacle,

@@ -55,14 +55,17 @@ impl<M: Networked> Engine<'_, '_, M> {
 
     /// A clause on the commonest kinds of packet that are on their way, if any is.
     pub(super) fn packets_in_flight(&self) -> String {
-        let labels = self.queue.items().filter_map(|pending| match &pending.action.input {
-            Input::Receive { message, .. } => panics::catch(|| M::label(message)).ok(),
+        let messages = self.queue.items().filter_map(|pending| match &pending.action.input {
+            Input::Receive { message, .. } => Some(message),
             _ => None,
         });
-        let labels = Vec::from_iter(labels.take(LABELS));
-        match labels.len() {
-            0 => String::new(),
-            all => format!("; of {all} in flight, most are {}", commonest_kinds(labels.iter())),
+        let messages = Vec::from_iter(messages);
+        let sample = messages.iter().step_by(messages.len().div_ceil(LABELS).max(1));
+        let labels = sample.filter_map(|message| panics::catch(|| M::label(message)).ok());
+        match (messages.len(), commonest_kinds(labels)) {
+            (0, _) => String::new(),
+            (all @ ..=LABELS, kinds) => format!("; of {all} in flight, most are {kinds}"),
+            (all, kinds) => format!("; of {all} in flight, most in a sample are {kinds}"),
         }
     }
 

@@ -47,6 +47,7 @@ pub(crate) fn record(
             format!("{rule} failed at {}: {message}", time.unwrap_or_default())
         }
         (None, Ending::Limit(limit)) => format!("The run hit {limit}, so it proves nothing."),
+        (None, Ending::Interrupted) => "The recording was interrupted.".to_owned(),
         (None, _) => format!("No property failed in {} of simulated time.", again.time),
     };
     Run { title, verdict, ..recording.recorder.finish(again.steps, again.violations) }

@@ -2,7 +2,7 @@
 
 use super::busy;
 use crate::check::DETERMINISM;
-use crate::run::MAX_RECORDED_STEPS;
+use crate::run::{MAX_RECORDED_STEPS, Watched};
 use crate::sim::observer::recording;
 use crate::sim::repro::shrink::{FailingRun, shrink};
 use crate::sim::repro::story::{Narration, Narrator};
@@ -95,7 +95,9 @@ impl Sweep<'_> {
         // A failure that came first stays first as it shrinks, so that its repro shows nothing else.
         let step = outcome.violation(rule).and_then(|found| found.step);
         let keep_going = outcome.violations[0].step != step;
-        let config = self.config_until(scenario, rule, keep_going);
+        // Shrinking may give the plan another seed, which would draw another run.
+        let purpose = Some(Watched::Seed(plan.seed));
+        let config = RunConfig { purpose, ..self.config_until(scenario, rule, keep_going) };
         let without_bug = config.fails_without_bug(&plan, rule);
 
         let (found, steps) = (plan.size(), outcome.steps);
@@ -126,7 +128,8 @@ impl Sweep<'_> {
         let (protocol, job, seed) =
             (scenario.config.protocol, &summary.job, failure.seed.unwrap_or(0));
         let title = format!("{} ({}), seed {seed}: {}", job.protocol, job.subject, plan.size());
-        let config = self.config_until(scenario, rule, keep_going);
+        let purpose = Some(Watched::Seed(seed));
+        let config = RunConfig { purpose, ..self.config_until(scenario, rule, keep_going) };
         let run = recording::record(config, &plan, (&outcome, Some(rule)), title);
         if !determinism::recurred(&run, rule) {
             return;
