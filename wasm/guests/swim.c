@@ -5,6 +5,8 @@
 #define PERIOD 1000000
 #define SILENCE (3 * PERIOD)
 #define SUSPICION (4 * PERIOD)
+#define RAISE "\"kind\":\"raise\",\"incarnation\":%d,\"heard\":%d"
+#define TIMER ",\"timer\":true"
 
 enum { UNKNOWN, ALIVE, SUSPECT, DEAD };
 static const char *const KINDS[] = {"", "alive", "suspect", "dead"};
@@ -20,20 +22,28 @@ static int incarnation, life, sequence;
      fprintf(stderr, "\"sequence\":%d,\"time_us\":%lld,", sequence++, now_us()),             \
      fprintf(stderr, __VA_ARGS__), fputs("}\n", stderr))
 
-static void hold(int member, int state, int at) {
+static void record(int member, const char *cause) {
+    RECORD("\"kind\":\"%s\",\"member\":\"n%d\",\"incarnation\":%d%s", KINDS[view[member].state],
+           member, view[member].incarnation, cause);
+}
+
+static void hold(int member, int state, int at, const char *cause) {
     view[member].state = state;
     view[member].incarnation = at;
     view[member].since = view[member].heard = now_us();
-    RECORD("\"kind\":\"%s\",\"member\":\"n%d\",\"incarnation\":%d", KINDS[state], member, at);
+    record(member, cause);
+    if (PLANTED("repeats")) record(member, TIMER);
 }
 
 static void merge(int member, int state, int at) {
     int rank = 4 * at + state, held = 4 * view[member].incarnation + view[member].state;
     if (member != self) {
-        if (rank > held || (PLANTED("stale-alive") && rank < held)) hold(member, state, at);
+        const char *cause = PLANTED("false-timer") ? TIMER : "";
+        if (rank > held || (PLANTED("stale-alive") && rank < held)) hold(member, state, at, cause);
     } else if (rank > 4 * incarnation + ALIVE && !PLANTED("no-refutation")) {
         incarnation = PLANTED("weak-refutation") ? incarnation + 1 : at + 1;
-        RECORD("\"kind\":\"raise\",\"incarnation\":%d,\"heard\":%d", incarnation, at);
+        RECORD(RAISE, incarnation, at);
+        if (PLANTED("refutes-twice")) RECORD(RAISE, ++incarnation, at);
     }
 }
 
@@ -43,9 +53,11 @@ static void tick(void) {
     for (int member = 0; member < nodes; member++) {
         int state = view[member].state, at = view[member].incarnation;
         long long suspicion = PLANTED("early-death") ? PERIOD : SUSPICION;
-        if (state == ALIVE && now_us() - view[member].heard > SILENCE) hold(member, SUSPECT, at);
+        if (state == ALIVE && now_us() - view[member].heard > SILENCE) {
+            hold(member, SUSPECT, at, TIMER);
+        }
         if (state == SUSPECT && now_us() - view[member].since > suspicion && !PLANTED("no-death")) {
-            hold(member, DEAD, at);
+            hold(member, DEAD, at, TIMER);
         }
         if (state) length += sprintf(text + length, " %d %d %d", member, view[member].state, at);
     }

@@ -90,8 +90,7 @@ impl Accuracy {
                     true => model.nodes().map(|(_, node)| node.health()).max().unwrap_or(1),
                     false => views.bounds.max_health,
                 };
-                let longest = views.bounds.period.max(views.bounds.probe_length());
-                let probe = longest * health.into() + views.slack * 2;
+                let probe = views.bounds.turn() * health.into() + views.slack * 2;
                 let probed = world.now() + in_true_time(probe, speeds(world).0);
                 // The last packet may wait for a tick.
                 let read =

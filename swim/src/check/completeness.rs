@@ -13,7 +13,7 @@ use crate::spec::Member;
 use crate::{State, Subject};
 
 pub(super) struct Completeness {
-    /// The identities that no node has any longer: since when, and whether by a crash.
+    /// The identities that no node has: since when, and whether by a crash.
     gone: BTreeMap<Member, (Time, bool)>,
     /// When each node last woke, or changed its member set or its record of one that is gone.
     changed_at: Vec<Time>,
@@ -25,7 +25,7 @@ pub(super) struct Completeness {
 /// last in the next. Then it fails and is suspected. A change of the member set starts the count
 /// again, and so does a newer record of the member, which a delayed packet can bring.
 pub(super) fn bound<S: Subject>(views: &Views<S>, members: u32) -> Time {
-    let probes = (views.longest_period + views.slack * 2) * (2 * u64::from(members));
+    let probes = (views.longest_turn + views.slack * 2) * (2 * u64::from(members));
     probes + views.bounds_for(members).max_suspicion + views.slack
 }
 
@@ -44,6 +44,11 @@ impl Completeness {
 
     pub(super) fn ended(&mut self, member: Member, world: &World, crashed: bool) {
         self.gone.insert(member, (world.now(), crashed));
+    }
+
+    /// Is called for a member that has not started. A node may start with it in its view.
+    pub(super) fn absent(&mut self, member: Member, world: &World) {
+        self.gone.entry(member).or_insert((world.now(), false));
     }
 
     pub(super) fn woke(&mut self, node: NodeId, world: &World) {
@@ -90,8 +95,7 @@ impl Completeness {
                 let waited = on_clock(world.now() - since, world.clock_speed(node));
                 let members = views.largest[node];
                 // The first test spares most polls the logarithm in the second.
-                if waited <= views.longest_period * members.into()
-                    || waited <= bound(views, members)
+                if waited <= views.longest_turn * members.into() || waited <= bound(views, members)
                 {
                     liveness = Liveness::Pending;
                     continue;

@@ -166,7 +166,7 @@ pub(super) fn tombstones<S: Subject>(
         return;
     };
     // It may look for expired ones only at the end of a round of probes, as memberlist does.
-    let round = views.longest_period * views.largest[node].max(2).into();
+    let round = views.longest_turn * views.largest[node].max(2).into();
     let limit = (lifetime + views.slack) * 2 + round;
     for (member, since) in observer.accused() {
         let kept = views.awake_for((node, world.clock(node)), since);

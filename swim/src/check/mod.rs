@@ -149,6 +149,9 @@ impl<S: Subject> Checks<S> {
                 self.report_rejected(node, change, why, findings);
             }
             if let Some((member, new)) = change.record() {
+                if self.views.spec.address(member).is_none() {
+                    self.completeness.absent(member, world);
+                }
                 self.record_changed(node, RecordChange { member, old, new }, world, findings);
             } else if let Change::Start { .. } = change {
                 (fewest, most, self.views.largest[node]) = (1, 1, 1);

@@ -95,13 +95,15 @@ impl<S: Subject> NodeStep<'_, S> {
         let (spec, only) = (&self.views.spec, |it: Member| it.index()..it.index() + 1);
         let (candidates, address) = match *target {
             Target::Member(ref member) => (self.views.find(member).map_or(0..0, only), None),
-            Target::Address(at) if self.views.has_successors() => (0..spec.members(), Some(at)),
+            Target::Address(at) if self.views.has_successors() || self.views.is_vacant(target) => {
+                (0..spec.members(), Some(at))
+            }
             Target::Address(at) => (self.views.member_at(at).map_or(0..0, only), None),
         };
         let held =
             candidates.map(Member::at).filter_map(|it| Some((it, self.observer.record(it)?)));
         held.filter(move |&(member, record)| {
-            record.is_live() && (address.is_none() || spec.address(member) == address)
+            record.is_live() && address.is_none_or(|at| self.views.may_be_at(member, at))
         })
     }
 

@@ -61,7 +61,7 @@ impl Probe {
     }
 
     pub(super) fn may_be_of<S: Subject>(&self, member: Member, views: &Views<S>) -> bool {
-        self.member().map_or(views.spec.address(member) == Some(self.address), |it| it == member)
+        self.member().map_or(views.may_be_at(member, self.address), |it| it == member)
     }
 
     /// Whether it can justify a suspicion. A successor's ack says nothing of the member.
@@ -122,9 +122,7 @@ impl Probe {
         let is_useful = |(index, request): &(usize, &Request)| {
             request.helper != self.address
                 && self.asked[..*index].iter().all(|other| other.helper != request.helper)
-                // A member that it started with has no known address until that member starts too.
-                && (step.live_targets(&Target::Address(request.helper)).next().is_some()
-                    || views.member_at(request.helper).is_none())
+                && step.live_targets(&Target::Address(request.helper)).next().is_some()
         };
         // Once an address has had several identities, there is no telling which of them is meant.
         let useful = match views.has_successors() {

@@ -186,8 +186,8 @@ impl Prober {
         let (views, now) = (step.views, step.now);
         let mut others = step.live_targets(target);
         let (first, record) = others.next()?;
-        let anonymous = matches!(target, Target::Address(_));
-        let target = others.clone().next().is_none().then_some((first, record));
+        let (anonymous, vacant) = (matches!(target, Target::Address(_)), views.is_vacant(target));
+        let target = (others.clone().next().is_none() && !vacant).then_some((first, record));
         findings.exercise(PROBE);
         findings.count("probes");
         // A ping may also serve to join, to check on a suspect or on the dead at that address, to
@@ -195,7 +195,7 @@ impl Prober {
         let is_probe = views.style.schedule
             || address >= views.bounds.seeds.max(1)
                 && record.state == State::Alive
-                && !(anonymous && views.has_successors())
+                && !(anonymous && views.has_successors() || vacant)
                 && !self.probes.iter().any(|it| it.address == address && !it.acked)
                 && now > views.awake_since[step.node] + views.slack;
         self.pace.pinged(step, first, is_probe, findings);

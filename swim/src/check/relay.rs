@@ -8,7 +8,7 @@ use stepwell_core::{NodeId, Time};
 use super::node_step::NodeStep;
 use super::rules::{ACK, EVERY_RELAY, NACK, RELAY, STRAY_ACK};
 use super::views::Views;
-use crate::{Kind, Packet, Subject, Target};
+use crate::{Kind, Packet, Subject};
 
 /// The pings that a node has sent as a helper, and had no ack for.
 #[derive(Default)]
@@ -70,7 +70,8 @@ impl Relays {
                 // Whoever else was at its own address is gone.
                 let address = step.views.address_of(target);
                 // A helper may not know the address of an unknown member, and need not ping the dead.
-                let known = step.live_targets(target).next().is_some();
+                let known =
+                    step.live_targets(target).next().is_some() && !step.views.is_vacant(target);
                 let rule = if known { RELAY } else { EVERY_RELAY };
                 (address != Some(step.node)).then_some(Reply::Ping(from, *seq, rule))
             }
@@ -123,9 +124,11 @@ impl Relays {
             }
             (Kind::Ping { seq, target }, Some(Reply::Ping(origin, origin_seq, _))) => {
                 // The request may name a member where the ping has only an address, or the reverse.
-                let is_for = |wanted: &Target<_>| {
-                    (wanted == target || discriminant(wanted) != discriminant(target))
-                        && step.views.address_of(wanted).is_none_or(|address| address == to)
+                let is_there = |it| step.views.address_of(it).is_none_or(|address| address == to);
+                let is_for = |wanted| {
+                    is_there(wanted)
+                        && (wanted == target
+                            || discriminant(wanted) != discriminant(target) && is_there(target))
                 };
                 if matches!(received, Some(Kind::PingReq { target: wanted, .. }) if is_for(wanted))
                 {

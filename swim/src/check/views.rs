@@ -28,8 +28,11 @@ pub(super) struct Views<S: Subject> {
     pub(super) answers_on_receipt: bool,
     /// How early or late a timer may be.
     pub(super) slack: Time,
-    /// The longest that a period can last, and a probe.
+    /// The longest that a period can last.
     pub(super) longest_period: Time,
+    /// The longest from one probe to the next, since a probe may outlast its period.
+    pub(super) longest_turn: Time,
+    /// The same with the slack of a probe's timers.
     pub(super) longest_probe: Time,
     /// When each node last started or resumed, on its own clock.
     pub(super) awake_since: Vec<Time>,
@@ -52,13 +55,13 @@ impl<S: Subject> Views<S> {
     pub(super) fn new(settings: &S::Settings, nodes: usize) -> Self {
         let bounds = S::bounds(settings, nodes, 2);
         let (slack, health) = (bounds.slack + ROUNDING, bounds.max_health.into());
-        let probe = bounds.period.max(bounds.probe_length());
         Self {
             spec: Specification::new(nodes),
             bounds,
             slack,
             longest_period: bounds.period * health,
-            longest_probe: probe * health + slack * 3,
+            longest_turn: bounds.turn() * health,
+            longest_probe: bounds.turn() * health + slack * 3,
             awake_since: vec![Time::ZERO; nodes],
             style: StyleRules::of::<S>(settings),
             decodes: false,
@@ -143,6 +146,18 @@ impl<S: Subject> Views<S> {
     /// The latest identity at an address.
     pub(super) fn member_at(&self, address: NodeId) -> Option<Member> {
         (address < self.largest.len()).then(|| self.spec.observe(address))?.map(NodeView::member)
+    }
+
+    /// Whether a member may be at an address. One that has not started, but that a node started with,
+    /// may be wherever no other has.
+    pub(super) fn may_be_at(&self, member: Member, address: NodeId) -> bool {
+        let known = self.spec.address(member).or_else(|| S::address(self.spec.identity(member)));
+        known.map_or_else(|| self.member_at(address).is_none(), |known| known == address)
+    }
+
+    /// Whether a target is an address at which no node has started, and so names nobody for sure.
+    pub(super) fn is_vacant(&self, target: &Target<S::Identity>) -> bool {
+        matches!(*target, Target::Address(address) if self.member_at(address).is_none())
     }
 
     /// Where a ping of `target` must go, unless that names a member which has never started.

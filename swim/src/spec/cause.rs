@@ -24,6 +24,7 @@ impl<I: Clone + Ord + Debug> Specification<I> {
     /// Whether `cause` can account for `action`.
     pub(super) fn allows_cause(&self, action: &Action, cause: Cause) -> Allowed {
         match (action.change, cause, self.observe(action.node)) {
+            _ if self.is_repeat(action.node, action.change) => Ok(()),
             (Change::Hold(member, dead), Cause::Timer, Some(observer)) if !dead.is_live() => {
                 let (suspect, lasted) = observer.suspicion(member, dead, action.now);
                 let (who, least) = (self.identity(member), observer.declared.min_suspicion);

@@ -44,8 +44,7 @@ impl<S: Subject> ChangeFinder<S> {
             spec.configure(member);
         }
         let stated = self.stated.iter().find(|it| it.0 == change).map(|&(_, cause)| cause);
-        let cause =
-            input.and_then(|input| stated.or_else(|| self.cause(node, input, change, spec)));
+        let cause = input.and_then(|input| self.cause(node, input, change, spec).or(stated));
         let (action, mut replaced) = (Action { node, now, change, cause }, None);
         let rejected = match spec.enabled(&action) {
             Enabled::Yes => None,
@@ -121,8 +120,14 @@ impl<S: Subject> ChangeFinder<S> {
             (self.reports_changes, self.last_read) = (true, vec![]);
         }
         self.stated.clear();
-        for (change, cause) in step.effects.events.iter().filter_map(S::cause) {
-            self.stated.push((change.map(|it| spec.intern(&it, S::address(&it))), cause));
+        let events = &step.effects.events;
+        for (index, event) in events.iter().enumerate() {
+            let Some((change, cause)) = S::cause(event) else { continue };
+            // The cause of a repeated record is not that of the first.
+            let record = change.clone().record();
+            if !events[..index].iter().filter_map(S::change).any(|it| Some(it) == record) {
+                self.stated.push((change.map(|it| spec.intern(&it, S::address(&it))), cause));
+            }
         }
         let identity = subject.identity();
         let incarnation = subject.incarnation();
@@ -144,7 +149,12 @@ impl<S: Subject> ChangeFinder<S> {
                     let member = spec.intern(&identity, S::address(&identity));
                     changes.push(Change::Renew(member, incarnation.unwrap_or(0)));
                 } else if incarnation != observer.incarnation {
-                    changes.extend(incarnation.map(Change::Raise));
+                    // Each of several raises is held to its own cause.
+                    let last = incarnation.map(Change::Raise);
+                    let stated = self.stated.iter().map(|&(change, _)| change);
+                    let is_earlier =
+                        |it: &Change| matches!(it, Change::Raise(_)) && Some(*it) != last;
+                    changes.extend(stated.filter(is_earlier).chain(last));
                 }
                 if yields {
                     changes.push(Change::Yield);
@@ -154,7 +164,7 @@ impl<S: Subject> ChangeFinder<S> {
         if !self.reports_changes {
             return self.compare(subject, node, Some(step.action.now), spec, changes);
         }
-        for (identity, record) in step.effects.events.iter().filter_map(S::change) {
+        for (identity, record) in events.iter().filter_map(S::change) {
             let member = spec.intern(&identity, S::address(&identity));
             match (record, spec.observe(node)) {
                 (Some(record), _) => changes.push(Change::Hold(member, record)),

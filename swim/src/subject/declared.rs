@@ -82,4 +82,9 @@ impl Bounds {
     pub(crate) fn probe_length(&self) -> Time {
         self.timeout + self.indirect_window
     }
+
+    /// The longest from one probe to the next, at full health.
+    pub(crate) fn turn(&self) -> Time {
+        self.period.max(self.probe_length())
+    }
 }

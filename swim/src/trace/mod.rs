@@ -1,7 +1,7 @@
 //! `SWIM_TRACE` records: what writes them, and what validates them.
 //!
 //! A node logs each change of its view. The validator replays those changes through the
-//! [`Specification`] that also judges simulated runs.
+//! [`Specification`](crate::spec::Specification) that also judges simulated runs.
 
 mod causes;
 mod diagnosis;

@@ -96,7 +96,7 @@ impl<'a> LogRecord<Cow<'a, str>, Cow<'a, str>> {
             format: u64,
         }
         match parse::<Fields<'_>>(text) {
-            Ok(fields) => fields.into_line(),
+            Ok(fields) => fields.into_record(),
             // A later format may have fields and kinds that this one lacks.
             Err(refusal) => Err(parse(text)
                 .ok()
@@ -139,7 +139,7 @@ impl<'a> Fields<'a> {
         })
     }
 
-    fn into_line(self) -> Result<LogRecord<Cow<'a, str>, Cow<'a, str>>, RecordError> {
+    fn into_record(self) -> Result<LogRecord<Cow<'a, str>, Cow<'a, str>>, RecordError> {
         self.format.map_or(Ok(()), check_version)?;
         self.check_names()?;
         let [identity, member, peer] =

@@ -128,6 +128,13 @@ fn a_suspicion_counts_from_the_first_time_that_it_is_logged() {
 }
 
 #[test]
+fn a_timer_may_repeat_a_verdict_that_was_heard() {
+    let c = "start; suspect b 0; dead b 0 timer=true @4; end";
+    let a = "start; suspect b 0; dead b 0 peer=c @3; dead b 0 timer=true @4; end";
+    assert_eq!(run(&[a, IDLE, c]), "valid");
+}
+
+#[test]
 fn a_whole_record_counts_once_although_the_next_life_shares_its_line() {
     let a = log("a", "start; suspect b 0; alive b 0; start")
         .replace("}\nSWIM_TRACE {\"format", "}SWIM_TRACE {\"format");

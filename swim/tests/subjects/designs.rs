@@ -61,7 +61,11 @@ legal! {
     a_helper_may_ping_an_address_for_a_member: [AnonymousPings, RelaysHeader, NamesTargetToHelpers],
     a_node_may_answer_a_pull_before_it_merges: [AnswersPullsFirst],
     a_probe_may_outlast_its_period: [LongWindow],
+    a_probe_may_outlast_a_round: [VeryLongWindow],
     a_node_may_start_with_every_member: [StaticMembers],
+    a_node_may_ping_an_address_before_its_member_starts: [
+        StaticMembers, AnonymousPings, RelaysHeader
+    ],
     a_view_may_start_with_every_member: [StaticMembers, ViewOnly],
     a_node_may_report_a_record_that_it_holds: [RepeatsRecords],
     a_node_may_ask_for_the_style_rules_that_it_follows: [AsksForStyle],
@@ -103,6 +107,19 @@ fn a_record_that_is_reported_again_starts_no_new_wait() {
         settings = { choices = ['RepeatsRecords', 'ViewOnly', 'NoRepair'] }
         faults = [{ kind = 'crash', at = '9s', nodes = [1] }]";
     textbook!().fails(crash, Some("never-suspects"), "completeness/alive", "has been gone");
+}
+
+#[test]
+fn a_member_that_a_node_starts_with_must_be_found_dead_if_it_never_starts() {
+    let absent = "nodes = 3\nfaults = [{ kind = 'absent', nodes = [2] }]";
+    let subject = textbook!(StaticMembers, ViewOnly, NoRepair);
+    subject.fails(absent, Some("never-suspects"), "completeness/alive", "has been gone");
+}
+
+#[test]
+fn a_helper_must_ping_the_address_of_the_member_that_it_is_asked_about() {
+    let subject = textbook!(AnonymousPings, RelaysHeader, NamesTargetToHelpers);
+    subject.fails("lossy", Some("relays-astray"), "probe/relay", "");
 }
 
 #[test]

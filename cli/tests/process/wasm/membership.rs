@@ -29,8 +29,9 @@ fn swim(bug: &str) -> Sandbox {
 #[ignore = ".ci/wasm runs it"]
 fn a_swim_in_c_keeps_every_guarantee_on_views() {
     swim("").passes("membership", "--seeds 0..100 --scenario bounds.toml", &GUARANTEES);
-    let hidden = swim("hidden-incarnation");
-    hidden.passes("membership", "--seeds 0..40 --scenario bounds.toml", &["justified-death"]);
+    for guest in ["hidden-incarnation", "repeats"].map(swim) {
+        guest.passes("membership", "--seeds 0..40 --scenario bounds.toml", &["justified-death"]);
+    }
 }
 
 #[test]
@@ -42,6 +43,8 @@ fn planted_bugs_fail_safety_and_liveness() {
         ("no-death", "convergence/suspicion"),
         ("no-refutation", "convergence/agreement"),
         ("weak-refutation", "justified-incarnation/raise"),
+        ("refutes-twice", "justified-incarnation/raise"),
+        ("false-timer", "justified-death/verdict"),
         ("gap", "guest/record"),
     ] {
         swim(bug).fails("membership", "--seeds 0..30 --scenario bounds.toml --no-shrink", rule);

@@ -64,6 +64,8 @@ pub(crate) enum Choice {
     AnswersPullsFirst,
     /// It gives its helpers three periods.
     LongWindow,
+    /// It gives them twenty.
+    VeryLongWindow,
     /// It starts with the first identity at each address Alive.
     StaticMembers,
     /// It reports its whole view at each tick.
@@ -90,6 +92,7 @@ pub(super) const BUGS: &[&str] = &[
     "never-suspects",
     "one-helper-thrice",
     "pardons",
+    "relays-astray",
     "short-period",
     "short-timeout",
     "silent-refutation",
@@ -118,7 +121,11 @@ impl Design {
     }
 
     pub(super) fn window(&self) -> Time {
-        if self.has(Choice::LongWindow) { PERIOD * 3 } else { PERIOD - self.timeout() }
+        match () {
+            _ if self.has(Choice::LongWindow) => PERIOD * 3,
+            _ if self.has(Choice::VeryLongWindow) => PERIOD * 20,
+            _ => PERIOD - self.timeout(),
+        }
     }
 
     /// A duration, which the bugs `short-NAME` and `long-NAME` change by half.

@@ -282,6 +282,7 @@ impl Textbook {
                     && !self.members.get(name).is_some_and(|held| held.0.is_live()) => {}
             Kind::PingReq { seq, target } => {
                 let own = match target {
+                    _ if self.design.bug == "relays-astray" => self.ping(Target::Address(from), cx),
                     Target::Member(name) => self.ping(self.target(name), cx),
                     address => self.ping(address.clone(), cx),
                 };
