@@ -40,9 +40,9 @@ impl Pace {
         let (views, observer) = (step.views, step.observer);
         let has_targets = observer.count(State::Alive) > 0
             || views.style.suspects && observer.count(State::Suspect) > 0;
-        // The first period may follow a random delay.
-        let periods = if views.style.schedule { 1 } else { 2 };
-        let waiting = self.waiting.unwrap_or((step.now, views.longest_period * periods));
+        // The first period may follow a random delay, or a probe that is still under way.
+        let delay = if views.style.schedule { Time::ZERO } else { views.longest_turn };
+        let waiting = self.waiting.unwrap_or((step.now, delay + views.longest_period));
         self.waiting = has_targets.then_some(waiting);
         let dropped = step.deltas.iter().filter(|it| it.was(State::Alive) && !it.is(State::Alive));
         self.not_alive = not_alive(step).max(self.not_alive + dropped.count());

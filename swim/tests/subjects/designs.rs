@@ -102,6 +102,13 @@ fn a_node_must_keep_to_the_bounds_that_it_states() {
 }
 
 #[test]
+fn a_probe_may_go_on_while_its_target_dies_and_comes_back() {
+    let scenario =
+        "nodes = 2\nfaults = [{ kind = 'partition', at = '5s', for = '29s', nodes = [1] }]";
+    textbook!(VeryLongWindow).passes(scenario, 3);
+}
+
+#[test]
 fn a_record_that_is_reported_again_starts_no_new_wait() {
     let crash = "nodes = 2
         settings = { choices = ['RepeatsRecords', 'ViewOnly', 'NoRepair'] }
