@@ -111,7 +111,7 @@ impl FaultKind {
 /// One fault of a run.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Fault {
-    pub(crate) effect: Effect,
+    pub(crate) effect: FaultEffect,
     pub(crate) at: Time,
     /// By default until the fault phase ends. For a restart, how long the node is down; by default
     /// no time.
@@ -127,7 +127,7 @@ pub(crate) struct Fault {
 
 /// What a fault does. A time is the longest extra delay, or for one packet its exact extra delay.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Effect {
+pub(crate) enum FaultEffect {
     Loss(Packets),
     Burst,
     Duplicate(Packets, Time),
@@ -155,7 +155,7 @@ pub(crate) struct PacketId {
     pub(crate) nth: u32,
 }
 
-impl Effect {
+impl FaultEffect {
     #[inline]
     pub(crate) fn packets(self) -> Option<Packets> {
         match self {
@@ -199,20 +199,20 @@ impl Effect {
 
 impl Fault {
     /// A fault from the start of a run, which names no node.
-    pub(crate) fn of(effect: Effect) -> Self {
+    pub(crate) fn of(effect: FaultEffect) -> Self {
         Self { effect, at: Time::ZERO, lasts: None, nodes: vec![], in_flight: false, aim: None }
     }
 
     #[inline]
     pub(crate) fn kind(&self) -> FaultKind {
         match self.effect {
-            Effect::Loss(_) => FaultKind::Loss,
-            Effect::Burst => FaultKind::Burst,
-            Effect::Duplicate(..) => FaultKind::Duplicate,
-            Effect::Delay(..) => FaultKind::Delay,
-            Effect::Slow(_) => FaultKind::Slow,
-            Effect::Drift(_) => FaultKind::Drift,
-            Effect::Plain(kind) => kind,
+            FaultEffect::Loss(_) => FaultKind::Loss,
+            FaultEffect::Burst => FaultKind::Burst,
+            FaultEffect::Duplicate(..) => FaultKind::Duplicate,
+            FaultEffect::Delay(..) => FaultKind::Delay,
+            FaultEffect::Slow(_) => FaultKind::Slow,
+            FaultEffect::Drift(_) => FaultKind::Drift,
+            FaultEffect::Plain(kind) => kind,
         }
     }
 

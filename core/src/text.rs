@@ -52,13 +52,13 @@ pub fn path(path: &Path) -> String {
 
 /// Cuts short a sentence that quotes far too much of a user's text.
 pub fn abridged(text: &str) -> Cow<'_, str> {
-    clip(text, 600, "...")
+    clip(text, 600)
 }
 
-/// The first `most` characters of a text, and an `ellipsis` if it has more.
-pub(crate) fn clip<'a>(text: &'a str, most: usize, ellipsis: &str) -> Cow<'a, str> {
+/// The first `most` characters of a text, and an ellipsis if it has more.
+pub fn clip(text: &str, most: usize) -> Cow<'_, str> {
     let end = text.char_indices().nth(most);
-    end.map_or(text.into(), |(end, _)| format!("{}{ellipsis}", &text[..end]).into())
+    end.map_or(text.into(), |(end, _)| format!("{}…", &text[..end]).into())
 }
 
 /// The first word of a label, which may be quoted. It is the kind of a message or an event.

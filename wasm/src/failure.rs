@@ -1,7 +1,5 @@
 //! The property `guest`: the ways in which a program can fail, whatever its workload.
 
-use std::borrow::Cow;
-
 use stepwell_core::Model;
 use stepwell_core::sim::{Abort, Checker, Findings, Property, Step};
 
@@ -46,10 +44,4 @@ impl<M: Model> Checker<M> for Survived {
     fn step(&mut self, _: &Step<'_, M>, findings: &mut Findings) {
         findings.exercise(NAME);
     }
-}
-
-/// A guest's text, cut to `most` characters.
-pub(crate) fn clip(text: &str, most: usize) -> Cow<'_, str> {
-    let end = text.char_indices().nth(most);
-    end.map_or(text.into(), |(end, _)| format!("{}…", &text[..end]).into())
 }

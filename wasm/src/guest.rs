@@ -4,10 +4,10 @@ use std::fmt;
 
 use serde_json::{Value, json};
 use stepwell_core::sim::Abort;
-use stepwell_core::text::printable;
+use stepwell_core::text::{clip, printable};
 use stepwell_core::{Context, Node, NodeId, Time, TimerId};
 
-use crate::failure::{EXIT, Failure, MESSAGE, clip};
+use crate::failure::{EXIT, Failure, MESSAGE};
 use crate::message::{self, Address, Message, node_name};
 use crate::process::{Output, Process, Stop};
 use crate::{Limits, Program};

@@ -8,8 +8,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 use stepwell_core::NodeId;
-
-use crate::failure::clip;
+use stepwell_core::text::clip;
 
 /// The most characters in a message's label.
 const MAX_LABEL: usize = 1_000;

@@ -3,10 +3,11 @@
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
+use stepwell_core::text::clip;
 use stepwell_core::{Rng, Time};
 use wasmtime::{Store, Trap, WasmBacktrace};
 
-use crate::failure::{Failure, LOOP, TRAP, clip};
+use crate::failure::{Failure, LOOP, TRAP};
 use crate::wasi::{Exit, Host, Shared, Streams, Wait};
 use crate::{Limits, Program};
 

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use crate::fault::{Effect, Fault};
+use crate::fault::{Fault, FaultEffect};
 use crate::{NodeId, Ratio, Time};
 
 /// Whether a node runs.
@@ -113,6 +113,12 @@ impl World {
         self.status[node]
     }
 
+    /// The nodes that are neither down nor paused.
+    #[inline]
+    pub fn running(&self) -> impl Iterator<Item = NodeId> {
+        (0..self.nodes()).filter(|&node| self.status(node) == Status::Running)
+    }
+
     /// A node's clock. It starts at 0 with the run, and goes on while the node is down or paused.
     #[inline]
     pub fn clock(&self, node: NodeId) -> Time {
@@ -181,14 +187,14 @@ impl Network {
 
     /// Whether a packet may be lost on a link that is not blocked.
     pub fn is_lossy(&self) -> bool {
-        self.faults().any(|fault| matches!(fault.effect, Effect::Loss(_) | Effect::Burst))
+        self.faults().any(|fault| matches!(fault.effect, FaultEffect::Loss(_) | FaultEffect::Burst))
     }
 
     /// The longest that the first copy of a packet sent now can travel, but for a fault that names
     /// that very packet.
     pub fn max_delay(&self) -> Time {
         self.faults().fold(self.max_latency, |sum, fault| match fault.effect {
-            Effect::Delay(_, by) | Effect::Slow(by) => sum + by,
+            FaultEffect::Delay(_, by) | FaultEffect::Slow(by) => sum + by,
             _ => sum,
         })
     }

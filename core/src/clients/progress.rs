@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{IsRead, ROUNDS_OF_READS_ALONE};
-use crate::check::{Checker, Findings, Liveness, Property, SearchCheck, Status, Step, World};
+use crate::check::{Checker, Findings, Liveness, Property, SearchCheck, Step, World};
 use crate::{Input, Networked, Time};
 
 const NAME: &str = "progress";
@@ -81,7 +81,7 @@ impl<M: Networked, F: Fn(&M, &World) -> Time> Checker<M> for Progress<F> {
         if !is_calm || world.clients_begin.is_none() || self.settled {
             return Liveness::Settled;
         }
-        let up = (0..world.nodes()).filter(|&node| world.status(node) == Status::Running).count();
+        let up = world.running().count();
         if up * 2 <= world.nodes() {
             return Liveness::Settled;
         }

@@ -296,6 +296,6 @@ fn may_ignore<S: Subject>(
         }
     };
     packet.recipient.as_ref().is_some_and(|to| to != views.spec.identity(before.member))
-        || !views.style.dead_sender && from_the_dead()
+        || !views.style.hears_dead_senders && from_the_dead()
         || observer.is_leaving()
 }

@@ -232,7 +232,7 @@ impl<S: Subject> Checks<S> {
                 self.accuracy.disturb();
                 self.views.rejoining[node] = Some(world.clock(node));
                 // Our node goes on with its probe and its relays.
-                if !self.views.style.schedule {
+                if !self.views.style.fixed_schedule {
                     self.messages[node].renew();
                 }
                 findings.count("renewal");

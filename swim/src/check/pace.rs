@@ -39,14 +39,14 @@ impl Pace {
     pub(super) fn changed<S: Subject>(&mut self, step: &NodeStep<'_, S>) {
         let (views, observer) = (step.views, step.observer);
         let has_targets = observer.count(State::Alive) > 0
-            || views.style.suspects && observer.count(State::Suspect) > 0;
+            || views.style.probes_suspects && observer.count(State::Suspect) > 0;
         // The first period may follow a random delay, or a probe that is still under way.
-        let delay = if views.style.schedule { Time::ZERO } else { views.longest_turn };
+        let delay = if views.style.fixed_schedule { Time::ZERO } else { views.longest_turn };
         let waiting = self.waiting.unwrap_or((step.now, delay + views.longest_period));
         self.waiting = has_targets.then_some(waiting);
         let dropped = step.deltas.iter().filter(|it| it.was(State::Alive) && !it.is(State::Alive));
         self.not_alive = not_alive(step).max(self.not_alive + dropped.count());
-        if !views.style.schedule {
+        if !views.style.fixed_schedule {
             // News may prompt pings out of turn.
             self.next_at = Time::ZERO;
         }
@@ -64,7 +64,7 @@ impl Pace {
         const BURST: u64 = 4;
         let (views, bounds, now) = (step.views, &step.views.bounds, step.now);
         self.check_overdue(views, (step.node, now), findings);
-        if !views.style.schedule {
+        if !views.style.fixed_schedule {
             self.missed += views.awake_since[step.node] - self.pinged_at;
         }
         let is_extra = is_probe && now < self.next_at && self.missed > Time::ZERO;
@@ -72,7 +72,7 @@ impl Pace {
             self.missed = self.missed - bounds.period;
         }
         let is_probe = is_probe && !is_extra;
-        let lead = if views.style.schedule { views.slack } else { bounds.period * BURST };
+        let lead = if views.style.fixed_schedule { views.slack } else { bounds.period * BURST };
         if is_probe && now + lead < self.next_at {
             step.fail_citing(findings, PERIOD, member, self.step.as_slice(), &|who| {
                 let (early, period) = (self.next_at - now, bounds.period);
@@ -80,7 +80,7 @@ impl Pace {
             });
         }
         let mut wait = bounds.period;
-        if views.style.schedule {
+        if views.style.fixed_schedule {
             self.next_at = now + bounds.period * step.health.0.into();
         } else {
             // The period may be counted from the end of the probe.
@@ -107,7 +107,7 @@ impl Pace {
         findings: &mut Findings,
     ) {
         let Some((since, mut wait)) = self.waiting else { return };
-        if !views.style.schedule {
+        if !views.style.fixed_schedule {
             // The turn of a member that it does not hold Alive may pass with no probe, at the
             // end of one round and again at the start of the next. A node that excludes the round
             // robin picks at random, and then 24 turns each have a chance of under one in ten million.

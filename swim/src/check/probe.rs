@@ -24,7 +24,7 @@ pub(super) struct Probe {
     /// Who acked, if the ack says.
     pub(super) acked_by: Option<Member>,
     /// Whether it need not end in suspicion, as when the target was found Dead meanwhile.
-    pub(super) excused: bool,
+    pub(super) need_not_fail: bool,
     /// The fewest helpers that the node could have asked meanwhile.
     pub(super) helpers: u32,
     pub(super) asked: Vec<Request>,
@@ -68,7 +68,7 @@ impl Probe {
     pub(super) fn has_failed_for<S: Subject>(&self, member: Member, views: &Views<S>) -> bool {
         let by_another =
             self.acked_by.is_some_and(|by| by != member) || views.spec.is_superseded(member);
-        !self.acked || by_another && !views.style.schedule
+        !self.acked || by_another && !views.style.fixed_schedule
     }
 
     /// Whether an ack or a nack with this number answers it.
@@ -161,7 +161,7 @@ impl Probe {
         let least = if self.asked.is_empty() { direct } else { full };
         if is_short(least) {
             mistake(EARLY, format!("after {lasted}; it should wait {least} for an ack"));
-        } else if self.asked.is_empty() && self.helpers > 0 && !self.excused {
+        } else if self.asked.is_empty() && self.helpers > 0 && !self.need_not_fail {
             mistake(
                 HELPERS,
                 "without asking helpers, although it holds other members Alive".into(),
@@ -186,12 +186,12 @@ impl Probe {
         findings: &mut Findings,
     ) {
         if !self.acked
-            && !self.excused
+            && !self.need_not_fail
             && !self.asked.is_empty()
             && views.awake_for(at, self.began) >= views.longest_probe
         {
             self.check_suspected(views, at.0, held, findings);
-            self.excused = true;
+            self.need_not_fail = true;
         }
     }
 

@@ -28,7 +28,7 @@ impl Prober {
 
     /// A node that renews its identity may abandon its probes, or go on with them.
     pub(super) fn renew(&mut self) {
-        self.probes.iter_mut().for_each(|probe| probe.excused = true);
+        self.probes.iter_mut().for_each(|probe| probe.need_not_fail = true);
         (self.pace, self.round_robin) = (self.pace.renewed(), RoundRobin::default());
     }
 
@@ -40,10 +40,10 @@ impl Prober {
         let (views, mut ending) = (step.views, None);
         for delta in step.deltas {
             // Even a new tombstone takes a place in a list, and may move the others.
-            if delta.old.is_none() || delta.changes_membership() || !views.style.suspects {
+            if delta.old.is_none() || delta.changes_membership() || !views.style.probes_suspects {
                 self.round_robin.restart();
             }
-            if !views.style.schedule {
+            if !views.style.fixed_schedule {
                 // News that comes after a probe is over does not excuse it.
                 for probe in self.probes.iter_mut().filter(|it| it.member() == Some(delta.member)) {
                     probe.check_over(views, (step.node, step.now), delta.old, findings);
@@ -57,7 +57,7 @@ impl Prober {
                 let probes = self.probes.iter_mut();
                 probes
                     .filter(|it| it.may_be_of(delta.member, views))
-                    .for_each(|it| it.excused = true);
+                    .for_each(|it| it.need_not_fail = true);
             }
         }
         // A node may have chosen its helpers before one of them died.
@@ -86,7 +86,7 @@ impl Prober {
             // Pings that name none of an address's members cannot be told apart.
             self.probes[index].target?;
             let mut probe = self.probes.remove(index);
-            probe.excused |= probe.acked;
+            probe.need_not_fail |= probe.acked;
             return probe.fail(step, member, findings);
         }
         let (why, steps) = match probes().next_back() {
@@ -102,7 +102,7 @@ impl Prober {
     /// Is called for a packet that the node is free to ignore, and so may have taken for an answer.
     pub(super) fn maybe_received<I>(&mut self, from: NodeId, kind: &Kind<I>) {
         for probe in &mut self.probes {
-            probe.excused |= matches!(*kind, Kind::Ack { seq } if probe.has_number(seq))
+            probe.need_not_fail |= matches!(*kind, Kind::Ack { seq } if probe.has_number(seq))
                 || probe.address == from && !probe.asked.is_empty();
         }
     }
@@ -115,7 +115,7 @@ impl Prober {
         packet: &Packet<'_, S::Identity>,
         findings: &mut Findings,
     ) -> (Option<Ending>, Option<(Member, Incarnation, usize)>) {
-        let (views, strict) = (step.views, step.views.style.schedule);
+        let (views, strict) = (step.views, step.views.style.fixed_schedule);
         if !strict {
             // A node that waits for its helpers may take any packet of the target for an answer.
             let at = (step.node, step.now);
@@ -124,7 +124,7 @@ impl Prober {
                     && !it.asked.is_empty()
                     && views.awake_for(at, it.began) < views.longest_probe
             });
-            probes.for_each(|it| it.excused = true);
+            probes.for_each(|it| it.need_not_fail = true);
         }
         let (Kind::Ack { seq } | Kind::Nack { seq }) = packet.kind else { return (None, None) };
         let answered = self.probes.iter_mut().filter(|it| it.has_number(seq) && !it.acked);
@@ -148,7 +148,7 @@ impl Prober {
             let window = views.bounds.probe_length();
             if !direct && !helper || step.now > probe.began + window {
                 // It answers a probe of an earlier life, or is too late. The node may take it or not.
-                probe.excused = true;
+                probe.need_not_fail = true;
                 return (None, None);
             }
             // A relayed ack has the header of the helper, or that of the target.
@@ -168,7 +168,7 @@ impl Prober {
         let must_refute =
             probe.accused_at.filter(|_| answers_ping && !maybe_stale && packet.sender.is_some());
         let accused = probe.member().zip(must_refute).map(|(who, at)| (who, at, probe.steps[0]));
-        let ending = (!probe.excused).then_some(Ending::Acked);
+        let ending = (!probe.need_not_fail).then_some(Ending::Acked);
         if !strict && self.probes.iter().all(|probe| probe.acked) {
             self.pace.probe_ended(step);
         }
@@ -192,7 +192,7 @@ impl Prober {
         findings.count("probes");
         // A ping may also serve to join, to check on a suspect or on the dead at that address, to
         // repeat a ping, or to make up for a pause.
-        let is_probe = views.style.schedule
+        let is_probe = views.style.fixed_schedule
             || address >= views.bounds.seeds.max(1)
                 && record.state == State::Alive
                 && !(anonymous && views.has_successors() || vacant)
@@ -200,8 +200,8 @@ impl Prober {
                 && now > views.awake_since[step.node] + views.slack;
         self.pace.pinged(step, first, is_probe, findings);
         let mut ending = None;
-        if views.style.schedule
-            && let Some(last) = self.probes.pop().filter(|last| !last.acked && !last.excused)
+        if views.style.fixed_schedule
+            && let Some(last) = self.probes.pop().filter(|last| !last.acked && !last.need_not_fail)
             && let Some(member) = last.member()
         {
             ending = last.fail(step, member, findings);
@@ -220,7 +220,7 @@ impl Prober {
             accused_at: suspect.and_then(|_| accusation(step, first, packet, findings)),
             acked: false,
             acked_by: None,
-            excused: false,
+            need_not_fail: false,
             helpers: helpers(step, target.map(|_| first)),
             asked: vec![],
             steps: [step.number; 2],
@@ -245,7 +245,8 @@ impl Prober {
         };
         // A request may have a number of its own, and the ping may have been repeated. After an
         // ack, the node may have found that it was not the target's.
-        let fits = |probe: &Probe| !step.views.style.schedule || probe.seq == seq && !probe.acked;
+        let fits =
+            |probe: &Probe| !step.views.style.fixed_schedule || probe.seq == seq && !probe.acked;
         let probes = self.probes.iter_mut().filter(|probe| is_of_target(probe) && fits(probe));
         let mut probes = Vec::from_iter(probes);
         tiny_sort::stable::sort_by_key(&mut probes, |probe| {
@@ -256,7 +257,10 @@ impl Prober {
             Some((probe, others)) => {
                 probe.ask(step, Request { helper, seq, nacked: false }, findings);
                 // It may have been for one of these.
-                others.iter_mut().filter(|it| it.asked.is_empty()).for_each(|it| it.excused = true);
+                others
+                    .iter_mut()
+                    .filter(|it| it.asked.is_empty())
+                    .for_each(|it| it.need_not_fail = true);
             }
             None => step.fail_about_peer(findings, SCHEDULE, helper, &[], &|| {
                 format!("asks node {helper} to ping {target:?}, but awaits no ack from that")
@@ -283,7 +287,7 @@ impl Prober {
         findings: &mut Findings,
     ) {
         self.pace.check_overdue(views, (node, now), findings);
-        if views.style.schedule {
+        if views.style.fixed_schedule {
             return;
         }
         self.probes.retain_mut(|probe| {

@@ -16,7 +16,7 @@ pub(super) struct RoundRobin {
     /// The earliest time at which a ping counts as another.
     next_at: Time,
     /// Whether a ping that may serve something else has gone uncounted. Every second one counts.
-    spared: bool,
+    left_uncounted: bool,
     /// The number of probes when the members last changed.
     restarted: u32,
     /// For each member, the number of probes when it was last pinged.
@@ -43,10 +43,10 @@ impl RoundRobin {
     ) {
         let views = step.views;
         // A ping may also serve to join or to reconnect, so only one a period is counted.
-        if views.style.schedule || step.now >= self.next_at {
+        if views.style.fixed_schedule || step.now >= self.next_at {
             self.next_at = step.now + views.bounds.period - views.slack;
-            self.spared ^= !is_probe;
-            self.probes += u32::from(is_probe || !self.spared);
+            self.left_uncounted ^= !is_probe;
+            self.probes += u32::from(is_probe || !self.left_uncounted);
             self.steps[self.probes as usize % self.steps.len()] = step.number;
         }
         if self.pinged.len() < views.spec.members() {
@@ -54,7 +54,7 @@ impl RoundRobin {
         }
         self.pinged[member.index()] = self.probes;
         others.for_each(|member| self.pinged[member.index()] = self.probes);
-        let window = 2 * (size(step.observer) - 1) - u32::from(views.style.schedule);
+        let window = 2 * (size(step.observer) - 1) - u32::from(views.style.fixed_schedule);
         if self.probes - self.oldest >= window {
             self.check(step, window, findings);
         }
@@ -62,7 +62,7 @@ impl RoundRobin {
 
     #[inline(never)]
     fn check<S: Subject>(&mut self, step: &NodeStep<'_, S>, window: u32, findings: &mut Findings) {
-        let worst = if step.views.style.suspects { State::Suspect } else { State::Alive };
+        let worst = if step.views.style.probes_suspects { State::Suspect } else { State::Alive };
         let targets = step.observer.view().filter(|(_, record)| record.state <= worst);
         let last = |member: Member| self.pinged[member.index()].max(self.restarted);
         let Some((member, record)) = targets.min_by_key(|&(member, _)| last(member)) else {

@@ -149,9 +149,9 @@ pub(super) struct StyleRules {
     names: Vec<&'static str>,
     pub(super) confirmations: u32,
     /// Every ping of a live member is a probe, and ends the one before it.
-    pub(super) schedule: bool,
-    pub(super) suspects: bool,
-    pub(super) dead_sender: bool,
+    pub(super) fixed_schedule: bool,
+    pub(super) probes_suspects: bool,
+    pub(super) hears_dead_senders: bool,
     pub(super) gossip: bool,
     pub(super) lifeguard: bool,
 }
@@ -166,9 +166,9 @@ impl StyleRules {
         let any = |rules: &[&str]| names.iter().any(|name| rules.iter().any(|it| covers(name, it)));
         let lifeguard = any(LIFEGUARD_RULES);
         Self {
-            schedule: lifeguard || any(&[SCHEDULE]),
-            suspects: any(&[SUSPECTS]),
-            dead_sender: any(&[DEAD_SENDER]),
+            fixed_schedule: lifeguard || any(&[SCHEDULE]),
+            probes_suspects: any(&[SUSPECTS]),
+            hears_dead_senders: any(&[DEAD_SENDER]),
             gossip: any(GOSSIP_RULES),
             lifeguard,
             confirmations,

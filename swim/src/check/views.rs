@@ -115,7 +115,7 @@ impl<S: Subject> Views<S> {
 
     /// Whether a node has yet to be answered under a new identity, and so need not probe.
     pub(super) fn is_rejoining(&self, node: NodeId) -> bool {
-        !self.style.schedule && self.rejoining[node].is_some()
+        !self.style.fixed_schedule && self.rejoining[node].is_some()
     }
 
     /// Whether any address has had more than one identity.
@@ -134,13 +134,12 @@ impl<S: Subject> Views<S> {
         record.chain(self.spec.address(member).map(|address| self.own_steps[address]))
     }
 
-    /// The nodes that are neither down nor paused.
+    /// The views of the nodes that are neither down nor paused.
     pub(super) fn running<'a>(
         &'a self,
         world: &'a World,
     ) -> impl Iterator<Item = (NodeId, &'a NodeView)> {
-        let running = (0..world.nodes()).filter(|&node| world.status(node) == Status::Running);
-        running.filter_map(|node| Some((node, self.spec.observe(node)?)))
+        world.running().filter_map(|node| Some((node, self.spec.observe(node)?)))
     }
 
     /// The latest identity at an address.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use stepwell_core::sim::{Checker, Findings, Liveness, Nodes, Property, Status, Step, World};
+use stepwell_core::sim::{Checker, Findings, Liveness, Nodes, Property, Step, World};
 use stepwell_core::{Input, Model, NodeId, Time};
 
 use super::server::{Server, ServerSettings};
@@ -33,10 +33,6 @@ impl Deadline {
 /// Whether a node has been found silent. What else it has not done is then no news.
 pub(super) fn has_failed(findings: &Findings) -> bool {
     findings.has_failed(NAME)
-}
-
-pub(super) fn running(world: &World) -> impl Iterator<Item = NodeId> {
-    (0..world.nodes()).filter(|&node| world.status(node) == Status::Running)
 }
 
 pub(super) struct Answers {
@@ -71,12 +67,12 @@ impl Checker<Nodes<Server>> for Answers {
 
     fn poll(&mut self, model: &Nodes<Server>, world: &World, findings: &mut Findings) -> Liveness {
         if world.calm_since().is_none()
-            || self.needs_peers && running(world).count() < world.nodes()
+            || self.needs_peers && world.running().count() < world.nodes()
         {
             return Liveness::Settled;
         }
-        let Some(node) = running(world).find(|&node| !self.answered[node]) else {
-            if running(world).next().is_some() {
+        let Some(node) = world.running().find(|&node| !self.answered[node]) else {
+            if world.running().next().is_some() {
                 findings.exercise(NAME);
             }
             return Liveness::Settled;

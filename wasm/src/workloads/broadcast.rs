@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use stepwell_core::sim::{Checker, Findings, Liveness, Nodes, Property, Simulation, Step, World};
+use stepwell_core::text::clip;
 use stepwell_core::{Input, NodeId, Rng, history, text};
 
-use super::answers::{self, Deadline, running};
+use super::answers::{self, Deadline};
 use super::server::{Server, Workload};
 use crate::Program;
-use crate::failure::clip;
 use crate::message::node_name;
 
 const NAME: &str = "broadcast";
@@ -117,7 +117,7 @@ impl Broadcast {
 
     /// Fails a node whose latest read lacks a message.
     fn fail_lost(&self, world: &World, late: &str, findings: &mut Findings) {
-        for node in running(world) {
+        for node in world.running() {
             let Some((read, read_step)) = &self.reads[node] else { continue };
             let mut lacking = self.owed.iter().filter(|(message, _)| !read.contains(message));
             let Some((message, &(holder, step))) = lacking.next() else { continue };
@@ -190,8 +190,8 @@ impl Checker<Nodes<Server>> for Broadcast {
         let unacknowledged = self.asked.values().next().filter(|_| !self.acknowledged);
         let unacknowledged = unacknowledged.or(self.ignored.values().next());
         let unacknowledged = unacknowledged.filter(|_| world.disturbed_at().is_none());
-        if running(world).all(has_all) && unacknowledged.is_none() {
-            if self.acknowledged && running(world).next().is_some() {
+        if world.running().all(has_all) && unacknowledged.is_none() {
+            if self.acknowledged && world.running().next().is_some() {
                 findings.exercise(NAME);
             }
             return Liveness::Settled;

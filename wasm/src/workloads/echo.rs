@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use stepwell_core::sim::{Checker, Findings, Liveness, Nodes, Property, Simulation, Step, World};
+use stepwell_core::text::clip;
 use stepwell_core::{Input, Model, NodeId, Rng};
 
 use super::answers::{self, Deadline};
 use super::server::{Server, Workload};
 use crate::Program;
-use crate::failure::clip;
 
 const NAME: &str = "echo";
 const PAYLOAD: &str = "echo/payload";

@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use stepwell_core::run::State;
 use stepwell_core::sim::{BadSetting, FaultKind, Nodes, Simulation, World, simulate};
+use stepwell_core::text::clip;
 use stepwell_core::{Call, Context, Node, NodeId, Time};
 
 use super::answers::{ANSWERS, Answers};
-use crate::failure::{Failure, INIT, MESSAGE, clip};
+use crate::failure::{Failure, INIT, MESSAGE};
 use crate::guest::{self, Guest, INIT_ID, Wake};
 use crate::limits::{ABOVE_ZERO, require};
 use crate::message::{self, Message};

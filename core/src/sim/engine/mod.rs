@@ -19,7 +19,7 @@ use crate::Networked;
 use crate::check::PANIC;
 use crate::clients::Workload;
 use crate::definition::ModelHooks;
-use crate::fault::{Effect, Fault};
+use crate::fault::{Fault, FaultEffect};
 use crate::panics::{self, Panic};
 use crate::run::{Runner, Watch, Watched};
 use crate::sim::engine::aiming::Armed;
@@ -143,7 +143,7 @@ impl<'a, 'o, M: Networked> Engine<'a, 'o, M> {
         let mut world = World { is_attempt: config.is_attempt, ..World::new(plan.nodes) };
         world.network.max_latency = plan.latency.max;
         for fault in &plan.faults {
-            if let Effect::Drift(speed) = fault.effect {
+            if let FaultEffect::Drift(speed) = fault.effect {
                 fault.nodes.iter().for_each(|&node| world.speeds[node] = speed);
             }
         }

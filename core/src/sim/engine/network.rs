@@ -1,7 +1,7 @@
 //! Decides the fate of each packet.
 
 use crate::check::{ActiveFault, Network, World};
-use crate::fault::{Effect, Fault, FaultKind, PacketId};
+use crate::fault::{Fault, FaultEffect, FaultKind, PacketId};
 use crate::rng::{mix, scale, stream};
 use crate::sim::Latency;
 use crate::sim::observer::{Fate, Hit, Observer, Origin, notify};
@@ -118,7 +118,7 @@ impl ActiveFault {
     /// Whether it hits the packet with this hash and, if so, with what extra delay.
     fn draw(&self, PacketId { from, to, .. }: PacketId, hash: u64) -> Option<Time> {
         let Fault { effect, nodes, .. } = &self.fault;
-        if let Effect::Plain(_) = effect {
+        if let FaultEffect::Plain(_) = effect {
             return self.fault.blocks(from, to).then_some(Time::ZERO);
         }
         let hash = mix(hash ^ self.salt);

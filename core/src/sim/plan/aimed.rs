@@ -14,7 +14,7 @@ use super::survey::TriggerGroup;
 use super::swarm::{USUAL_ROUNDS, rounded, span};
 use crate::aim::{Aim, SUSTAINED, Trigger};
 use crate::fault::FaultKind::{self, *};
-use crate::fault::{Effect, Fault, Packets};
+use crate::fault::{Fault, FaultEffect, Packets};
 use crate::sim::Latency;
 use crate::{Ratio, Rng, Time};
 
@@ -227,10 +227,10 @@ impl Aimer<'_> {
         let (round, rng) = (self.round, &mut self.rng);
         let share = Packets::Share(Ratio::percent(rng.pick(&[30, 100])));
         if self.kinds.contains(&Duplicate) && rng.one_in(3) {
-            return Some(Fault::of(Effect::Duplicate(share, span(round, round * 16, rng))));
+            return Some(Fault::of(FaultEffect::Duplicate(share, span(round, round * 16, rng))));
         }
         let by = span(round / 4, round * 4, rng);
-        self.kinds.contains(&Delay).then(|| Fault::of(Effect::Delay(share, by)))
+        self.kinds.contains(&Delay).then(|| Fault::of(FaultEffect::Delay(share, by)))
     }
 
     fn kind(&mut self, strategy: Strategy) -> Option<FaultKind> {
@@ -274,7 +274,7 @@ impl Aimer<'_> {
             lasts: kind.has_end().then_some(lasts),
             nodes: if nodes > watched { (first..first + watched).collect() } else { vec![] },
             in_flight: kind.blocks_links() && !rng.one_in(8),
-            ..Fault::of(Effect::Plain(kind))
+            ..Fault::of(FaultEffect::Plain(kind))
         };
         (fault, aim)
     }

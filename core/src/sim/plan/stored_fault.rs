@@ -4,7 +4,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::aim::{Aim, Trigger};
 use crate::document::KeyError;
-use crate::fault::{Effect, Fault, FaultKind, PacketId, Packets};
+use crate::fault::{Fault, FaultEffect, FaultKind, PacketId, Packets};
 use crate::{NodeId, Ratio, Time};
 
 /// Stands for the highest node, until the size of the cluster is known.
@@ -112,13 +112,13 @@ impl StoredFault {
             || self.packet.map_or_else(|| rate().map(Packets::Share), |id| Ok(Packets::One(id)));
         let by = || self.by.ok_or_else(|| needs("by"));
         let effect = match kind {
-            Loss => Effect::Loss(packets()?),
-            Burst => Effect::Burst,
-            Duplicate => Effect::Duplicate(packets()?, by()?),
-            Delay => Effect::Delay(packets()?, by()?),
-            Slow => Effect::Slow(by()?),
-            Drift => Effect::Drift(rate()?),
-            _ => Effect::Plain(kind),
+            Loss => FaultEffect::Loss(packets()?),
+            Burst => FaultEffect::Burst,
+            Duplicate => FaultEffect::Duplicate(packets()?, by()?),
+            Delay => FaultEffect::Delay(packets()?, by()?),
+            Slow => FaultEffect::Slow(by()?),
+            Drift => FaultEffect::Drift(rate()?),
+            _ => FaultEffect::Plain(kind),
         };
         let stray = [
             ("packet", self.packet.is_some() && !single),

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use crate::aim::{Trigger, phase};
 use crate::disk::DiskEvent;
-use crate::fault::{Effect, Fault};
+use crate::fault::{Fault, FaultEffect};
 use crate::run::Watched;
 use crate::sim::observer::Observer;
 use crate::sim::run_config::quietly;
@@ -40,7 +40,7 @@ fn trial(config: RunConfig<'_>, plan: &Plan, steps: usize, observer: AnyObserver
 /// election timeout or a retry, and not the tick that counts towards it.
 pub(super) fn round(config: RunConfig<'_>, plan: impl Fn(u64) -> Plan) -> Option<Time> {
     let measure = |seed, asks| {
-        let (faults, duration) = (vec![Fault::of(Effect::Burst)], LONGEST_ROUND * 20);
+        let (faults, duration) = (vec![Fault::of(FaultEffect::Burst)], LONGEST_ROUND * 20);
         let measured_round = Some(LONGEST_ROUND);
         let mut plan = Plan { faults, duration, measured_round, calm: false, ..plan(seed) };
         // A node may send nothing until a client asks for something.

@@ -7,7 +7,7 @@
 use std::ops::RangeInclusive;
 
 use crate::definition::{Definition, RareRange};
-use crate::fault::{Effect, Fault, FaultKind, Packets};
+use crate::fault::{Fault, FaultEffect, FaultKind, Packets};
 use crate::sim::Latency;
 use crate::{NodeId, Ratio, Rng, Time};
 
@@ -125,26 +125,30 @@ struct FaultDrawer<'a> {
 impl FaultDrawer<'_> {
     fn fault(&mut self, kind: FaultKind) -> Fault {
         use FaultKind::*;
-        let mut fault =
-            Fault { at: self.moment(), nodes: vec![self.node()], ..Fault::of(Effect::Plain(kind)) };
+        let mut fault = Fault {
+            at: self.moment(),
+            nodes: vec![self.node()],
+            ..Fault::of(FaultEffect::Plain(kind))
+        };
         let round = self.round;
         if kind.hits_packets() && !self.rng.one_in(3) {
             fault.nodes.clear();
         }
         match kind {
-            Loss => fault.effect = Effect::Loss(self.share(&[1, 5, 10, 20, 40, 60])),
-            Burst => fault.effect = Effect::Burst,
+            Loss => fault.effect = FaultEffect::Loss(self.share(&[1, 5, 10, 20, 40, 60])),
+            Burst => fault.effect = FaultEffect::Burst,
             Duplicate | Delay => {
-                let effect = if kind == Delay { Effect::Delay } else { Effect::Duplicate };
+                let effect =
+                    if kind == Delay { FaultEffect::Delay } else { FaultEffect::Duplicate };
                 fault.effect =
                     effect(self.share(&[2, 10, 30, 100]), span(round / 10, round * 30, self.rng));
             }
             Partition | Mute | Deaf => fault.nodes = self.group(1),
             Cut => fault.nodes = self.group(2),
-            Slow => fault.effect = Effect::Slow(span(round / 10, round * 4, self.rng)),
+            Slow => fault.effect = FaultEffect::Slow(span(round / 10, round * 4, self.rng)),
             Drift => {
                 fault.effect =
-                    Effect::Drift(Ratio::percent(self.rng.pick(&[90, 95, 99, 101, 105, 110])))
+                    FaultEffect::Drift(Ratio::percent(self.rng.pick(&[90, 95, 99, 101, 105, 110])))
             }
             Crash | Restart | Replace | Pause | Join | Leave | Absent => {}
         }

@@ -2,7 +2,7 @@
 
 use super::stored_fault::StoredFault;
 use crate::aim::Trigger;
-use crate::fault::{Effect, Fault};
+use crate::fault::{Fault, FaultEffect};
 use crate::sim::{Document, FaultKind, Plan, Scenario, simulate};
 use crate::{Context, Node, NodeId, Time};
 
@@ -118,7 +118,7 @@ fn most_runs_leave_a_majority_up() {
 #[test]
 fn some_runs_have_copies_that_come_rounds_late_and_no_other_fault() {
     let has_only_late_copies = |plan: &&Plan| match &plan.faults[..] {
-        [fault] => matches!(fault.effect, Effect::Duplicate(_, by) if by > Time::secs(4)),
+        [fault] => matches!(fault.effect, FaultEffect::Duplicate(_, by) if by > Time::secs(4)),
         _ => false,
     };
     let runs = seeded("calm = true", 1_000).iter().filter(has_only_late_copies).count();

@@ -1,7 +1,7 @@
 //! Plans that are one step simpler than a given one, the boldest first.
 
 use crate::aim::{Aim, SUSTAINED};
-use crate::fault::{Effect, Fault, FaultKind, PacketId, Packets};
+use crate::fault::{Fault, FaultEffect, FaultKind, PacketId, Packets};
 use crate::sim::{Latency, Plan};
 use crate::{NodeId, Ratio, Time};
 
@@ -150,7 +150,7 @@ fn simpler(fault: &Fault, round: Time) -> Vec<Fault> {
         }
     };
     if matches!(fault.kind(), FaultKind::Restart | FaultKind::Replace) {
-        vary(&|fault| (fault.effect, fault.lasts) = (Effect::Plain(FaultKind::Crash), None));
+        vary(&|fault| (fault.effect, fault.lasts) = (FaultEffect::Plain(FaultKind::Crash), None));
     }
     if fault.nodes.len() > 1 {
         vary(&|fault| fault.nodes.truncate(fault.nodes.len().div_ceil(2)));
@@ -196,7 +196,7 @@ mod tests {
         let burst = |(at, lasts)| Fault {
             at: Time::secs(at),
             lasts: Some(Time::secs(lasts)),
-            ..Fault::of(Effect::Burst)
+            ..Fault::of(FaultEffect::Burst)
         };
         let plan = Plan {
             seed: 0,

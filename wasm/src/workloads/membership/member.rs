@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use stepwell_core::sim::Abort;
+use stepwell_core::text::clip;
 use stepwell_core::{Context, Node, NodeId};
 use stepwell_swim::spec::{Cause, Change, Declared};
 use stepwell_swim::trace::LiveView;
 use stepwell_swim::{Bounds, Incarnation, Record, Subject};
 
 use super::MemberSettings;
-use crate::failure::{Failure, INIT, RECORD, clip};
+use crate::failure::{Failure, INIT, RECORD};
 use crate::guest::{self, Guest, INIT_ID, Wake};
 use crate::message::{self, Address, Message};
 use crate::workloads::server::require_ok;

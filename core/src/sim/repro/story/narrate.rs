@@ -64,7 +64,7 @@ pub(super) fn step(run: &Run, index: usize, latency: Time, detail: Detail) -> Ve
 }
 
 fn clipped(text: &str) -> String {
-    clip(text, 160, "…").into_owned()
+    clip(text, 160).into_owned()
 }
 
 /// What some steps add up to in a node's phase and fields, after `first`.
