@@ -103,7 +103,11 @@ impl<M: Sequential> History<M> {
 }
 
 /// The least number from `low` to `high` for which `holds`, as it does for `high`. Low is likely.
-fn least(mut low: usize, mut high: usize, mut holds: impl FnMut(usize) -> bool) -> usize {
+pub(super) fn least(
+    mut low: usize,
+    mut high: usize,
+    mut holds: impl FnMut(usize) -> bool,
+) -> usize {
     let mut stride = 0;
     while low < high {
         let middle = low + stride.min((high - low) / 2);

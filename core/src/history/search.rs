@@ -6,14 +6,19 @@
 //!
 //! A pass keeps only so many prefixes. An order that it finds is real. Finding none proves
 //! something only if it dropped none, and otherwise a wider pass follows. Two likely orders are
-//! tried as well: that of the answers, and the machine's own.
+//! tried as well: that of the answers, and the machine's own. If a few operations spoil the second,
+//! a pass that requires only those is often a quick proof.
 
+use super::conflict::least;
 use super::machine::{Machine, Span};
 use super::pass::Pass;
+use crate::run::still_working;
 
 /// How many prefixes the first pass keeps, and the widest.
 pub(super) const FIRST_WIDTH: usize = 8;
 const MAX_WIDTH: usize = 1 << 17;
+/// The same for a pass that requires only a few operations.
+const SUSPECTS_WIDTH: usize = 512;
 /// With so many operations open at once, even the first pass costs more than a likely order.
 const CROWDED: usize = 16;
 
@@ -79,6 +84,28 @@ fn fits_likely_order(machine: &impl Machine, spans: &[Span], steps: &mut u64) ->
     machine.likely_order(spans).is_some_and(|order| fits(machine, spans, order, steps))
 }
 
+/// The spans, with only a few required that still spoil the likely order. None if it is of no use.
+fn suspects(machine: &impl Machine, spans: &[Span], steps: &mut u64) -> Option<Vec<Span>> {
+    let requiring = |indices: &[usize]| {
+        let mut spans = Vec::from_iter(spans.iter().map(|&span| Span { required: false, ..span }));
+        indices.iter().for_each(|&index| spans[index].required = true);
+        spans
+    };
+    let mut candidates = Vec::from_iter((0..spans.len()).filter(|&index| spans[index].required));
+    let mut needed = vec![];
+    while !candidates.is_empty() {
+        let count = least(0, candidates.len(), |count| {
+            still_working();
+            *steps = steps.saturating_sub(spans.len() as u64);
+            let spans = requiring(&[&needed, &candidates[..count]].concat());
+            !fits_likely_order(machine, &spans, steps)
+        });
+        candidates.truncate(count);
+        needed.extend(candidates.pop());
+    }
+    (!needed.is_empty()).then(|| requiring(&needed))
+}
+
 /// The starts and ends in order, and the most answered operations that are open at once.
 fn timeline(spans: &[Span], last: u32) -> (Vec<Change>, usize) {
     let matter = || (0_u32..).zip(spans).filter(|(_, span)| span.start < span.end);
@@ -125,6 +152,13 @@ fn widen<M: Machine, const WORDS: usize>(
         }
         if std::mem::take(&mut try_likely) && fits_likely_order(machine, spans, steps) {
             return Outcome::Ordered;
+        }
+        if width == FIRST_WIDTH
+            && let Some(spans) = suspects(machine, spans, steps)
+            && let stuck @ Outcome::Stuck(_) =
+                Pass::<M, WORDS>::new(machine, SUSPECTS_WIDTH, false).run(&spans, changes, steps)
+        {
+            return stuck;
         }
         if try_reuse {
             // It must drop nothing, so it is wider. Its states may have no end, so its cost is capped.

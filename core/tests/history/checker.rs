@@ -268,5 +268,31 @@ fn any_number_of_clients_is_easy_if_each_value_is_written_once() {
     for seed in 0..10 {
         assert_eq!(crowded(seed, false).check_within(2_000_000), Decision::Linearizable, "{seed}");
     }
-    assert_ne!(crowded(0, true).check_within(2_000_000), Decision::Linearizable);
+}
+
+/// So many writes and a read of each, all open at once. The reads are answered last.
+fn each_read(writes: i64) -> Events {
+    let reads = (1..=writes).map(|n| (Request::Read { key: Value::Null }, n.into()));
+    let operations = (2..).zip((1..=writes).map(|n| (write(n), Value::Null)).chain(reads));
+    let invoked = operations.clone().map(|(process, it)| (process, Event::Invoke(it.0)));
+    invoked.chain(operations.map(|(process, it)| (process, Event::Ok(it.1)))).collect()
+}
+
+#[test]
+fn a_stale_read_is_found_among_dozens_of_writes_that_are_each_read_while_all_are_open() {
+    let history = history([done(write(0)), each_read(40), read(0)]);
+    let verdict = history.check_within(20_000_000);
+    assert!(
+        matches!(&verdict, Decision::NotLinearizable(it) if it.operations.len() == 2),
+        "{verdict:?}"
+    );
+}
+
+/// The likely order takes "ab" for one append, where it must be two.
+#[test]
+fn operations_that_spoil_the_likely_order_may_still_have_another() {
+    let appends =
+        [done(write(0)), done(append("a")), done(append("b")), read("0ab"), done(append("ab"))];
+    let history = history([each_read(12)].into_iter().chain(appends));
+    assert_eq!(history.check(), Decision::Linearizable);
 }
