@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{IsRead, ROUNDS_OF_READS_ALONE};
 use crate::check::{Checker, Findings, Liveness, Property, SearchCheck, Step, World};
+use crate::text::count;
 use crate::{Input, Networked, Time};
 
 const NAME: &str = "progress";
@@ -26,6 +27,8 @@ pub(crate) struct Progress<F> {
     since: Time,
     /// Whether one has been asked for in that wait, which then began anew.
     is_owed: bool,
+    /// How many requests have been refused since the first wait began.
+    refused: usize,
     settled: bool,
 }
 
@@ -40,6 +43,7 @@ impl<F> Progress<F> {
             read: false,
             since: Time::ZERO,
             is_owed: false,
+            refused: 0,
             settled: false,
         }
     }
@@ -57,8 +61,9 @@ impl<M: Networked, F: Fn(&M, &World) -> Time> Checker<M> for Progress<F> {
             }
             self.asked.insert(call.id, is_read);
         }
-        for reply in step.effects.replies.iter().filter(|reply| reply.response.is_some()) {
+        for reply in &step.effects.replies {
             match self.asked.get(&reply.id) {
+                Some(_) if reply.response.is_none() => self.refused += 1,
                 Some(true) => self.read = true,
                 Some(false) if !self.wrote => {
                     (self.wrote, self.since, self.is_owed) = (true, step.world.now(), false);
@@ -106,8 +111,17 @@ impl<M: Networked, F: Fn(&M, &World) -> Time> Checker<M> for Progress<F> {
         findings.exercise(NAME);
         let nodes = world.nodes();
         findings.fail(NAME, &[], || {
+            let refused = match self.refused {
+                0 => String::new(),
+                times => format!(
+                    "\nRequests were refused {}, which is no answer. One that rightly changes \
+                     nothing, as a compare-and-set may, needs `reply`.",
+                    count(times, "time")
+                ),
+            };
             format!(
-                "no {what} was answered in {waited}, with no fault and {up} of {nodes} nodes up"
+                "no {what} was answered in {waited}, with no fault and {up} of {nodes} nodes \
+                 up{refused}"
             )
         });
         Liveness::Settled

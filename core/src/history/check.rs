@@ -119,19 +119,29 @@ impl<M: Sequential> History<M> {
     }
 
     /// Looks for an order of some of a key's operations that has all the answered `required` ones.
-    pub(super) fn search(
-        &self,
+    pub(super) fn search<'a>(
+        &'a self,
         key: &[usize],
         required: impl Fn(usize) -> bool,
         steps: &mut u64,
     ) -> Outcome {
-        // Far more can be assumed of the built-in model than of a user's.
-        match (self as &dyn Any).downcast_ref::<History<KeyValue>>() {
-            Some(store) => store.search_as(|calls| Observed::prepare(&calls), key, required, steps),
-            None => {
-                self.search_as(|calls| Plain::prepare(&self.model, calls), key, required, steps)
+        // Far more can be assumed of the built-in model than of a user's. But that rests on values
+        // that nobody sees being of no use, and any of them explains a mismatch.
+        if let Some(store) = (self as &dyn Any).downcast_ref::<History<KeyValue>>() {
+            let mut needs_mismatch = false;
+            let without_mismatches = |mut calls: Vec<Invocation<'a, KeyValue>>| {
+                calls.retain(|Invocation { operation, span }| {
+                    needs_mismatch |= span.required && operation.is_mismatch();
+                    !operation.is_mismatch()
+                });
+                Observed::prepare(&calls)
+            };
+            let outcome = store.search_as(without_mismatches, key, &required, steps);
+            if outcome != Outcome::Ordered || !needs_mismatch {
+                return outcome;
             }
         }
+        self.search_as(|calls| Plain::prepare(&self.model, calls), key, required, steps)
     }
 
     fn search_as<'a, F: Machine>(

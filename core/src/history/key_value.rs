@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::{Operation, Sequential, Value};
 use crate::Rng;
 
-/// A key-value store, in which each key is `null` at first. Only a read's response is looked at.
+/// A key-value store, in which each key is `null` at first. The responses that are looked at are a
+/// read's value, and `false` for a compare-and-set that found another value.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct KeyValue;
 
@@ -23,7 +24,7 @@ pub enum Request {
     Read { key: Value },
     /// Replaces the value.
     Write { key: Value, value: Value },
-    /// Replaces the value if it is `from`. One that finds another value ends in `fail`.
+    /// Replaces the value if it is `from`. One that finds another value is answered with `false`.
     Cas { key: Value, from: Value, to: Value },
     /// Adds to the value's text. `null` has none, and a value that is no string has its JSON.
     Append { key: Value, text: Box<str> },
@@ -45,6 +46,18 @@ impl KeyValue {
             _ => Request::Append { key, text: format!("+{number}").into() },
         }
     }
+
+    /// The same with compare-and-sets in place of appends. Each expects the value of a recent request.
+    pub fn cas_workload(rng: &mut Rng, number: u64) -> Request {
+        let value = |number: u64| Value::Text(number.to_string().into());
+        match Self::workload(rng, number) {
+            Request::Append { key, .. } => {
+                let from = number.checked_sub(1 + rng.below(4)).map_or(Value::Null, value);
+                Request::Cas { key, from, to: value(number) }
+            }
+            request => request,
+        }
+    }
 }
 
 impl Request {
@@ -56,17 +69,27 @@ impl Request {
         | Self::Append { key, .. }) = self;
         key
     }
+}
 
-    /// The value that it leaves, whatever was there.
-    pub(super) fn written(&self) -> Option<&Value> {
-        match self {
-            Self::Write { value, .. } | Self::Cas { to: value, .. } => Some(value),
-            Self::Read { .. } | Self::Append { .. } => None,
-        }
-    }
+fn is_false(response: Option<&Value>) -> bool {
+    matches!(response, Some(Value::Other(json)) if &**json == "false")
 }
 
 impl Operation<KeyValue> {
+    /// Whether it is a compare-and-set that found another value.
+    pub(super) fn is_mismatch(&self) -> bool {
+        matches!(self.request, Request::Cas { .. }) && is_false(self.response.as_ref())
+    }
+
+    /// The value that it leaves, whatever was there.
+    fn written(&self) -> Option<&Value> {
+        match &self.request {
+            Request::Write { value, .. } => Some(value),
+            Request::Cas { to, .. } if !self.is_mismatch() => Some(to),
+            _ => None,
+        }
+    }
+
     /// The value that it must find.
     pub(super) fn expected(&self) -> Option<&Value> {
         match &self.request {
@@ -101,6 +124,9 @@ impl Sequential for KeyValue {
                 response.is_none_or(|seen| seen == state).then(|| state.clone())
             }
             Request::Write { value, .. } => Some(value.clone()),
+            Request::Cas { from, .. } if is_false(response) => {
+                (from != state).then(|| state.clone())
+            }
             Request::Cas { from, to, .. } => (from == state).then(|| to.clone()),
             Request::Append { text, .. } => {
                 Some(Value::Text([&text_of(state), &**text].concat().into()))
@@ -129,6 +155,9 @@ impl Sequential for KeyValue {
             (Request::Read { .. }, Some(value)) => format!("{key}read {value}"),
             (Request::Read { .. }, None) => format!("{key}read"),
             (Request::Write { value, .. }, _) => format!("{key}write {value}"),
+            (Request::Cas { from, to, .. }, _) if is_false(response) => {
+                format!("{key}cas from {from} to {to} finds another value")
+            }
             (Request::Cas { from, to, .. }, _) => format!("{key}cas from {from} to {to}"),
             (Request::Append { text, .. }, _) => format!("{key}append {}", Value::from(&**text)),
         }
@@ -136,8 +165,10 @@ impl Sequential for KeyValue {
 
     /// Takes appends off the end of the value that was seen, until a write accounts for the rest.
     fn sources(&self, reader: &Operation<Self>, others: &[&Operation<Self>]) -> Vec<usize> {
-        let Some(seen) = reader.expected() else { return Vec::new() };
-        if let Some(writer) = others.iter().position(|it| it.request.written() == Some(seen)) {
+        let Some(seen) = reader.expected().filter(|_| !reader.is_mismatch()) else {
+            return Vec::new();
+        };
+        if let Some(writer) = others.iter().position(|it| it.written() == Some(seen)) {
             return vec![writer];
         }
         let Value::Text(seen) = seen else { return Vec::new() };
@@ -148,7 +179,7 @@ impl Sequential for KeyValue {
             if let Request::Append { text, .. } = &other.request {
                 append_lengths.insert(text.len());
                 appends.entry(text).or_default().push(index);
-            } else if let Some(text) = other.request.written().map(text_of) {
+            } else if let Some(text) = other.written().map(text_of) {
                 write_lengths.insert(text.len());
                 writes.insert(text, index);
             }

@@ -126,6 +126,16 @@ fn a_key_with_appends() {
 }
 
 #[test]
+fn compare_and_sets_that_find_another_value() {
+    agrees(KeyValue, |rng, state| match request(rng, state, 1, true) {
+        (Request::Write { key, value: from }, _) if rng.one_in(2) && from != *state => {
+            (Request::Cas { key, from, to: "a".into() }, Value::Other("false".into()))
+        }
+        operation => operation,
+    });
+}
+
+#[test]
 fn a_second_key() {
     agrees(KeyValue, |rng, state| match rng.one_in(8) {
         true => request(rng, &Value::Null, 2, true),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use stepwell_core::history::{KeyValue, Request, Sequential, Value};
 use stepwell_core::report::Verdict;
 use stepwell_core::sim::*;
-use stepwell_core::{Call, Context, Node, NodeId, Time};
+use stepwell_core::{Call, Context, Node, NodeId, Rng, Time};
 
 use crate::services::one_key;
 use crate::toy::{scenario, seeds};
@@ -245,4 +245,76 @@ fn a_default_sweep_crashes_a_compaction_that_comes_after_a_hundred_writes() {
     let seed = failure.seed.unwrap();
     let correct = protocol.sweep(&Sweep::new(Seeds::new(seed, seed + 1).unwrap())).unwrap();
     assert_eq!(correct.verdict, Verdict::Pass, "{correct}");
+}
+
+/// One node that holds every key.
+struct Swapping(Vec<(Value, Value)>, Mismatch);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+enum Mismatch {
+    #[default]
+    Answered,
+    Always,
+    Refused,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Answers {
+    mismatch: Mismatch,
+}
+
+impl Node for Swapping {
+    type Settings = Answers;
+    type Message = ();
+    type Timer = ();
+    type Event = ();
+
+    fn start(answers: &Answers, _: &mut Context<Self>) -> Self {
+        Self(vec![], answers.mismatch)
+    }
+
+    fn request(&mut self, call: &Call, cx: &mut Context<Self>) {
+        let request: Request = call.request();
+        let held = self.0.iter().rfind(|it| it.0 == *request.key());
+        let held = held.map_or(Value::Null, |it| it.1.clone());
+        let is_cas = matches!(request, Request::Cas { .. });
+        match KeyValue.step(&held, &request, None) {
+            Some(value) if !(is_cas && self.1 == Mismatch::Always) => {
+                cx.reply(call.id, &value);
+                self.0.push((request.key().clone(), value));
+            }
+            _ if self.1 == Mismatch::Refused => cx.refuse(call.id),
+            _ => cx.reply(call.id, false),
+        }
+    }
+
+    fn receive(&mut self, _: NodeId, (): &(), _: &mut Context<Self>) {}
+
+    fn timer(&mut self, (): &(), _: &mut Context<Self>) {}
+}
+
+fn swapping(mismatch: &str, workload: fn(&mut Rng, u64) -> Request) -> Summary {
+    let store = simulate::<Swapping>("swapping").clients(KeyValue, workload);
+    let store = store.answers_within(Time::secs(5));
+    let script = format!("nodes = 1\nfaults = []\nsettings = {{ mismatch = '{mismatch}' }}");
+    store.sweep(&Sweep { scenario: scenario(&script), ..seeds(5) }).unwrap()
+}
+
+#[test]
+fn a_compare_and_set_may_find_another_value_only_if_there_is_one() {
+    let right = swapping("Answered", KeyValue::cas_workload);
+    assert_eq!(right.verdict, Verdict::Pass, "{right}");
+    let wrong = swapping("Always", KeyValue::cas_workload);
+    assert!(wrong.failures[0].message.contains("finds another value"), "{wrong}");
+}
+
+#[test]
+fn a_compare_and_set_that_finds_another_value_is_progress_unless_it_is_refused() {
+    let hopeless = |rng: &mut Rng, _| match rng.one_in(2) {
+        true => Request::Cas { key: Value::Null, from: 1.into(), to: 2.into() },
+        false => Request::Read { key: Value::Null },
+    };
+    assert_eq!(swapping("Answered", hopeless).verdict, Verdict::Pass);
+    let refused = swapping("Refused", hopeless);
+    assert!(refused.failures[0].message.contains("were refused"), "{refused}");
 }
