@@ -6,7 +6,7 @@
 //! - A sync takes time, and covers the changes to all files that were made before it began.
 //! - A crash keeps every change that a finished sync covered.
 //! - Of the other changes to a file, it keeps the first few: none, some or all. The last write kept
-//!   may be torn, so that only its start or its end is there. Nothing is atomic but a truncation.
+//!   may be torn, so that only its start or its end is there. Only a change of length is atomic.
 //! - Writes reach the disk in any order, so any write among those first few may be lost or torn too.
 //! - Where bytes are missing, the file has its earlier bytes, or zeros, or it ends sooner.
 //! - One crash in four is of the process alone. It loses nothing, and syncs nothing either.
@@ -56,6 +56,7 @@ enum Change {
         end: usize,
     },
     Truncate(usize),
+    SetLength(usize),
 }
 
 impl Change {
@@ -68,6 +69,7 @@ impl Change {
                 }
             }
             Self::Truncate(length) => file.truncate(*length),
+            Self::SetLength(length) => file.resize(*length, 0),
         }
     }
 }
@@ -125,6 +127,11 @@ impl Disk<'_> {
         self.change(file, Change::Truncate(length));
     }
 
+    /// Cuts a file down to this length, or fills it up to that with zeros.
+    pub fn set_len(&mut self, file: &str, length: usize) {
+        self.change(file, Change::SetLength(length));
+    }
+
     fn change(&mut self, name: &str, change: Change) {
         let name: Arc<str> = name.into();
         let file = self.files.by_name.entry(name.clone()).or_default();
@@ -133,7 +140,15 @@ impl Disk<'_> {
             Change::Write { offset, end, .. } => {
                 DiskEvent::Write { file: name, offset, bytes: end - offset, old_length }
             }
-            Change::Truncate(length) => DiskEvent::Truncate { file: name, length, old_length },
+            Change::SetLength(length) if length > old_length => DiskEvent::Write {
+                file: name,
+                offset: old_length,
+                bytes: length - old_length,
+                old_length,
+            },
+            Change::Truncate(length) | Change::SetLength(length) => {
+                DiskEvent::Truncate { file: name, length, old_length }
+            }
         });
         change.apply(&mut file.current);
         file.changes.push_back((change, Time::MAX));
@@ -171,9 +186,15 @@ impl Files {
             file.changes.truncate(if rng.one_in(2) { 0 } else { 1 + rng.index(all) });
             let (lost, torn) = file.damage_writes(rng);
             let lost = lost + all - file.changes.len();
+            let synced = file.durable.len();
             file.apply_synced(Time::MAX);
+            let length = file.durable.len();
             lines.push(match file.current == file.durable {
                 true => format!("file {name:?} keeps {changes}"),
+                false if lost == all && length > synced => format!(
+                    "file {name:?} loses {lost} of {changes}, but zeros fill it up to {}",
+                    count(length, "byte")
+                ),
                 false => format!("file {name:?} loses {lost} of {changes}{torn}"),
             });
             file.current.clone_from(&file.durable);
@@ -225,6 +246,21 @@ mod tests {
             disk.append("log", b"x");
         };
         assert_eq!(survivors(work, Time::secs(1)), set(&["abc", "a", "a0", "ax"]));
+    }
+
+    #[test]
+    fn a_new_length_is_never_torn() {
+        assert_eq!(survivors(|disk| disk.set_len("log", 3), Time::ZERO), set(&["", "000"]));
+    }
+
+    #[test]
+    fn a_crash_says_so_if_a_lost_write_leaves_zeros() {
+        for seed in 0..100 {
+            let mut disk = Disk { files: &mut Files::default(), events: &mut vec![] };
+            disk.append("log", b"a");
+            let said = disk.files.crash(Time::ZERO, &mut Rng::new(seed, 0))[0].to_string();
+            assert_eq!(said.contains("zeros fill it up to 1 byte"), disk.read("log") == [0]);
+        }
     }
 
     #[test]
