@@ -166,6 +166,19 @@ fn the_story_of_a_stale_read_ends_with_its_answer() {
 }
 
 #[test]
+fn the_crash_that_lost_a_write_is_told_although_dozens_follow() {
+    let script = r#"nodes = 2
+        settings = { unsynced = true }
+        faults = [{ kind = "restart", at = "500ms", when = "write", nodes = [0] }, LATER]
+        requests = [{ at = "1s", node = 0, request = '{"write": {"key": "k", "value": 1}}' }]"#;
+    let restart = |at| format!("{{ kind = 'restart', at = '{at}s', nodes = [0] }}");
+    let script = script.replace("LATER", &Vec::from_iter((2..30).map(restart)).join(", "));
+    let sweep = Sweep { scenario: scenario(&script), shrink: false, ..seeds(5) };
+    let story = store().sweep(&sweep).unwrap().failures.remove(0).story.join("\n");
+    assert!(story.contains("file \"log\" loses"), "{story}");
+}
+
+#[test]
 fn a_store_that_answers_no_read_fails_and_shows_no_linearizability() {
     let sweep =
         Sweep { scenario: scenario("faults = []\nsettings.ignores_reads = true"), ..seeds(3) };

@@ -110,6 +110,10 @@ impl<'a> CausalSlice<'a> {
             chosen.extend(faults.iter().filter_map(|&at| self.last_use_of_disk(at)).take(WRITES));
             chosen.extend(faults);
         }
+        // Of dozens of crashes, those likeliest to lose what the evidence wrote come just after it.
+        let later = self.evidence.first().map_or(0..0, |&first| first..self.steps.len());
+        let losses = later.filter_map(|at| Some([self.last_use_of_disk(at)?, at]));
+        chosen.extend(losses.take(WRITES).flatten());
         if self.culprit.is_none() {
             let exchanges = if self.nodes.len() == 1 { EXCHANGES / 3 } else { EXCHANGES };
             for at in self.latest(|step| self.is_exchange(step)).take(exchanges) {
