@@ -36,7 +36,7 @@ struct Suspicion {
     confirmed_at: Time,
     /// The steps that brought its accusations.
     steps: SmallVec<[usize; 4]>,
-    /// It is not overdue before this. Polls are left_uncounted the logarithms until then.
+    /// It is not overdue before this. Polls are spared the logarithms until then.
     safe_until: Time,
 }
 

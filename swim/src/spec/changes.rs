@@ -149,9 +149,9 @@ impl<S: Subject> ChangeFinder<S> {
                     let member = spec.intern(&identity, S::address(&identity));
                     changes.push(Change::Renew(member, incarnation.unwrap_or(0)));
                 } else if incarnation != observer.incarnation {
-                    // Each of several raises is held to its own cause.
+                    // Each of several raises is held to its own cause, which a packet cannot show.
                     let last = incarnation.map(Change::Raise);
-                    let stated = self.stated.iter().map(|&(change, _)| change);
+                    let stated = self.stated.iter().filter(|_| !self.decodes).map(|it| it.0);
                     let is_earlier =
                         |it: &Change| matches!(it, Change::Raise(_)) && Some(*it) != last;
                     changes.extend(stated.filter(is_earlier).chain(last));
