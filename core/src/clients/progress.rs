@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{IsRead, ROUNDS_OF_READS_ALONE};
 use crate::check::{Checker, Findings, Liveness, Property, SearchCheck, Step, World};
 use crate::text::count;
-use crate::{Input, Networked, Time};
+use crate::{Input, Networked, NodeId, Time};
 
 const NAME: &str = "progress";
 pub(crate) const PROGRESS: Property =
@@ -27,12 +27,33 @@ pub(crate) struct Progress<F> {
     since: Time,
     /// Whether one has been asked for in that wait, which then began anew.
     is_owed: bool,
+    /// The writes that were asked for while one was awaited.
+    writes: BTreeMap<u64, Write>,
     /// How many requests have been refused since the first wait began.
     refused: usize,
     settled: bool,
 }
 
+#[derive(Clone)]
+struct Write {
+    node: NodeId,
+    asked_at: Time,
+    /// Whether it was answered with `false`, as a compare-and-set is that changes nothing.
+    declined: bool,
+}
+
 impl<F> Progress<F> {
+    /// Whether some node, once it had declined a write, declined all. Then the workload has none that
+    /// could succeed. The wait's first quarter is left for an election, and its last for answers.
+    fn declines_all(&self, nodes: usize, waited: Time) -> bool {
+        let (from, until) = (self.since + waited / 4, self.since + waited - waited / 4);
+        (0..nodes).any(|node| {
+            let own = self.writes.values().filter(|it| it.node == node && it.asked_at >= from);
+            let mut later = own.skip_while(|it| !it.declined);
+            later.next().is_some() && later.all(|it| it.declined || it.asked_at > until)
+        })
+    }
+
     pub(crate) fn new(within: F, is_read: IsRead) -> Self {
         Self {
             within,
@@ -43,6 +64,7 @@ impl<F> Progress<F> {
             read: false,
             since: Time::ZERO,
             is_owed: false,
+            writes: BTreeMap::new(),
             refused: 0,
             settled: false,
         }
@@ -60,11 +82,18 @@ impl<M: Networked, F: Fn(&M, &World) -> Time> Checker<M> for Progress<F> {
                 (self.since, self.is_owed) = (step.world.now(), true);
             }
             self.asked.insert(call.id, is_read);
+            if !is_read && !self.wrote {
+                let (node, asked_at) = (step.action.node, step.world.now());
+                self.writes.insert(call.id, Write { node, asked_at, declined: false });
+            }
         }
         for reply in &step.effects.replies {
             match self.asked.get(&reply.id) {
                 Some(_) if reply.response.is_none() => self.refused += 1,
                 Some(true) => self.read = true,
+                Some(false) if reply.response == Some(false.into()) => {
+                    self.writes.entry(reply.id).and_modify(|write| write.declined = true);
+                }
                 Some(false) if !self.wrote => {
                     (self.wrote, self.since, self.is_owed) = (true, step.world.now(), false);
                     findings.exercise(NAME);
@@ -98,6 +127,11 @@ impl<M: Networked, F: Fn(&M, &World) -> Time> Checker<M> for Progress<F> {
         if waited <= (self.within)(model, world)
             || !self.is_owed && self.rounds <= ROUNDS_OF_READS_ALONE + 1
         {
+            return Liveness::Pending;
+        }
+        if !self.wrote && self.declines_all(world.nodes(), waited) {
+            (self.wrote, self.since, self.is_owed) = (true, world.now(), false);
+            findings.exercise(NAME);
             return Liveness::Pending;
         }
         self.settled = true;

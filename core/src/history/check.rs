@@ -140,6 +140,11 @@ impl<M: Sequential> History<M> {
             if outcome != Outcome::Ordered || !needs_mismatch {
                 return outcome;
             }
+            let with_mismatches = |mut calls: Vec<Invocation<'a, KeyValue>>| {
+                calls.iter_mut().for_each(|call| call.span.kind = call.operation.kind());
+                Plain::prepare(&store.model, calls)
+            };
+            return store.search_as(with_mismatches, key, required, steps);
         }
         self.search_as(|calls| Plain::prepare(&self.model, calls), key, required, steps)
     }

@@ -7,6 +7,7 @@ use std::hash::Hash;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::machine::Kind;
 use super::{Operation, Sequential, Value};
 use crate::Rng;
 
@@ -24,7 +25,7 @@ pub enum Request {
     Read { key: Value },
     /// Replaces the value.
     Write { key: Value, value: Value },
-    /// Replaces the value if it is `from`. One that finds another value is answered with `false`.
+    /// Replaces the value if it is `from`. Answer with whether it did.
     Cas { key: Value, from: Value, to: Value },
     /// Adds to the value's text. `null` has none, and a value that is no string has its JSON.
     Append { key: Value, text: Box<str> },
@@ -79,6 +80,15 @@ impl Operation<KeyValue> {
     /// Whether it is a compare-and-set that found another value.
     pub(super) fn is_mismatch(&self) -> bool {
         matches!(self.request, Request::Cas { .. }) && is_false(self.response.as_ref())
+    }
+
+    pub(super) fn kind(&self) -> Kind {
+        match self.request {
+            Request::Cas { .. } if !self.is_mismatch() => Kind::Other,
+            Request::Read { .. } | Request::Cas { .. } => Kind::Read,
+            Request::Write { .. } => Kind::Overwrite,
+            Request::Append { .. } => Kind::Update,
+        }
     }
 
     /// The value that it leaves, whatever was there.

@@ -67,13 +67,14 @@ impl<'a> Observed<'a> {
         let mut spans = Vec::with_capacity(calls.len());
         for Invocation { operation, span } in calls {
             let mut state = |value| state_of(&mut this, value);
-            let (kind, action) = match &operation.request {
+            let kind = operation.kind();
+            let action = match &operation.request {
                 Request::Read { .. } => {
-                    (Kind::Read, Action::Read(operation.expected().map_or(UNOBSERVED, state)))
+                    Action::Read(operation.expected().map_or(UNOBSERVED, state))
                 }
-                Request::Write { value, .. } => (Kind::Overwrite, Action::Write(state(value))),
-                Request::Cas { from, to, .. } => (Kind::Other, Action::Cas(state(from), state(to))),
-                Request::Append { text, .. } => (Kind::Update, Action::Append(text)),
+                Request::Write { value, .. } => Action::Write(state(value)),
+                Request::Cas { from, to, .. } => Action::Cas(state(from), state(to)),
+                Request::Append { text, .. } => Action::Append(text),
             };
             // Nothing is gained by knowing that two reads are the same.
             let new = this.actions.len() as u32;

@@ -231,9 +231,8 @@ fn an_unanswered_operation_makes_no_state_larger_than_the_history_could() {
     assert!(matches!(history.check(), Decision::NotLinearizable(_)));
 }
 
-/// Operations that take effect in the order of their numbers, with hundreds open at once. If `stale`,
-/// a last read sees the value that the first write left.
-fn crowded(seed: u64, stale: bool) -> History<KeyValue> {
+/// Operations that take effect in the order of their numbers, with about `open` at once.
+fn crowded(seed: u64, open: u64) -> Events {
     let (mut rng, mut state, mut timed) = (Rng::new(seed, 0), Value::Null, vec![]);
     for number in 0..1_000 {
         // Appends may follow a number, and one text may be the end of another.
@@ -251,22 +250,19 @@ fn crowded(seed: u64, stale: bool) -> History<KeyValue> {
         };
         state = KeyValue.step(&state, &request, None).unwrap();
         let instant = 1_000 + number as u64;
-        timed.push((instant - rng.below(300), number, Event::Invoke(request)));
+        timed.push((instant - rng.below(open), number, Event::Invoke(request)));
         let end = if number > 0 && rng.one_in(10) { Event::Info } else { Event::Ok(state.clone()) };
-        timed.push((instant + rng.below(300), number, end));
-    }
-    if stale {
-        timed.push((9_000, 0, Event::Invoke(Request::Read { key: Value::Null })));
-        timed.push((9_001, 0, Event::Ok(0.into())));
+        timed.push((instant + rng.below(open), number, end));
     }
     timed.sort_by_key(|event| event.0);
-    history([timed.into_iter().map(|(_, process, event)| (process, event)).collect()])
+    timed.into_iter().map(|(_, process, event)| (process + 2, event)).collect()
 }
 
 #[test]
 fn any_number_of_clients_is_easy_if_each_value_is_written_once() {
     for seed in 0..10 {
-        assert_eq!(crowded(seed, false).check_within(2_000_000), Decision::Linearizable, "{seed}");
+        let verdict = history([crowded(seed, 300)]).check_within(2_000_000);
+        assert_eq!(verdict, Decision::Linearizable, "{seed}");
     }
 }
 
@@ -292,7 +288,9 @@ fn a_stale_read_is_found_among_dozens_of_writes_that_are_each_read_while_all_are
 #[test]
 fn operations_that_spoil_the_likely_order_may_still_have_another() {
     let appends =
-        [done(write(0)), done(append("a")), done(append("b")), read("0ab"), done(append("ab"))];
-    let history = history([each_read(12)].into_iter().chain(appends));
-    assert_eq!(history.check(), Decision::Linearizable);
+        [done(write(-1)), done(append("a")), done(append("b")), read("-1ab"), done(append("ab"))];
+    for seed in 0..4 {
+        let history = history([crowded(seed, 20)].into_iter().chain(appends.clone()));
+        assert_eq!(history.check(), Decision::Linearizable, "{seed}");
+    }
 }

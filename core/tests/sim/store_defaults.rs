@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use stepwell_core::history::{KeyValue, Request, Sequential, Value};
 use stepwell_core::report::Verdict;
 use stepwell_core::sim::*;
@@ -256,6 +257,8 @@ enum Mismatch {
     Answered,
     Always,
     Refused,
+    /// It answers a mismatch and a read, and nothing that would change a value.
+    Alone,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -279,8 +282,9 @@ impl Node for Swapping {
         let held = held.map_or(Value::Null, |it| it.1.clone());
         let is_cas = matches!(request, Request::Cas { .. });
         match KeyValue.step(&held, &request, None) {
+            Some(value) if value != held && self.1 == Mismatch::Alone => {}
             Some(value) if !(is_cas && self.1 == Mismatch::Always) => {
-                cx.reply(call.id, &value);
+                cx.reply(call.id, if is_cas { json!(true) } else { json!(value) });
                 self.0.push((request.key().clone(), value));
             }
             _ if self.1 == Mismatch::Refused => cx.refuse(call.id),
@@ -295,7 +299,7 @@ impl Node for Swapping {
 
 fn swapping(mismatch: &str, workload: fn(&mut Rng, u64) -> Request) -> Summary {
     let store = simulate::<Swapping>("swapping").clients(KeyValue, workload);
-    let store = store.answers_within(Time::secs(5));
+    let store = store.round(Time::millis(100)).answers_within(Time::secs(5));
     let script = format!("nodes = 1\nfaults = []\nsettings = {{ mismatch = '{mismatch}' }}");
     store.sweep(&Sweep { scenario: scenario(&script), ..seeds(5) }).unwrap()
 }
@@ -317,4 +321,10 @@ fn a_compare_and_set_that_finds_another_value_is_progress_unless_it_is_refused()
     assert_eq!(swapping("Answered", hopeless).verdict, Verdict::Pass);
     let refused = swapping("Refused", hopeless);
     assert!(refused.failures[0].message.contains("were refused"), "{refused}");
+}
+
+#[test]
+fn a_store_that_cannot_write_makes_no_progress_by_finding_other_values() {
+    let stuck = swapping("Alone", KeyValue::cas_workload);
+    assert_eq!((&*stuck.failures[0].rule, stuck.failures[0].count), ("progress", 5), "{stuck}");
 }

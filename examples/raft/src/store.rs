@@ -239,9 +239,12 @@ impl Store {
             if !entry.data.is_empty() && (self.done.insert(id) || self.has(Bug::AppliedTwice)) {
                 let request: Request = serde_json::from_slice(&entry.data).unwrap();
                 let value = self.data.entry(request.key().clone()).or_default();
-                match KeyValue.step(value, &request, None) {
-                    Some(new) => *value = new,
-                    None => cx.refuse(id),
+                let new = KeyValue.step(value, &request, None);
+                if matches!(request, Request::Cas { .. }) && self.waiting.remove(&id).is_some() {
+                    cx.reply(id, new.is_some());
+                }
+                if let Some(new) = new {
+                    *value = new;
                 }
                 self.answer(id, cx);
             }
