@@ -19,6 +19,8 @@ pub(super) const FIRST_WIDTH: usize = 8;
 const MAX_WIDTH: usize = 1 << 17;
 /// The same for a pass that requires only a few operations.
 const SUSPECTS_WIDTH: usize = 512;
+/// About what it costs to find those few, in steps for each operation.
+const SUSPECTS_COST: u64 = 1_000;
 /// With so many operations open at once, even the first pass costs more than a likely order.
 const CROWDED: usize = 16;
 
@@ -143,7 +145,7 @@ fn widen<M: Machine, const WORDS: usize>(
     // If unanswered operations could take effect any number of times, there would be more orders,
     // and no need to tell apart which have been used. Finding none even so is a quick proof.
     let mut try_reuse = spans.iter().any(|span| !span.answered && span.start < span.end);
-    let mut width = FIRST_WIDTH;
+    let (mut width, mut try_suspects) = (FIRST_WIDTH, true);
     while width <= MAX_WIDTH / WORDS && *steps > 0 {
         let before = *steps;
         match Pass::<M, WORDS>::new(machine, width, false).run(spans, changes, steps) {
@@ -153,7 +155,8 @@ fn widen<M: Machine, const WORDS: usize>(
         if std::mem::take(&mut try_likely) && fits_likely_order(machine, spans, steps) {
             return Outcome::Ordered;
         }
-        if width == FIRST_WIDTH
+        if before - *steps > SUSPECTS_COST * spans.len() as u64
+            && std::mem::take(&mut try_suspects)
             && let Some(spans) = suspects(machine, spans, steps)
             && let stuck @ Outcome::Stuck(_) =
                 Pass::<M, WORDS>::new(machine, SUSPECTS_WIDTH, false).run(&spans, changes, steps)

@@ -284,13 +284,14 @@ fn a_stale_read_is_found_among_dozens_of_writes_that_are_each_read_while_all_are
     );
 }
 
-/// The likely order takes "ab" for one append, where it must be two.
+/// The likely order takes "ab" for one append, where it must be two. Only with so many
+/// clients is the first pass costly enough for suspects to be looked for.
 #[test]
 fn operations_that_spoil_the_likely_order_may_still_have_another() {
     let appends =
         [done(write(-1)), done(append("a")), done(append("b")), read("-1ab"), done(append("ab"))];
     for seed in 0..4 {
-        let history = history([crowded(seed, 20)].into_iter().chain(appends.clone()));
+        let history = history([crowded(seed, 28)].into_iter().chain(appends.clone()));
         assert_eq!(history.check(), Decision::Linearizable, "{seed}");
     }
 }
